@@ -1,0 +1,143 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ProcuraError, refusal } from '../base/errors.ts';
+import { type JsonObject, parseJson } from '../base/json.ts';
+import { formatInstant } from '../base/time.ts';
+import type { Parties, RecordedItem } from '../evidence/record.ts';
+import { answer, stateAt } from '../ledger/approvals.ts';
+import type { Approval as ApprovalRow, ApprovalState } from '../ledger/rows.ts';
+import type { ApprovalTerms } from '../policy/terms.ts';
+import { StoreError } from '../store/error.ts';
+import type { Tenant } from '../store/tenant.ts';
+import { accountName, checkedName, checkedNote } from './operator.ts';
+
+const POLL_EVERY_MS = 100;
+
+/** A request that waits for a person, or did. */
+export interface Approval extends Parties {
+  approvalId: string;
+  status: ApprovalState;
+  /** The decision that first asked. */
+  decisionId: string;
+  /** Covers the request, the chain, the facts and whatever asked. */
+  digest: string;
+  tool: string;
+  purpose?: string | undefined;
+  /** Every argument. Secret ones are redacted, except by `show` while it is pending. */
+  args: JsonObject;
+  /** The resources, money and facts of the call, or of each item of a batch. */
+  items: RecordedItem[];
+  /** The rules and grants that asked, with their terms. */
+  asks: Omit<ApprovalTerms, 'digest' | 'ttlMs'>[];
+  answers: { by: string; at: string }[];
+  note?: string | undefined;
+  createdAt: string;
+  expiresAt: string;
+}
+
+export interface AnswerOptions {
+  /**
+   * The person, whom the host has authenticated. Without it the answer is that of the account which runs
+   * this process, and satisfies only a rule that names no approvers, quorum or passkey.
+   */
+  by?: string | undefined;
+  /** The agent receives the note of a rejection. */
+  note?: string | undefined;
+  /** The digest that the person was shown. The answer is refused if it is another. */
+  digest?: string | undefined;
+}
+
+export class Approvals {
+  readonly #tenant: Tenant;
+
+  /** @internal */
+  constructor(tenant: Tenant) {
+    this.#tenant = tenant;
+  }
+
+  /** The pending ones, oldest first. */
+  async list(): Promise<Approval[]> {
+    const open = await this.#tenant.rows({ table: 'approvals', by: 'open' });
+    return open
+      .sort((a, b) => a.createdAtMs - b.createdAtMs)
+      .map((row) => this.#view(row))
+      .filter(({ status }) => status === 'pending');
+  }
+
+  /** For an approver's eyes: while it is pending, this has the secret arguments too. */
+  async show(id: string): Promise<Approval> {
+    const row = await this.#row(id);
+    const view = this.#view(row);
+    if (!row.sealedArgs || view.status !== 'pending') return view;
+    const { keys, config } = this.#tenant;
+    return {
+      ...view,
+      args: parseJson(keys.unseal(row.sealedArgs, `${config.tenant} ${row.digest}`), Infinity) as JsonObject,
+    };
+  }
+
+  /** Approving runs nothing. The agent repeats its call, which then runs once. */
+  approve(id: string, options: AnswerOptions = {}): Promise<Approval> {
+    return this.#answer(id, 'approved', options);
+  }
+
+  /** The same call is refused from now until the approval would have expired. */
+  reject(id: string, options: AnswerOptions = {}): Promise<Approval> {
+    return this.#answer(id, 'rejected', options);
+  }
+
+  /** Resolves when the approval is no longer pending: a person has answered, or it has expired or was cancelled. */
+  async wait(id: string, { signal }: { signal?: AbortSignal | undefined } = {}): Promise<Approval> {
+    while (true) {
+      try {
+        const approval = this.#view(await this.#row(id));
+        if (approval.status !== 'pending') return approval;
+      } catch (error) {
+        // A person may take days, and the store may blink meanwhile.
+        if (!(error instanceof StoreError) || this.#tenant.store.isClosed) throw error;
+      }
+      await sleep(POLL_EVERY_MS, undefined, { signal });
+    }
+  }
+
+  async #row(id: string): Promise<ApprovalRow> {
+    const row = await this.#tenant.row('approvals', id);
+    if (!row) throw refusal('APPROVAL_NOT_FOUND', `there is no approval ${id}`);
+    return row;
+  }
+
+  async #answer(id: string, verdict: 'approved' | 'rejected', { by, note, digest }: AnswerOptions): Promise<Approval> {
+    const result = await this.#tenant.commit(
+      answer(checkedName('the approval', id), verdict, {
+        by: by === undefined ? `os:${accountName()}` : checkedName('by', by),
+        verified: by !== undefined,
+        note: checkedNote('the note', note),
+        digest,
+      }),
+    );
+    if ('code' in result) throw new ProcuraError([result]);
+    return this.#view(result);
+  }
+
+  #view(row: ApprovalRow): Approval {
+    const { id, decisionId, digest, tool, principal, actor, grant, chain, purpose, note } = row;
+    return {
+      approvalId: id,
+      status: stateAt(row, this.#tenant.store.nowMs()),
+      decisionId,
+      digest,
+      tool,
+      principal,
+      actor,
+      grant,
+      chain,
+      purpose,
+      args: parseJson(row.args, Infinity) as JsonObject,
+      items: parseJson(row.items, Infinity) as unknown as RecordedItem[],
+      asks: row.asks.map(({ digest, ttlMs, ...terms }) => terms),
+      answers: row.answers.map(({ by, atMs }) => ({ by, at: formatInstant(atMs) })),
+      note,
+      createdAt: formatInstant(row.createdAtMs),
+      expiresAt: formatInstant(row.expiresAtMs),
+    };
+  }
+}

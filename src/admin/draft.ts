@@ -1,0 +1,59 @@
+import { dirname, resolve } from 'node:path';
+import type * as z from 'zod';
+import { parsePattern } from '../authority/pattern.ts';
+import type { ChildDraft, childDraft, rootDraft } from '../authority/statement.ts';
+import { conform, fileSource, objectSource, type Source } from '../base/document.ts';
+import { messageOf, refusal } from '../base/errors.ts';
+import { type Config, findTool } from '../config/config.ts';
+import { realPattern } from '../request/path.ts';
+import { touchesSecret } from '../request/tool.ts';
+
+const MAX_STATEMENT_BYTES = 1024 * 1024;
+
+/** A statement, whole or in part, or the path of a JSON or YAML file that holds one. */
+export type GrantInput = string | object;
+
+export function grantSource(input: GrantInput): Source {
+  const source = typeof input === 'string' ? fileSource(input, 'GRANT_INVALID') : objectSource(input, 'grant');
+  let text: string;
+  try {
+    text = JSON.stringify(source.value) ?? 'null';
+  } catch (error) {
+    throw refusal('GRANT_INVALID', `${source.locate([])}: it is not JSON: ${messageOf(error)}`);
+  }
+  if (text.length > MAX_STATEMENT_BYTES)
+    throw refusal('GRANT_INVALID', `${source.locate([])}: it is larger than 1 MiB`);
+  // The copy has no undefined members, which would otherwise hide what a child inherits.
+  return { value: JSON.parse(text), locate: source.locate };
+}
+
+/** Checks a statement's shape, and resolves its paths: from its file, or for an object from the working folder. */
+export function readDraft<Schema extends typeof childDraft | typeof rootDraft>(
+  input: GrantInput,
+  schema: Schema,
+  config: Config,
+): z.output<Schema> {
+  const source = grantSource(input);
+  const draft = conform(source, schema, 'GRANT_INVALID') as ChildDraft;
+  const folder = typeof input === 'string' ? dirname(resolve(input)) : process.cwd();
+  const resources = draft.resources?.map((text, index) => {
+    try {
+      const real = realPattern(text, folder, (segment) => segment.includes('*'));
+      parsePattern(real);
+      return real;
+    } catch (error) {
+      throw refusal('GRANT_INVALID', `${source.locate(['resources', index])}: resources: ${messageOf(error)}`);
+    }
+  });
+  for (const [action, limits] of Object.entries(draft.limits?.args ?? {})) {
+    const tool = findTool(config, action);
+    const secret = tool && Object.keys(limits).find((path) => touchesSecret(tool, path.split('.')));
+    if (!secret) continue;
+    const place = source.locate(['limits', 'args', action, secret]);
+    throw refusal(
+      'GRANT_INVALID',
+      `${place}: limits: "${secret}" is a secret argument of ${action}, so no limit may read it`,
+    );
+  }
+  return (resources ? { ...draft, resources: [...new Set(resources)] } : draft) as z.output<Schema>;
+}

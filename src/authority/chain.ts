@@ -1,0 +1,105 @@
+import { type Digest, digest } from '../base/canonical.ts';
+import type { Reason } from '../base/codes.ts';
+import type { Json } from '../base/json.ts';
+import { formatInstant } from '../base/time.ts';
+import { argumentTest, type Cap, capOf } from './limits.ts';
+import { type Pattern, parsePattern } from './pattern.ts';
+import type { GrantStatus, Statement } from './statement.ts';
+
+/** The part of a stored grant that can change, which every reservation reads again. */
+export interface Standing {
+  readonly id: string;
+  readonly root: string;
+  /** Rises with each suspension, resumption, renewal and revocation. */
+  readonly revision: number;
+  /** Its own state. Descendants follow from it, so one write reaches them all. */
+  readonly state: Exclude<GrantStatus, 'expired'>;
+  readonly startsAtMs?: number | undefined;
+  readonly endsAtMs: number;
+}
+
+/** A stored grant. */
+export interface Grant {
+  readonly id: string;
+  /** The ids from the root down to this grant. */
+  readonly path: readonly string[];
+  /** Whose spending it counts in: its own, or that of the grant which it replaced. */
+  readonly account: string;
+  readonly statement: Statement;
+  /** It stated no expiry, so it follows its parent's renewals. */
+  readonly inheritsExpiry: boolean;
+  /** How long it was first issued for, which is how long a renewal lasts unless it says otherwise. */
+  readonly termMs: number;
+}
+
+export interface ArgumentCheck {
+  readonly path: readonly string[];
+  readonly passes: (value: Json | undefined) => boolean;
+}
+
+/** A grant, compiled for checking calls. */
+export interface Link extends Grant, Standing {
+  readonly digest: Digest;
+  readonly patterns: readonly Pattern[];
+  readonly caps: readonly Cap[] | undefined;
+  readonly argumentChecks: ReadonlyMap<string, readonly ArgumentCheck[]>;
+}
+
+/** A grant and its ancestors. */
+export interface Chain {
+  /** Root first. */
+  readonly links: readonly Link[];
+  readonly root: Link;
+  readonly leaf: Link;
+  /** Covers every statement of the chain. */
+  readonly digest: Digest;
+}
+
+export function linkOf(grant: Grant, standing: Standing): Link {
+  const { resources, limits } = grant.statement;
+  const checks = Object.entries(limits?.args ?? {}).map(([tool, each]): [string, ArgumentCheck[]] => [
+    tool,
+    Object.entries(each).map(([path, limit]) => ({ path: path.split('.'), passes: argumentTest(limit) })),
+  ]);
+  return {
+    ...grant,
+    ...standing,
+    digest: digest(grant.statement),
+    patterns: resources.map(parsePattern),
+    caps: limits?.budgets?.map(capOf),
+    argumentChecks: new Map(checks),
+  };
+}
+
+export function chainOf(links: readonly Link[]): Chain {
+  const [root, leaf] = [links[0], links.at(-1)];
+  if (!root || !leaf) throw new Error('a chain has at least one link');
+  return { links, root, leaf, digest: digest(links.map((link) => link.digest)) };
+}
+
+/** Why the chain cannot be used at this moment, whatever the call. */
+export function lapses(links: readonly Standing[], nowMs: number): Reason[] {
+  const reasons: Reason[] = [];
+  for (const { id: grant, state, startsAtMs, endsAtMs } of links) {
+    if (state === 'revoked' || state === 'superseded') {
+      reasons.push({ code: 'GRANT_REVOKED', grant, detail: `${grant} was ${state}` });
+    } else if (state === 'suspended') {
+      reasons.push({ code: 'GRANT_SUSPENDED', grant, detail: `${grant} is suspended` });
+    } else if (nowMs >= endsAtMs) {
+      reasons.push({ code: 'GRANT_EXPIRED', grant, detail: `${grant} expired at ${formatInstant(endsAtMs)}` });
+    } else if (startsAtMs !== undefined && nowMs < startsAtMs) {
+      reasons.push({ code: 'GRANT_NOT_YET_VALID', grant, detail: `${grant} starts at ${formatInstant(startsAtMs)}` });
+    }
+  }
+  return reasons;
+}
+
+/** The status of the last link, given its ancestors. */
+export function statusOfChain(links: readonly Standing[], nowMs: number): GrantStatus {
+  if (links.at(-1)?.state === 'superseded') return 'superseded';
+  if (links.some(({ state }) => state === 'revoked' || state === 'superseded')) return 'revoked';
+  if (links.some(({ state }) => state === 'suspended')) return 'suspended';
+  return links.some(({ endsAtMs }) => nowMs >= endsAtMs) ? 'expired' : 'active';
+}
+
+export const blockedPrincipal = (id: string): Reason => ({ code: 'PRINCIPAL_BLOCKED', detail: `${id} is blocked` });

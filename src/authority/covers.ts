@@ -1,0 +1,79 @@
+import type { Reason } from '../base/codes.ts';
+import { type Json, type JsonObject, valueAt } from '../base/json.ts';
+import type { Chain, Link } from './chain.ts';
+import { matches, type Pattern } from './pattern.ts';
+import type { Resource } from './resource.ts';
+import type { Verb } from './verbs.ts';
+
+/** Arguments as limits and rules read them: the first layer that has a name gives its value. */
+export type View = readonly JsonObject[];
+
+export const argumentIn = (view: View, path: readonly string[]): Json | undefined =>
+  valueAt(
+    view.find((layer) => Object.hasOwn(layer, path[0] ?? '')),
+    path,
+  );
+
+/** What a grant is asked to cover. */
+export interface Operation {
+  /** `service/tool`. */
+  readonly action: string;
+  readonly verbs: readonly Verb[];
+  readonly resources: readonly Resource[];
+  readonly purpose: string | undefined;
+  /** One for a plain call, and one for each item of a batch. */
+  readonly items: readonly { readonly views: readonly View[] }[];
+}
+
+/** Why the chain does not cover the operation. Each ancestor is asked again, whatever was checked at issue. */
+export function uncovered({ links }: Chain, operation: Operation): Reason[] {
+  const reasons: Reason[] = [];
+  for (const { uri, forbidden } of operation.resources) {
+    if (forbidden) reasons.push({ code: 'RESOURCE_NOT_ALLOWED', detail: `${uri} ${forbidden}` });
+  }
+  for (const link of links) {
+    const refuse = (code: Reason['code'], detail: string) =>
+      reasons.push({ code, grant: link.id, detail: `${link.id} ${detail}` });
+    const lacking = lackingAction(link, operation.action, operation.verbs);
+    if (lacking) refuse('ACTION_NOT_ALLOWED', `does not allow ${lacking}`);
+
+    const outside = operation.resources.find(({ segments }) => !link.patterns.some((each) => matches(each, segments)));
+    if (outside) refuse('RESOURCE_NOT_ALLOWED', `does not cover ${outside.uri}`);
+
+    const { purposes } = link.statement;
+    if (purposes && (operation.purpose === undefined || !purposes.includes(operation.purpose))) {
+      refuse('PURPOSE_NOT_ALLOWED', `needs the call to name one of its purposes: ${purposes.join(', ')}`);
+    }
+
+    for (const { path, passes } of link.argumentChecks.get(operation.action) ?? []) {
+      if (operation.items.every(({ views }) => views.every((view) => passes(argumentIn(view, path))))) continue;
+      refuse('ARGUMENT_NOT_ALLOWED', `does not allow this value of ${path.join('.')}`);
+    }
+  }
+  return reasons;
+}
+
+function lackingAction({ statement }: Link, action: string, verbs: readonly Verb[]): string | undefined {
+  const verb = verbs.find((each) => !statement.aars_actions.includes(each));
+  if (verb) return `the verb ${verb}`;
+  return statement.limits?.tools?.includes(action) === false ? `the tool ${action}` : undefined;
+}
+
+/** A tool, as far as it is known before any call. */
+export interface Prospect {
+  readonly action: string;
+  readonly verbs: readonly Verb[];
+  /** For each resource of a call, whether a pattern could match it. */
+  readonly reachable: readonly ((pattern: Pattern) => boolean)[];
+  readonly spends: boolean;
+}
+
+/** Whether some call could be covered. It only chooses what to list: each call is still checked. */
+export function couldCover({ links, leaf }: Chain, { action, verbs, reachable, spends }: Prospect): boolean {
+  const isPossible = (link: Link) => {
+    const { limits, purposes } = link.statement;
+    if (limits?.calls === 0 || purposes?.length === 0 || (spends && link.caps?.length === 0)) return false;
+    return !lackingAction(link, action, verbs);
+  };
+  return links.every(isPossible) && reachable.every((reaches) => leaf.patterns.some(reaches));
+}

@@ -1,0 +1,136 @@
+import { readFileSync, statSync } from 'node:fs';
+import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from 'yaml';
+import type * as z from 'zod';
+import type { ReasonCode } from './codes.ts';
+import { errorCode, messageOf, ProcuraError, refusal } from './errors.ts';
+import { fitsDouble } from './json.ts';
+
+export const MAX_DOCUMENT_BYTES = 16 * 1024 * 1024;
+
+export type Path = readonly PropertyKey[];
+
+/** A configuration, policy or grant, before its shape is checked. */
+export interface Source {
+  readonly value: unknown;
+  /** Names the place of a field: `policy.yaml:12` for a file, and the label alone for an object. */
+  locate(path: Path): string;
+}
+
+export const objectSource = (value: unknown, label: string): Source => ({ value, locate: () => label });
+
+/** Reads a text file. It throws what `fs` throws, or a RangeError for a file that is too large or not UTF-8. */
+export function readText(file: string): string {
+  if (statSync(file).size > MAX_DOCUMENT_BYTES) throw new RangeError('it is larger than 16 MiB');
+  const bytes = readFileSync(file);
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+  } catch {
+    throw new RangeError('it is not UTF-8 text; save it as UTF-8');
+  }
+}
+
+export const whyUnreadable = (file: string, error: unknown): string =>
+  `${file}: ${errorCode(error) === 'ENOENT' ? 'no such file' : messageOf(error)}`;
+
+export function fileSource(file: string, code: ReasonCode): Source {
+  let text: string;
+  try {
+    text = readText(file);
+  } catch (error) {
+    throw refusal(code, whyUnreadable(file, error));
+  }
+  return textSource(text, file, code);
+}
+
+/** Parses YAML, of which JSON is a part. */
+export function textSource(text: string, file: string, code: ReasonCode): Source {
+  const lineCounter = new LineCounter();
+  const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false });
+  const at = (offset: number) => `${file}:${lineCounter.linePos(offset).line}`;
+  const [problem] = [...document.errors, ...document.warnings];
+  if (problem) throw refusal(code, `${at(problem.pos[0])}: ${problem.message}`);
+  visit(document, {
+    Scalar(_, { value, source = '', range }) {
+      if (typeof value !== 'number' || (/^-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?$/i.test(source) && fitsDouble(source)))
+        return;
+      throw refusal(code, `${at(range?.[0] ?? 0)}: ${source} would be read as the number ${value}. Put it in quotes.`);
+    },
+  });
+  try {
+    return { value: document.toJS(), locate: (path) => at(offsetOf(document, path)) };
+  } catch (error) {
+    throw refusal(code, `${file}: ${messageOf(error)}`);
+  }
+}
+
+/** Where the deepest existing node on `path` begins. */
+function offsetOf(document: Document, path: Path): number {
+  let node: unknown = document.contents;
+  let offset = 0;
+  for (const step of path) {
+    const pair = isMap(node) ? node.items.find(({ key }) => isScalar(key) && String(key.value) === step) : undefined;
+    const start = isSeq(node) ? node.items[Number(step)] : pair?.key;
+    if (!isNode(start)) break;
+    offset = start.range?.[0] ?? offset;
+    node = pair ? pair.value : start;
+  }
+  return offset;
+}
+
+/** Checks a source against its schema, and throws each problem with its place. */
+export function conform<Schema extends z.ZodType>(source: Source, schema: Schema, code: ReasonCode): z.output<Schema> {
+  const result = schema.safeParse(source.value, { error: plainWords });
+  if (result.success) return result.data;
+  const issues = result.error.issues.flatMap((issue) => explain(issue, []));
+  // A mistyped key also leaves a required one missing, and the first of the two says more.
+  const ordered = issues.toSorted((a, b) => Number(b.key !== undefined) - Number(a.key !== undefined));
+  throw new ProcuraError(
+    ordered.slice(0, 20).map(({ path, key, message }) => ({
+      code,
+      detail: `${source.locate(key === undefined ? path : [...path, key])}: ${path.length ? `${dotted(path)}: ` : ''}${message}`,
+    })),
+  );
+}
+
+const KINDS: Record<string, string> = {
+  object: 'a mapping of keys to values',
+  record: 'a mapping of keys to values',
+  array: 'a list',
+  string: 'text',
+  boolean: 'true or false',
+  number: 'a number',
+  int: 'a whole number',
+};
+
+function plainWords(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.code !== 'invalid_type') return undefined;
+  return issue.input === undefined ? 'is required' : `must be ${KINDS[issue.expected] ?? issue.expected}`;
+}
+
+interface Problem {
+  path: Path;
+  key?: string | undefined;
+  message: string;
+}
+
+/** For a field with several forms, reports the problems of the form that the writer most likely meant. */
+function explain(issue: z.core.$ZodIssue, prefix: Path): Problem[] {
+  const path = [...prefix, ...issue.path];
+  if (issue.code === 'unrecognized_keys') {
+    return issue.message.split('\n').map((message, index) => ({ path, key: issue.keys[index], message }));
+  }
+  if (issue.code === 'invalid_key') return issue.issues.flatMap((inner) => explain(inner, path));
+  if (issue.code !== 'invalid_union' || issue.errors.length === 0) return [{ path, message: issue.message }];
+  const meant = issue.errors.toSorted((a, b) => misfit(a) - misfit(b))[0] ?? [];
+  return meant.flatMap((inner) => explain(inner, path));
+}
+
+function misfit(issues: readonly z.core.$ZodIssue[]): number {
+  const [first] = issues;
+  if (first?.path.length !== 0) return issues.length;
+  if (first.code === 'invalid_union') return Math.min(...first.errors.map(misfit));
+  return first.code === 'invalid_type' ? 1000 : issues.length;
+}
+
+const dotted = (path: Path): string =>
+  path.map((step, index) => (typeof step === 'number' ? `[${step}]` : `${index ? '.' : ''}${String(step)}`)).join('');

@@ -1,0 +1,132 @@
+import { compareNumber, LosslessNumber, parse as parseLossless } from 'lossless-json';
+
+/** JSON in which a number that a double would change is a bigint or a LosslessNumber. */
+export type Json = null | boolean | number | string | bigint | LosslessNumber | readonly Json[] | JsonObject;
+export interface JsonObject {
+  readonly [key: string]: Json;
+}
+
+export const isOversizeNumber = (value: unknown): value is bigint | LosslessNumber =>
+  typeof value === 'bigint' || value instanceof LosslessNumber;
+
+export const isObject = (value: unknown): value is JsonObject =>
+  typeof value === 'object' && value !== null && !Array.isArray(value) && !(value instanceof LosslessNumber);
+
+export const isList = (value: unknown): value is readonly Json[] => Array.isArray(value);
+
+/** Whether a decimal keeps its value through parse and print. */
+export function fitsDouble(decimal: string): boolean {
+  const number = Number(decimal);
+  return Number.isFinite(number) && compareNumber(decimal, String(number)) === 0;
+}
+
+/** The value at a dotted path. Inherited properties do not count. */
+export function valueAt(root: Json | undefined, path: readonly string[]): Json | undefined {
+  let value = root;
+  for (const key of path) {
+    if (!(isObject(value) || (isList(value) && key !== 'length')) || !Object.hasOwn(value, key)) return undefined;
+    value = (value as JsonObject)[key];
+  }
+  return value;
+}
+
+/** A frozen copy of `root` in which the value at `path` is set. Its parent must exist. */
+export function withValueAt<T extends Json>(root: T, path: readonly string[], value: Json): T {
+  const [key, ...rest] = path;
+  if (key === undefined) return value as T;
+  const inner = withValueAt((root as JsonObject)[key] as Json, rest, value);
+  return Object.freeze(isList(root) ? root.with(Number(key), inner) : { ...(root as JsonObject), [key]: inner }) as T;
+}
+
+/** Calls `visit` with each string, number and piece of punctuation in well-formed JSON, until it returns true. */
+function scan(text: string, visit: (first: string, start: number, end: number) => boolean): void {
+  const token = /["{}[\]:]|-?\d[\d.eE+-]*/g;
+  while (true) {
+    const match = token.exec(text);
+    if (!match) return;
+    const first = text[match.index] as string;
+    if (first === '"') token.lastIndex = endOfString(text, match.index);
+    if (visit(first, match.index, token.lastIndex)) return;
+  }
+}
+
+function endOfString(text: string, start: number): number {
+  let quote = start;
+  let backslashes: number;
+  do {
+    quote = text.indexOf('"', quote + 1);
+    if (quote < 0) return text.length;
+    backslashes = 0;
+    while (text[quote - 1 - backslashes] === '\\') backslashes++;
+  } while (backslashes % 2 === 1);
+  return quote + 1;
+}
+
+export class JsonError extends Error {
+  readonly problem: 'syntax' | 'nesting' | 'duplicate';
+
+  constructor(problem: JsonError['problem'], message: string) {
+    super(message);
+    this.problem = problem;
+  }
+}
+
+/**
+ * Parses JSON so that no other reader can understand it differently: a repeated key is refused, and
+ * no number is rounded. The messages never quote the text, which may hold secrets.
+ */
+export function parseJson(text: string, maxNesting: number): Json {
+  let depth = 0;
+  let members = 0;
+  let lossy = false;
+  scan(text, (first, start, end) => {
+    if (first === '{' || first === '[') depth++;
+    else if (first === '}' || first === ']') depth--;
+    else if (first === ':') members++;
+    else if (first !== '"') lossy ||= mayBeRounded(text.slice(start, end));
+    return depth > maxNesting;
+  });
+  if (depth > maxNesting) throw new JsonError('nesting', `it is nested more than ${maxNesting} deep`);
+  let value: Json;
+  try {
+    value = JSON.parse(text);
+  } catch {
+    throw new JsonError('syntax', 'it is not valid JSON');
+  }
+  if (countMembers(value) !== members) throw new JsonError('duplicate', 'an object in it repeats a key');
+  return lossy ? (parseLossless(text, null, readNumber) as Json) : value;
+}
+
+// A double holds any 15 digits, so short numbers without an exponent need no closer look.
+const mayBeRounded = (number: string): boolean =>
+  (number.length > 15 || /e/i.test(number)) && !(/^-?\d+(\.\d+)?(e[+-]?\d+)?$/i.test(number) && fitsDouble(number));
+
+const readNumber = (text: string): Json => (fitsDouble(text) ? Number(text) : new LosslessNumber(text));
+
+function countMembers(value: Json): number {
+  if (typeof value !== 'object' || value === null) return 0;
+  const children: readonly Json[] = isList(value) ? value : Object.values(value);
+  let count = isList(value) ? 0 : children.length;
+  for (const child of children) count += countMembers(child);
+  return count;
+}
+
+/** The text of a well-formed object with its top-level string or number `key` replaced, and no other byte changed. */
+export function replaceMember(text: string, key: string, json: string): string {
+  let depth = 0;
+  let name = '';
+  let isNext = false;
+  let result = text;
+  scan(text, (first, start, end) => {
+    if (isNext) {
+      result = text.slice(0, start) + json + text.slice(end);
+      return true;
+    }
+    if (first === '{' || first === '[') depth++;
+    else if (first === '}' || first === ']') depth--;
+    else if (depth === 1 && first === '"') name = text.slice(start, end);
+    else if (depth === 1 && first === ':') isNext = JSON.parse(name) === key;
+    return false;
+  });
+  return result;
+}

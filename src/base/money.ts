@@ -1,0 +1,66 @@
+import currencies from 'currency-codes';
+import { splitNumber } from 'lossless-json';
+
+const MAX_DIGITS = 15;
+
+const DECIMALS = new Map(currencies.data.map(({ code, digits }) => [code, digits]));
+
+export interface Money {
+  /** An ISO 4217 code. */
+  readonly currency: string;
+  /** Whole minor units. Fifteen digits always fit a double. */
+  readonly minor: number;
+}
+
+/** Throws a RangeError that names the cause and, like all errors here, does not quote the value. */
+export function parseCurrency(value: unknown): string {
+  const code = typeof value === 'string' && /^[a-z]{3}$/i.test(value) ? value.toUpperCase() : '';
+  if (!DECIMALS.has(code)) throw new RangeError('must be an ISO 4217 currency code, such as EUR');
+  return code;
+}
+
+/** Reads a decimal of zero or more, as string or number, into minor units. Nothing is rounded. */
+export function parseMinor(value: unknown, currency: string, unit: 'major' | 'minor'): number {
+  if (typeof value !== 'string' && typeof value !== 'number') {
+    throw new RangeError(`must be a decimal of at most ${MAX_DIGITS} digits, as a string or a number`);
+  }
+  const text = String(value);
+  if (text === '') throw new RangeError('is empty');
+  if (text.startsWith('-')) throw new RangeError('is negative; it must be positive');
+  if (text.includes(',')) throw new RangeError('has a comma; write a decimal point and no separators, as in 1250.50');
+  if (typeof value === 'string' && !/^(0|[1-9]\d*)(\.\d+)?$/.test(text)) {
+    throw new RangeError('must be a plain decimal, as in 1250.50');
+  }
+  if (typeof value === 'number' && !Number.isFinite(value)) throw new RangeError('must be a finite number');
+  const decimals = unit === 'minor' ? 0 : decimalsOf(currency);
+  const { digits, exponent } = splitNumber(text);
+  const length = exponent + 1 + decimals;
+  if (digits.length > length) {
+    throw new RangeError(
+      unit === 'minor'
+        ? 'must be a whole number of minor units'
+        : `has more than the ${decimals} decimals of ${currency}`,
+    );
+  }
+  if (length > MAX_DIGITS) throw new RangeError(`has more than ${MAX_DIGITS} digits`);
+  return Number(digits.padEnd(length, '0'));
+}
+
+const decimalsOf = (currency: string): number => DECIMALS.get(currency) ?? 0;
+
+/** Major units as an exact decimal, such as `120.00`. */
+export function formatMinor(minor: number | bigint, currency: string): string {
+  const decimals = decimalsOf(currency);
+  const digits = String(minor).padStart(decimals + 1, '0');
+  return decimals === 0 ? digits : `${digits.slice(0, -decimals)}.${digits.slice(-decimals)}`;
+}
+
+/** Major units as the nearest double, which is what a literal in a rule is too. */
+export const majorUnits = ({ minor, currency }: Money): number => minor / 10 ** decimalsOf(currency);
+
+export interface Amount {
+  amount: string;
+  currency: string;
+}
+
+export const toAmount = ({ minor, currency }: Money): Amount => ({ amount: formatMinor(minor, currency), currency });

@@ -1,0 +1,39 @@
+import { closest, distance } from 'fastest-levenshtein';
+
+/** A sentence that offers the valid name nearest to a mistyped one, or lists them when none is near. */
+export function suggest(name: string, valid: readonly string[]): string {
+  if (valid.length === 0) return 'There are none.';
+  const typed = name.slice(0, 200);
+  const best = valid.find((each) => each.toLowerCase() === typed.toLowerCase()) ?? closest(typed, valid);
+  if (distance(typed.toLowerCase(), best.toLowerCase()) <= Math.max(2, best.length / 3))
+    return `Did you mean "${best}"?`;
+  return `Expected one of: ${[best, ...valid.filter((each) => each !== best)].slice(0, 25).join(', ')}.`;
+}
+
+const HIDDEN = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Cs}]/gu;
+
+const escapeUnits = (text: string): string =>
+  text
+    .split('')
+    .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`)
+    .join('');
+
+/** Spells out control characters and direction marks, so that text stays text. JSON stays JSON of the same value. */
+export const visible = (text: string): string => text.replace(HIDDEN, escapeUnits);
+
+export const visibleLines = (text: string): string => text.split('\n').map(visible).join('\n');
+
+/** Folds letter case and Unicode composition, as the most forgiving file system or bank would. */
+export const fold = (text: string): string =>
+  /^[ -~]*$/.test(text) ? text.toLowerCase() : text.normalize('NFC').toUpperCase().toLowerCase().normalize('NFC');
+
+export const MAX_NAME_LENGTH = 256;
+
+/** Whether `value` can serve as an id: short, and free of characters that a store or a reader would lose. */
+export const isName = (value: unknown): value is string =>
+  typeof value === 'string' && value.length > 0 && value.length <= MAX_NAME_LENGTH && value.search(HIDDEN) < 0;
+
+/** Writes a line for the operator. Standard output belongs to results and to JSON-RPC. */
+export function warn(message: string): void {
+  process.stderr.write(`procura: ${visibleLines(message)}\n`);
+}

@@ -1,0 +1,61 @@
+import * as z from 'zod';
+import { durationMs, name, strict, textOrNumber } from '../base/fields.ts';
+import { DAY_MS, MINUTE_MS, SECOND_MS } from '../base/time.ts';
+import { declaration, stringMap } from '../request/declaration.ts';
+
+const MIB = 1024 * 1024;
+
+export const tenantName = z
+  .string()
+  .regex(/^\w[\w.-]{0,63}$/, 'must be 1 to 64 letters, digits, dots, dashes or underscores');
+
+const serviceName = z
+  .string()
+  .regex(/^\w[\w.-]{0,63}$/, 'must be 1 to 64 letters, digits, dots, dashes or underscores');
+
+/** A key with nothing after it is an empty mapping. */
+const mapping = <Value extends z.ZodType>(key: z.ZodType<string, string>, value: Value) =>
+  z
+    .record(key, value)
+    .nullish()
+    .transform((entries) => entries ?? {});
+
+const service = strict({
+  command: z.string().min(1).optional(),
+  args: z.array(textOrNumber).default([]),
+  env: stringMap.optional(),
+  cwd: z.string().optional(),
+  timeout: durationMs.default(10 * MINUTE_MS),
+  roots: z.literal('grant', 'must be "grant", or left out').optional(),
+  pin: z.boolean().default(true),
+  tools: mapping(name, declaration),
+});
+
+export const configDocument = strict({
+  version: z.union([z.literal(1), z.literal('1')], 'must be 1, the only version that this Procura reads').optional(),
+  tenant: z.string().default('default'),
+  state: z.string().min(1).default('.procura'),
+  keys: z.string().min(1).optional(),
+  policy: z.union([z.string().min(1), z.record(z.string(), z.unknown())]).optional(),
+  explain: z.boolean().default(false),
+  seen: strict({ window: durationMs.default(DAY_MS) }).prefault({}),
+  aadp: strict({
+    impersonation: z.boolean().default(false),
+    experimental_principals: z.boolean().default(false),
+  }).prefault({}),
+  limits: strict({
+    request_bytes: z
+      .int()
+      .min(1024)
+      .max(256 * MIB)
+      .default(8 * MIB),
+    nesting: z.int().min(1).max(512).default(64),
+    chain_depth: z.int().min(1).max(256).default(16),
+    batch_items: z.int().min(1).max(10_000).default(1000),
+    store_timeout: durationMs.default(5 * SECOND_MS),
+  }).prefault({}),
+  services: mapping(serviceName, service),
+});
+
+export type ConfigDocument = z.output<typeof configDocument>;
+export type ServiceDocument = z.output<typeof service>;

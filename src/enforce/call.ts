@@ -1,0 +1,86 @@
+import type { ReasonCode } from '../base/codes.ts';
+import { refusal } from '../base/errors.ts';
+import { isObject, type JsonObject } from '../base/json.ts';
+import { isName } from '../base/text.ts';
+import { freeze } from '../request/freeze.ts';
+import type { Tool } from '../request/tool.ts';
+
+/** What the host says about a call. None of it should come from the model unchecked. */
+export interface CallOptions {
+  /** The one grant that the call is made under. */
+  grant: string;
+  /** Who is calling. It must be the grant's actor, which is the default. */
+  actor?: string | undefined;
+  /** A call with a nonce that was dispatched before, under the same root grant, is a duplicate. */
+  nonce?: string | undefined;
+  purpose?: string | undefined;
+  /** Names one run of the agent's memory. The default is the root grant's own context. */
+  context?: string | undefined;
+  /** Scores or flags from the host. Only rules that ask for approval can read them. */
+  hints?: Readonly<Record<string, string | number | boolean>> | undefined;
+  signal?: AbortSignal | undefined;
+}
+
+/** A call as a way in hands it over. */
+export interface Call {
+  /** `service/tool`, as the caller wrote it. */
+  readonly action: string;
+  /** Undefined if it is not declared. */
+  readonly tool: Tool | undefined;
+  readonly args: unknown;
+  /** The schemas that the tool's server gives, or what to throw because they could not be had. */
+  readonly schemas?: readonly JsonObject[] | Error;
+  readonly options: CallOptions;
+}
+
+/** What whoever sends a call is given besides its arguments. */
+export interface Dispatch {
+  readonly decisionId: string;
+  /** The digest of the business key, or else the decision's id. Give it to an upstream that takes one. */
+  readonly idempotencyKey: string;
+  /** Aborts at the timeout, or when the caller cancels. */
+  readonly signal: AbortSignal;
+  /** Throws unless `args` is, field for field, what was decided. Call it on what you are about to send. */
+  verify(args: unknown): void;
+  /** Restarts the timeout. */
+  progress(): void;
+}
+
+/** What became of a call that was handed to its tool. */
+export type Reply<Value> =
+  | { readonly ended: 'succeeded'; readonly value: Value }
+  | { readonly ended: 'error_reply'; readonly error: unknown; readonly code?: unknown }
+  | { readonly ended: 'never_left'; readonly reason: ReasonCode; readonly detail: string }
+  | { readonly ended: 'lost' | 'timeout' | 'cancelled' };
+
+/** Takes the checked arguments to the tool. `recheck` says why a call that must wait for more input may not go on. */
+export type Send<Value> = (
+  args: JsonObject,
+  dispatch: Dispatch,
+  recheck: () => Promise<readonly ReasonCode[]>,
+) => Promise<Reply<Value>>;
+
+const NO_HINTS: JsonObject = Object.freeze({});
+
+/** The host's claims, checked and copied, so that nothing in them can change while the call waits. */
+export function claimsOf({ grant, actor, nonce, purpose, context, hints }: CallOptions) {
+  for (const [what, value] of [
+    ['actor', actor],
+    ['nonce', nonce],
+    ['purpose', purpose],
+    ['context', context],
+  ]) {
+    if (value === undefined || isName(value)) continue;
+    throw refusal(
+      'ARGUMENTS_INVALID',
+      `the ${what} must be text of 1 to 256 characters, none of them a control character`,
+    );
+  }
+  const frozen = hints === undefined ? NO_HINTS : freeze(hints, { requestBytes: 65_536, nesting: 2 });
+  if (!isObject(frozen) || Object.values(frozen).some((hint) => typeof hint === 'object')) {
+    throw refusal('ARGUMENTS_INVALID', 'each hint must be a number, a boolean or text');
+  }
+  return { grant, actor, nonce, purpose, context, hints: frozen };
+}
+
+export type Claims = ReturnType<typeof claimsOf>;

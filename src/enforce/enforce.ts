@@ -1,0 +1,213 @@
+/** The path of every call, whichever way it came in. Read it from top to bottom. */
+import { randomUUID } from 'node:crypto';
+import { codesOf, type Reason } from '../base/codes.ts';
+import { refusal } from '../base/errors.ts';
+import type { Operation } from '../ledger/books.ts';
+import { contextId } from '../ledger/contexts.ts';
+import { dispatch } from '../ledger/dispatch.ts';
+import { type Assessment, type Proposal, reserve, type Stale } from '../ledger/reserve.ts';
+import type { Ticket } from '../ledger/rows.ts';
+import { type Cause, canHold, settle } from '../ledger/settle.ts';
+import { type Circumstances, decide, unauthorised } from '../policy/decide.ts';
+import type { Facts } from '../request/facts.ts';
+import { canonicalRequest, type Validated, validate } from '../request/request.ts';
+import { meansNoEffect, type Tool } from '../request/tool.ts';
+import { StoreError } from '../store/error.ts';
+import { type Call, type Claims, claimsOf, type Reply, type Send } from './call.ts';
+import { compare } from './compare.ts';
+import { cancelled, deliver } from './deliver.ts';
+import { meetObligations } from './obligations.ts';
+import { DONE, FAILED, HELD, type Outcome, refused, UNKNOWN } from './outcome.ts';
+import { type Decided, inputOf, propose, readsSeen, underPolicy } from './proposal.ts';
+import { reasonsFor, refuseEarly } from './refuse.ts';
+import type { Runtime, Stopwatch } from './runtime.ts';
+
+/** How often a call is decided again because something changed under it. */
+const MAX_ATTEMPTS = 12;
+
+const NO_FACTS: Facts = { values: [], cached: false, missing: [] };
+
+/** A call on its way through the steps. */
+export interface Passage {
+  readonly runtime: Runtime;
+  readonly call: Call;
+  readonly decisionId: string;
+  readonly lap?: Stopwatch | undefined;
+}
+
+/** Runs a call if it may run. It never throws: every failure is an outcome. */
+export async function enforce<Value>(runtime: Runtime, call: Call, send: Send<Value>): Promise<Outcome<Value>> {
+  const decisionId = randomUUID();
+  const passage: Passage = { runtime, call, decisionId, lap: runtime.startStopwatch?.() };
+  const { explain } = runtime.config;
+  if (runtime.isClosing) return refused(decisionId, new StoreError('Procura is closed').reasons, explain);
+  runtime.running.set(decisionId, undefined);
+  try {
+    let admitted: Admitted<Assessment>;
+    try {
+      admitted = await admit(passage, reserve);
+    } catch (error) {
+      return await refuseEarly(runtime, call, decisionId, error);
+    }
+    const { reasons, approval } = admitted.assessment;
+    if (reasons.length > 0) return refused(decisionId, reasons, explain, approval);
+    return await run(passage, admitted, send);
+  } finally {
+    runtime.running.delete(decisionId);
+  }
+}
+
+export interface Admitted<Result> {
+  readonly decided: Decided;
+  readonly proposal: Proposal;
+  readonly assessment: Result;
+}
+
+/** Steps 1 to 7. `step6` is `reserve`, or a look at the books that reserves nothing. */
+export async function admit<Result extends Assessment>(
+  passage: Passage,
+  step6: (proposal: Proposal) => Operation<Result | Stale>,
+): Promise<Admitted<Result>> {
+  const { runtime, call, lap } = passage;
+
+  // 1. Validate. This runs before the first await, so the caller cannot change what it passed.
+  if (!call.tool) throw refusal('TOOL_NOT_DECLARED', 'the tool is not declared in the configuration');
+  if (call.schemas instanceof Error) throw call.schemas;
+  const validated = validate(call.tool, call.args, call.schemas ?? [], runtime.ground);
+  lap?.('validate');
+
+  // 2. Identify. The tenant is the runtime's and the audience is the tool's service; the actor is checked in step 5.
+  const claims = claimsOf(call.options);
+  if (!runtime.process) await runtime.attend();
+  lap?.('identify');
+
+  for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+    const decided = await judge(passage, validated, claims);
+
+    // 7. Compare, ahead of step 6, so that one commit can both reserve the call and mark it dispatched.
+    const objections = compare(runtime, decided);
+    if (call.options.signal?.aborted) objections.push(cancelled);
+    lap?.('compare');
+
+    // 6. Reserve.
+    const proposal = propose(runtime, decided, objections);
+    const { policy } = decided.beside;
+    const assessment = await runtime.tenant.commit(underPolicy(runtime, policy, step6(proposal))).catch((error) => {
+      // If the commit went through after all, it holds capacity for a call that will never leave.
+      if (error instanceof StoreError && error.inDoubt) void runtime.insist(settle(proposal.ticket, 'never_left'));
+      throw error;
+    });
+    lap?.('reserve');
+    if (!('stale' in assessment)) {
+      runtime.kept.add(policy);
+      return { decided, proposal, assessment };
+    }
+    if (assessment.stale === 'authority') runtime.authorities.delete(claims.grant);
+    if (assessment.seen) runtime.seen.set(decided.contextId, assessment.seen);
+  }
+  throw refusal('STORE_UNAVAILABLE', 'what the decision rests on kept changing');
+}
+
+/** Steps 3 to 5. */
+export async function judge(
+  { runtime, decisionId, lap }: Passage,
+  validated: Validated,
+  claims: Claims,
+): Promise<Decided> {
+  const { store } = runtime.tenant;
+
+  // 3. Resolve.
+  const { chain, blocked } = runtime.authorities.get(claims.grant) ?? (await runtime.resolve(claims.grant));
+  const { principal, actor, purposes, authority_context_id } = chain.leaf.statement;
+  const identity = {
+    principal: { id: principal.id, tenantId: runtime.config.tenant, status: blocked ? 'blocked' : 'active' } as const,
+    agent: { id: claims.actor ?? actor.id, version: 'unversioned' },
+  };
+  const request = canonicalRequest(
+    validated,
+    claims.purpose ?? (purposes?.length === 1 ? purposes[0] : undefined),
+    runtime.ground,
+  );
+  const context = contextId(claims.context ?? authority_context_id, chain);
+  lap?.('resolve');
+
+  // A call without authority must not make Procura ask anyone anything.
+  const asksFacts = request.tool.hasFacts && unauthorised(identity, chain, request, store.nowMs()).length === 0;
+
+  for (let mustBeFresh = false; ; mustBeFresh = true) {
+    // 4. Look up facts.
+    const facts = asksFacts ? await runtime.facts.lookUp(request, mustBeFresh) : NO_FACTS;
+    const policy = await runtime.policy.current();
+    lap?.('facts');
+
+    // 5. Decide.
+    const beside: Circumstances = {
+      request,
+      chain,
+      policy,
+      facts: facts.values,
+      missing: facts.missing,
+      hints: claims.hints,
+      seen: (readsSeen({ policy, request }) && runtime.seen.get(context)) || [],
+    };
+    const input = inputOf(identity, beside, store.nowMs());
+    const verdict = decide(input, beside);
+    lap?.('decide');
+    // An approval is asked for, and used, only on facts that were just looked up.
+    if (!(facts.cached && verdict.asks.length > 0))
+      return { decisionId, claims, contextId: context, input, beside, verdict };
+  }
+}
+
+/** Steps 8 and 9, for a call that has its reservation. */
+async function run<Value>(
+  passage: Passage,
+  { decided, proposal }: Admitted<Assessment>,
+  send: Send<Value>,
+): Promise<Outcome<Value>> {
+  const { runtime, call, decisionId, lap } = passage;
+  const { ticket } = proposal;
+  const { tool } = decided.beside.request;
+  const settleAs = (reply: Reply<Value>) =>
+    runtime.insist(settle(ticket, causeOf(reply, tool), 'reason' in reply ? [reply.reason] : undefined));
+
+  // 8. Dispatch.
+  if (!proposal.leavesNow) {
+    const reasons = await awaitDispatch(runtime, decided, ticket);
+    if (reasons.length > 0) return refused(decisionId, reasons, runtime.config.explain);
+  }
+  const reply = await deliver(runtime, { decided, ticket, send, signal: call.options.signal, onLateReply: settleAs });
+  lap?.('dispatch');
+
+  // 9. Settle.
+  await settleAs(reply);
+  lap?.('settle');
+  if (reply.ended === 'succeeded') return { status: 'done', decisionId, message: DONE, value: reply.value };
+  if (reply.ended === 'never_left')
+    return refused(decisionId, [{ code: reply.reason, detail: reply.detail }], runtime.config.explain);
+  const isHeld = canHold(ticket) && causeOf(reply, tool) !== 'no_effect';
+  if (reply.ended !== 'error_reply') return { status: 'outcome_unknown', decisionId, message: isHeld ? HELD : UNKNOWN };
+  return {
+    status: isHeld ? 'outcome_unknown' : 'failed',
+    decisionId,
+    message: isHeld ? HELD : FAILED,
+    error: reply.error,
+  };
+}
+
+/** Meets the obligations, compares again, and marks the call dispatched. If it returns reasons, the reservation is released. */
+async function awaitDispatch(runtime: Runtime, decided: Decided, ticket: Ticket): Promise<readonly Reason[]> {
+  let reasons: readonly Reason[] = await meetObligations(runtime, decided, ticket);
+  if (reasons.length === 0) reasons = compare(runtime, decided);
+  try {
+    if (reasons.length === 0) return await runtime.tenant.commit(dispatch(ticket));
+    await runtime.insist(settle(ticket, 'never_left', codesOf(reasons)));
+  } catch (error) {
+    reasons = reasonsFor(error);
+    void runtime.insist(settle(ticket, 'never_left', codesOf(reasons)));
+  }
+  return reasons;
+}
+
+const causeOf = (reply: Reply<unknown>, tool: Tool): Cause =>
+  reply.ended === 'error_reply' && meansNoEffect(tool, reply.code) ? 'no_effect' : reply.ended;

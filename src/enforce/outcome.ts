@@ -1,0 +1,72 @@
+import { codesOf, type Reason, type ReasonCode, statusOf } from '../base/codes.ts';
+import type { Approval } from '../ledger/rows.ts';
+
+interface Told {
+  decisionId: string;
+  /** The next step, in plain words that are safe to give to the agent. */
+  message: string;
+  /** Only with `explain: true`. */
+  reasonCodes?: ReasonCode[];
+  approvalId?: string;
+}
+
+/** How a guarded call ended. */
+export type Outcome<Value = unknown> = Told &
+  (
+    | { status: 'done'; value: Value }
+    | { status: 'failed'; error: unknown }
+    /** `error` is there if the tool answered with one, and might have acted all the same. */
+    | { status: 'outcome_unknown'; error?: unknown }
+    | { status: 'approval_required'; approvalId: string }
+    | { status: 'denied' | 'invalid' | 'duplicate' | 'unavailable' }
+  );
+
+const ASK = 'Do not try to get round this; if the call is needed, tell the person you act for.';
+
+/** An agent learns how to recover, and nothing with which to probe the rules. */
+function nextStep({ code, detail }: Reason, approval: Approval | undefined): string {
+  switch (code) {
+    case 'GRANT_EXPIRED':
+      return 'Your grant has expired, so the call did not run. Ask the person you act for to renew it.';
+    case 'CALL_CANCELLED':
+      return 'The call was cancelled before it ran.';
+    case 'APPROVAL_REJECTED':
+      return `A person rejected this call${approval?.note ? `, with the note: ${JSON.stringify(approval.note)}` : ''}. Do not repeat it.`;
+    case 'APPROVAL_REQUIRED':
+      return `This call needs a person's approval, and did not run. Ask for approval ${approval?.id}; once it is given, repeat the call unchanged.`;
+  }
+  switch (statusOf(code)) {
+    case 'invalid':
+      return `The call is invalid, and did not run: ${detail}. Correct it and try again.`;
+    case 'duplicate':
+      return 'This call repeats an earlier one, which has run or may have, so it did not run again. Do not send it in another form.';
+    case 'unavailable':
+      return 'The call could not be checked or delivered, and did not run. This is a fault and not a denial: try again later.';
+    default:
+      return `The call was denied, and did not run. ${ASK}`;
+  }
+}
+
+export function refused(
+  decisionId: string,
+  reasons: readonly Reason[],
+  explain: boolean,
+  approval?: Approval,
+): Outcome<never> {
+  const first = reasons[0] as Reason;
+  const why = explain ? ` ${reasons.map(({ code, detail }) => `[${code}: ${detail}]`).join(' ')}` : '';
+  return {
+    status: statusOf(first.code),
+    decisionId,
+    message: nextStep(first, approval) + why,
+    ...(approval && { approvalId: approval.id }),
+    ...(explain && { reasonCodes: codesOf(reasons) }),
+  } as Outcome<never>;
+}
+
+export const DONE = 'The call ran.';
+export const FAILED = 'The tool answered with an error.';
+export const UNKNOWN =
+  'The call was sent, but its outcome is unknown. Check whether it took effect before you repeat it.';
+export const HELD =
+  'The call was sent, but its outcome is unknown. Do not repeat it: it is on hold until an operator has checked.';

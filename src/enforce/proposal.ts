@@ -1,0 +1,127 @@
+import { randomUUID } from 'node:crypto';
+import { digest, stringify } from '../base/canonical.ts';
+import type { Reason } from '../base/codes.ts';
+import { timestamp } from '../base/time.ts';
+import { argumentsAt, grounds, REDACTED, recordedItem } from '../evidence/decision.ts';
+import { type Parties, partiesOf } from '../evidence/record.ts';
+import type { Operation } from '../ledger/books.ts';
+import type { Proposal, Stale } from '../ledger/reserve.ts';
+import type { ApprovalRequest } from '../ledger/rows.ts';
+import type { RuntimeDecisionInput } from '../policy/contract.ts';
+import type { Circumstances, Identity, Verdict } from '../policy/decide.ts';
+import type { Loaded } from '../policy/source.ts';
+import { replaceSecrets } from '../request/request.ts';
+import type { Claims } from './call.ts';
+import type { Runtime } from './runtime.ts';
+
+/** Everything that steps 1 to 5 settled about a call. */
+export interface Decided {
+  readonly decisionId: string;
+  readonly claims: Claims;
+  readonly contextId: string;
+  readonly input: RuntimeDecisionInput;
+  readonly beside: Circumstances;
+  readonly verdict: Verdict;
+}
+
+export function inputOf({ principal, agent }: Identity, beside: Circumstances, nowMs: number): RuntimeDecisionInput {
+  const { chain, request, facts, seen, hints } = beside;
+  return {
+    principal,
+    agent,
+    authority: { grantId: chain.leaf.id, grantDigest: chain.digest },
+    request: {
+      action: request.action,
+      resource: request.resources.map(({ uri }) => uri).join(' '),
+      canonicalDigest: request.digest,
+    },
+    context: { now: timestamp(nowMs), riskClass: request.tool.riskClass, stateVersion: digest({ facts, hints, seen }) },
+  };
+}
+
+export const readsSeen = ({ policy, request }: Pick<Circumstances, 'policy' | 'request'>): boolean =>
+  'rulesFor' in policy && policy.rulesFor(request.tool).readsSeen;
+
+/** Puts a decision in the ledger's terms. */
+export function propose(runtime: Runtime, decided: Decided, objections: readonly Reason[]): Proposal {
+  const { decisionId, claims, input, beside, verdict } = decided;
+  const { chain, request } = beside;
+  const { tool, money, items } = request;
+  const { decision } = verdict;
+  const parties = { ...partiesOf(chain.leaf), actor: input.agent.id };
+  const keys = tool.once ? items.map(({ key }) => key as string) : [];
+  const canHold = tool.once !== undefined || tool.spends;
+  return {
+    ticket: {
+      id: decisionId,
+      tool: tool.action,
+      ...parties,
+      inputDigest: decision.inputDigest,
+      policyDigest: decision.policyDigest,
+      expiresAtMs: Date.parse(decision.expiresAt),
+      revisions: chain.links.map(({ revision }) => revision),
+      accounts: chain.links.map(({ account }) => account),
+      money,
+      keys,
+      nonce: claims.nonce && digest([chain.root.account, claims.nonce]),
+      process: runtime.process ?? '',
+      subject: canHold
+        ? { resources: request.resources.map(({ uri }) => uri), args: argumentsAt(request, tool.once?.key ?? []) }
+        : undefined,
+    },
+    verdict,
+    chain,
+    blocked: input.principal.status === 'blocked',
+    decidedAtMs: Date.parse(input.context.now),
+    context: {
+      id: decided.contextId,
+      windowMs: runtime.config.seenWindowMs,
+      labels: tool.labels,
+      seen: readsSeen(beside) ? beside.seen : undefined,
+    },
+    approval:
+      verdict.asks.length > 0
+        ? {
+            id: `ap-${randomUUID().replaceAll('-', '').slice(-15)}`,
+            request: approvalRequest(runtime, decided, parties),
+          }
+        : undefined,
+    objections,
+    leavesNow: decision.obligations.length === 0,
+    grounds: { context: claims.context, ...grounds(input, beside, verdict) },
+  };
+}
+
+function approvalRequest({ tenant, config }: Runtime, { beside, verdict }: Decided, parties: Parties): ApprovalRequest {
+  const { request, chain, facts } = beside;
+  const { tool, args } = request;
+  const asks = verdict.asks.map((terms) => terms.digest).sort();
+  const bound = digest({ asks, chain: chain.digest, facts, request: request.digest });
+  return {
+    ...parties,
+    digest: bound,
+    tool: tool.action,
+    actors: chain.links.map(({ statement }) => statement.actor.id),
+    purpose: request.purpose,
+    items: stringify(request.items.map((item, index) => recordedItem(item, facts[index]))),
+    args: stringify(replaceSecrets(tool, args, () => REDACTED)),
+    sealedArgs: tool.secret.length > 0 ? tenant.keys.seal(stringify(args), `${config.tenant} ${bound}`) : undefined,
+    asks: verdict.asks,
+  };
+}
+
+/** Runs step 6 only if the policy is still the one that decided. */
+export function underPolicy<Result extends object>(
+  runtime: Runtime,
+  policy: Loaded,
+  step: Operation<Result>,
+): Operation<Result | Stale> {
+  return {
+    reads: step.reads,
+    apply(books) {
+      if (runtime.policy.current() !== policy) return { stale: 'policy' };
+      runtime.keep(books, policy);
+      return step.apply(books);
+    },
+  };
+}

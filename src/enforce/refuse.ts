@@ -1,0 +1,60 @@
+import { codesOf, prevailing, type Reason } from '../base/codes.ts';
+import { ProcuraError } from '../base/errors.ts';
+import { isName, MAX_NAME_LENGTH, warn } from '../base/text.ts';
+import { type DecisionEntry, partiesOf } from '../evidence/record.ts';
+import { StoreError } from '../store/error.ts';
+import type { Call } from './call.ts';
+import { type Outcome, refused } from './outcome.ts';
+import type { Runtime } from './runtime.ts';
+
+/** The reasons behind anything that steps 1 to 6 throw. A bug refuses the call like any other failure. */
+export function reasonsFor(error: unknown): readonly Reason[] {
+  if (error instanceof ProcuraError) return error.reasons;
+  // The message could quote an argument; the frames cannot.
+  const frames = error instanceof Error ? (error.stack?.match(/^\s+at .*/gm) ?? []) : [];
+  warn(['an unexpected error refused a call', ...frames].join('\n'));
+  return [{ code: 'INTERNAL_ERROR', detail: 'Procura failed unexpectedly' }];
+}
+
+/** Records the refusal of a call that never reached a reservation. In an outage the record goes to stderr. */
+export async function refuseEarly(
+  runtime: Runtime,
+  call: Call,
+  decisionId: string,
+  error: unknown,
+): Promise<Outcome<never>> {
+  const { grant, actor } = call.options;
+  const isOutage = error instanceof StoreError;
+  const authority =
+    runtime.authorities.get(grant) ?? (isOutage ? undefined : await runtime.resolve(grant).catch(() => undefined));
+  const policy = await runtime.policy.current();
+  const entryOf = (reasons: readonly Reason[]): DecisionEntry => ({
+    type: 'decision',
+    decisionId,
+    tool: call.action.slice(0, MAX_NAME_LENGTH).toWellFormed(),
+    effect: 'deny',
+    reasonCodes: codesOf(reasons),
+    reasons: reasons.map(({ detail }) => detail),
+    ...(authority ? partiesOf(authority.chain.leaf) : isName(grant) && { grant }),
+    ...(isName(actor) && { actor }),
+    policyDigest: 'rulesFor' in policy ? policy.digest : null,
+  });
+
+  let reasons = reasonsFor(error);
+  try {
+    if (isOutage) throw error;
+    const entry = entryOf(reasons);
+    await runtime.tenant.commit({
+      reads: [],
+      apply(books) {
+        runtime.keep(books, policy);
+        books.record(entry);
+      },
+    });
+    runtime.kept.add(policy);
+  } catch (failure) {
+    if (!isOutage) reasons = prevailing([...reasons, ...reasonsFor(failure)]);
+    warn(`not recorded: ${JSON.stringify({ tenant: runtime.config.tenant, ...entryOf(reasons) })}`);
+  }
+  return refused(decisionId, reasons, runtime.config.explain);
+}

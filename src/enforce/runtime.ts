@@ -1,0 +1,153 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { LRUCache } from 'lru-cache';
+import { messageOf } from '../base/errors.ts';
+import type { JsonObject } from '../base/json.ts';
+import { warn } from '../base/text.ts';
+import { SECOND_MS } from '../base/time.ts';
+import type { Config } from '../config/config.ts';
+import type { Books, Operation } from '../ledger/books.ts';
+import { fixedPolicy, type Loaded, PolicyFile, type PolicySource } from '../policy/source.ts';
+import type { FactFunction } from '../request/declaration.ts';
+import { FactFinder } from '../request/facts.ts';
+import type { Ground } from '../request/request.ts';
+import { StoreError } from '../store/error.ts';
+import type { Authority, Tenant } from '../store/tenant.ts';
+
+const UPKEEP_EVERY_MS = 15 * SECOND_MS;
+const RETRY_EVERY_MS = 250;
+
+/** A call that has its reservation, and waits for its obligations. */
+export interface ObligedCall {
+  decisionId: string;
+  tool: string;
+  principal: string;
+  actor: string;
+  grant: string;
+  args: JsonObject;
+}
+
+/** What the host lends to the enforcement path. */
+export interface Host {
+  /** Functions that facts name with `function:`. */
+  facts?: Readonly<Record<string, FactFunction>> | undefined;
+  /** Handlers for the obligations that rules name. Each runs before dispatch; if one throws, the call does not leave. */
+  obligations?: Readonly<Record<string, (call: ObligedCall) => unknown>> | undefined;
+}
+
+export type Step =
+  'validate' | 'identify' | 'resolve' | 'facts' | 'decide' | 'reserve' | 'compare' | 'dispatch' | 'settle';
+
+/** Is told as each step of one call ends. */
+export type Stopwatch = (step: Step) => void;
+
+/** What one tenant's calls share in one process. Each cache here is a guess that step 6 checks. */
+export class Runtime {
+  readonly tenant: Tenant;
+  readonly config: Config;
+  readonly ground: Ground;
+  readonly policy: PolicySource;
+  readonly facts: FactFinder;
+  readonly obligations: ReadonlyMap<string, (call: ObligedCall) => unknown>;
+  readonly authorities = new LRUCache<string, Authority>({ max: 10_000 });
+  readonly seen = new LRUCache<string, readonly string[]>({ max: 10_000 });
+  /** Policies that the store is known to have. */
+  readonly kept = new WeakSet<object>();
+  /** Each call that is under way, with the way to stop waiting for its tool. */
+  readonly running = new Map<string, (() => void) | undefined>();
+  startStopwatch: (() => Stopwatch) | undefined;
+  /** This process's id in the store, once it has made a call. */
+  process: string | undefined;
+  isClosing = false;
+  #isClosed = false;
+  #owed = 0;
+  #upkeep: NodeJS.Timeout | undefined;
+
+  constructor(tenant: Tenant, host: Host = {}) {
+    const { config, keys } = tenant;
+    this.tenant = tenant;
+    this.config = config;
+    this.ground = {
+      limits: config.limits,
+      ownFiles: config.ownFiles,
+      conceal: (text) => keys.conceal(config.tenant, text),
+    };
+    this.facts = new FactFinder(config.tenant, host.facts);
+    this.obligations = new Map(Object.entries(host.obligations ?? {}));
+    this.policy =
+      typeof config.policy === 'string'
+        ? new PolicyFile(config.policy, ([first]) =>
+            warn(`calls are refused until the policy is mended: ${first?.detail}`),
+          )
+        : fixedPolicy(config.policy, config.folder);
+    void this.policy.current();
+  }
+
+  /** Step 3 when the chain is not cached. */
+  async resolve(grant: string): Promise<Authority> {
+    const authority = await this.tenant.authority(grant);
+    this.authorities.set(grant, authority);
+    return authority;
+  }
+
+  /** Keeps a policy under its digest, in the same commit as a decision that names it. */
+  keep(books: Books, policy: Loaded): void {
+    if ('rulesFor' in policy && !this.kept.has(policy)) books.put('policies', { id: policy.digest, text: policy.text });
+  }
+
+  async attend(): Promise<string> {
+    this.process = await this.tenant.store.attend();
+    if (!this.#upkeep) this.#planUpkeep();
+    return this.process;
+  }
+
+  #planUpkeep(): void {
+    this.#upkeep = setTimeout(async () => {
+      // An outage is reported by the calls that it refuses, and the next round does this one's work.
+      await this.tenant.recover().catch(() => {});
+      await this.tenant.prune(() => !this.isClosing).catch(() => {});
+      if (!this.isClosing) this.#planUpkeep();
+    }, UPKEEP_EVERY_MS).unref();
+  }
+
+  /**
+   * Commits an operation that is safe to repeat. It resolves after the first try; through an outage it
+   * keeps trying behind the caller's back. What is still owed when the process ends is recovered as a hold.
+   */
+  async insist(operation: Operation<void>): Promise<void> {
+    if (!(await this.#attempt(operation))) void this.#retry(operation);
+  }
+
+  async #retry(operation: Operation<void>): Promise<void> {
+    this.#owed++;
+    do await sleep(RETRY_EVERY_MS, undefined, { ref: false });
+    while (!(await this.#attempt(operation)));
+    this.#owed--;
+  }
+
+  /** False if it is worth another try. */
+  async #attempt(operation: Operation<void>): Promise<boolean> {
+    try {
+      if (!this.#isClosed) await this.tenant.commit(operation);
+    } catch (error) {
+      if (error instanceof StoreError) return false;
+      warn(`a call could not be settled: ${messageOf(error)}`);
+    }
+    return true;
+  }
+
+  /** Takes no more calls. Those under way get `graceMs` to finish; the rest end with an unknown outcome. */
+  async drain(graceMs: number): Promise<void> {
+    this.isClosing = true;
+    clearTimeout(this.#upkeep);
+    await this.#quiet(graceMs);
+    for (const stop of this.running.values()) stop?.();
+    await this.#quiet(this.config.limits.storeTimeoutMs);
+    await this.tenant.idle();
+    this.#isClosed = true;
+  }
+
+  async #quiet(withinMs: number): Promise<void> {
+    const deadlineMs = performance.now() + withinMs;
+    while ((this.running.size > 0 || this.#owed > 0) && performance.now() < deadlineMs) await sleep(5);
+  }
+}

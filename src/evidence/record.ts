@@ -1,0 +1,106 @@
+import type { Grant } from '../authority/chain.ts';
+import type { ReasonCode } from '../base/codes.ts';
+import type { JsonObject } from '../base/json.ts';
+import type { Amount } from '../base/money.ts';
+import type { RuntimeDecision } from '../policy/contract.ts';
+
+export const RECORD_VERSION = 1;
+
+/** Who acted for whom. */
+export interface Parties {
+  readonly principal: string;
+  readonly actor: string;
+  readonly grant: string;
+  /** Grant ids, root first. */
+  readonly chain: readonly string[];
+}
+
+export const partiesOf = ({ id, path, statement }: Grant): Parties => ({
+  principal: statement.principal.id,
+  actor: statement.actor.id,
+  grant: id,
+  chain: path,
+});
+
+/** Who made an administrative change, and in which capacity. */
+export interface Author {
+  readonly by: string;
+  readonly as: 'operator' | 'actor';
+}
+
+export interface DecisionEntry extends Partial<Parties> {
+  readonly type: 'decision';
+  readonly decisionId: string;
+  readonly tool: string;
+  /** The final answer, after the ledger's claims, limits and approvals. */
+  readonly effect: RuntimeDecision['effect'];
+  readonly reasonCodes: readonly ReasonCode[];
+  readonly reasons?: readonly string[] | undefined;
+  /** Null if no policy was in force. */
+  readonly policyDigest: string | null;
+  readonly approvalId?: string | undefined;
+  /** What `decide` said, where the ledger then changed the answer. */
+  readonly decided?: Pick<RuntimeDecision, 'effect' | 'reasonCodes'> | undefined;
+  readonly grantDigests?: readonly string[] | undefined;
+  readonly requestDigest?: string;
+  readonly inputDigest?: string;
+  readonly stateVersion?: string;
+  readonly decidedAt?: string;
+  readonly agentVersion?: string;
+  readonly riskClass?: string;
+  readonly context?: string | undefined;
+  readonly verbs?: readonly string[];
+  readonly purpose?: string | undefined;
+  /** One for a plain call, and one for each item of a batch. */
+  readonly items?: readonly RecordedItem[];
+  /** Only those that a rule, a limit or the business key read. */
+  readonly args?: JsonObject | undefined;
+  readonly hints?: JsonObject | undefined;
+  readonly seen?: readonly string[] | undefined;
+  readonly rules?: readonly string[] | undefined;
+  readonly obligations?: readonly string[] | undefined;
+}
+
+export interface RecordedItem {
+  readonly resources: readonly string[];
+  /** The other names that rules were held against, and the resources that were folders. */
+  readonly aliases?: readonly string[] | undefined;
+  readonly folders?: readonly string[] | undefined;
+  readonly money?: Amount | undefined;
+  readonly facts?: JsonObject | undefined;
+}
+
+export type ReservationState = 'reserved' | 'dispatched' | 'committed' | 'released' | 'unknown';
+
+export interface TransitionEntry extends Parties, Partial<Author> {
+  readonly type: 'transition';
+  readonly decisionId: string;
+  readonly tool: string;
+  /** `ended` closes a call that did not succeed and has nothing to hold. */
+  readonly state: ReservationState | 'ended';
+  readonly cause?: string;
+  readonly reasonCodes?: readonly ReasonCode[] | undefined;
+  readonly reason?: string;
+}
+
+export interface ChangeEntry extends Partial<Parties>, Partial<Author> {
+  readonly type:
+    | `grant.${'issued' | 'delegated' | 'suspended' | 'resumed' | 'renewed' | 'revoked' | 'superseded' | 'refused'}`
+    | `principal.${'blocked' | 'unblocked'}`
+    | `approval.${'requested' | 'approved' | 'rejected' | 'refused' | 'expired' | 'cancelled'}`
+    | 'tool.pinned';
+  readonly [detail: string]: unknown;
+}
+
+export type Entry = DecisionEntry | TransitionEntry | ChangeEntry;
+
+/**
+ * One line of a tenant's log. `seq` counts from 0 with no gaps, in commit order, and a line's bytes
+ * never change, so the lines can be the leaves of a Merkle tree as they are.
+ */
+export type EvidenceRecord = Entry & {
+  readonly v: number;
+  readonly tenant: string;
+  readonly seq: number;
+  readonly time: string;
+};

@@ -1,0 +1,11 @@
+export type { Approval } from './admin/approvals.ts';
+export type { Hold } from './admin/holds.ts';
+export type { Statement } from './authority/statement.ts';
+export type { ReasonCode, Status } from './base/codes.ts';
+export { ProcuraError } from './base/errors.ts';
+export type { CallOptions, Dispatch } from './enforce/call.ts';
+export type { Explanation } from './enforce/explain.ts';
+export type { Outcome } from './enforce/outcome.ts';
+export type { EvidenceRecord } from './evidence/record.ts';
+export type { RuntimeDecision, RuntimeDecisionInput } from './policy/contract.ts';
+export { type OpenOptions, open, type Procura } from './procura.ts';

@@ -1,0 +1,41 @@
+import type { Chain } from '../authority/chain.ts';
+import type { Reason } from '../base/codes.ts';
+import type { Books } from './books.ts';
+import type { Context } from './rows.ts';
+
+/** A context that the host did not name is the root grant's own. */
+export const contextId = (name: string | undefined, { root }: Chain): string =>
+  name === undefined ? `root:${root.account}` : `name:${name}`;
+
+/** Why this chain may not work in a context that another root grant used first. */
+export function intrusions(context: Context | undefined, { root, leaf }: Chain): Reason[] {
+  if (!context || context.root === root.account) return [];
+  const { principal, actor } = leaf.statement;
+  if (principal.id === context.principal || principal.id === actor.id || principal.id === root.statement.actor.id) {
+    return [
+      {
+        code: 'CONFUSED_DEPUTY',
+        detail: `the context is bound to ${context.root}, so ${leaf.id} cannot be used in it`,
+      },
+    ];
+  }
+  return [{ code: 'CROSS_PRINCIPAL_LEAKAGE', detail: 'the context has served another principal' }];
+}
+
+/** The labels of the tools called in a context within the window, sorted. */
+export const seenIn = (context: Context | undefined, windowMs: number, nowMs: number): string[] =>
+  context?.labels.filter(([, atMs]) => atMs > nowMs - windowMs).map(([label]) => label) ?? [];
+
+/** Binds a context at its first use, and adds a tool's labels. */
+export function enter(books: Books, id: string, { root }: Chain, added: readonly string[]): void {
+  const context = books.get('contexts', id);
+  if (context && added.length === 0) return;
+  const labels = new Map(context?.labels);
+  for (const label of added) labels.set(label, Math.max(books.nowMs, labels.get(label) ?? 0));
+  books.put('contexts', {
+    id,
+    root: root.account,
+    principal: root.statement.principal.id,
+    labels: [...labels].sort(([a], [b]) => (a < b ? -1 : 1)),
+  });
+}

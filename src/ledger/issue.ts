@@ -1,0 +1,115 @@
+import { blockedPrincipal, type Grant, lapses } from '../authority/chain.ts';
+import { capOf } from '../authority/limits.ts';
+import { narrow } from '../authority/narrow.ts';
+import { completeRoot, endOf, type Permitted } from '../authority/root.ts';
+import type { ChildDraft, RootDraft, Statement } from '../authority/statement.ts';
+import { digest } from '../base/canonical.ts';
+import type { Reason } from '../base/codes.ts';
+import { ProcuraError, refusal } from '../base/errors.ts';
+import type { Author } from '../evidence/record.ts';
+import { type Books, byId, type Operation } from './books.ts';
+import { endGrant, endingReads, noteGrant } from './lifecycle.ts';
+
+export interface Issuing {
+  /** The id of the grant, unless its draft has one. */
+  readonly id: string;
+  readonly author: Author;
+}
+
+/** Issues a root grant. One that replaces another takes over its account, and so its spending, holds and nonces. */
+export function issue(
+  draft: RootDraft,
+  { id, author }: Issuing,
+  permitted: Permitted,
+  old?: Grant,
+): Operation<Statement> {
+  return {
+    reads: [
+      byId('standings', draft.authority_id ?? id),
+      ...(old ? [...endingReads(old.id), byId('accounts', old.account)] : []),
+    ],
+    apply(books) {
+      if (author.as === 'actor')
+        throw refusal('AUTHORITY_LAUNDERING', 'only an operator issues a root grant. Delegate instead.');
+      const statement = completeRoot(draft, { id, nowMs: books.nowMs }, permitted);
+      if (old) requireReplaceable(books, old, statement);
+      const grant = store(books, statement, [], { account: old?.account, inheritsExpiry: false });
+      if (old) endGrant(books, old, 'superseded', { ...author, replacedBy: grant.id });
+      noteGrant(books, 'grant.issued', grant, { ...author, replaces: old?.id, digest: digest(statement), statement });
+      return statement;
+    },
+  };
+}
+
+function requireReplaceable(books: Books, { id, path, statement }: Grant, { principal }: Statement): void {
+  if (path.length > 1) throw refusal('GRANT_INVALID', `${id} is not a root grant. Revoke it, and delegate another.`);
+  if (books.need('standings', id).state === 'superseded') throw refusal('GRANT_REVOKED', `${id} was replaced already`);
+  if (statement.principal.id !== principal.id) {
+    throw refusal('GRANT_INVALID', `${id} is for ${statement.principal.id}, so its replacement must be too`);
+  }
+}
+
+/** Delegates a child, as the chain stands in this transaction. */
+export function delegate(
+  parent: Grant,
+  draft: ChildDraft,
+  { id, author }: Issuing,
+  maxChainLength: number,
+): Operation<Statement> {
+  const principal = parent.statement.principal.id;
+  return {
+    reads: [
+      byId('grants', parent.id),
+      byId('blocks', principal),
+      ...[...parent.path, draft.authority_id ?? id].map((each) => byId('standings', each)),
+    ],
+    apply(books) {
+      const above = books.need('grants', parent.id).statement;
+      const standings = parent.path.map((each) => books.need('standings', each));
+      const reasons: Reason[] = lapses(standings, books.nowMs).filter(({ code }) => code !== 'GRANT_NOT_YET_VALID');
+      if (books.get('blocks', principal)) reasons.push(blockedPrincipal(principal));
+      if (author.as === 'actor' && author.by !== above.actor.id) {
+        reasons.push({ code: 'ACTOR_MISMATCH', detail: `${parent.id} belongs to ${above.actor.id}, not ${author.by}` });
+      }
+      if (reasons.length > 0) throw new ProcuraError(reasons);
+      const statement = narrow(above, draft, { id, nowMs: books.nowMs }, maxChainLength);
+      const grant = store(books, statement, parent.path, { inheritsExpiry: draft.expires_at === undefined });
+      noteGrant(books, 'grant.delegated', grant, { ...author, digest: digest(statement), statement });
+      return statement;
+    },
+  };
+}
+
+function store(
+  books: Books,
+  statement: Statement,
+  above: readonly string[],
+  options: { account?: string | undefined; inheritsExpiry: boolean },
+): Grant {
+  const { authority_id: id, not_before, expires_at, limits } = statement;
+  if (books.get('standings', id))
+    throw refusal('GRANT_ID_TAKEN', `the id ${id} was used before, and an id is never reused`);
+  const path = [...above, id];
+  const termMs = Date.parse(expires_at) - Math.max(books.nowMs, not_before ? Date.parse(not_before) : 0);
+  const grant: Grant = {
+    id,
+    path,
+    account: options.account ?? id,
+    statement,
+    inheritsExpiry: options.inheritsExpiry,
+    termMs,
+  };
+  books.put('grants', grant);
+  books.put('standings', {
+    id,
+    root: above[0] ?? id,
+    revision: 0,
+    state: 'active',
+    startsAtMs: not_before ? Date.parse(not_before) : undefined,
+    endsAtMs: endOf(statement, books.nowMs),
+  });
+  const windows = (limits?.budgets ?? []).map((budget) => capOf(budget).windowMs).filter(Number.isFinite);
+  const account = options.account ? books.need('accounts', options.account) : { id, calls: 0, meters: {} };
+  books.put('accounts', { ...account, windowsMs: [...new Set(windows)].sort((a, b) => a - b) });
+  return grant;
+}

@@ -1,0 +1,73 @@
+import type { Grant } from '../authority/chain.ts';
+import { endOf } from '../authority/root.ts';
+import type { Statement } from '../authority/statement.ts';
+import { digest } from '../base/canonical.ts';
+import { refusal } from '../base/errors.ts';
+import { formatInstant, parseDuration } from '../base/time.ts';
+import type { Books, Operation } from './books.ts';
+import { type Change, noteGrant, requireUnrevoked, restate } from './lifecycle.ts';
+
+/** How far to renew. With neither, a grant runs for its first term again, as far as its bounds permit. */
+export interface Term {
+  readonly untilMs?: number | undefined;
+  readonly forMs?: number | undefined;
+}
+
+/** Moves a grant's expiry, and that of each descendant which inherited it. Ids and spending stay. */
+export function renew({ id, path }: Grant, term: Term, change: Change): Operation<void> {
+  const root = path[0] as string;
+  return {
+    reads: [
+      { table: 'grants', by: 'lookup', key: root },
+      { table: 'standings', by: 'lookup', key: root },
+    ],
+    apply(books) {
+      if (change.as === 'actor') throw refusal('AUTHORITY_LAUNDERING', 'only an operator renews a grant');
+      const grant = books.need('grants', id);
+      requireUnrevoked(books, grant);
+      const parentId = path.at(-2);
+      const parent = parentId === undefined ? undefined : books.need('grants', parentId).statement;
+      const expires_at = formatInstant(newExpiry(books, grant, parent, term));
+      const tree = books
+        .filter('grants', (each) => each.path.includes(id))
+        .sort((a, b) => a.path.length - b.path.length);
+      const moved = new Set<string>();
+      for (const each of tree) {
+        if (each.id !== id && !(each.inheritsExpiry && moved.has(each.path.at(-2) as string))) continue;
+        moved.add(each.id);
+        const hops = each.statement.delegation_chain?.map((hop) =>
+          moved.has(hop.authority_id) ? { ...hop, expires_at } : hop,
+        );
+        const statement = { ...each.statement, expires_at, delegation_chain: hops };
+        const inheritsExpiry = each.inheritsExpiry && (each.id !== id || expires_at === parent?.expires_at);
+        books.put('grants', { ...each, statement, inheritsExpiry });
+        restate(books, books.need('standings', each.id), { endsAtMs: endOf(statement, books.nowMs) });
+        noteGrant(books, 'grant.renewed', each, { ...change, digest: digest(statement), statement });
+      }
+    },
+  };
+}
+
+function newExpiry(books: Books, { id, statement, termMs }: Grant, parent: Statement | undefined, term: Term): number {
+  const { nowMs } = books;
+  const { interval, max_continuous_duration: longest, on_failure } = statement.renewal ?? {};
+  const notAllowed = (why: string) => refusal('RENEWAL_NOT_ALLOWED', `${id} cannot be renewed ${why}`);
+  if (on_failure === 'request_new_authority' && nowMs >= books.need('standings', id).endsAtMs) {
+    throw notAllowed('after it has lapsed: its terms ask for new authority');
+  }
+  const current = Date.parse(statement.expires_at);
+  const byParent = parent ? Date.parse(parent.expires_at) : Infinity;
+  const byTerms = Math.min(
+    interval ? Math.max(current, nowMs + parseDuration(interval)) : Infinity,
+    longest ? Date.parse(statement.issued_at) + parseDuration(longest) : Infinity,
+  );
+  const asked = term.untilMs ?? (term.forMs === undefined ? undefined : nowMs + term.forMs);
+  const expiry =
+    asked ?? Math.min(byParent, byTerms, Math.max(current, nowMs + (interval ? parseDuration(interval) : termMs)));
+  if (expiry > byParent || byParent <= nowMs) {
+    throw refusal('CHILD_WIDENS_TIME', `${id} cannot outlive its parent, which expires at ${parent?.expires_at}`);
+  }
+  if (expiry > byTerms || byTerms <= nowMs) throw notAllowed(`past ${formatInstant(byTerms)}, by its renewal terms`);
+  if (expiry <= nowMs) throw notAllowed('to a time that has passed. Say for how long, or until when.');
+  return expiry;
+}

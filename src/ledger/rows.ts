@@ -1,0 +1,137 @@
+import type { Grant, Standing } from '../authority/chain.ts';
+import type { JsonObject } from '../base/json.ts';
+import type { Money } from '../base/money.ts';
+import type { Parties, ReservationState } from '../evidence/record.ts';
+import type { ApprovalTerms } from '../policy/terms.ts';
+
+/** What a grant and its descendants have used of one currency. Amounts are minor units in decimal. */
+export interface Meter {
+  readonly held: string;
+  /** Moments, each with the total spent up to then. The last total is the spending for life. */
+  readonly spent: readonly (readonly [atMs: number, total: string])[];
+}
+
+export interface Account {
+  readonly id: string;
+  readonly calls: number;
+  readonly meters: Readonly<Record<string, Meter>>;
+  /** The rolling windows of its budgets, which say how much detail the meters must keep. */
+  readonly windowsMs: readonly number[];
+}
+
+/** The use of a nonce or a business key. */
+export interface Claim {
+  readonly id: string;
+  readonly decisionId: string;
+  readonly dueAtMs?: number;
+}
+
+/** What a reservation was made for. Dispatch and settlement must present it. */
+export interface Ticket extends Parties {
+  /** The decision's id. */
+  readonly id: string;
+  readonly tool: string;
+  readonly inputDigest: string;
+  readonly policyDigest: string;
+  readonly expiresAtMs: number;
+  /** For each grant of the chain. */
+  readonly revisions: readonly number[];
+  readonly accounts: readonly string[];
+  readonly money: readonly Money[];
+  readonly keys: readonly string[];
+  readonly nonce?: string | undefined;
+  readonly process: string;
+  /** For whoever has to reconcile it: the resources, and the arguments of the business key. */
+  readonly subject?: { readonly resources: readonly string[]; readonly args: JsonObject } | undefined;
+}
+
+/** It is kept while it is open, and for a while after an operator reconciles it, in case a late reply disagrees. */
+export interface Reservation extends Ticket {
+  readonly state: ReservationState;
+  readonly sinceMs: number;
+  readonly cause?: string | undefined;
+  readonly dueAtMs?: number;
+}
+
+export type ApprovalState = 'pending' | 'approved' | 'rejected' | 'used' | 'expired' | 'cancelled';
+
+/** What an approver is shown. */
+export interface ApprovalRequest extends Parties {
+  /** Covers the request, the chain, the facts and whatever asked. */
+  readonly digest: string;
+  readonly tool: string;
+  /** Every actor of the chain. None of them can answer. */
+  readonly actors: readonly string[];
+  readonly purpose?: string | undefined;
+  /** Each item's resources, money and facts. It is JSON text, like `args`, so that no number is rounded. */
+  readonly items: string;
+  /** With secrets redacted. */
+  readonly args: string;
+  /** The same with the secrets in it, encrypted. It is erased when the approval is no longer pending. */
+  readonly sealedArgs?: string | undefined;
+  readonly asks: readonly ApprovalTerms[];
+}
+
+export interface Approval extends ApprovalRequest {
+  readonly id: string;
+  readonly state: ApprovalState;
+  readonly decisionId: string;
+  readonly createdAtMs: number;
+  readonly expiresAtMs: number;
+  readonly answers: readonly { readonly by: string; readonly atMs: number; readonly verified: boolean }[];
+  readonly note?: string | undefined;
+  /** It no longer answers for its request: it was used, cancelled, or has expired. */
+  readonly closed?: true;
+  readonly dueAtMs: number;
+}
+
+export interface Context {
+  readonly id: string;
+  /** The account of the root grant that first used it. */
+  readonly root: string;
+  readonly principal: string;
+  /** When a tool with each label was last called. */
+  readonly labels: readonly (readonly [label: string, atMs: number])[];
+}
+
+/** Every table of the store. Each row is JSON, keyed by tenant and id. */
+export interface Tables {
+  grants: Grant;
+  standings: Standing;
+  accounts: Account;
+  /** A row exists while its principal is blocked. */
+  blocks: { readonly id: string };
+  contexts: Context;
+  nonces: Claim;
+  keys: Claim;
+  reservations: Reservation;
+  approvals: Approval;
+  /** By digest. */
+  policies: { readonly id: string; readonly text: string };
+  /** By `service/tool`: the definition that its server gave when it was first seen, as JSON text. */
+  pins: { readonly id: string; readonly definition: string };
+}
+
+export type Table = keyof Tables;
+
+/** The second key, for the tables that have one. */
+const LOOKUPS: { [T in Table]: ((row: Tables[T]) => string | undefined) | undefined } = {
+  grants: ({ path }) => path[0],
+  standings: ({ root }) => root,
+  accounts: undefined,
+  blocks: undefined,
+  contexts: undefined,
+  nonces: undefined,
+  keys: undefined,
+  reservations: undefined,
+  approvals: ({ closed, digest }) => (closed ? undefined : digest),
+  policies: undefined,
+  pins: undefined,
+};
+
+export const TABLES = Object.keys(LOOKUPS) as Table[];
+
+export const lookupOf = <T extends Table>(table: T, row: Tables[T]): string | undefined => LOOKUPS[table]?.(row);
+
+/** When upkeep should next look at a row. */
+export const dueOf = (row: Tables[Table]): number | undefined => ('dueAtMs' in row ? row.dueAtMs : undefined);

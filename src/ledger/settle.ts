@@ -1,0 +1,127 @@
+import { digest } from '../base/canonical.ts';
+import { refusal } from '../base/errors.ts';
+import { DAY_MS } from '../base/time.ts';
+import type { Author, TransitionEntry } from '../evidence/record.ts';
+import { post } from './accounts.ts';
+import { type Books, byId, type Operation, type Read } from './books.ts';
+import type { Reservation, Ticket } from './rows.ts';
+
+/** How long a hold that an operator reconciled waits for a late reply that disagrees. */
+const KEEP_RECONCILED_MS = 7 * DAY_MS;
+
+/**
+ * How a call ended, as far as its process can tell. The first three are certain; after any other the
+ * tool may or may not have acted.
+ */
+export type Cause =
+  'succeeded' | 'no_effect' | 'never_left' | 'error_reply' | 'timeout' | 'cancelled' | 'lost' | 'crash';
+
+type Details = Pick<TransitionEntry, 'cause' | 'reasonCodes' | 'reason' | 'by' | 'as'>;
+
+/** Only a call with money or a business key has anything to hold. */
+export const canHold = ({ money, keys }: Ticket): boolean => money.length > 0 || keys.length > 0;
+
+/** What an upstream is given to recognise a repeat. */
+export const idempotencyKeyOf = ({ id, keys }: Ticket): string =>
+  keys.length === 0 ? id : (keys.length === 1 ? (keys[0] as string) : digest(keys)).slice('sha256:'.length);
+
+export function settlementReads({ id, accounts, keys, nonce }: Ticket): Read[] {
+  const reads = [byId('reservations', id), ...accounts.map((account) => byId('accounts', account))];
+  for (const key of keys) reads.push(byId('keys', key));
+  if (nonce) reads.push(byId('nonces', nonce));
+  return reads;
+}
+
+export function transition(books: Books, ticket: Ticket, state: TransitionEntry['state'], details?: Details): void {
+  const { id: decisionId, tool, principal, actor, grant, chain } = ticket;
+  books.record({ type: 'transition', decisionId, tool, state, principal, actor, grant, chain, ...details });
+}
+
+/** The reservation that a ticket is for. One that was made under other digests is not that. */
+export function presented(books: Books, { id, inputDigest, policyDigest }: Ticket): Reservation | undefined {
+  const reservation = books.get('reservations', id);
+  if (reservation && (reservation.inputDigest !== inputDigest || reservation.policyDigest !== policyDigest)) {
+    throw refusal('DIGEST_MISMATCH', `the reservation ${id} was made for another decision`);
+  }
+  return reservation;
+}
+
+function commit(books: Books, reservation: Reservation, details: Details): void {
+  post(books, reservation, { held: -1, spends: true });
+  books.remove('reservations', reservation.id);
+  transition(books, reservation, 'committed', details);
+}
+
+export function release(books: Books, reservation: Reservation, details: Details): void {
+  const { id, nonce, keys } = reservation;
+  post(books, reservation, details.cause === 'never_left' ? { held: -1, calls: -1 } : { held: -1 });
+  if (nonce && books.get('nonces', nonce)?.decisionId === id) books.remove('nonces', nonce);
+  for (const key of keys) if (books.get('keys', key)?.decisionId === id) books.remove('keys', key);
+  books.remove('reservations', id);
+  transition(books, reservation, 'released', details);
+}
+
+/** The state machine. It is safe to repeat, which is how a commit with a lost acknowledgement is resolved. */
+export function conclude(books: Books, reservation: Reservation, cause: Cause, details: Details = { cause }): void {
+  const { state, id } = reservation;
+  if (state === 'committed' || state === 'released') {
+    if (cause === 'succeeded' || cause === 'no_effect') correct(books, reservation, cause);
+  } else if (state === 'reserved') {
+    release(books, reservation, { ...details, cause: 'never_left' });
+  } else if (cause === 'succeeded') {
+    commit(books, reservation, details);
+  } else if (cause === 'no_effect' || cause === 'never_left') {
+    release(books, reservation, details);
+  } else if (!canHold(reservation)) {
+    books.remove('reservations', id);
+    transition(books, reservation, 'ended', details);
+  } else if (reservation.cause !== cause) {
+    books.put('reservations', { ...reservation, state: 'unknown', cause, sinceMs: books.nowMs });
+    transition(books, reservation, 'unknown', details);
+  }
+}
+
+/** A reply came after an operator reconciled. If the tool did act, the books must say so, or it could be paid again. */
+function correct(books: Books, reservation: Reservation, cause: Cause): void {
+  const { id, keys, state } = reservation;
+  if (state === 'released' && cause === 'succeeded') {
+    post(books, reservation, { spends: true });
+    // A repeat that holds the key now may yet be released, and must not take the key with it.
+    for (const key of keys) books.put('keys', { id: key, decisionId: id });
+  }
+  books.remove('reservations', id);
+  transition(books, reservation, cause === 'succeeded' ? 'committed' : state, {
+    cause: `${cause}_after_reconciliation`,
+  });
+}
+
+/** Step 9. */
+export function settle(ticket: Ticket, cause: Cause, reasonCodes?: Details['reasonCodes']): Operation<void> {
+  return {
+    reads: settlementReads(ticket),
+    apply(books) {
+      const reservation = presented(books, ticket);
+      if (reservation) conclude(books, reservation, cause, { cause, reasonCodes });
+    },
+  };
+}
+
+/** An operator says what became of a hold. */
+export function reconcile(
+  hold: Ticket,
+  state: 'committed' | 'released',
+  reason: string,
+  author: Author,
+): Operation<Reservation> {
+  return {
+    reads: settlementReads(hold),
+    apply(books) {
+      const reservation = books.get('reservations', hold.id);
+      if (reservation?.state !== 'unknown') throw refusal('HOLD_NOT_FOUND', `the hold ${hold.id} is already settled`);
+      (state === 'committed' ? commit : release)(books, reservation, { cause: 'reconciled', reason, ...author });
+      const reconciled = { ...reservation, state, sinceMs: books.nowMs, dueAtMs: books.nowMs + KEEP_RECONCILED_MS };
+      books.put('reservations', reconciled);
+      return reconciled;
+    },
+  };
+}

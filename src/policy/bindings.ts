@@ -1,0 +1,135 @@
+import { type CelInput, celList, celMap } from '@bufbuild/cel';
+import { timestampFromMs } from '@bufbuild/protobuf/wkt';
+import type { View } from '../authority/covers.ts';
+import { fitsDouble, isList, isObject, isOversizeNumber, type Json } from '../base/json.ts';
+import { majorUnits } from '../base/money.ts';
+import type { Item } from '../request/request.ts';
+import type { Bindings } from './condition.ts';
+import type { RuntimeDecisionInput } from './contract.ts';
+import type { Circumstances } from './decide.ts';
+
+/**
+ * JSON as CEL should see it. Handed a plain object, the library would take one with a `$typeName`
+ * key for a protobuf message, so an argument could choose how it is read.
+ */
+function toCel(value: Json): CelInput {
+  if (isObject(value)) return layered([value]);
+  if (isList(value)) return celList(value.map((item) => (isOversizeNumber(item) ? asNumber(item) : toCel(item))));
+  return isOversizeNumber(value) ? asNumber(value) : value;
+}
+
+/** A number that a double would change becomes a value that the library throws on, when a rule reads it. */
+const asNumber = (value: { toString(): string }): CelInput =>
+  fitsDouble(value.toString()) ? Number(value.toString()) : (Symbol('oversize number') as unknown as CelInput);
+
+const layered = (layers: View): CelInput => celMap(new LazyMap(layers) as unknown as Map<string, CelInput>);
+
+/** The part of Map that the library uses. It converts a member when a rule reads it, and not before. */
+class LazyMap {
+  readonly #layers: View;
+
+  constructor(layers: View) {
+    this.#layers = layers;
+  }
+
+  get(key: unknown): CelInput | undefined {
+    if (typeof key !== 'string') return undefined;
+    const value = this.#layers.find((layer) => Object.hasOwn(layer, key))?.[key];
+    return value === undefined ? undefined : toCel(value);
+  }
+
+  #whole(): Map<string, CelInput | undefined> {
+    return new Map(this.#layers.flatMap(Object.keys).map((key) => [key, this.get(key)]));
+  }
+
+  get size(): number {
+    return this.#whole().size;
+  }
+
+  keys() {
+    return this.#whole().keys();
+  }
+
+  values() {
+    return this.#whole().values();
+  }
+
+  entries() {
+    return this.#whole().entries();
+  }
+
+  forEach(visit: (value: CelInput | undefined, key: string) => void): void {
+    this.#whole().forEach(visit);
+  }
+}
+
+/** What a condition can read about one item of a call. Each variable is built only if it is read. */
+export class CallBindings implements Bindings {
+  readonly #input: RuntimeDecisionInput;
+  readonly #beside: Circumstances;
+  readonly #index: number;
+  readonly #view: View;
+
+  constructor(input: RuntimeDecisionInput, beside: Circumstances, index: number, view: View) {
+    this.#input = input;
+    this.#beside = beside;
+    this.#index = index;
+    this.#view = view;
+  }
+
+  get #item(): Item {
+    return this.#beside.request.items[this.#index] as Item;
+  }
+
+  get args() {
+    return layered(this.#view);
+  }
+
+  get money() {
+    const { money } = this.#item;
+    const total = this.#beside.request.money.find(({ currency }) => currency === money?.currency);
+    return money && total
+      ? toCel({ amount: majorUnits(money), currency: money.currency, total: majorUnits(total) })
+      : null;
+  }
+
+  get facts() {
+    return toCel(this.#beside.facts[this.#index] ?? {});
+  }
+
+  get principal() {
+    return toCel({ ...this.#input.principal, type: this.#beside.chain.leaf.statement.principal.type });
+  }
+
+  get actor() {
+    return toCel({ ...this.#input.agent, type: this.#beside.chain.leaf.statement.actor.type });
+  }
+
+  get verbs() {
+    return toCel(this.#beside.request.verbs);
+  }
+
+  get resources() {
+    return toCel(this.#item.resources.map(({ uri }) => uri));
+  }
+
+  get purpose() {
+    return this.#beside.request.purpose ?? '';
+  }
+
+  get depth() {
+    return BigInt(this.#beside.chain.links.length - 1);
+  }
+
+  get seen() {
+    return toCel(this.#beside.seen);
+  }
+
+  get hints() {
+    return toCel(this.#beside.hints);
+  }
+
+  get now() {
+    return timestampFromMs(Date.parse(this.#input.context.now));
+  }
+}

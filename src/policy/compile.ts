@@ -1,0 +1,132 @@
+import type { Verb } from '../authority/verbs.ts';
+import { canonical, type Digest, digest, digestOfText } from '../base/canonical.ts';
+import { conform, type Source } from '../base/document.ts';
+import { messageOf, refusal } from '../base/errors.ts';
+import { type Condition, compileCondition } from './condition.ts';
+import { Glob } from './glob.ts';
+import { policyDocument, type RuleDocument } from './rules.ts';
+
+export interface Rule {
+  /** Its place in the policy's list, which matters to messages alone. */
+  readonly index: number;
+  readonly stated: RuleDocument;
+  readonly digest: Digest;
+  readonly globs: readonly Glob[] | undefined;
+  readonly when: Condition | undefined;
+  readonly unless: Condition | undefined;
+  /** Each path that its conditions read, starting with the variable. */
+  readonly reads: readonly (readonly string[])[];
+}
+
+/** The rules that can apply to one tool, and what they read between them. */
+export interface RuleSet {
+  readonly rules: readonly Rule[];
+  readonly readsSeen: boolean;
+  /** Paths below `args`. The empty path is all of them. */
+  readonly argumentsRead: readonly (readonly string[])[];
+}
+
+export interface Policy {
+  readonly digest: Digest;
+  /** The canonical JSON that the digest covers, which is what the store keeps. */
+  readonly text: string;
+  readonly default: 'allow' | 'deny';
+  readonly rules: readonly Rule[];
+  rulesFor(tool: { readonly action: string; readonly verbs: readonly Verb[] }): RuleSet;
+}
+
+/**
+ * Checks and compiles a policy, or throws POLICY_BUNDLE_INVALID with the place. `spellings` gives the
+ * patterns that a resource pattern stands for on this machine; the stored text has those, so it reads the same anywhere.
+ */
+export function compilePolicy(
+  source: Source,
+  spellings: (pattern: string) => string[] = (pattern) => [pattern],
+): Policy {
+  const document = conform(source, policyDocument, 'POLICY_BUNDLE_INVALID');
+  const written = source.value as { rules?: object[] };
+  const names = new Set<string>();
+  const conditions = new Map<string, Condition>();
+
+  const rules = document.rules.map((given, index): Rule => {
+    const at = <T>(field: string, build: () => T): T => {
+      try {
+        return build();
+      } catch (error) {
+        const place = source.locate(['rules', index, field]);
+        throw refusal('POLICY_BUNDLE_INVALID', `${place}: rule "${given.name}": ${field} ${messageOf(error)}`);
+      }
+    };
+    const condition = (field: 'when' | 'unless') =>
+      at(field, () => {
+        const text = given[field];
+        if (text === undefined) return undefined;
+        const compiled = conditions.get(text) ?? compileCondition(text);
+        conditions.set(text, compiled);
+        if (given.effect !== 'approval_required' && compiled.reads.some(([variable]) => variable === 'hints')) {
+          throw new RangeError('reads hints, which only a rule with the effect approval_required may do');
+        }
+        return compiled;
+      });
+    at('name', () => {
+      if (names.has(given.name)) throw new RangeError('is used by an earlier rule too');
+      names.add(given.name);
+    });
+    const resources = at('resources', () => given.resources && [...new Set(given.resources.flatMap(spellings))]);
+    const stated = { ...given, resources };
+    const [when, unless] = [condition('when'), condition('unless')];
+    return {
+      index,
+      stated,
+      digest: digest({ ...stated, description: undefined }),
+      globs: at('resources', () => resources?.map((text) => new Glob(text, given.effect !== 'allow'))),
+      when,
+      unless,
+      reads: [...(when?.reads ?? []), ...(unless?.reads ?? [])],
+    };
+  });
+
+  const text = canonical({
+    version: 1,
+    default: document.default,
+    rules: rules.map(({ index, stated }) => ({ ...written.rules?.[index], resources: stated.resources })),
+  });
+  return { digest: digestOfText(text), text, default: document.default, rules, rulesFor: indexByTool(rules) };
+}
+
+/** A deny or approval rule applies if any verb of the call matches; an allow rule needs all. */
+export function coversVerbs({ verbs: listed, effect }: RuleDocument, verbs: readonly Verb[]): boolean {
+  return !listed || verbs[effect === 'allow' ? 'every' : 'some']((verb) => listed.includes(verb));
+}
+
+export const toolSelectors = (action: string): string[] => [action, `${action.slice(0, action.indexOf('/'))}/*`];
+
+function indexByTool(rules: readonly Rule[]): Policy['rulesFor'] {
+  const bySelector = new Map<string | undefined, Rule[]>();
+  for (const rule of rules) {
+    for (const selector of rule.stated.tools ?? [undefined]) {
+      if (!bySelector.get(selector)?.push(rule)) bySelector.set(selector, [rule]);
+    }
+  }
+  const sets = new WeakMap<object, RuleSet>();
+  return (tool) => {
+    let set = sets.get(tool);
+    if (!set) {
+      const selected = new Set(
+        [undefined, ...toolSelectors(tool.action)].flatMap((each) => bySelector.get(each) ?? []),
+      );
+      const rules = [...selected]
+        .filter(({ stated }) => coversVerbs(stated, tool.verbs))
+        .sort((a, b) => a.index - b.index);
+      const reads = rules.flatMap((rule) => rule.reads);
+      const paths = reads.filter(([variable]) => variable === 'args').map((path) => path.slice(1));
+      set = {
+        rules,
+        readsSeen: reads.some(([variable]) => variable === 'seen'),
+        argumentsRead: [...new Map(paths.map((path) => [path.join('\0'), path])).values()],
+      };
+      sets.set(tool, set);
+    }
+    return set;
+  };
+}

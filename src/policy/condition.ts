@@ -1,0 +1,105 @@
+import { type CelInput, CelScalar, celEnv, celFunc, isCelError, parse, plan } from '@bufbuild/cel';
+import { strings } from '@bufbuild/cel/ext';
+import { messageOf } from '../base/errors.ts';
+import { compileRegExp } from '../base/regexp.ts';
+import { suggest } from '../base/text.ts';
+import { type Expr, eachNode, eachPath, literalOf } from './expression.ts';
+
+/** The variables of a condition, with the fields of those whose fields are fixed. */
+export const VARIABLES = {
+  args: undefined,
+  money: ['amount', 'currency', 'total'],
+  facts: undefined,
+  principal: ['id', 'type', 'tenantId', 'status'],
+  actor: ['id', 'type', 'version'],
+  verbs: [],
+  resources: [],
+  purpose: [],
+  depth: [],
+  seen: [],
+  hints: undefined,
+  now: [],
+} as const;
+
+export type Variable = keyof typeof VARIABLES;
+export type Bindings = Readonly<Record<Variable, CelInput>>;
+
+const TYPE_NAMES = ['bool', 'bytes', 'double', 'int', 'list', 'map', 'null_type', 'string', 'type', 'uint'];
+
+// Every JSON number is a double to CEL, which would make `args.count + 1` an error.
+const { DOUBLE, INT } = CelScalar;
+const ARITHMETIC: Record<string, (a: number, b: number) => number> = {
+  '_+_': (a, b) => a + b,
+  '_-_': (a, b) => a - b,
+  '_*_': (a, b) => a * b,
+  '_/_': (a, b) => a / b,
+  '_%_': (a, b) => a % b,
+};
+const mixedArithmetic = Object.entries(ARITHMETIC).flatMap(([name, apply]) => [
+  celFunc(name, [DOUBLE, INT], DOUBLE, (a, b) => apply(a, Number(b))),
+  celFunc(name, [INT, DOUBLE], DOUBLE, (a, b) => apply(Number(a), b)),
+]);
+
+const env = celEnv({ funcs: [...strings, ...mixedArithmetic], re2: { compile: compileRegExp } });
+const FUNCTIONS = [...new Set(Array.from(env.funcs, ({ name }) => name))].filter((name) => /^[a-z]/.test(name));
+
+export interface Condition {
+  readonly text: string;
+  readonly expr: Expr;
+  /** Each path that it reads, starting with the variable. */
+  readonly reads: readonly (readonly string[])[];
+  /** Undefined if it errors or gives anything but true or false. */
+  test(bindings: Bindings): boolean | undefined;
+}
+
+/** Throws a RangeError that names the cause. */
+export function compileCondition(text: string): Condition {
+  let expr: Expr;
+  try {
+    ({ expr } = parse(text));
+  } catch (error) {
+    throw new RangeError(`is not valid CEL: ${messageOf(error).replace(/^<input>:/, 'at ')}`);
+  }
+  eachNode(expr, checkCall);
+  const reads = new Map<string, string[]>();
+  eachPath(expr, (path, node) => {
+    const [variable = '', field] = path;
+    if (TYPE_NAMES.includes(variable)) return;
+    if (!Object.hasOwn(VARIABLES, variable)) {
+      throw new RangeError(`reads the unknown variable "${variable}". ${suggest(variable, Object.keys(VARIABLES))}`);
+    }
+    const fields: readonly string[] | undefined = VARIABLES[variable as Variable];
+    if (field !== undefined && fields && !fields.includes(field)) {
+      const hint = fields.length > 0 ? suggest(field, fields) : 'It has no fields.';
+      throw new RangeError(`reads "${field}", which ${variable} does not have. ${hint}`);
+    }
+    // `actor == "agent:a"` would compare a map with text and be false for ever, so alone it means its id.
+    if (field === undefined && (variable === 'actor' || variable === 'principal')) {
+      node.exprKind = parse(`${variable}.id`).expr.exprKind;
+    }
+    reads.set(path.join('\0'), path);
+  });
+  const run = plan(env, expr);
+  return {
+    text,
+    expr,
+    reads: [...reads.values()],
+    test(bindings) {
+      const result = run(bindings);
+      return !isCelError(result) && typeof result === 'boolean' ? result : undefined;
+    },
+  };
+}
+
+function checkCall({ exprKind: { case: kind, value } }: Expr): void {
+  if (kind !== 'callExpr' || !/^[a-z]/i.test(value.function)) return;
+  if (!FUNCTIONS.includes(value.function)) {
+    throw new RangeError(`calls the unknown function "${value.function}". ${suggest(value.function, FUNCTIONS)}`);
+  }
+  const pattern = value.function === 'matches' && value.args[0] ? literalOf(value.args[0]) : undefined;
+  try {
+    if (typeof pattern === 'string') compileRegExp(pattern);
+  } catch (error) {
+    throw new RangeError(`has a pattern that is not valid RE2: ${messageOf(error)}`);
+  }
+}

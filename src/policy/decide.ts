@@ -1,0 +1,163 @@
+import { blockedPrincipal, type Chain, lapses } from '../authority/chain.ts';
+import { uncovered } from '../authority/covers.ts';
+import type { Resource } from '../authority/resource.ts';
+import { digest } from '../base/canonical.ts';
+import { codesOf, prevailing, type Reason } from '../base/codes.ts';
+import type { JsonObject } from '../base/json.ts';
+import type { CanonicalRequest, Item } from '../request/request.ts';
+import { CallBindings } from './bindings.ts';
+import type { Policy, Rule } from './compile.ts';
+import { DECISION_TTL_MS, type RuntimeDecision, type RuntimeDecisionInput } from './contract.ts';
+import type { Glob } from './glob.ts';
+import { type ApprovalTerms, termsOfGrant, termsOfRule } from './terms.ts';
+
+/** What travels beside the input. The input's digests bind all of it but the policy, whose digest the decision carries. */
+export interface Circumstances {
+  readonly request: CanonicalRequest;
+  readonly chain: Chain;
+  /** For each item of the request. */
+  readonly facts: readonly JsonObject[];
+  readonly seen: readonly string[];
+  readonly hints: JsonObject;
+  /** Why the facts could not be had. */
+  readonly missing: readonly Reason[];
+  /** Or why there is none. */
+  readonly policy: Policy | readonly Reason[];
+}
+
+/** A decision, with what an operator needs to understand it. */
+export interface Verdict {
+  readonly decision: RuntimeDecision;
+  readonly reasons: readonly Reason[];
+  /** The names of the rules that matched. */
+  readonly rules: readonly string[];
+  readonly asks: readonly ApprovalTerms[];
+}
+
+/** Step 5. Pure: the same input and circumstances give the same verdict, on any machine and at any later time. */
+export function decide(input: RuntimeDecisionInput, beside: Circumstances): Verdict {
+  const { chain, request, policy } = beside;
+  const nowMs = Date.parse(input.context.now);
+  const reasons = [...unauthorised(input, chain, request, nowMs), ...beside.missing];
+  // A grant that came into force after step 4 had passed it over has no facts, and no rule may run without them.
+  if (reasons.length === 0 && request.tool.hasFacts && beside.facts.length === 0) {
+    reasons.push({ code: 'FACTS_UNAVAILABLE', detail: 'the facts were not looked up' });
+  }
+  const matched = new Set<Rule>();
+  if (!('rulesFor' in policy)) reasons.push(...policy);
+  else if (reasons.length === 0) reasons.push(...applyRules(input, beside, policy, matched));
+
+  const rules = [...matched].sort((a, b) => a.index - b.index);
+  const asks = reasons.length > 0 ? [] : asksOf(rules, chain);
+  for (const { rule, grant } of asks) {
+    reasons.push({
+      code: 'APPROVAL_REQUIRED',
+      rule,
+      grant,
+      detail: `${rule ? `the rule "${rule}"` : grant} asks for approval`,
+    });
+  }
+  const effect = asks.length > 0 ? 'approval_required' : reasons.length > 0 ? 'deny' : 'allow';
+  const first = prevailing(reasons);
+  const decision: RuntimeDecision = {
+    effect,
+    reasonCodes: codesOf(first),
+    inputDigest: digest(input),
+    policyDigest: 'rulesFor' in policy ? policy.digest : '',
+    obligations: effect === 'deny' ? [] : [...new Set(rules.flatMap(({ stated }) => stated.obligations ?? []))].sort(),
+    expiresAt: new Date(nowMs + DECISION_TTL_MS).toISOString(),
+  };
+  return { decision, reasons: first, rules: rules.map(({ stated }) => stated.name), asks };
+}
+
+export type Identity = Pick<RuntimeDecisionInput, 'principal' | 'agent'>;
+
+/** Why the chain gives this agent no authority for this request. No rule is asked, because none can widen a grant. */
+export function unauthorised(
+  { principal, agent }: Identity,
+  chain: Chain,
+  request: CanonicalRequest,
+  nowMs: number,
+): Reason[] {
+  const reasons = lapses(chain.links, nowMs);
+  const { id: grant, statement } = chain.leaf;
+  if (principal.status !== 'active') reasons.push(blockedPrincipal(principal.id));
+  if (agent.id !== statement.actor.id) {
+    reasons.push({
+      code: 'ACTOR_MISMATCH',
+      grant,
+      detail: `${grant} belongs to ${statement.actor.id}, not ${agent.id}`,
+    });
+  }
+  // A grant that is gone or is someone else's says nothing about what it would have covered.
+  return reasons.length > 0 ? reasons : uncovered(chain, request);
+}
+
+function applyRules(input: RuntimeDecisionInput, beside: Circumstances, policy: Policy, matched: Set<Rule>): Reason[] {
+  const { rules } = policy.rulesFor(beside.request.tool);
+  const failed = new Set<Rule>();
+  let allAllowed = true;
+  beside.request.items.forEach((item, index) => {
+    for (const view of item.views) {
+      const bindings = new CallBindings(input, beside, index, view);
+      let allowed = false;
+      for (const rule of rules) {
+        if (!selects(rule, input.agent.id, item)) continue;
+        const when = rule.when ? rule.when.test(bindings) : true;
+        const unless = when && rule.unless ? rule.unless.test(bindings) : false;
+        if (when === undefined || unless === undefined) failed.add(rule);
+        else if (when && !unless) {
+          matched.add(rule);
+          allowed = true;
+        }
+      }
+      allAllowed &&= allowed;
+    }
+  });
+
+  const reasons: Reason[] = [];
+  for (const { stated, reads } of failed) {
+    // The library's own message can quote an argument, so it is left out.
+    const read = reads.map((path) => path.join('.')).join(', ');
+    const detail = `the rule "${stated.name}" could not be evaluated: a value is missing or of another type (it reads ${read})`;
+    reasons.push({ code: 'POLICY_ERROR', rule: stated.name, detail });
+  }
+  for (const { stated } of matched) {
+    if (stated.effect !== 'deny') continue;
+    reasons.push({ code: 'POLICY_DENIED', rule: stated.name, detail: `the rule "${stated.name}" denies it` });
+  }
+  if (!allAllowed && policy.default === 'deny' && reasons.length === 0) {
+    reasons.push({ code: 'POLICY_DENIED', detail: "no rule allows it, and the policy's default is deny" });
+  }
+  return reasons;
+}
+
+function selects({ stated, globs }: Rule, actor: string, { resources }: Item): boolean {
+  if (stated.actors && !stated.actors.includes(actor)) return false;
+  if (!globs) return true;
+  if (stated.effect === 'allow') return resources.every(({ segments }) => globs.some((glob) => glob.matches(segments)));
+  return globs.some((glob) => reaches(glob, resources));
+}
+
+/** Whether a call touches what a glob protects: by any of its names, or by carrying off a folder above it. */
+function reaches(glob: Glob, resources: readonly Resource[]): boolean {
+  const isNamed = ({ segments, aliases }: Resource) =>
+    glob.matches(segments) || aliases?.some((each) => glob.matches(each));
+  if (resources.some(isNamed)) return true;
+  const folder = resources.find((resource) => resource.folder);
+  if (!folder) return false;
+  return resources.some(
+    (other) =>
+      (other.folder && glob.leadsBelow(other.segments)) ||
+      (other.segments[0] === 'file:' && glob.differsBelow(folder.segments, other.segments)),
+  );
+}
+
+function asksOf(rules: readonly Rule[], { links }: Chain): ApprovalTerms[] {
+  const asks = rules.filter(({ stated }) => stated.effect === 'approval_required').map(termsOfRule);
+  for (const link of links) {
+    const terms = link.statement.approval && termsOfGrant(link.statement, link.digest);
+    if (terms) asks.push(terms);
+  }
+  return asks;
+}

@@ -1,0 +1,97 @@
+import { GLOBSTAR, Minimatch } from 'minimatch';
+import { ANY, type Pattern } from '../authority/pattern.ts';
+import { decodeSegment, isWeb, type Segments, splitUri, webHost } from '../authority/resource.ts';
+import { fold } from '../base/text.ts';
+
+const MAX_ALTERNATIVES = 1000;
+
+type Step = typeof GLOBSTAR | string | RegExp;
+
+export const hasGlob = (segment: string): boolean => /[*?[{]/.test(segment);
+
+/**
+ * A rule's resource pattern. Minimatch compiles each segment; the walk across segments is here,
+ * because a rule must also know how far into a pattern a folder leads, and in linear time.
+ */
+export class Glob {
+  readonly #alternatives: Step[][];
+  readonly #loose: boolean;
+
+  /** A loose glob ignores letter case and Unicode composition. Throws a RangeError that names the cause. */
+  constructor(text: string, loose: boolean) {
+    this.#loose = loose;
+    const options = { dot: true, nonegate: true, nocomment: true, noext: true, platform: 'linux' } as const;
+    const expanded = new Minimatch(text, options).globSet;
+    if (expanded.length > MAX_ALTERNATIVES) throw new RangeError(`has more than ${MAX_ALTERNATIVES} alternatives`);
+    this.#alternatives = expanded.map((each) => {
+      // A pattern with no scheme, such as `*.pem`, matches at any depth of anything.
+      const parts: string[] = splitUri(each) ?? ['**', ...each.replace(/\/$/, '').split('/')];
+      return parts.map((part, index): Step => {
+        if (part === '**') return GLOBSTAR;
+        if (index > 1 && ['', '.', '..'].includes(part)) throw new RangeError('has an empty, . or .. segment');
+        if (index === 1 && parts[0] === 'file:' && part !== '') throw new RangeError('needs three slashes: file:///');
+        if (!hasGlob(part)) {
+          return this.#spell(index === 1 && isWeb(parts[0]) ? webHost(parts[0] as string, part) : decodeSegment(part));
+        }
+        // What was written as an escape is a literal, even a `*`.
+        const escaped = part.replace(/(%[0-9a-f]{2})+/gi, (run) => decodeSegment(run).replace(/[*?[\]{}\\]/g, '\\$&'));
+        return new Minimatch(this.#spell(escaped), { ...options, nobrace: true }).set[0]?.[0] as Step;
+      });
+    });
+  }
+
+  #spell(segment: string): string {
+    // A slash that was encoded is part of its segment, and `*` has to match it.
+    return (this.#loose ? fold(segment) : segment).replaceAll('/', '\u2215');
+  }
+
+  matches(segments: Segments): boolean {
+    return this.#alternatives.some((steps) => this.#walk(steps, segments).includes(steps.length));
+  }
+
+  /** Whether the pattern names something at a fixed place below this folder. */
+  leadsBelow(folder: Segments): boolean {
+    return this.#alternatives.some((steps) =>
+      this.#walk(steps, folder).some((at) => at < steps.length && steps[at] !== GLOBSTAR && steps[at - 1] !== GLOBSTAR),
+    );
+  }
+
+  /** Whether something would match below one folder and not below the other, so that moving it changes the answer. */
+  differsBelow(one: Segments, other: Segments): boolean {
+    return this.#alternatives.some((steps) => this.#walk(steps, one).join() !== this.#walk(steps, other).join());
+  }
+
+  /** Whether it could match something of this shape. */
+  couldMatch({ parts, deep }: Pattern): boolean {
+    return this.#alternatives.some((steps) => {
+      const reached = this.#walk(steps, parts);
+      return deep ? reached.length > 0 : reached.includes(steps.length);
+    });
+  }
+
+  /** The steps that could come next after `segments`, in order. */
+  #walk(steps: readonly Step[], segments: Pattern['parts']): number[] {
+    const enter = (reached: number[], step: number) => {
+      for (let at = step; ; at++) {
+        if (at > (reached.at(-1) ?? -1)) reached.push(at);
+        if (steps[at] !== GLOBSTAR) return reached;
+      }
+    };
+    let reached = enter([], 0);
+    for (const raw of segments) {
+      if (reached.length === 0) break;
+      const segment = raw === ANY ? ANY : this.#spell(raw);
+      const next: number[] = [];
+      for (const at of reached) {
+        const step = steps[at];
+        if (step === GLOBSTAR) enter(next, at);
+        else if (step !== undefined && (segment === ANY || accepts(step, segment))) enter(next, at + 1);
+      }
+      reached = next;
+    }
+    return reached;
+  }
+}
+
+const accepts = (step: string | RegExp, segment: string): boolean =>
+  typeof step === 'string' ? step === segment : step.test(segment);

@@ -1,0 +1,90 @@
+import { Approvals } from './admin/approvals.ts';
+import { Evidence } from './admin/evidence.ts';
+import { Grants } from './admin/grants.ts';
+import { Holds } from './admin/holds.ts';
+import { Principals } from './admin/principals.ts';
+import { findTool, loadConfig } from './config/config.ts';
+import type { Call, CallOptions, Dispatch, Send } from './enforce/call.ts';
+import { enforce } from './enforce/enforce.ts';
+import { type Explanation, explain } from './enforce/explain.ts';
+import type { Outcome } from './enforce/outcome.ts';
+import { type Host, Runtime } from './enforce/runtime.ts';
+import { openTenant } from './store/tenant.ts';
+
+const CLOSING_GRACE_MS = 2000;
+
+export interface OpenOptions extends Host {
+  /** In place of the configuration's. */
+  tenant?: string | undefined;
+}
+
+/** One tenant's grants, approvals, holds and evidence, and the guard in front of its tools. */
+export class Procura {
+  readonly grants: Grants;
+  readonly principals: Principals;
+  readonly approvals: Approvals;
+  readonly holds: Holds;
+  readonly evidence: Evidence;
+  readonly #runtime: Runtime;
+  #closing: Promise<void> | undefined;
+
+  /** @internal */
+  constructor(runtime: Runtime) {
+    const { tenant } = runtime;
+    this.#runtime = runtime;
+    this.grants = new Grants(tenant);
+    this.principals = new Principals(tenant);
+    this.approvals = new Approvals(tenant);
+    this.holds = new Holds(tenant);
+    this.evidence = new Evidence(tenant);
+  }
+
+  /**
+   * Puts `handler` behind the declared tool `service/tool`. The handler gets the checked arguments, frozen.
+   * The function that this returns never rejects: a refusal or a failure is an outcome.
+   */
+  // biome-ignore lint/suspicious/noExplicitAny: a handler without a type takes any arguments
+  guard<Args = any, Value = unknown>(
+    tool: string,
+    handler: (args: Args, dispatch: Dispatch) => Value,
+  ): (args: Args, options: CallOptions) => Promise<Outcome<Awaited<Value>>> {
+    const send: Send<Awaited<Value>> = async (args, dispatch) => {
+      try {
+        return { ended: 'succeeded', value: await handler(args as Args, dispatch) };
+      } catch (error) {
+        const { status, statusCode, code } = (error ?? {}) as Record<string, unknown>;
+        return { ended: 'error_reply', error, code: status ?? statusCode ?? code };
+      }
+    };
+    return (args, options) => enforce(this.#runtime, this.#call(tool, args, options), send);
+  }
+
+  /** What would happen to a call now, step by step. It reserves nothing. */
+  explain(tool: string, args: unknown, options: CallOptions): Promise<Explanation> {
+    return explain(this.#runtime, this.#call(tool, args, options));
+  }
+
+  #call(action: string, args: unknown, options: CallOptions): Call {
+    return { action, tool: findTool(this.#runtime.config, action), args, options: { ...options } };
+  }
+
+  /** Takes no more calls. One whose tool has not answered within two seconds ends with an unknown outcome. */
+  close(): Promise<void> {
+    this.#closing ??= this.#runtime.drain(CLOSING_GRACE_MS).then(() => this.#runtime.tenant.store.close());
+    return this.#closing;
+  }
+}
+
+/** Opens Procura with a configuration file, or the same configuration as an object. State is created on first use. */
+export async function open(
+  configuration: string | object = process.env.PROCURA_CONFIG ?? 'procura.yaml',
+  { tenant: name, ...host }: OpenOptions = {},
+): Promise<Procura> {
+  const tenant = await openTenant(loadConfig(configuration, name));
+  try {
+    return new Procura(new Runtime(tenant, host));
+  } catch (error) {
+    await tenant.store.close();
+    throw error;
+  }
+}

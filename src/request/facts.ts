@@ -1,0 +1,158 @@
+import { LRUCache } from 'lru-cache';
+import { digest } from '../base/canonical.ts';
+import type { Reason } from '../base/codes.ts';
+import { expand, expandValues } from '../base/env.ts';
+import { errorCode, ProcuraError } from '../base/errors.ts';
+import { isObject, type Json, JsonError, type JsonObject, parseJson, valueAt } from '../base/json.ts';
+import { SECOND_MS } from '../base/time.ts';
+import type { FactContext, FactDeclaration, FactFunction } from './declaration.ts';
+import { freeze } from './freeze.ts';
+import type { Validated } from './request.ts';
+import { fillUrl } from './template.ts';
+
+const DEFAULT_TIMEOUT_MS = 5 * SECOND_MS;
+const MAX_PARALLEL = 8;
+const SIZE = { requestBytes: 1024 * 1024, nesting: 64 };
+
+export interface Facts {
+  /** For each item of the request, its facts by name. */
+  readonly values: readonly JsonObject[];
+  /** Some came from the cache, which is not good enough for an approval. */
+  readonly cached: boolean;
+  /** Why they could not all be had. */
+  readonly missing: readonly Reason[];
+}
+
+/** Something that went wrong in a lookup, in words that hold no URL, header or reply. */
+class LookupError extends Error {}
+
+/** Step 4: asks the systems of record of one tenant. */
+export class FactFinder {
+  readonly #tenant: string;
+  readonly #functions: Readonly<Record<string, FactFunction>>;
+  // Ages are wall-clock times, because a monotonic clock stands still while a laptop sleeps.
+  readonly #cache = new LRUCache<string, { value: Json; atMs: number }>({ max: 10_000 });
+
+  constructor(tenant: string, functions: Readonly<Record<string, FactFunction>> = {}) {
+    this.#tenant = tenant;
+    this.#functions = functions;
+  }
+
+  /** Each lookup has its own deadline, and the first failure ends the rest. */
+  async lookUp({ tool, items }: Validated, mustBeFresh: boolean): Promise<Facts> {
+    const values = items.map((): Record<string, Json> => ({}));
+    const waiting = new Map<string, { name: string; fact: FactDeclaration; args: JsonObject; into: typeof values }>();
+    let cached = false;
+    for (const [name, fact] of Object.entries(tool.facts)) {
+      items.forEach(({ args }, index) => {
+        const target = values[index] as Record<string, Json>;
+        const subject = 'url' in fact ? fillUrl(fact.url, args, String) : fact.max_age ? digest(args) : index;
+        const key = `${tool.action}\n${name}\n${subject}`;
+        const known = fact.max_age && !mustBeFresh ? this.#cache.get(key) : undefined;
+        if (known && Math.abs(Date.now() - known.atMs) < (fact.max_age ?? 0)) {
+          target[name] = known.value;
+          cached = true;
+        } else if (waiting.has(key)) waiting.get(key)?.into.push(target);
+        else waiting.set(key, { name, fact, args, into: [target] });
+      });
+    }
+    const queue = [...waiting];
+    const missing: Reason[] = [];
+    const work = async () => {
+      for (let next = queue.pop(); next; next = queue.pop()) {
+        const [key, { name, fact, args, into }] = next;
+        const atMs = Date.now();
+        try {
+          const value = pick(await this.#ask(fact, args, tool.action), fact.fields);
+          for (const target of into) target[name] = value;
+          if (fact.max_age) this.#cache.set(key, { value, atMs });
+        } catch (error) {
+          queue.length = 0;
+          missing[0] ??= {
+            code: 'FACTS_UNAVAILABLE',
+            detail: `the fact "${name}" could not be looked up: ${whyNot(error)}`,
+          };
+        }
+      }
+    };
+    await (queue.length === 1 ? work() : Promise.all(queue.slice(0, MAX_PARALLEL).map(work)));
+    return { values: missing.length > 0 ? [] : values, cached, missing };
+  }
+
+  async #ask(fact: FactDeclaration, args: JsonObject, tool: string): Promise<Json> {
+    const timeoutMs = fact.timeout ?? DEFAULT_TIMEOUT_MS;
+    let controller: AbortController | undefined;
+    const context: FactContext = {
+      tool,
+      tenant: this.#tenant,
+      get signal() {
+        controller ??= new AbortController();
+        return controller.signal;
+      },
+    };
+    const answer =
+      'url' in fact
+        ? fetchJson(fillUrl(fact.url, args, expand), fact.headers, context.signal)
+        : this.#call(fact.function, args, context);
+    if (typeof (answer as Partial<PromiseLike<unknown>> | undefined)?.then !== 'function') return freeze(answer, SIZE);
+    let timer: NodeJS.Timeout | undefined;
+    const deadline = new Promise<never>((_, reject) => {
+      timer = setTimeout(() => {
+        reject(new LookupError(`no answer came within ${timeoutMs} ms`));
+        controller?.abort();
+      }, timeoutMs);
+    });
+    try {
+      return freeze(await Promise.race([answer, deadline]), SIZE);
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  #call(named: string | FactFunction, args: JsonObject, context: FactContext): unknown {
+    if (typeof named === 'function') return named(args, context);
+    if (!Object.hasOwn(this.#functions, named)) throw new LookupError(`the host registered no function "${named}"`);
+    return this.#functions[named]?.(args, context);
+  }
+}
+
+async function fetchJson(url: string, headers: Record<string, string> | undefined, signal: AbortSignal): Promise<Json> {
+  const response = await fetch(url, {
+    headers: { accept: 'application/json', ...expandValues(headers) },
+    redirect: 'manual',
+    signal,
+  });
+  if (!response.ok) {
+    await response.body?.cancel();
+    throw new LookupError(`the service answered with status ${response.status}`);
+  }
+  const chunks: Uint8Array[] = [];
+  let bytes = 0;
+  for await (const chunk of response.body ?? []) {
+    bytes += chunk.length;
+    if (bytes > SIZE.requestBytes) throw new LookupError('the answer is larger than 1 MiB');
+    chunks.push(chunk);
+  }
+  return parseJson(new TextDecoder().decode(Buffer.concat(chunks)), SIZE.nesting);
+}
+
+/** Keeps only the named fields, so that no other reaches a rule, an approver or the evidence. */
+function pick(value: Json, fields: readonly (readonly string[])[] | undefined): Json {
+  if (!fields || fields.some((path) => path.length === 0)) return value;
+  if (!isObject(value)) throw new LookupError('the answer is not an object');
+  const kept = [...new Set(fields.map(([key]) => key as string))].flatMap((key) => {
+    const member = valueAt(value, [key]);
+    const inner = fields.filter(([first]) => first === key).map((path) => path.slice(1));
+    if (member === undefined) return [];
+    return [[key, member === null ? null : pick(member, inner)]];
+  });
+  return Object.fromEntries(kept);
+}
+
+/** The text of a host's or a client's error may quote a credential, so only its code is kept. */
+function whyNot(error: unknown): string {
+  if (error instanceof LookupError || error instanceof ProcuraError) return error.message;
+  if (error instanceof JsonError) return `the answer cannot be read, because ${error.message}`;
+  const code = errorCode((error as Error | undefined)?.cause) ?? errorCode(error);
+  return code && /^[A-Z_]{1,40}$/.test(code) ? `it failed with ${code}` : 'it failed';
+}

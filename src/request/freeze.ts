@@ -1,0 +1,61 @@
+import { LosslessNumber } from 'lossless-json';
+import { refusal } from '../base/errors.ts';
+import type { Json } from '../base/json.ts';
+
+export interface SizeLimits {
+  readonly requestBytes: number;
+  readonly nesting: number;
+}
+
+/**
+ * A deep, frozen copy of a caller's value, read exactly once. Nothing that the caller does to the
+ * original afterwards, and no getter that answers differently twice, can reach the copy.
+ */
+export function freeze(value: unknown, { requestBytes, nesting }: SizeLimits): Json {
+  let bytes = 0;
+
+  const count = (more: number) => {
+    bytes += more;
+    if (bytes > requestBytes) throw refusal('REQUEST_TOO_LARGE', `the request is larger than ${requestBytes} bytes`);
+  };
+
+  const text = (string: string): string => {
+    count(Buffer.byteLength(string) + 2);
+    if (!string.isWellFormed()) throw notJson('text that is not valid Unicode');
+    return string;
+  };
+
+  const copy = (each: unknown, depth: number): Json => {
+    if (typeof each === 'string') return text(each);
+    count(2);
+    if (each === null || typeof each === 'boolean') return each;
+    if (typeof each === 'number' && Number.isFinite(each)) return each === 0 ? 0 : each;
+    if (typeof each === 'bigint' || each instanceof LosslessNumber) {
+      count(each.toString().length);
+      return typeof each === 'bigint' ? each : Object.freeze(new LosslessNumber(each.value));
+    }
+    if (typeof each !== 'object') throw notJson(typeof each === 'function' ? 'a function' : String(each));
+    if (depth > nesting) throw refusal('REQUEST_TOO_LARGE', `the request is nested more than ${nesting} deep`);
+    if (Array.isArray(each)) {
+      const items: Json[] = [];
+      for (const item of each) items.push(copy(item, depth + 1));
+      return Object.freeze(items);
+    }
+    const prototype = Object.getPrototypeOf(each);
+    // A plain object of another realm has another Object.prototype, which still ends the chain.
+    if (prototype !== null && Object.getPrototypeOf(prototype) !== null) throw notJson('an instance of a class');
+    const members: Record<string, Json> = {};
+    for (const key of Object.keys(each)) {
+      const member = (each as Record<string, unknown>)[key];
+      if (member === undefined) continue;
+      const copied = copy(member, depth + 1);
+      if (text(key) === '__proto__') Object.defineProperty(members, key, { value: copied, enumerable: true });
+      else members[key] = copied;
+    }
+    return Object.freeze(members);
+  };
+
+  return copy(value, 1);
+}
+
+const notJson = (what: string) => refusal('ARGUMENTS_INVALID', `the request holds ${what}, which JSON cannot carry`);

@@ -1,0 +1,233 @@
+import type { Operation, View } from '../authority/covers.ts';
+import { type Resource, resourceAt, type Segments } from '../authority/resource.ts';
+import { canonical, type Digest, digest } from '../base/canonical.ts';
+import { messageOf, ProcuraError, refusal } from '../base/errors.ts';
+import { isList, isObject, isOversizeNumber, type Json, type JsonObject, valueAt, withValueAt } from '../base/json.ts';
+import { type Money, parseCurrency, parseMinor } from '../base/money.ts';
+import { fold } from '../base/text.ts';
+import type { ResourceDeclaration } from './declaration.ts';
+import { freeze, type SizeLimits } from './freeze.ts';
+import { locatePath, locateUrl } from './locate.ts';
+import { validateArguments } from './schema.ts';
+import { fillTemplate, fillUrl, invalidArgument, MAX_RESOURCES, tooManyResources } from './template.ts';
+import type { Tool } from './tool.ts';
+
+/** A plain call, or one item of a batch. */
+export interface Item {
+  readonly args: JsonObject;
+  /**
+   * An item is read together with the rest of its call. Where both have the same name it is read
+   * both ways, so that neither value can hide the other from a limit or a rule.
+   */
+  readonly views: readonly View[];
+  readonly resources: readonly Resource[];
+  readonly money: Money | undefined;
+  /** The digest of its business key. */
+  readonly key: Digest | undefined;
+}
+
+declare const checked: unique symbol;
+
+/** A call that passed step 1. Only `validate` makes one, and later steps take nothing else. */
+export interface Validated {
+  readonly [checked]: true;
+  readonly tool: Tool;
+  /** Frozen, and exactly what the tool will receive. */
+  readonly args: JsonObject;
+  readonly items: readonly Item[];
+  /** Those of all items, once each and sorted. */
+  readonly resources: readonly Resource[];
+  /** The sum for each currency. */
+  readonly money: readonly Money[];
+}
+
+/** A validated call with its purpose, which the grant may supply, and the digest of both. */
+export interface CanonicalRequest extends Validated, Operation {
+  readonly items: readonly Item[];
+  readonly digest: Digest;
+}
+
+export interface Ground {
+  readonly limits: SizeLimits & { readonly batchItems: number };
+  readonly ownFiles: readonly Segments[];
+  /** Turns a secret into what stands for it in a digest. */
+  readonly conceal: (text: string) => string;
+}
+
+/** Step 1: freezes the arguments and derives what they touch. Throws a ProcuraError that names the cause. */
+export function validate(tool: Tool, input: unknown, liveSchemas: readonly JsonObject[], ground: Ground): Validated {
+  const frozen = freeze(input === undefined ? {} : input, ground.limits);
+  if (!isObject(frozen)) throw refusal('ARGUMENTS_INVALID', 'the arguments must be an object');
+  if (tool.schema) validateArguments(tool.schema, frozen, tool.secret);
+  for (const schema of liveSchemas) validateArguments(schema, frozen, tool.secret);
+
+  const { each } = tool;
+  let args: JsonObject;
+  let items: Item[];
+  if (each) {
+    const derived = batchOf(frozen, each, ground).map((item, index) => deriveInBatch(tool, item, index, ground));
+    args = withValueAt(frozen, each, Object.freeze(derived.map((item) => item.args)));
+    items = derived.map((item) => {
+      const clashes = Object.keys(item.args).some((key) => Object.hasOwn(args, key));
+      const view = [item.args, args];
+      return { ...item, views: clashes ? [view, view.toReversed()] : [view] };
+    });
+  } else {
+    items = [derive(tool, frozen, ground)];
+    args = (items[0] as Item).args;
+  }
+  return { tool, args, items, resources: resourcesOf(items), money: sumOf(items) } as Partial<Validated> as Validated;
+}
+
+function batchOf(args: JsonObject, each: readonly string[], { limits }: Ground): readonly JsonObject[] {
+  const list = valueAt(args, each);
+  if (!isList(list) || list.length === 0 || !list.every(isObject)) {
+    throw invalidArgument(each, 'must be a list of one or more objects');
+  }
+  if (list.length > limits.batchItems)
+    throw refusal('REQUEST_TOO_LARGE', `a batch has at most ${limits.batchItems} items`);
+  return list;
+}
+
+function deriveInBatch(tool: Tool, args: JsonObject, index: number, ground: Ground): Item {
+  try {
+    return derive(tool, args, ground);
+  } catch (error) {
+    if (!(error instanceof ProcuraError)) throw error;
+    throw new ProcuraError(error.reasons.map((each) => ({ ...each, detail: `in item ${index + 1}, ${each.detail}` })));
+  }
+}
+
+function derive(tool: Tool, given: JsonObject, ground: Ground): Item {
+  let args = given;
+  const resources: Resource[] = [];
+  for (const declared of tool.resources) {
+    if ('template' in declared) {
+      for (const segments of fillTemplate(declared.template, given)) {
+        resources.push(reading(declared.template.variables[0]?.path ?? [], () => resourceAt(segments)));
+      }
+    } else {
+      args = locate(tool, declared, args, resources, ground);
+    }
+  }
+  if (resources.length === 0) resources.push(resourceAt(['mcp:', tool.service, tool.name]));
+  // A URL that cannot be filled is the caller's mistake, and must not look like an outage in step 4.
+  for (const fact of Object.values(tool.facts)) if ('url' in fact) fillUrl(fact.url, args, String);
+  return { args, views: [[args]], resources, money: moneyOf(tool, args), key: keyOf(tool, args) };
+}
+
+/** Adds the resources that a path or URL argument names, and returns the arguments with that one as it was checked. */
+function locate(
+  { verbs, resources: declarations }: Tool,
+  declared: Exclude<ResourceDeclaration, { template: unknown }>,
+  args: JsonObject,
+  resources: Resource[],
+  { ownFiles }: Ground,
+): JsonObject {
+  const [path, find] = 'path' in declared ? [declared.path, locatePath] : [declared.url, locateUrl];
+  const value = valueAt(args, path) ?? (isObject(valueAt(args, path.slice(0, -1))) ? declared.default : undefined);
+  if (value === undefined) {
+    if (declared.optional) return args;
+    throw invalidArgument(path, 'is missing');
+  }
+  if (isList(value) && value.length === 0 && !declared.optional) throw invalidArgument(path, 'is an empty list');
+  const removes = verbs.includes('delete');
+  const copies = declarations.length > 1 && (verbs.includes('create') || verbs.includes('update'));
+  const carriesFolders = removes || copies || verbs.includes('change_privilege');
+  const use = { base: 'base' in declared ? declared.base : undefined, ownFiles, removes, carriesFolders };
+  const check = (text: Json): string => {
+    if (typeof text !== 'string') throw invalidArgument(path, 'must be text, or a list of texts');
+    if (resources.length >= MAX_RESOURCES) throw tooManyResources();
+    const located = reading(path, () => find(text, use));
+    resources.push(...located.resources);
+    return located.value;
+  };
+  return withValueAt(args, path, isList(value) ? Object.freeze(value.map(check)) : check(value));
+}
+
+function reading<T>(path: readonly string[], read: () => T): T {
+  try {
+    return read();
+  } catch (error) {
+    throw invalidArgument(path, error instanceof RangeError ? messageOf(error) : 'cannot be resolved');
+  }
+}
+
+function moneyOf({ money }: Tool, args: JsonObject): Money | undefined {
+  if (!money) return undefined;
+  const named = money.currency;
+  const currency = 'const' in named ? named.const : reading(named, () => parseCurrency(valueAt(args, named)));
+  const minor = reading(money.amount, () => parseMinor(valueAt(args, money.amount), currency, money.unit));
+  if (minor === 0) throw invalidArgument(money.amount, 'is zero; it must be positive');
+  return { currency, minor };
+}
+
+function keyOf({ once, action }: Tool, args: JsonObject): Digest | undefined {
+  if (!once) return undefined;
+  const parts = once.key.map((path) => {
+    const value = valueAt(args, path);
+    if (typeof value !== 'string' && typeof value !== 'number' && !isOversizeNumber(value)) {
+      throw invalidArgument(path, value === undefined ? 'is missing' : 'must be text or a number');
+    }
+    const text = value.toString();
+    // Characters that show as nothing would make one invoice look like two.
+    const loose = fold(text.normalize('NFKC').replace(/\p{Default_Ignorable_Code_Point}/gu, '')).trim();
+    if (loose === '') throw invalidArgument(path, 'is empty');
+    return once.exact ? text : loose;
+  });
+  return digest([once.scope ?? action, ...parts]);
+}
+
+function resourcesOf(items: readonly Item[]): readonly Resource[] {
+  const all = items.flatMap((item) => item.resources);
+  if (all.length > MAX_RESOURCES) throw tooManyResources();
+  if (all.length === 1) return all;
+  const byUri = new Map<string, Resource>();
+  for (const resource of all) if (!byUri.get(resource.uri)?.forbidden) byUri.set(resource.uri, resource);
+  return [...byUri.values()].sort((a, b) => (a.uri < b.uri ? -1 : 1));
+}
+
+function sumOf(items: readonly Item[]): Money[] {
+  const sums = new Map<string, number>();
+  for (const { money } of items) if (money) sums.set(money.currency, (sums.get(money.currency) ?? 0) + money.minor);
+  return Array.from(sums, ([currency, minor]) => {
+    if (minor >= 1e15) throw refusal('ARGUMENTS_INVALID', `the amounts in ${currency} add up to more than 15 digits`);
+    return { currency, minor };
+  });
+}
+
+export function canonicalRequest(validated: Validated, purpose: string | undefined, ground: Ground): CanonicalRequest {
+  const { action, verbs } = validated.tool;
+  return { ...validated, action, verbs, purpose, digest: requestDigest(validated, purpose, validated.args, ground) };
+}
+
+/** The digest that the request would have with `args`. Step 7 passes what is about to be sent. */
+export function requestDigest(
+  request: Validated,
+  purpose: string | undefined,
+  args: JsonObject,
+  ground: Ground,
+): Digest {
+  const { tool, money, resources } = request;
+  return digest({
+    args: replaceSecrets(tool, args, (secret) => ground.conceal(canonical(secret))),
+    money,
+    purpose,
+    resources: resources.map(({ uri }) => uri),
+    service: tool.service,
+    tool: tool.name,
+    verbs: tool.verbs,
+  });
+}
+
+/** The arguments with each secret replaced: in the call, in each item of a batch, and in each item of any list on the way. */
+export function replaceSecrets({ secret, each }: Tool, args: JsonObject, replace: (secret: Json) => Json): JsonObject {
+  const within = (value: Json, [key, ...rest]: readonly string[]): Json => {
+    if (key === undefined) return replace(value);
+    if (isList(value) && !/^\d+$/.test(key)) return value.map((item) => within(item, [key, ...rest]));
+    const member = valueAt(value, [key]);
+    return member === undefined ? value : withValueAt(value, [key], within(member, rest));
+  };
+  const paths = each ? [...secret, ...secret.map((path) => [...each, ...path])] : secret;
+  return paths.reduce<Json>(within, args) as JsonObject;
+}

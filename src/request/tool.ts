@@ -1,0 +1,81 @@
+import type { Prospect } from '../authority/covers.ts';
+import { matches, overlaps, type Pattern } from '../authority/pattern.ts';
+import { riskClassOf } from '../authority/verbs.ts';
+import type { Declaration, ResourceDeclaration } from './declaration.ts';
+import { isVariable } from './template.ts';
+
+/** A declared tool of one service. */
+export interface Tool extends Declaration, Prospect {
+  readonly verbs: Declaration['verbs'];
+  readonly service: string;
+  readonly name: string;
+  readonly riskClass: string;
+  readonly timeoutMs: number;
+  readonly hasFacts: boolean;
+}
+
+export function toolOf(service: string, name: string, declared: Declaration, serviceTimeoutMs: number): Tool {
+  const required = declared.resources.filter((resource) => !('optional' in resource && resource.optional));
+  return {
+    ...declared,
+    service,
+    name,
+    action: `${service}/${name}`,
+    verbs: [...new Set(declared.verbs)].sort(),
+    riskClass: riskClassOf(declared.verbs),
+    timeoutMs: declared.timeout ?? serviceTimeoutMs,
+    hasFacts: Object.keys(declared.facts).length > 0,
+    spends: declared.money !== undefined,
+    reachable:
+      declared.resources.length === 0
+        ? [(pattern) => matches(pattern, ['mcp:', service, name])]
+        : required.map((resource) => (pattern) => couldMatch(resource, pattern)),
+  };
+}
+
+function couldMatch(resource: ResourceDeclaration, pattern: Pattern): boolean {
+  if ('template' in resource) return overlaps(resource.template.shape, pattern);
+  const [scheme] = pattern.parts;
+  if (scheme === undefined) return true;
+  return 'path' in resource ? scheme === 'file:' : scheme !== 'file:' && scheme !== 'mcp:';
+}
+
+/** An argument that a declaration reads, and the field that reads it. */
+export interface Use {
+  readonly field: readonly (string | number)[];
+  readonly path: readonly string[];
+}
+
+/** Every argument that goes into a resource, money, a business key or a facts URL. */
+export function usesOf({ resources, money, once, facts }: Declaration): Use[] {
+  const at = (field: Use['field'], paths: readonly (readonly string[])[]) => paths.map((path) => ({ field, path }));
+  return [
+    ...resources.flatMap((resource, index) => {
+      if ('template' in resource)
+        return at(
+          ['resources', index],
+          resource.template.variables.map(({ path }) => path),
+        );
+      return at(['resources', index], ['path' in resource ? resource.path : resource.url]);
+    }),
+    ...at(['money', 'amount'], money ? [money.amount] : []),
+    ...at(['money', 'currency'], Array.isArray(money?.currency) ? [money.currency] : []),
+    ...at(['once'], once?.key ?? []),
+    ...Object.entries(facts).flatMap(([name, fact]) =>
+      at(['facts', name], 'url' in fact ? fact.url.filter(isVariable).map(({ path }) => path) : []),
+    ),
+  ];
+}
+
+/** Whether reading `path` reads any of a secret argument, as part or as whole. */
+export function touchesSecret({ secret, each }: Declaration, path: readonly string[]): boolean {
+  const overlap = (other: readonly string[]) =>
+    other.every((key, index) => index >= path.length || key === path[index]);
+  return secret.some(overlap) || (secret.length > 0 && each !== undefined && overlap(each));
+}
+
+/** Whether the declaration says that an error reply with this code means that nothing happened. */
+export function meansNoEffect({ errors }: Declaration, code: unknown): boolean {
+  if (typeof errors !== 'object') return errors === 'no-effect';
+  return errors['no-effect'].some((listed) => listed === code);
+}

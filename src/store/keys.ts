@@ -1,0 +1,71 @@
+import { createCipheriv, createDecipheriv, createHmac, hkdfSync, randomBytes, randomUUID } from 'node:crypto';
+import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { errorCode, messageOf, refusal } from '../base/errors.ts';
+
+const KEY_LINE = /^procura-secret-v1 ([\w-]{43})\s*$/;
+const IV_BYTES = 12;
+const TAG_BYTES = 16;
+
+/** The deployment's secret, and the keys derived from it. It is never exported. */
+export class Keys {
+  /** Tells whether two processes have the same secret, and nothing else about it. */
+  readonly fingerprint: string;
+  readonly #concealing: Buffer;
+  readonly #sealing: Buffer;
+
+  constructor(secret: Buffer) {
+    const derive = (use: string) => Buffer.from(hkdfSync('sha256', secret, '', `procura ${use} v1`, 32));
+    this.fingerprint = derive('fingerprint').toString('hex');
+    this.#concealing = derive('conceal');
+    this.#sealing = derive('seal');
+  }
+
+  /** What stands for a secret argument in a digest. Without the key, a guess at the secret cannot be tested. */
+  conceal(tenant: string, text: string): string {
+    return `hmac-sha256:${createHmac('sha256', this.#concealing).update(`${tenant}\n`).update(text).digest('hex')}`;
+  }
+
+  /** Encrypts text that belongs to one place, which must be named again to read it. */
+  seal(text: string, place: string): string {
+    const iv = randomBytes(IV_BYTES);
+    const cipher = createCipheriv('aes-256-gcm', this.#sealing, iv).setAAD(Buffer.from(place));
+    return Buffer.concat([iv, cipher.update(text), cipher.final(), cipher.getAuthTag()]).toString('base64url');
+  }
+
+  unseal(sealed: string, place: string): string {
+    const bytes = Buffer.from(sealed, 'base64url');
+    const decipher = createDecipheriv('aes-256-gcm', this.#sealing, bytes.subarray(0, IV_BYTES), {
+      authTagLength: TAG_BYTES,
+    });
+    decipher.setAAD(Buffer.from(place)).setAuthTag(bytes.subarray(-TAG_BYTES));
+    return Buffer.concat([decipher.update(bytes.subarray(IV_BYTES, -TAG_BYTES)), decipher.final()]).toString();
+  }
+}
+
+/** Reads the keys in a folder, and creates them on first use. */
+export function loadKeys(folder: string): Keys {
+  const file = join(folder, 'secret.key');
+  try {
+    if (!existsSync(file)) createOnce(file, `procura-secret-v1 ${randomBytes(32).toString('base64url')}\n`);
+    const secret = KEY_LINE.exec(readFileSync(file, 'utf8'))?.[1];
+    if (!secret) throw new Error('it is not a key that this version of Procura wrote');
+    return new Keys(Buffer.from(secret, 'base64url'));
+  } catch (error) {
+    throw refusal('CONFIGURATION_INVALID', `${file}: ${messageOf(error)}`);
+  }
+}
+
+/** Of several processes that start at once, one wins, and none reads half a file. */
+export function createOnce(file: string, content: string): void {
+  mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+  const draft = `${file}.${randomUUID()}`;
+  writeFileSync(draft, content, { mode: 0o600, flush: true });
+  try {
+    linkSync(draft, file);
+  } catch (error) {
+    if (errorCode(error) !== 'EEXIST') throw error;
+  } finally {
+    rmSync(draft);
+  }
+}

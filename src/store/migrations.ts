@@ -1,0 +1,52 @@
+import { refusal } from '../base/errors.ts';
+
+/** The few words in which the two databases differ. */
+export interface Dialect {
+  /** Goes before each table's name. */
+  readonly prefix: string;
+  readonly key: string;
+  readonly integer: string;
+  /** Ends the definition of a table with small rows. */
+  readonly compact: string;
+}
+
+const rowTable = ({ prefix, key, integer, compact }: Dialect, name: string, isSmall: boolean) => `
+  CREATE TABLE ${prefix}${name} (
+    tenant ${key} NOT NULL, id ${key} NOT NULL, lookup ${key}, due ${integer}, body TEXT NOT NULL,
+    PRIMARY KEY (tenant, id)
+  ) ${isSmall ? compact : ''};
+  CREATE INDEX ${name}_lookup ON ${prefix}${name} (tenant, lookup) WHERE lookup IS NOT NULL;
+  CREATE INDEX ${name}_due ON ${prefix}${name} (tenant, due) WHERE due IS NOT NULL;`;
+
+/**
+ * The store's format is the number of these that have run. One that was released never changes, so it
+ * names its own tables and does not follow the ledger's list.
+ */
+const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
+  (dialect) => `
+    CREATE TABLE ${dialect.prefix}settings (id ${dialect.key} PRIMARY KEY, value TEXT NOT NULL);
+    CREATE TABLE ${dialect.prefix}evidence (
+      tenant ${dialect.key} NOT NULL, seq ${dialect.integer} NOT NULL, body TEXT NOT NULL,
+      PRIMARY KEY (tenant, seq)
+    );
+    ${['standings', 'accounts', 'blocks', 'contexts', 'nonces', 'keys', 'reservations'].map((name) => rowTable(dialect, name, true)).join('')}
+    ${['grants', 'approvals', 'policies', 'pins'].map((name) => rowTable(dialect, name, false)).join('')}`,
+];
+
+export const STORE_VERSION = MIGRATIONS.length;
+
+export function requireKnownVersion(version: number): void {
+  if (version <= STORE_VERSION) return;
+  throw refusal(
+    'CONFIGURATION_INVALID',
+    `the store has format ${version}, from a newer Procura; this one reads up to format ${STORE_VERSION}. Upgrade Procura.`,
+  );
+}
+
+/** The statements that bring a store of `version` up to date. The caller runs them in one transaction, under a lock. */
+export function migrationFrom(version: number, dialect: Dialect): string {
+  requireKnownVersion(version);
+  return MIGRATIONS.slice(version)
+    .map((migration) => migration(dialect))
+    .join('\n');
+}

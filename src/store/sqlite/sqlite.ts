@@ -1,0 +1,194 @@
+import { existsSync, mkdirSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import Database, { type Statement } from 'better-sqlite3';
+import { errorCode, messageOf, ProcuraError } from '../../base/errors.ts';
+import type { Changes, Read, Snapshot } from '../../ledger/books.ts';
+import type { Table } from '../../ledger/rows.ts';
+import { StoreError } from '../error.ts';
+import { createOnce } from '../keys.ts';
+import { type Dialect, migrationFrom, requireKnownVersion, STORE_VERSION } from '../migrations.ts';
+import { DUE_BATCH, type Store } from '../store.ts';
+import { Presence } from './presence.ts';
+
+export const DATABASE_FILE = 'procura.db';
+
+const DIALECT: Dialect = { prefix: '', key: 'TEXT', integer: 'INTEGER', compact: 'WITHOUT ROWID' };
+
+const CONDITIONS: Record<Read['by'], string> = {
+  id: 'AND id = ?',
+  lookup: 'AND lookup = ?',
+  open: 'AND lookup IS NOT NULL',
+  all: '',
+  due: `AND due <= ? ORDER BY due LIMIT ${DUE_BATCH}`,
+};
+
+/** One file that any number of processes on one machine share. SQLite's write lock serves as every tenant's lock. */
+export class SqliteStore implements Store {
+  readonly #file: string;
+  readonly #inode: number;
+  readonly #db: Database.Database;
+  readonly #presence: Presence;
+  readonly #timeoutMs: number;
+  readonly #statements = new Map<string, Statement>();
+
+  private constructor(folder: string, timeoutMs: number) {
+    this.#file = join(folder, DATABASE_FILE);
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    if (!existsSync(this.#file)) {
+      // SQLite gives its other files the mode of this one.
+      createOnce(this.#file, '');
+      createOnce(join(folder, '.gitignore'), `/${DATABASE_FILE}*\n/keys/\n/processes/\n/.gitignore\n`);
+    }
+    // Waiting inside SQLite would stop the event loop, so the waiting is done in `#patiently`.
+    this.#db = new Database(this.#file, { timeout: 0 });
+    this.#inode = statSync(this.#file).ino;
+    this.#presence = new Presence(join(folder, 'processes'));
+    this.#timeoutMs = timeoutMs;
+  }
+
+  static async open(folder: string, timeoutMs: number): Promise<SqliteStore> {
+    let store: SqliteStore | undefined;
+    try {
+      const opened = new SqliteStore(folder, timeoutMs);
+      store = opened;
+      await opened.#patiently(() => opened.#prepare());
+      return opened;
+    } catch (error) {
+      await store?.close();
+      throw error instanceof ProcuraError ? error : new StoreError(`${folder}: ${messageOf(error)}`);
+    }
+  }
+
+  #prepare(): void {
+    requireKnownVersion(this.#version());
+    this.#db.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON');
+    if (this.#version() === STORE_VERSION) return;
+    this.#inTransaction('BEGIN IMMEDIATE', () => {
+      this.#db.exec(`${migrationFrom(this.#version(), DIALECT)}; PRAGMA user_version = ${STORE_VERSION}`);
+    });
+  }
+
+  #version(): number {
+    return this.#sql('SELECT user_version FROM pragma_user_version').get() as number;
+  }
+
+  #sql(text: string): Statement {
+    let statement = this.#statements.get(text);
+    if (!statement) {
+      statement = this.#db.prepare(text);
+      if (statement.reader) statement.pluck();
+      this.#statements.set(text, statement);
+    }
+    return statement;
+  }
+
+  /** Runs `work` when no other process is in its way. */
+  async #patiently<T>(work: () => T, timeoutMs = this.#timeoutMs): Promise<T> {
+    const deadlineMs = performance.now() + timeoutMs;
+    for (let tries = 0; ; tries++) {
+      try {
+        return work();
+      } catch (error) {
+        if (error instanceof ProcuraError) throw error;
+        if (!errorCode(error)?.startsWith('SQLITE_BUSY')) throw new StoreError(messageOf(error));
+        if (performance.now() >= deadlineMs) throw new StoreError('another process has held its lock for too long');
+      }
+      await sleep(tries < 200 ? 1 : 5);
+    }
+  }
+
+  #inTransaction<T>(begin: string, work: () => T): T {
+    this.#sql(begin).run();
+    try {
+      const result = work();
+      try {
+        this.#sql('COMMIT').run();
+      } catch (error) {
+        // A failed flush may still have reached the disk.
+        throw errorCode(error)?.startsWith('SQLITE_BUSY') ? error : new StoreError(messageOf(error), true);
+      }
+      return result;
+    } finally {
+      if (this.#db.inTransaction) this.#sql('ROLLBACK').run();
+    }
+  }
+
+  get isClosed(): boolean {
+    return !this.#db.open;
+  }
+
+  nowMs(): number {
+    return Date.now();
+  }
+
+  transact(
+    tenant: string,
+    reads: readonly Read[],
+    work: (snapshot: Snapshot) => Changes,
+    timeoutMs: number,
+  ): Promise<void> {
+    const transaction = () => {
+      // A deleted file still takes writes, which no revocation could reach and no auditor could read.
+      if (statSync(this.#file, { throwIfNoEntry: false })?.ino !== this.#inode) {
+        throw new StoreError(`${this.#file} was removed or replaced. Restart this process`);
+      }
+      if (this.#version() !== STORE_VERSION)
+        throw new StoreError('a newer Procura has upgraded it. Upgrade this process');
+      const nowMs = Date.now();
+      const last = this.#sql('SELECT max(seq) FROM evidence WHERE tenant = ?').get(tenant) as number | null;
+      const nextSeq = last === null ? 0 : last + 1;
+      this.#write(tenant, work({ nowMs, nextSeq, rows: this.#select(tenant, reads, nowMs) }), nextSeq);
+    };
+    return this.#patiently(() => this.#inTransaction('BEGIN IMMEDIATE', transaction), timeoutMs);
+  }
+
+  #select(tenant: string, reads: readonly Read[], nowMs: number): [Table, string][] {
+    const rows: [Table, string][] = [];
+    for (const read of reads) {
+      const statement = this.#sql(`SELECT body FROM ${read.table} WHERE tenant = ? ${CONDITIONS[read.by]}`);
+      const values = 'key' in read ? [read.key] : read.by === 'due' ? [nowMs] : [];
+      for (const body of statement.all(tenant, ...values)) rows.push([read.table, body as string]);
+    }
+    return rows;
+  }
+
+  #write(tenant: string, { puts, removals, records }: Changes, nextSeq: number): void {
+    for (const [table, id] of removals) this.#sql(`DELETE FROM ${table} WHERE tenant = ? AND id = ?`).run(tenant, id);
+    for (const [table, { id, lookup, due, body }] of puts) {
+      this.#sql(`INSERT OR REPLACE INTO ${table} VALUES (?, ?, ?, ?, ?)`).run(tenant, id, lookup, due, body);
+    }
+    const append = this.#sql('INSERT INTO evidence VALUES (?, ?, ?)');
+    for (const [offset, body] of records.entries()) append.run(tenant, nextSeq + offset, body);
+  }
+
+  read(tenant: string, reads: readonly Read[]): Promise<Snapshot['rows']> {
+    return this.#patiently(() => this.#inTransaction('BEGIN', () => this.#select(tenant, reads, Date.now())));
+  }
+
+  records(tenant: string, seq: number, limit: number): Promise<string[]> {
+    const sql = 'SELECT body FROM evidence WHERE tenant = ? AND seq >= ? ORDER BY seq LIMIT ?';
+    return this.#patiently(() => this.#sql(sql).all(tenant, seq, limit) as string[]);
+  }
+
+  agree(key: string, value: string): Promise<string> {
+    return this.#patiently(() => {
+      const stored = () => this.#sql('SELECT value FROM settings WHERE id = ?').get(key) as string | undefined;
+      if (stored() === undefined) this.#sql('INSERT OR IGNORE INTO settings VALUES (?, ?)').run(key, value);
+      return stored() as string;
+    });
+  }
+
+  attend(): Promise<string> {
+    return this.#patiently(() => this.#presence.attend());
+  }
+
+  async departed(processes: readonly string[]): Promise<string[]> {
+    return processes.filter((id) => this.#presence.hasDeparted(id));
+  }
+
+  async close(): Promise<void> {
+    this.#db.close();
+    this.#presence.leave();
+  }
+}

@@ -1,0 +1,41 @@
+import type { Changes, Read, Snapshot } from '../ledger/books.ts';
+
+/** How many rows one `due` read returns, which bounds the time that upkeep holds a tenant's lock. */
+export const DUE_BATCH = 500;
+
+/** What the ledger needs of a database. A store holds rows and lines; it knows nothing of what they mean. */
+export interface Store {
+  readonly isClosed: boolean;
+
+  /** The store's clock, as well as it is known without asking. Transactions read the clock itself. */
+  nowMs(): number;
+
+  /**
+   * Takes the tenant's lock, reads, calls `work` once, and writes what it returns. It resolves when that
+   * is durable. A tenant's transactions therefore have one order, which is the order of its evidence.
+   * It rejects with a StoreError, no later than `timeoutMs` from now.
+   */
+  transact(
+    tenant: string,
+    reads: readonly Read[],
+    work: (snapshot: Snapshot) => Changes,
+    timeoutMs: number,
+  ): Promise<void>;
+
+  /** Committed rows, all as of one moment, without the lock. */
+  read(tenant: string, reads: readonly Read[]): Promise<Snapshot['rows']>;
+
+  /** Lines of evidence from `seq` on, in order. */
+  records(tenant: string, seq: number, limit: number): Promise<string[]>;
+
+  /** Stores a deployment-wide value unless one is there, and returns the one that is. */
+  agree(key: string, value: string): Promise<string>;
+
+  /** Makes this process visible to others until it ends, however it ends, and returns its id. */
+  attend(): Promise<string>;
+
+  /** Those of the processes that have ended. */
+  departed(processes: readonly string[]): Promise<string[]>;
+
+  close(): Promise<void>;
+}

@@ -1,0 +1,76 @@
+import { execFile } from 'node:child_process';
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { onTestFinished } from 'vitest';
+import { stringify } from 'yaml';
+import { open } from '../../src/index.ts';
+
+export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+export const BIN = join(ROOT, 'dist/cli/main.js');
+
+/** A temporary folder with these files, removed after the test. An object is written as YAML. */
+export function project(files = {}) {
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), 'procura-')));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  const path = (...parts) => join(folder, ...parts);
+  const write = (name, content) => {
+    mkdirSync(dirname(path(name)), { recursive: true });
+    writeFileSync(path(name), typeof content === 'string' || Buffer.isBuffer(content) ? content : stringify(content));
+    return path(name);
+  };
+  for (const [name, content] of Object.entries(files)) write(name, content);
+
+  /** Runs the built CLI. `json` is its standard output, parsed. */
+  const cli = (args, options = {}) =>
+    new Promise((resolve) => {
+      const env = { ...process.env, ...options.env };
+      execFile(
+        process.execPath,
+        [BIN, ...args],
+        { cwd: folder, maxBuffer: 2 ** 28, ...options, env },
+        (error, stdout, stderr) =>
+          resolve({
+            code: error?.code ?? 0,
+            stdout,
+            stderr,
+            get json() {
+              return JSON.parse(stdout);
+            },
+          }),
+      );
+    });
+
+  return {
+    folder,
+    path,
+    write,
+    cli,
+    /** Opens the library on this folder's procura.yaml, and closes it after the test. */
+    async open(options) {
+      const procura = await open(path('procura.yaml'), options);
+      onTestFinished(() => procura.close());
+      return procura;
+    },
+  };
+}
+
+export const inHours = (hours) => new Date(Date.now() + hours * 3_600_000).toISOString();
+
+/** A root grant for `agent:worker` that covers the service `bank`. */
+export const rootGrant = (fields = {}) => ({
+  authority_id: 'root',
+  principal: { type: 'human', id: 'human:owner' },
+  actor: { type: 'agent', id: 'agent:worker' },
+  resources: ['mcp://bank/**'],
+  aars_actions: ['read', 'transact'],
+  expires_at: inHours(8),
+  ...fields,
+});
+
+export async function records(procura) {
+  const all = [];
+  for await (const record of procura.evidence.log()) all.push(record);
+  return all;
+}
