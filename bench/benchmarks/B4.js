@@ -1,0 +1,20 @@
+import { twoBareCommits } from '../support/bare-sqlite.js';
+import { deploy, payer } from '../support/deployment.js';
+import { interleave, looping, timeRatio } from '../support/measure.js';
+import { ALLOWED } from '../support/workload.js';
+
+export const title = 'A whole guarded call on SQLite, one caller';
+
+export async function run(scope) {
+  const deployment = await deploy(scope);
+  const rows = await interleave(
+    [
+      looping('Procura', payer(deployment)),
+      looping('Two bare commits', twoBareCommits(scope)),
+      looping('Procura, allowed calls only', payer(deployment, ALLOWED)),
+    ],
+    500,
+  );
+  const [mixed, baseline, allowed] = rows;
+  return { rows, ratios: [timeRatio(mixed, baseline, { atMost: 1.5 }), timeRatio(allowed, baseline)] };
+}
