@@ -1,0 +1,43 @@
+import { dirname } from 'node:path';
+import { fileSource, type Source } from '../base/document.ts';
+import { ProcuraError } from '../base/errors.ts';
+import type { Config } from '../config/config.ts';
+import type { Policy } from '../policy/compile.ts';
+import { loadPolicy } from '../policy/source.ts';
+import { checkDeclarations } from './declarations.ts';
+import { error, type Finding, type Subject } from './finding.ts';
+import { checkGrant } from './grants.ts';
+import { checkRules } from './rules.ts';
+import { targetOf, toolsOf } from './target.ts';
+
+export type { Finding, Subject };
+export { checkGrant };
+
+/** Finds what in a configuration, its policy and its grants cannot work as it is written. */
+export function check(subject: Subject): Finding[] {
+  const targets = toolsOf(subject.config).map((tool) => targetOf(tool, subject));
+  const loaded = load(subject.config);
+  return [
+    ...checkDeclarations(subject, targets),
+    ...('policy' in loaded ? checkRules(loaded.policy, loaded.source, subject, targets) : loaded),
+    ...subject.grants.flatMap((statement) => checkGrant(statement, subject)),
+  ];
+}
+
+function load({ policy, folder, locate }: Config): { policy: Policy; source: Source } | Finding[] {
+  const isFile = typeof policy === 'string';
+  try {
+    const source: Source = isFile
+      ? fileSource(policy, 'POLICY_BUNDLE_INVALID')
+      : { value: policy, locate: (path) => locate(['policy', ...path]) };
+    return { policy: loadPolicy(source, isFile ? dirname(policy) : folder), source };
+  } catch (cause) {
+    if (!(cause instanceof ProcuraError)) throw cause;
+    // Each reason begins with its place. The file's own name may hold a colon, so it is passed over.
+    const file = isFile ? policy : locate([]).replace(/:\d+$/, '');
+    return cause.reasons.map(({ detail }) => {
+      const end = detail.indexOf(': ', file.length);
+      return error(detail.slice(0, end), detail.slice(end + 2));
+    });
+  }
+}

@@ -1,0 +1,40 @@
+import type { Statement } from '../authority/statement.ts';
+import { suggest } from '../base/text.ts';
+import { findTool } from '../config/config.ts';
+import { touchesSecret } from '../request/tool.ts';
+import { error, type Finding, type Subject, warning } from './finding.ts';
+import { walk } from './shape.ts';
+import { nearestArgument, targetOf, toolsOf } from './target.ts';
+
+/** Holds the limits of one grant against the declared tools and their schemas. */
+export function checkGrant({ authority_id, limits }: Statement, subject: Omit<Subject, 'grants'>): Finding[] {
+  const { config } = subject;
+  const place = `grant ${authority_id}`;
+  const findings: Finding[] = [];
+  const named = { tools: limits?.tools ?? [], args: Object.keys(limits?.args ?? {}) };
+  for (const [field, actions] of Object.entries(named)) {
+    for (const action of actions.filter((each) => !findTool(config, each))) {
+      const declared = toolsOf(config).map((tool) => tool.action);
+      findings.push(
+        warning(place, `limits.${field} names ${action}, which is not declared. ${suggest(action, declared)}`),
+      );
+    }
+  }
+  for (const [action, bounds] of Object.entries(limits?.args ?? {})) {
+    const tool = findTool(config, action);
+    if (!tool) continue;
+    const { layers } = targetOf(tool, subject);
+    for (const name of Object.keys(bounds)) {
+      const path = name.split('.');
+      const steps = walk(layers, path);
+      const names = `limits.args names the argument "${name}" of ${action}`;
+      if (touchesSecret(tool, path)) {
+        findings.push(error(place, `${names}, which is secret, so no limit may read it. Remove the limit.`));
+      } else if (steps.length < path.length) {
+        const nearest = nearestArgument(layers, path, steps);
+        findings.push(error(place, `${names}, which its schema lacks, so every call is refused. ${nearest}`));
+      }
+    }
+  }
+  return findings;
+}

@@ -1,0 +1,129 @@
+import { contains, type Pattern, parsePattern } from '../authority/pattern.ts';
+import type { Verb } from '../authority/verbs.ts';
+import type { Config } from '../config/config.ts';
+import { coversVerbs, type Rule, toolSelectors } from '../policy/compile.ts';
+import type { Target } from './target.ts';
+
+/** A gateway also decides its server's resources and prompts, which nobody declares. */
+const GATEWAY_VERBS: readonly Verb[] = ['read', 'subscribe', 'discover'];
+
+/** What a rule's `tools` and `verbs` select. Rules with the same ones share it. */
+export interface Scope {
+  readonly targets: ReadonlySet<Target>;
+  /** The requests other than tool calls, as `service/verb`. */
+  readonly gateway: readonly string[];
+}
+
+/** A rule, and the calls that it can apply to. */
+export interface Selection {
+  readonly rule: Rule;
+  readonly scope: Scope;
+  /** Those of its scope that can have its resources. */
+  readonly targets: readonly Target[];
+  readonly gateway: readonly string[];
+  /** Those of its resources that are as simple as a grant's. */
+  readonly patterns: readonly Pattern[];
+}
+
+export class Selector {
+  readonly #all: readonly Target[];
+  readonly #bySelector = new Map<string, Target[]>();
+  readonly #servers: readonly string[];
+  readonly #scopes = new Map<string, Scope>();
+
+  constructor({ services }: Config, targets: readonly Target[]) {
+    this.#all = targets;
+    this.#servers = [...services.values()].filter(({ command }) => command).map(({ name }) => name);
+    for (const name of services.keys()) this.#bySelector.set(`${name}/*`, []);
+    for (const target of targets) {
+      for (const selector of toolSelectors(target.tool.action)) {
+        if (!this.#bySelector.get(selector)?.push(target)) this.#bySelector.set(selector, [target]);
+      }
+    }
+  }
+
+  /** All that a rule may write in `tools`. */
+  get names(): string[] {
+    return [...this.#bySelector.keys()];
+  }
+
+  knows(selector: string): boolean {
+    return this.#bySelector.has(selector);
+  }
+
+  select(rule: Rule): Selection {
+    const scope = this.#scopeOf(rule);
+    const { resources } = rule.stated;
+    const reachesGateway = (request: string) =>
+      !resources ||
+      resources.some((text) => !isMcp(text) || text.startsWith(`mcp://${request.split('/')[0]}/prompts/`));
+    return {
+      rule,
+      scope,
+      targets: [...scope.targets].filter((target) => canHaveResources(rule, target)),
+      gateway: scope.gateway.filter(reachesGateway),
+      patterns: resources?.flatMap((text) => patternOf(text) ?? []) ?? [],
+    };
+  }
+
+  #scopeOf({ stated }: Rule): Scope {
+    const { tools, verbs, effect } = stated;
+    const key = JSON.stringify([tools, verbs, effect === 'allow']);
+    let scope = this.#scopes.get(key);
+    if (!scope) {
+      const named = tools?.flatMap((selector) => this.#bySelector.get(selector) ?? []) ?? this.#all;
+      const servers = this.#servers.filter((name) => !tools || tools.includes(`${name}/*`));
+      const gatewayVerbs = GATEWAY_VERBS.filter((verb) => coversVerbs(stated, [verb]));
+      scope = {
+        targets: new Set(named.filter(({ tool }) => coversVerbs(stated, tool.verbs))),
+        gateway: servers.flatMap((name) => gatewayVerbs.map((verb) => `${name}/${verb}`)),
+      };
+      this.#scopes.set(key, scope);
+    }
+    return scope;
+  }
+}
+
+export const isMcp = (text: string): boolean => /^mcp:/i.test(text);
+
+/** A glob as a grant's pattern, if it is that simple. */
+export function patternOf(text: string): Pattern | undefined {
+  if (/[?[{\\]/.test(text)) return undefined;
+  try {
+    return parsePattern(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Whether the rule's glob at `index` could match this resource of a tool. A URL can be anything but an `mcp:` name. */
+export function couldProduce(
+  { stated, globs }: Rule,
+  index: number,
+  { pattern }: Target['resources'][number],
+): boolean {
+  return pattern ? Boolean(globs?.[index]?.couldMatch(pattern)) : !isMcp(stated.resources?.[index] ?? '');
+}
+
+function canHaveResources(rule: Rule, { resources }: Target): boolean {
+  const { globs, stated } = rule;
+  if (!globs) return true;
+  const couldMatch = (resource: Target['resources'][number]) =>
+    globs.some((_, index) => couldProduce(rule, index, resource));
+  if (stated.effect === 'allow' && resources.some((each) => each.always && !couldMatch(each))) return false;
+  return resources.some(couldMatch);
+}
+
+/** Whether the rule's resources are sure to match, whatever the arguments of a call. */
+export function matchesEveryCall(
+  { rule, patterns }: Pick<Selection, 'rule' | 'patterns'>,
+  { resources }: Target,
+): boolean {
+  if (!rule.globs) return true;
+  const isInside = ({ pattern = { parts: [], deep: true } }: Target['resources'][number]) =>
+    patterns.some((outer) => contains(outer, pattern));
+  return (
+    resources.every(isInside) ||
+    (rule.stated.effect !== 'allow' && resources.some((each) => each.always && isInside(each)))
+  );
+}

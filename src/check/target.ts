@@ -1,0 +1,54 @@
+import type { Pattern } from '../authority/pattern.ts';
+import { isObject, type JsonObject } from '../base/json.ts';
+import { suggest } from '../base/text.ts';
+import type { Config } from '../config/config.ts';
+import type { Tool } from '../request/tool.ts';
+import type { Subject } from './finding.ts';
+import { describeKinds, ITEM, Shape, walk } from './shape.ts';
+
+/** A declared tool, with what its schemas prove about its calls. */
+export interface Target {
+  readonly tool: Tool;
+  /** The definition that its server gave. */
+  readonly live: JsonObject | undefined;
+  readonly schemas: readonly JsonObject[];
+  readonly call: Shape;
+  /** What its declaration reads: an item of a batch, or else the call. */
+  readonly item: Shape;
+  /** What rules and limits read: the item, and the call beneath it. */
+  readonly layers: readonly Shape[];
+  /** The resources that a call can have. One with no pattern is a URL. */
+  readonly resources: readonly { readonly pattern: Pattern | undefined; readonly always: boolean }[];
+}
+
+const ANY_FILE: Pattern = { parts: ['file:', ''], deep: true };
+
+export function targetOf(tool: Tool, subject: Pick<Subject, 'live'>): Target {
+  const live = subject.live.get(tool.service)?.get(tool.name);
+  const schemas = [tool.schema, live?.inputSchema].filter(isObject);
+  const call = Shape.of(...schemas);
+  const item = tool.each ? (walk([call], [...tool.each, ITEM])[tool.each.length] ?? Shape.of()) : call;
+  const resources = tool.resources.map((resource) =>
+    'template' in resource
+      ? { pattern: resource.template.shape, always: true }
+      : { pattern: 'path' in resource ? ANY_FILE : undefined, always: !resource.optional },
+  );
+  if (!resources.some(({ always }) => always)) {
+    resources.push({
+      pattern: { parts: ['mcp:', tool.service, tool.name], deep: false },
+      always: resources.length === 0,
+    });
+  }
+  return { tool, live, schemas, call, item, layers: tool.each ? [item, call] : [call], resources };
+}
+
+export const toolsOf = ({ services }: Config): Tool[] =>
+  [...services.values()].flatMap(({ tools }) => [...tools.values()]);
+
+/** What to write in place of `path`, whose walk stopped short after `steps`. */
+export function nearestArgument(layers: readonly Shape[], path: readonly string[], steps: readonly Shape[]): string {
+  const parent = steps.at(-1);
+  if (parent && !parent.canBe('object')) return `"${path[steps.length - 1]}" is ${describeKinds(parent.kinds)}.`;
+  const names = (parent ? [parent] : layers).flatMap((shape) => shape.names);
+  return suggest(path[steps.length] ?? '', [...new Set(names)]);
+}
