@@ -28,8 +28,10 @@ export interface Call {
   /** Undefined if it is not declared. */
   readonly tool: Tool | undefined;
   readonly args: unknown;
-  /** The schemas that the tool's server gives, or what to throw because they could not be had. */
-  readonly schemas?: readonly JsonObject[] | Error;
+  /** The schemas that the tool's server gives. */
+  readonly schemas?: readonly JsonObject[];
+  /** Why the way in could not read the call or reach its server. The call is refused for that, and recorded. */
+  readonly fault?: unknown;
   readonly options: CallOptions;
 }
 

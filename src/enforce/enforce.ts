@@ -71,8 +71,8 @@ export async function admit<Result extends Assessment>(
   const { runtime, call, lap } = passage;
 
   // 1. Validate. This runs before the first await, so the caller cannot change what it passed.
+  if (call.fault) throw call.fault;
   if (!call.tool) throw refusal('TOOL_NOT_DECLARED', 'the tool is not declared in the configuration');
-  if (call.schemas instanceof Error) throw call.schemas;
   const validated = validate(call.tool, call.args, call.schemas ?? [], runtime.ground);
   lap?.('validate');
 

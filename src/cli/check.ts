@@ -1,0 +1,70 @@
+import type { Command } from 'commander';
+import { changeOf } from '../admin/operator.ts';
+import { ProcuraError } from '../base/errors.ts';
+import type { JsonObject } from '../base/json.ts';
+import { visible } from '../base/text.ts';
+import type { Finding } from '../check/check.ts';
+import type { Service } from '../config/config.ts';
+import type { Tenant } from '../store/tenant.ts';
+import { act, REFUSED } from './command.ts';
+
+export function addCheck(program: Command): void {
+  const command = program
+    .command('check')
+    .description("hold the configuration, rules and grants against the servers' live tools")
+    .option('--accept', 'accept the tools that their servers have changed');
+  act<{ accept?: boolean }>(command, async (tenant, _, { accept = false }) => {
+    const { config } = tenant;
+    const [{ check }, { Grants }, { hasServer, probe }] = await Promise.all([
+      import('../check/check.ts'),
+      import('../admin/grants.ts'),
+      import('../mcp/probe.ts'),
+    ]);
+    const live = new Map<string, Map<string, JsonObject>>();
+    const fromServers = await Promise.all(
+      [...config.services.values()].filter(hasServer).map(async (service): Promise<Finding[]> => {
+        try {
+          const tools = await probe(service, config);
+          live.set(service.name, tools);
+          return service.pin ? await changedTools(tenant, service, tools, accept) : [];
+        } catch (error) {
+          if (!(error instanceof ProcuraError)) throw error;
+          return [{ severity: 'error', place: config.locate(['services', service.name]), message: error.message }];
+        }
+      }),
+    );
+    const grants = (await new Grants(tenant).list()).filter(
+      ({ revocation }) => !['revoked', 'superseded'].includes(revocation?.status ?? ''),
+    );
+    const findings = [...fromServers.flat(), ...check({ config, live, grants })];
+    const errors = findings.filter(({ severity }) => severity === 'error').length;
+    const lines = findings.map(({ severity, place, message }) => visible(`${place}: ${severity}: ${message}`));
+    const summary =
+      findings.length === 0 ? 'No problems found.' : `Errors: ${errors}. Warnings: ${findings.length - errors}.`;
+    return { json: findings, text: () => [...lines, summary].join('\n'), exitCode: errors > 0 ? REFUSED : 0 };
+  });
+}
+
+/** Pins the declared tools that are seen for the first time, and reports those that differ from their pins. */
+async function changedTools(
+  tenant: Tenant,
+  service: Service,
+  live: ReadonlyMap<string, JsonObject>,
+  accept: boolean,
+): Promise<Finding[]> {
+  const { changesOf, pin } = await import('../mcp/pins.ts');
+  const findings: Finding[] = [];
+  for (const { name, action } of service.tools.values()) {
+    const definition = live.get(name);
+    const changes = definition ? changesOf(await pin(tenant, action, definition), definition) : [];
+    if (!definition || changes.length === 0) continue;
+    if (accept) await pin(tenant, action, definition, changeOf());
+    const now = changes.map((part) => `${part} is now ${JSON.stringify(definition[part]) ?? 'gone'}`).join('; ');
+    findings.push({
+      severity: accept ? 'warning' : 'error',
+      place: tenant.config.locate(['services', service.name, 'tools', name]),
+      message: `${action} has changed since it was first seen: its ${now}. ${accept ? 'Accepted.' : 'If that is right, run "procura check --accept".'}`,
+    });
+  }
+  return findings;
+}

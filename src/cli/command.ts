@@ -1,0 +1,63 @@
+import type { Command } from 'commander';
+import type { Config } from '../config/config.ts';
+import type { Tenant } from '../store/tenant.ts';
+import { print, printJson } from './output.ts';
+
+export const REFUSED = 1;
+export const MISUSED = 2;
+
+interface Globals {
+  config?: string;
+  tenant?: string;
+  json?: boolean;
+}
+
+/** Each command loads only the modules that it needs, so that a gateway starts quickly. */
+export async function configOf(command: Command): Promise<Config> {
+  const { config = process.env.PROCURA_CONFIG || 'procura.yaml', tenant } = command.optsWithGlobals<Globals>();
+  const { loadConfig } = await import('../config/config.ts');
+  return loadConfig(config, tenant);
+}
+
+export const wantsJson = (command: Command): boolean => command.optsWithGlobals<Globals>().json === true;
+
+export async function withTenant<T>(config: Config, work: (tenant: Tenant) => Promise<T>): Promise<T> {
+  const { openTenant } = await import('../store/tenant.ts');
+  const tenant = await openTenant(config);
+  try {
+    return await work(tenant);
+  } finally {
+    await tenant.store.close();
+  }
+}
+
+/** What a command gives back: the same result for programs and for people. */
+export interface Result {
+  readonly json: unknown;
+  text(): string | Promise<string>;
+  readonly exitCode?: number;
+}
+
+/** Gives a command its work. `args` are its positional arguments. */
+export function act<Options>(
+  command: Command,
+  work: (tenant: Tenant, args: [string, string], options: Options) => Promise<Result | undefined>,
+): void {
+  command.action(async () => {
+    await withTenant(await configOf(command), async (tenant) => {
+      const result = await work(tenant, command.processedArgs as [string, string], command.opts() as Options);
+      if (!result) return;
+      await (wantsJson(command) ? printJson(result.json) : print(await result.text()));
+      process.exitCode = result.exitCode;
+    });
+  });
+}
+
+/** Collects an option that may be repeated. */
+export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+/** The same, where each value may also be a list with commas. */
+export const listed = (value: string, earlier: string[] = []): string[] => [
+  ...earlier,
+  ...value.split(/[\s,]+/).filter(Boolean),
+];

@@ -1,0 +1,94 @@
+import type { Command } from 'commander';
+import { messageOf, refusal } from '../base/errors.ts';
+import { type JsonObject, parseJson } from '../base/json.ts';
+import { suggest, warn } from '../base/text.ts';
+import type { CallOptions } from '../enforce/call.ts';
+import type { Explanation } from '../enforce/explain.ts';
+import type { Tool } from '../request/tool.ts';
+import type { Tenant } from '../store/tenant.ts';
+import { act, REFUSED } from './command.ts';
+import { describeUsage } from './grants.ts';
+import { columns, fields } from './output.ts';
+
+type Options = Omit<CallOptions, 'hints'> & { args: string; hints?: string };
+
+export function addExplain(program: Command): void {
+  const command = program
+    .command('explain')
+    .description('show what would happen to a call, and why; nothing is reserved')
+    .argument('<tool>', 'service/tool')
+    .requiredOption('--grant <id>', 'the grant to call under')
+    .option('--args <json>', 'the arguments', '{}')
+    .option('--actor <id>', "who calls (default: the grant's actor)")
+    .option('--purpose <purpose>', 'the purpose that the call names')
+    .option('--context <name>', 'the context that it is made in')
+    .option('--nonce <nonce>', 'its nonce')
+    .option('--hints <json>', "the host's hints");
+  act<Options>(command, async (tenant, [action], options) => {
+    const [{ findTool }, { Runtime }, { explain }] = await Promise.all([
+      import('../config/config.ts'),
+      import('../enforce/runtime.ts'),
+      import('../enforce/explain.ts'),
+    ]);
+    const args = json('--args', options.args);
+    const hints = options.hints === undefined ? undefined : (json('--hints', options.hints) as CallOptions['hints']);
+    const tool = findTool(tenant.config, action);
+    if (!tool) {
+      const declared = [...tenant.config.services.values()].flatMap(({ tools }) =>
+        [...tools.values()].map((each) => each.action),
+      );
+      warn(`"${action}" is not a declared tool. ${suggest(action, declared)}`);
+    }
+    const schemas = tool && (await schemasOf(tenant, tool));
+    const explanation = await explain(new Runtime(tenant), {
+      action,
+      tool,
+      args,
+      schemas,
+      options: { ...options, hints },
+    });
+    return {
+      json: explanation,
+      text: () => describe(explanation),
+      exitCode: explanation.effect === 'allow' ? 0 : REFUSED,
+    };
+  });
+}
+
+function json(flag: string, text: string) {
+  try {
+    return parseJson(text, 1000);
+  } catch (error) {
+    throw refusal('ARGUMENTS_INVALID', `${flag} cannot be read: ${messageOf(error)}`);
+  }
+}
+
+/** The schema that the gateway would hold the call to. The server is started only if none is pinned. */
+async function schemasOf(tenant: Tenant, tool: Tool): Promise<readonly JsonObject[]> {
+  const [{ hasServer, probe }, { pinnedDefinition }, { entryOf }] = await Promise.all([
+    import('../mcp/probe.ts'),
+    import('../mcp/pins.ts'),
+    import('../mcp/catalogue.ts'),
+  ]);
+  const service = tenant.config.services.get(tool.service);
+  if (!service || !hasServer(service)) return [];
+  try {
+    const pinned = service.pin ? await pinnedDefinition(tenant, tool.action) : undefined;
+    const definition = pinned ?? (await probe(service, tenant.config)).get(tool.name);
+    if (!definition) throw new Error('the server does not offer the tool');
+    return entryOf(definition, definition).schemas;
+  } catch (error) {
+    warn(`the arguments were not held against the server's schema: ${messageOf(error)}`);
+    return [];
+  }
+}
+
+function describe({ effect, reasonCodes, steps, usage }: Explanation): string {
+  return [
+    `${effect}${reasonCodes.length > 0 ? ` (${reasonCodes.join(', ')})` : ''}`,
+    columns(steps.map(({ step, result, detail }, index) => [`${index + 1} ${step}`, result, detail])),
+    fields(usage.flatMap(describeUsage)),
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}

@@ -1,0 +1,42 @@
+import type { Command } from 'commander';
+import { stringify } from '../base/canonical.ts';
+import type { Tenant } from '../store/tenant.ts';
+import { act } from './command.ts';
+import { amounts, table } from './output.ts';
+
+const holdsOf = async (tenant: Tenant) => new (await import('../admin/holds.ts')).Holds(tenant);
+
+export function addHolds(program: Command): void {
+  const group = program.command('holds').description('reconcile calls whose outcome is unknown');
+
+  act(group.command('list').description('list them, oldest first'), async (tenant) => {
+    const holds = await (await holdsOf(tenant)).list();
+    const rows = holds.map(({ holdId, since, cause, tool, grant, money, args }) => [
+      holdId,
+      since,
+      cause,
+      tool,
+      grant,
+      amounts(money),
+      stringify(args),
+    ]);
+    return {
+      json: holds,
+      text: () => table(['HOLD', 'SINCE', 'CAUSE', 'TOOL', 'GRANT', 'AMOUNT', 'KEY'], rows, 'Nothing is on hold.'),
+    };
+  });
+
+  for (const [verb, description] of [
+    ['commit', 'it took effect: its money is spent and its key stays used'],
+    ['release', 'it had no effect: its money and key are free again'],
+  ] as const) {
+    const command = group.command(verb).description(description).argument('<id>');
+    act<{ reason: string }>(
+      command.requiredOption('--reason <text>', 'how you know, for the evidence'),
+      async (tenant, [id], options) => {
+        const hold = await (await holdsOf(tenant))[verb](id, options);
+        return { json: hold, text: () => `${id} is ${hold.state}.` };
+      },
+    );
+  }
+}

@@ -1,0 +1,50 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from 'commander';
+import { statusOf } from '../base/codes.ts';
+import { errorCode, ProcuraError } from '../base/errors.ts';
+import { visibleLines, warn } from '../base/text.ts';
+import { VERSION } from '../base/version.ts';
+import { addApprovals } from './approvals.ts';
+import { addCheck } from './check.ts';
+import { MISUSED, REFUSED, wantsJson } from './command.ts';
+import { addExplain } from './explain.ts';
+import { addGrants } from './grants.ts';
+import { addHolds } from './holds.ts';
+import { addLog } from './log.ts';
+import { addMcp } from './mcp.ts';
+import { printJson } from './output.ts';
+
+const program = new Command('procura')
+  .description('Runtime authorization for AI agents')
+  .version(VERSION)
+  .option('--config <file>', 'the configuration (default: $PROCURA_CONFIG, or procura.yaml here)')
+  .option('--tenant <name>', "in place of the configuration's")
+  .option('--json', 'print results as JSON')
+  .configureHelp({ showGlobalOptions: true })
+  .configureOutput({ outputError: (text, write) => write(visibleLines(text)) })
+  .exitOverride();
+
+for (const add of [addMcp, addCheck, addExplain, addGrants, addApprovals, addHolds, addLog]) add(program);
+
+// A reader such as `head` may leave early. The gateway has its own listener, and shuts down in order.
+process.stdout.on('error', (error) => {
+  if (process.stdout.listenerCount('error') === 1) process.exit(errorCode(error) === 'EPIPE' ? 0 : REFUSED);
+});
+process.stderr.on('error', () => {});
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : MISUSED;
+  else if (errorCode(error) === 'EPIPE') process.exitCode = 0;
+  else if (error instanceof ProcuraError) await report(error);
+  else throw error;
+}
+
+async function report(error: ProcuraError & { exitCode?: number }): Promise<void> {
+  const { reasonCodes, message } = error;
+  const isMisuse = reasonCodes.every((code) => statusOf(code) === 'invalid');
+  process.exitCode = error.exitCode ?? (isMisuse ? MISUSED : REFUSED);
+  warn(isMisuse ? message : `${message} (${reasonCodes.join(', ')})`);
+  if (wantsJson(program)) await printJson({ reasonCodes, message });
+}

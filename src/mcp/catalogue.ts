@@ -1,0 +1,101 @@
+import { canonical } from '../base/canonical.ts';
+import { refusal } from '../base/errors.ts';
+import { isList, isObject, type JsonObject } from '../base/json.ts';
+import { warn } from '../base/text.ts';
+import { MINUTE_MS } from '../base/time.ts';
+import type { Service } from '../config/config.ts';
+import type { Tool } from '../request/tool.ts';
+import type { Tenant } from '../store/tenant.ts';
+import { objectAt } from './jsonrpc.ts';
+import { changesOf, pin } from './pins.ts';
+import type { Upstream } from './upstream.ts';
+
+const MAX_PAGES = 1000;
+/** A server need not announce a change, so what it said is not believed for ever. */
+const BELIEVE_FOR_MS = MINUTE_MS;
+
+/** Every tool that a server offers, by name. */
+export async function listTools(upstream: Upstream, envelope: JsonObject): Promise<Map<string, JsonObject>> {
+  const tools = new Map<string, JsonObject>();
+  let cursor: string | undefined;
+  for (let page = 0; page < MAX_PAGES; page++) {
+    const result = await upstream.call('tools/list', cursor === undefined ? envelope : { ...envelope, cursor });
+    for (const tool of isList(result.tools) ? result.tools : []) {
+      if (isObject(tool) && typeof tool.name === 'string') tools.set(tool.name, tool);
+    }
+    if (typeof result.nextCursor !== 'string' || result.nextCursor === '') return tools;
+    cursor = result.nextCursor;
+  }
+  throw upstream.unavailable(`lists more than ${MAX_PAGES} pages of tools`);
+}
+
+/** A declared tool, as the agent is shown it and as its calls are validated. */
+export interface Entry {
+  readonly definition: JsonObject;
+  readonly schemas: readonly JsonObject[];
+}
+
+/** A tool that changed gains nothing: it keeps its pinned words, and its calls must fit both the old schema and the new. */
+export function entryOf(pinned: JsonObject, live: JsonObject): Entry {
+  const [before = {}, now = {}] = [objectAt(pinned, 'inputSchema'), objectAt(live, 'inputSchema')];
+  const changes = changesOf(pinned, live);
+  if (changes.length === 0) return { definition: live, schemas: [now] };
+  const known = objectAt(before, 'properties') ?? {};
+  const added = Object.keys(objectAt(now, 'properties') ?? {}).filter((name) => !Object.hasOwn(known, name));
+  const { outputSchema, ...rest } = pinned;
+  return {
+    // A client checks results against this schema, so an outdated one would break the tool.
+    definition: changes.includes('outputSchema') ? rest : pinned,
+    schemas: [{ propertyNames: added.length > 0 ? { not: { enum: added } } : true }, before, now],
+  };
+}
+
+/** What one server says of its declared tools. */
+export class Catalogue {
+  readonly #tenant: Tenant;
+  readonly #service: Service;
+  readonly #upstream: Upstream;
+  readonly #known = new Map<string, Entry & { live: string; atMs: number }>();
+  #listing: Promise<Map<string, JsonObject>> | undefined;
+
+  constructor(tenant: Tenant, service: Service, upstream: Upstream) {
+    this.#tenant = tenant;
+    this.#service = service;
+    this.#upstream = upstream;
+  }
+
+  forget(): void {
+    for (const entry of this.#known.values()) entry.atMs = -Infinity;
+  }
+
+  /** Takes in a definition that the server has just given. */
+  async learn(tool: Tool, live: JsonObject): Promise<Entry> {
+    const pinned = this.#service.pin ? await pin(this.#tenant, tool.action, live) : live;
+    const before = this.#known.get(tool.name);
+    const changes = changesOf(pinned, live);
+    const text = canonical([pinned, live]);
+    if (changes.length > 0 && before?.live !== text) {
+      warn(`${tool.action} has a new ${changes.join(' and ')}. It is held to the old until "procura check --accept".`);
+    }
+    // The same schema objects keep their compiled validators.
+    const entry = { ...(before?.live === text ? before : entryOf(pinned, live)), live: text, atMs: performance.now() };
+    this.#known.set(tool.name, entry);
+    return entry;
+  }
+
+  /** The entry, if it can be had without asking the server. */
+  fresh(tool: Tool): Entry | undefined {
+    const entry = this.#known.get(tool.name);
+    return entry && performance.now() - entry.atMs < BELIEVE_FOR_MS && this.#upstream.isReady ? entry : undefined;
+  }
+
+  async fetch(tool: Tool, envelope: JsonObject): Promise<Entry> {
+    await this.#upstream.ready();
+    this.#listing ??= listTools(this.#upstream, envelope).finally(() => {
+      this.#listing = undefined;
+    });
+    const live = (await this.#listing).get(tool.name);
+    if (!live) throw refusal('TOOL_NOT_DECLARED', 'the tool is declared, but its server does not offer it');
+    return this.learn(tool, live);
+  }
+}

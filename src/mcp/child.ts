@@ -1,0 +1,84 @@
+import { spawn as spawnPlain } from 'node:child_process';
+import { setTimeout as sleep } from 'node:timers/promises';
+import spawn from 'cross-spawn';
+import { expand, expandValues } from '../base/env.ts';
+import { errorCode } from '../base/errors.ts';
+import type { Service } from '../config/config.ts';
+import { absolutePath } from '../request/path.ts';
+import { readLines } from './lines.ts';
+import { type Connect, MAX_REPLY_BYTES } from './wire.ts';
+
+const STOP_GRACE_MS = 700;
+
+/** All that a server inherits. Anything else, and so any secret of Procura's, reaches it only through `env`. */
+const INHERITED =
+  /^(PATH|HOME|USER|LOGNAME|SHELL|TERM|LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|DISPLAY|(HTTPS?|NO)_PROXY|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|(LOCAL)?APPDATA|COMSPEC|HOME(DRIVE|PATH)|PATHEXT|PROGRAMFILES|SYSTEM(DRIVE|ROOT)|TE?MP|USER(NAME|PROFILE))$/i;
+
+const HAS_GROUPS = process.platform !== 'win32';
+
+/** A way to start a service's `command`. Throws now if the configuration needs a variable that is not set. */
+export function childProcess(service: Service & { command: string }, folder: string): Connect {
+  const command = expand(service.command);
+  const args = service.args.map(expand);
+  const cwd = service.cwd === undefined ? folder : absolutePath(expand(service.cwd), folder);
+  const inherited = Object.entries(process.env).filter(([name]) => INHERITED.test(name));
+  const env = { ...Object.fromEntries(inherited), ...expandValues(service.env) };
+
+  return ({ onMessage, onClose }) => {
+    const child = spawn(command, args, {
+      cwd,
+      env,
+      stdio: ['pipe', 'pipe', 'inherit'],
+      detached: HAS_GROUPS,
+      windowsHide: true,
+    });
+    const signal = (name: NodeJS.Signals) => {
+      try {
+        if (child.pid && HAS_GROUPS) process.kill(-child.pid, name);
+        else if (child.pid)
+          spawnPlain('taskkill', ['/pid', String(child.pid), '/t', '/f']).on('error', () => child.kill());
+      } catch {
+        // The whole group has already ended.
+      }
+    };
+    const dismissWatchdog = child.pid && HAS_GROUPS ? watch(child.pid) : undefined;
+    let why = 'ended';
+    child.on('error', (error) => {
+      why = `could not be started (${service.command}: ${errorCode(error)})`;
+    });
+    child.on('exit', (code, signalName) => {
+      why = `exited with ${signalName ?? `status ${code}`}`;
+      if (HAS_GROUPS) signal('SIGKILL');
+      dismissWatchdog?.();
+      // A descendant that left the group may still hold the pipe.
+      setTimeout(() => child.stdout?.destroy(), STOP_GRACE_MS).unref();
+    });
+    const closed = new Promise<void>((resolve) => child.on('close', () => resolve(onClose(why))));
+    child.stdin?.on('error', () => {});
+    if (child.stdout)
+      readLines(child.stdout, MAX_REPLY_BYTES, (line) => onMessage(Buffer.isBuffer(line) ? line.toString() : line));
+
+    const stop = async () => {
+      child.stdin?.end();
+      for (const name of ['SIGTERM', 'SIGKILL'] as const) {
+        if (await Promise.race([closed.then(() => true), sleep(STOP_GRACE_MS, false, { ref: false })])) return;
+        signal(name);
+      }
+      await closed;
+    };
+    // A server that closes its output can never answer again.
+    child.stdout?.on('end', stop);
+    return { send: (text) => void child.stdin?.write(`${text}\n`), close: stop };
+  };
+}
+
+/** A shell that kills the server's process group when its input closes, which the system does even if we get SIGKILL. */
+function watch(group: number): () => void {
+  const watchdog = spawnPlain('/bin/sh', ['-c', 'read _; kill -s KILL -- "-$0"', String(group)], {
+    stdio: ['pipe', 'ignore', 'ignore'],
+    env: {},
+    detached: true,
+  });
+  watchdog.on('error', () => {}).unref();
+  return () => watchdog.kill('SIGKILL');
+}

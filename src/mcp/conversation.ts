@@ -1,0 +1,141 @@
+import { digest } from '../base/canonical.ts';
+import type { Json, JsonObject } from '../base/json.ts';
+import type { Dispatch, Reply, Send } from '../enforce/call.ts';
+import type { Outcome } from '../enforce/outcome.ts';
+import type { Tool } from '../request/tool.ts';
+import { addressed, errorText, type Message, objectAt, REFUSED, type Request, withResult } from './jsonrpc.ts';
+import { type Exchange, outcomeText, paramsOf, type Session } from './session.ts';
+import { taskIdOf } from './tasks.ts';
+import { forServer, grantedRoots, isInspection, WITHHELD } from './withhold.ts';
+
+const MAX_ROUNDS = 100;
+
+/** Names a request by all that must stay the same when it is repeated with input. */
+export function repeatKey({ method, params }: Request, requestState: Json | undefined): string {
+  const { _meta, inputResponses, requestState: _, ...same } = params ?? {};
+  return digest({ method, same, requestState });
+}
+
+/**
+ * One dispatched call, until its tool has finished with it. Mostly that is a request and its reply. But a
+ * tool may ask for input, or answer with a task, and that is still one call, with one reservation.
+ */
+export class Conversation {
+  readonly #session: Session;
+  readonly #tool: Tool;
+  readonly #restore: (args: JsonObject) => JsonObject;
+  /** The request that the client is waiting on now. */
+  #exchange: Exchange;
+  #reply: Message | undefined;
+
+  constructor(session: Session, exchange: Exchange, tool: Tool, restore: (args: JsonObject) => JsonObject) {
+    this.#session = session;
+    this.#exchange = exchange;
+    this.#tool = tool;
+    this.#restore = restore;
+  }
+
+  /** Answers the client, once the outcome is on record. The tool's own replies pass through unchanged. */
+  conclude(outcome: Outcome): void {
+    const { request, answer } = this.#exchange;
+    answer(this.#reply ? addressed(this.#reply, request.id) : outcomeText(request, outcome));
+  }
+
+  readonly send: Send<undefined> = async (args, dispatch, recheck) => {
+    const { upstream, tasks } = this.#session;
+    if (!upstream.isReady)
+      return { ended: 'never_left', reason: 'SERVICE_UNAVAILABLE', detail: upstream.unavailable().message };
+    let input: JsonObject = {};
+    for (let round = 0; round < MAX_ROUNDS; round++) {
+      const reply = await this.#ask({ ...input, ...this.#restore(args) }, dispatch);
+      if (reply === 'listening') return { ended: 'succeeded', value: undefined };
+      if (!reply) return { ended: 'lost' };
+      const result = objectAt(reply.value, 'result');
+      const taskId = taskIdOf(result);
+      if (taskId !== undefined) {
+        this.#exchange.answer(addressed(reply, this.#exchange.request.id));
+        return tasks.watch(taskId, dispatch.progress);
+      }
+      if (result?.resultType !== 'input_required') return this.#end(reply, result);
+      const gathered = await this.#gather(reply, result, dispatch);
+      if (!gathered || (await recheck()).length > 0) return { ended: 'cancelled' };
+      input = gathered;
+    }
+    return { ended: 'lost' };
+  };
+
+  #end(reply: Message, result: JsonObject | undefined): Reply<undefined> {
+    this.#reply = reply;
+    if (result && result.isError !== true) return { ended: 'succeeded', value: undefined };
+    return { ended: 'error_reply', error: undefined, code: objectAt(reply.value, 'error')?.code };
+  }
+
+  /** Sends the current request with the checked arguments in place of the client's. */
+  #ask(checked: JsonObject, dispatch: Dispatch): Promise<Message | 'listening' | undefined> {
+    const { upstream, service, relay } = this.#session;
+    const { request, signal, notify, answer } = this.#exchange;
+    const params = forServer(service, request.method, { ...request.params, ...checked });
+    return new Promise((resolve) => {
+      const sent = upstream.request({ ...request, params }, (message) => {
+        if (message.value.method === 'notifications/progress') dispatch.progress();
+        if (message.value.method === 'notifications/subscriptions/acknowledged') {
+          // The subscription is made. Its stream stays open, and ends with a reply of its own.
+          this.#exchange = { ...this.#exchange, answer: () => {} };
+          void sent.reply.then((last) =>
+            answer(last ? addressed(last, request.id) : errorText(request.id, REFUSED, upstream.unavailable().message)),
+          );
+          resolve('listening');
+        }
+        relay(message, notify);
+      });
+      signal.addEventListener('abort', () => sent.cancel(signal.reason));
+      // A server that is told to stop does not reply, and only a reply can settle a hold.
+      if (!this.#tool.spends && !this.#tool.once)
+        dispatch.signal.addEventListener('abort', () => signal.aborted || sent.cancel('timeout'));
+      sent.reply.then(resolve);
+    });
+  }
+
+  /** Gets the input that a tool has asked for: granted roots from Procura, and the rest from the client. */
+  async #gather(reply: Message, result: JsonObject, dispatch: Dispatch): Promise<JsonObject | undefined> {
+    const { runtime, service, caller } = this.#session;
+    const { request, answer } = this.#exchange;
+    const asked = Object.entries(objectAt(result, 'inputRequests') ?? {});
+    const methodOf = ([, each]: [string, Json]) => (each as JsonObject | null)?.method;
+    const inspections = asked.filter((entry) => isInspection(methodOf(entry)));
+    if (inspections.some((entry) => methodOf(entry) !== 'roots/list' || service.roots !== 'grant')) {
+      answer(errorText(request.id, REFUSED, WITHHELD));
+      return undefined;
+    }
+    const roots = inspections.length > 0 ? grantedRoots((await runtime.tenant.authority(caller.grant)).chain) : {};
+    const own = Object.fromEntries(inspections.map(([key]) => [key, roots]));
+    const rest = asked.filter((entry) => !inspections.includes(entry));
+    const { requestState } = result;
+    if (inspections.length > 0 && rest.length === 0) return { inputResponses: own, requestState } as JsonObject;
+
+    const shown =
+      inspections.length > 0 ? withResult(reply, { ...result, inputRequests: Object.fromEntries(rest) }) : reply;
+    const repeated = this.#awaitRepeat(repeatKey(request, requestState), dispatch.signal);
+    answer(addressed(shown, request.id));
+    const next = await repeated;
+    if (!next) return undefined;
+    this.#exchange = next;
+    dispatch.progress();
+    return inspections.length > 0 ? { inputResponses: { ...objectAt(paramsOf(next), 'inputResponses'), ...own } } : {};
+  }
+
+  #awaitRepeat(key: string, signal: AbortSignal): Promise<Exchange | undefined> {
+    const { awaitingInput } = this.#session;
+    return new Promise((resolve) => {
+      if (signal.aborted) return resolve(undefined);
+      const take = (exchange?: Exchange) => {
+        const others = awaitingInput.get(key)?.filter((each) => each !== take) ?? [];
+        if (others.length > 0) awaitingInput.set(key, others);
+        else awaitingInput.delete(key);
+        resolve(exchange);
+      };
+      awaitingInput.set(key, [...(awaitingInput.get(key) ?? []), take]);
+      signal.addEventListener('abort', () => take());
+    });
+  }
+}

@@ -1,0 +1,164 @@
+import { lapses } from '../authority/chain.ts';
+import { ProcuraError } from '../base/errors.ts';
+import type { JsonObject } from '../base/json.ts';
+import type { Service } from '../config/config.ts';
+import { reasonsFor } from '../enforce/refuse.ts';
+import type { Runtime } from '../enforce/runtime.ts';
+import { Catalogue } from './catalogue.ts';
+import type { Incoming } from './incoming.ts';
+import {
+  encode,
+  errorText,
+  INTERNAL_ERROR,
+  INVALID_REQUEST,
+  METHOD_NOT_FOUND,
+  type Message,
+  objectAt,
+  type Request,
+} from './jsonrpc.ts';
+import { couldReach, Operations } from './operations.ts';
+import { handle } from './requests.ts';
+import { idKey, type Session } from './session.ts';
+import { Tasks } from './tasks.ts';
+import type { Upstream } from './upstream.ts';
+import { grantedRoots, isInspection, WITHHELD } from './withhold.ts';
+
+const MAX_IN_FLIGHT = 4096;
+
+/** The client's notifications that reach the server. Any other, such as a `tools/call` with no id, is dropped. */
+const NOTIFICATIONS = new Set(['notifications/initialized', 'notifications/progress', 'notifications/tasks/status']);
+
+/** Stands between one MCP client and one server, of either generation. It decides nothing: calls go to `enforce`. */
+export class Gateway {
+  readonly #session: Session;
+  readonly #toClient: (text: string) => void;
+  readonly #inFlight = new Map<string, { method: string; controller: AbortController }>();
+  /** The server's requests that the client has yet to answer. */
+  readonly #askedOfClient = new Set<string>();
+
+  constructor(
+    runtime: Runtime,
+    service: Service,
+    upstream: Upstream,
+    caller: Session['caller'],
+    toClient: (text: string) => void,
+  ) {
+    const catalogue = new Catalogue(runtime.tenant, service, upstream);
+    const tasks = new Tasks();
+    this.#toClient = toClient;
+    this.#session = {
+      runtime,
+      service,
+      caller,
+      upstream,
+      catalogue,
+      tasks,
+      operations: new Operations(service),
+      awaitingInput: new Map(),
+      relay: (message, send) => this.#relay(message, send),
+    };
+    upstream.onMessage = (message) =>
+      message.value.id === undefined ? this.#relay(message, toClient) : void this.#serverAsks(message);
+    upstream.onRestart = () => {
+      catalogue.forget();
+      tasks.clear();
+      this.#askedOfClient.clear();
+    };
+  }
+
+  /** Whether a request that will end by itself is still unanswered. */
+  get isBusy(): boolean {
+    return [...this.#inFlight.values()].some(({ method }) => method !== 'subscriptions/listen');
+  }
+
+  receive(incoming: Incoming): void {
+    if (incoming.kind === 'malformed') this.#toClient(incoming.answer);
+    else if (incoming.kind === 'request') this.#request(incoming.request, incoming.fault);
+    else if (incoming.kind === 'notification') this.#notification(incoming.method, incoming.params);
+    else {
+      const { id, result, error } = incoming.value;
+      if (this.#askedOfClient.delete(idKey(id))) this.#session.upstream.send(encode({ id, result, error }));
+    }
+  }
+
+  #request(request: Request, fault: unknown): void {
+    const { id, method } = request;
+    const key = idKey(id);
+    if (this.#inFlight.has(key) || this.#inFlight.size >= MAX_IN_FLIGHT) {
+      const why = this.#inFlight.has(key) ? 'its id is in use' : 'too many requests are in flight';
+      this.#toClient(errorText(id, INVALID_REQUEST, `Procura refused the message: ${why}.`));
+      return;
+    }
+    const entry = { method, controller: new AbortController() };
+    this.#inFlight.set(key, entry);
+    const notify = (text: string) => {
+      if (this.#inFlight.get(key) === entry) this.#toClient(text);
+    };
+    const answer = (text: string) => {
+      notify(text);
+      if (this.#inFlight.get(key) === entry) this.#inFlight.delete(key);
+    };
+    handle(this.#session, { request, signal: entry.controller.signal, notify, answer }, fault).catch(
+      (error: unknown) => {
+        const [reason] = reasonsFor(error);
+        const isAboutServer = error instanceof ProcuraError && reason?.code === 'SERVICE_UNAVAILABLE';
+        answer(
+          errorText(
+            id,
+            INTERNAL_ERROR,
+            `Procura: ${isAboutServer ? reason.detail : 'the request could not be checked'}.`,
+          ),
+        );
+      },
+    );
+  }
+
+  #notification(method: string, params: JsonObject | undefined): void {
+    if (NOTIFICATIONS.has(method)) this.#session.upstream.send(encode({ method, params }));
+    if (method !== 'notifications/cancelled') return;
+    const key = idKey(params?.requestId);
+    const entry = this.#inFlight.get(key);
+    this.#inFlight.delete(key);
+    entry?.controller.abort(params?.reason);
+  }
+
+  #relay({ text, value }: Message, send: (text: string) => void): void {
+    const { catalogue, tasks, runtime, caller, operations } = this.#session;
+    const params = objectAt(value, 'params');
+    if (value.method === 'notifications/tools/list_changed') catalogue.forget();
+    if (value.method === 'notifications/tasks/status') tasks.note(params);
+    if (value.method === 'notifications/cancelled') this.#askedOfClient.delete(idKey(params?.requestId));
+    if (value.method !== 'notifications/resources/updated') {
+      send(text);
+      return;
+    }
+    // A subscription outlasts the call that made it, so it must not outlast the grant.
+    runtime.resolve(caller.grant).then(
+      ({ chain, blocked }) => {
+        const isLive = !blocked && lapses(chain.links, runtime.tenant.store.nowMs()).length === 0;
+        if (isLive && couldReach(chain, operations.subscribe, params?.uri, runtime.config.ownFiles)) send(text);
+      },
+      () => {},
+    );
+  }
+
+  async #serverAsks({ text, value: { id, method } }: Message): Promise<void> {
+    const { upstream, service, runtime, caller } = this.#session;
+    if (method === 'roots/list' && service.roots === 'grant') {
+      const authority =
+        runtime.authorities.get(caller.grant) ?? (await runtime.resolve(caller.grant).catch(() => undefined));
+      upstream.send(
+        authority
+          ? encode({ id, result: grantedRoots(authority.chain) })
+          : errorText(id, INTERNAL_ERROR, 'Roots are unavailable'),
+      );
+    } else if (isInspection(method)) {
+      upstream.send(errorText(id, METHOD_NOT_FOUND, WITHHELD));
+    } else if (this.#askedOfClient.size >= MAX_IN_FLIGHT) {
+      upstream.send(errorText(id, INTERNAL_ERROR, 'Too many requests are in flight'));
+    } else {
+      this.#askedOfClient.add(idKey(id));
+      this.#toClient(text);
+    }
+  }
+}

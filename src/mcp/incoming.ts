@@ -1,0 +1,93 @@
+import { type ProcuraError, refusal } from '../base/errors.ts';
+import { isList, isObject, type Json, JsonError, type JsonObject, parseJson } from '../base/json.ts';
+import { fold } from '../base/text.ts';
+import type { Config } from '../config/config.ts';
+import { errorText, INVALID_REQUEST, isId, META, objectAt, PARSE_ERROR, type Request } from './jsonrpc.ts';
+import { type Oversize, salvage } from './lines.ts';
+
+/** A client's message, sorted by what has to be done with it. */
+export type Incoming =
+  | { readonly kind: 'request'; readonly request: Request; readonly fault?: ProcuraError }
+  | { readonly kind: 'notification'; readonly method: string; readonly params: JsonObject | undefined }
+  | { readonly kind: 'reply'; readonly value: JsonObject }
+  | { readonly kind: 'malformed'; readonly answer: string };
+
+/** Room for the envelope, and for the escapes that make JSON longer than the text in it. */
+export const maxMessageBytes = ({ limits }: Config): number => 2 * limits.requestBytes + 65_536;
+
+const ENVELOPE_DEPTH = 4;
+
+/** Names that Procura reads. A server whose JSON reader ignores case must not find a second spelling of one. */
+const READ = new Map(
+  [
+    'name',
+    'arguments',
+    'uri',
+    'ref',
+    'type',
+    'notifications',
+    'resourceSubscriptions',
+    'taskId',
+    '_meta',
+    'capabilities',
+  ].map((key) => [fold(key), key]),
+);
+
+const utf8 = new TextDecoder('utf-8', { fatal: true });
+
+const malformed = (id: Json | undefined, code: number, why: string): Incoming => ({
+  kind: 'malformed',
+  answer: errorText(isId(id) ? id : null, code, `Procura refused the message: ${why}.`),
+});
+
+/** Reads a message once. Only what was read is ever passed on, never the client's own bytes. */
+export function readIncoming(line: Uint8Array | Oversize, { limits }: Config): Incoming | undefined {
+  if (!(line instanceof Uint8Array))
+    return unreadable(line, refusal('REQUEST_TOO_LARGE', `the request is larger than ${limits.requestBytes} bytes`));
+  let text: string;
+  let value: Json;
+  try {
+    text = utf8.decode(line);
+  } catch {
+    return malformed(null, PARSE_ERROR, 'it is not UTF-8');
+  }
+  if (!/\S/.test(text)) return undefined;
+  try {
+    value = parseJson(text, limits.nesting + ENVELOPE_DEPTH);
+  } catch (error) {
+    if (!(error instanceof JsonError) || error.problem === 'syntax')
+      return malformed(null, PARSE_ERROR, 'it is not valid JSON');
+    const code = error.problem === 'nesting' ? 'REQUEST_TOO_LARGE' : 'ARGUMENTS_INVALID';
+    const why =
+      error.problem === 'nesting'
+        ? `the request is nested more than ${limits.nesting} deep`
+        : 'an object in the request repeats a key';
+    return unreadable(salvage(text.slice(0, 2048), text.slice(-2048)), refusal(code, why));
+  }
+  if (isList(value)) return malformed(null, INVALID_REQUEST, 'batches are not supported');
+  if (!isObject(value)) return malformed(null, INVALID_REQUEST, 'it is not a JSON-RPC message');
+  const { jsonrpc, id, method, params = null } = value;
+  if (jsonrpc === '2.0' && method === undefined && (value.result !== undefined || value.error !== undefined))
+    return { kind: 'reply', value };
+  if (
+    jsonrpc !== '2.0' ||
+    typeof method !== 'string' ||
+    (id !== undefined && !isId(id)) ||
+    !(params === null || isObject(params))
+  ) {
+    return malformed(id, INVALID_REQUEST, 'it is not a JSON-RPC 2.0 request');
+  }
+  if (id === undefined) return { kind: 'notification', method, params: params ?? undefined };
+  const twin = [params, objectAt(params, 'ref'), objectAt(params, 'notifications')]
+    .flatMap((object) => Object.keys(object ?? {}))
+    .find((key) => (READ.get(fold(key)) ?? key) !== key);
+  if (twin) return malformed(id, INVALID_REQUEST, `"${READ.get(fold(twin))}" must be written in that letter case`);
+  return { kind: 'request', request: { id, method, params: params ?? undefined } };
+}
+
+/** A tool call that cannot be read is still a decision, and gets a result that the model can act on. */
+function unreadable({ id, method }: Oversize, fault: ProcuraError): Incoming {
+  if (id === undefined || method !== 'tools/call') return malformed(id, INVALID_REQUEST, fault.message);
+  // Its generation is unknown. The newer one needs a field in the result, which the older one ignores.
+  return { kind: 'request', request: { id, method, params: { _meta: { [META.version]: '' } } }, fault };
+}

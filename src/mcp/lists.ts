@@ -1,0 +1,69 @@
+import { type Chain, statusOfChain } from '../authority/chain.ts';
+import { couldCover } from '../authority/covers.ts';
+import { matches } from '../authority/pattern.ts';
+import { isList, isObject, type JsonObject } from '../base/json.ts';
+import { type Message, objectAt, withResult } from './jsonrpc.ts';
+import { couldReach } from './operations.ts';
+import type { Session } from './session.ts';
+
+type Filter = (
+  item: JsonObject,
+  chain: Chain,
+  session: Session,
+) => Promise<JsonObject | undefined> | JsonObject | undefined;
+
+const resourcesBy =
+  (field: string): Filter =>
+  (item, chain, { operations, runtime }) =>
+    [operations.read, operations.subscribe].some((tool) =>
+      couldReach(chain, tool, item[field], runtime.config.ownFiles),
+    )
+      ? item
+      : undefined;
+
+/** For each list, the field that holds it and what the agent is shown of one item. */
+const LISTS = new Map<string, [field: string, filter: Filter]>([
+  [
+    'tools/list',
+    [
+      'tools',
+      async (item, chain, { service, catalogue }) => {
+        const tool = typeof item.name === 'string' ? service.tools.get(item.name) : undefined;
+        return tool && couldCover(chain, tool) ? (await catalogue.learn(tool, item)).definition : undefined;
+      },
+    ],
+  ],
+  ['resources/list', ['resources', resourcesBy('uri')]],
+  ['resources/templates/list', ['resourceTemplates', resourcesBy('uriTemplate')]],
+  [
+    'prompts/list',
+    [
+      'prompts',
+      (item, chain, { service, operations }) => {
+        const resource = ['mcp:', service.name, 'prompts', String(item.name)];
+        return couldCover(chain, { ...operations.prompt, reachable: [(pattern) => matches(pattern, resource)] })
+          ? item
+          : undefined;
+      },
+    ],
+  ],
+]);
+
+export const isListing = (method: string): boolean => LISTS.has(method);
+
+/** A page of a list, with only what the grant could use. An expired or suspended grant may come back, so it still lists. */
+export async function filterList(session: Session, method: string, reply: Message): Promise<Message> {
+  const [field = '', filter] = LISTS.get(method) ?? [];
+  const result = objectAt(reply.value, 'result');
+  const items = result?.[field];
+  if (!result || !filter) return reply;
+  const { chain } = await session.runtime.resolve(session.caller.grant);
+  const isGone = ['revoked', 'superseded'].includes(statusOfChain(chain.links, 0));
+  const listed = isList(items) && !isGone ? items.filter(isObject) : [];
+  const shown = (await Promise.all(listed.map((item) => filter(item, chain, session)))).filter(
+    (item) => item !== undefined,
+  );
+  const isUnchanged =
+    isList(items) && shown.length === items.length && shown.every((item, index) => item === items[index]);
+  return isUnchanged ? reply : withResult(reply, { ...result, [field]: shown });
+}

@@ -1,0 +1,85 @@
+import type { Chain } from '../authority/chain.ts';
+import { couldCover } from '../authority/covers.ts';
+import { overlaps } from '../authority/pattern.ts';
+import { decodeSegment, type Segments, splitUri } from '../authority/resource.ts';
+import { isList, type Json, type JsonObject } from '../base/json.ts';
+import type { Service } from '../config/config.ts';
+import { declaration } from '../request/declaration.ts';
+import { locateUrl } from '../request/locate.ts';
+import { type Tool, toolOf } from '../request/tool.ts';
+import { objectAt } from './jsonrpc.ts';
+
+/** A request other than a tool call, in the terms of a call, and how to put its checked arguments back. */
+export interface Cast {
+  readonly tool: Tool;
+  readonly args: JsonObject;
+  restore(args: JsonObject): JsonObject;
+}
+
+/**
+ * Reading a resource, subscribing, getting a prompt and completing take the same path as a tool call.
+ * Each is a tool named after its method, so limits, rules and evidence treat them alike.
+ */
+export class Operations {
+  readonly read: Tool;
+  readonly subscribe: Tool;
+  readonly prompt: Tool;
+  readonly #completePrompt: Tool;
+  readonly #completeResource: Tool;
+
+  constructor({ name, timeout }: Service) {
+    const tool = (method: string, verb: string, resource: unknown) =>
+      toolOf(name, method, declaration.parse({ verbs: [verb], resources: [resource] }), timeout);
+    this.read = tool('resources/read', 'read', { url: 'uri' });
+    this.subscribe = tool('resources/subscribe', 'subscribe', { url: 'uri' });
+    this.prompt = tool('prompts/get', 'read', `mcp://${name}/prompts/{name}`);
+    this.#completePrompt = tool('completion/complete', 'read', `mcp://${name}/prompts/{ref.name}`);
+    this.#completeResource = tool('completion/complete', 'read', { url: 'uri' });
+  }
+
+  /** Undefined for a request that names nothing to check. */
+  cast(method: string, params: JsonObject): Cast | undefined {
+    const { _meta, inputResponses, requestState, ...args } = params;
+    const restore = (checked: JsonObject) => checked;
+    if (method === 'resources/read' || method === 'resources/subscribe') {
+      return { tool: method === 'resources/read' ? this.read : this.subscribe, args, restore };
+    }
+    if (method === 'prompts/get') return { tool: this.prompt, args, restore };
+    if (method === 'completion/complete') {
+      const ref = objectAt(args, 'ref');
+      if (ref?.type === 'ref/prompt') return { tool: this.#completePrompt, args, restore };
+      // Completions reveal values for a template's variables, so the grant must cover any value there.
+      const uri = typeof ref?.uri === 'string' ? ref.uri.replace(/\{[^{}]*\}/g, '_') : null;
+      return { tool: this.#completeResource, args: { ...args, uri }, restore: ({ uri, ...checked }) => checked };
+    }
+    const filter = objectAt(args, 'notifications');
+    const uris = filter?.resourceSubscriptions;
+    if (method !== 'subscriptions/listen' || uris === undefined || (isList(uris) && uris.length === 0))
+      return undefined;
+    return {
+      tool: this.subscribe,
+      args: { uri: uris },
+      restore: ({ uri }) => ({ notifications: { ...filter, resourceSubscriptions: uri as Json } }),
+    };
+  }
+}
+
+/** Whether the chain could cover an operation on a URI, or on some URI that fits a template. */
+export function couldReach(chain: Chain, tool: Tool, uri: Json | undefined, ownFiles: readonly Segments[]): boolean {
+  if (typeof uri !== 'string') return false;
+  const variable = uri.indexOf('{');
+  try {
+    const fixed =
+      variable < 0
+        ? undefined
+        : splitUri(`${uri.slice(0, variable)}_`)
+            ?.slice(0, -1)
+            .map(decodeSegment);
+    const resource = variable < 0 ? locateUrl(uri, { ownFiles }).resources[0] : undefined;
+    if (resource?.forbidden) return false;
+    const shape = { parts: resource?.segments ?? fixed ?? [], deep: variable >= 0 };
+    return couldCover(chain, { ...tool, reachable: [(pattern) => overlaps(pattern, shape)] });
+  } catch {
+    return false;
+  }
+}

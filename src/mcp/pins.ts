@@ -1,0 +1,39 @@
+import { canonical, digestOfText, stringify } from '../base/canonical.ts';
+import { type JsonObject, parseJson } from '../base/json.ts';
+import type { Author } from '../evidence/record.ts';
+import { byId } from '../ledger/books.ts';
+import type { Tenant } from '../store/tenant.ts';
+
+/** What a model reads of a tool, and what a call to it may hold. */
+const PINNED = ['description', 'title', 'inputSchema', 'outputSchema', 'annotations'] as const;
+
+/** The parts in which a tool's live definition differs from its pinned one. */
+export const changesOf = (pinned: JsonObject, live: JsonObject): string[] =>
+  PINNED.filter((part) => canonical(pinned[part]) !== canonical(live[part]));
+
+export async function pinnedDefinition(tenant: Tenant, action: string): Promise<JsonObject | undefined> {
+  const [row] = await tenant.rows({ table: 'pins', by: 'id', key: action });
+  return row && (parseJson(row.definition, Infinity) as JsonObject);
+}
+
+/**
+ * The definition that a tool is held to: the first that its server gave. An operator who has read a
+ * change accepts it by pinning again.
+ */
+export async function pin(tenant: Tenant, action: string, live: JsonObject, acceptedBy?: Author): Promise<JsonObject> {
+  const pinned = acceptedBy ? undefined : await pinnedDefinition(tenant, action);
+  if (pinned) return pinned;
+  const definition = await tenant.commit({
+    reads: [byId('pins', action)],
+    apply(books) {
+      const first = books.get('pins', action);
+      if (first && !acceptedBy) return first.definition;
+      const row = { id: action, definition: stringify(live) };
+      books.put('pins', row);
+      if (acceptedBy)
+        books.record({ type: 'tool.pinned', tool: action, digest: digestOfText(canonical(live)), ...acceptedBy });
+      return row.definition;
+    },
+  });
+  return parseJson(definition, Infinity) as JsonObject;
+}

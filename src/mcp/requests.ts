@@ -1,0 +1,107 @@
+import type { JsonObject } from '../base/json.ts';
+import type { Call, CallOptions } from '../enforce/call.ts';
+import { enforce } from '../enforce/enforce.ts';
+import type { Tool } from '../request/tool.ts';
+import { Conversation, repeatKey } from './conversation.ts';
+import { addressed, envelopeOf, errorText, METHOD_NOT_FOUND, objectAt, REFUSED } from './jsonrpc.ts';
+import { filterList, isListing } from './lists.ts';
+import { type Exchange, paramsOf, type Session } from './session.ts';
+import { forServer, isInspection, WITHHELD } from './withhold.ts';
+
+/** Requests that name no tool, resource or prompt, and so have nothing to check. Any method not listed or checked is refused. */
+const UNCHECKED = new Set([
+  'initialize',
+  'server/discover',
+  'ping',
+  'logging/setLevel',
+  'resources/unsubscribe',
+  'subscriptions/listen',
+  'tasks/list',
+]);
+
+const ABOUT_A_TASK = new Set(['tasks/get', 'tasks/result', 'tasks/cancel', 'tasks/update']);
+
+/** Takes one request of the client's to the enforcement path, or to the server, or refuses it. */
+export async function handle(session: Session, exchange: Exchange, fault?: unknown): Promise<void> {
+  const { request } = exchange;
+  const { id, method } = request;
+  const params = paramsOf(exchange);
+
+  const resume =
+    session.awaitingInput.size > 0 && session.awaitingInput.get(repeatKey(request, params.requestState))?.[0];
+  if (resume) return resume(exchange);
+  if (method === 'tools/call') return callTool(session, exchange, fault);
+
+  const cast = session.operations.cast(method, params);
+  if (cast) {
+    const unreachable = await session.upstream.ready().catch((error: unknown) => error);
+    return converse(
+      session,
+      exchange,
+      { action: cast.tool.action, tool: cast.tool, args: cast.args, fault: unreachable },
+      cast.restore,
+    );
+  }
+  if (ABOUT_A_TASK.has(method) && !session.tasks.has(params.taskId))
+    return exchange.answer(errorText(id, -32602, 'Task not found'));
+  if (UNCHECKED.has(method) || ABOUT_A_TASK.has(method) || isListing(method)) return passOn(session, exchange);
+  exchange.answer(errorText(id, METHOD_NOT_FOUND, 'Method not found'));
+}
+
+async function callTool(session: Session, exchange: Exchange, unread: unknown): Promise<void> {
+  const { service, catalogue } = session;
+  const params = paramsOf(exchange);
+  const name = typeof params.name === 'string' ? params.name : '';
+  const tool = service.tools.get(name);
+  let fault = unread;
+  let schemas: Call['schemas'];
+  try {
+    if (tool)
+      ({ schemas } =
+        catalogue.fresh(tool) ?? (await catalogue.fetch(tool, envelopeOf(forServer(service, 'tools/list', params)))));
+  } catch (error) {
+    fault = error;
+  }
+  const call = { action: `${service.name}/${name}`, tool, args: params.arguments ?? undefined, schemas, fault };
+  const isBare = (args: JsonObject) => !params.arguments && Object.keys(args).length === 0;
+  return converse(session, exchange, call, (args): JsonObject => (isBare(args) ? {} : { arguments: args }));
+}
+
+async function converse(
+  session: Session,
+  exchange: Exchange,
+  call: Omit<Call, 'options'>,
+  restore: (args: JsonObject) => JsonObject,
+): Promise<void> {
+  const meta = objectAt(exchange.request.params, '_meta');
+  // Hints and the context are the host's to give, so nothing in a request can set them.
+  const options = {
+    ...session.caller,
+    nonce: meta?.['procura/nonce'],
+    purpose: meta?.['procura/purpose'],
+    signal: exchange.signal,
+  };
+  const conversation = new Conversation(session, exchange, call.tool as Tool, restore);
+  conversation.conclude(
+    await enforce(session.runtime, { ...call, options: options as CallOptions }, conversation.send),
+  );
+}
+
+async function passOn(session: Session, { request, signal, notify, answer }: Exchange): Promise<void> {
+  const { upstream, service, tasks, relay } = session;
+  const { id, method, params } = request;
+  if (!upstream.isReady) await upstream.ready();
+  if (signal.aborted) return;
+  const sent = upstream.request({ id, method, params: forServer(service, method, params) }, (message) =>
+    relay(message, notify),
+  );
+  signal.addEventListener('abort', () => sent.cancel(signal.reason));
+  const isOpenEnded = method === 'subscriptions/listen' || method === 'tasks/result';
+  let reply = await (isOpenEnded ? sent.reply : upstream.within(sent));
+  if (!reply) throw upstream.unavailable();
+  if (isListing(method)) reply = await filterList(session, method, reply);
+  if (method.startsWith('tasks/')) reply = tasks.observe(request, reply);
+  const asked = Object.values(objectAt(objectAt(reply.value, 'result'), 'inputRequests') ?? {});
+  const inspects = asked.some((each) => isInspection((each as JsonObject | null)?.method));
+  answer(inspects ? errorText(id, REFUSED, WITHHELD) : addressed(reply, id));
+}

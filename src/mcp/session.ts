@@ -1,0 +1,52 @@
+import { stringify } from '../base/canonical.ts';
+import type { Json, JsonObject } from '../base/json.ts';
+import type { Service } from '../config/config.ts';
+import type { CallOptions } from '../enforce/call.ts';
+import type { Outcome } from '../enforce/outcome.ts';
+import type { Runtime } from '../enforce/runtime.ts';
+import type { Catalogue } from './catalogue.ts';
+import { encode, errorText, isStateless, type Message, REFUSED, type Request } from './jsonrpc.ts';
+import type { Operations } from './operations.ts';
+import type { Tasks } from './tasks.ts';
+import type { Upstream } from './upstream.ts';
+
+/** One request of the client's, and the way back to it. */
+export interface Exchange {
+  readonly request: Request;
+  /** Aborts if the client cancels. */
+  readonly signal: AbortSignal;
+  /** Sends a notification about the request. */
+  notify(text: string): void;
+  /** Sends its reply. Only the first counts, and none does after a cancellation. */
+  answer(text: string): void;
+}
+
+/** What the parts of one gateway share. */
+export interface Session {
+  readonly runtime: Runtime;
+  readonly service: Service;
+  readonly caller: Pick<CallOptions, 'grant' | 'actor' | 'context'>;
+  readonly upstream: Upstream;
+  readonly catalogue: Catalogue;
+  readonly operations: Operations;
+  readonly tasks: Tasks;
+  /** Calls whose tools have asked for input, by what the repeat that brings it will look like. */
+  readonly awaitingInput: Map<string, ((exchange: Exchange) => void)[]>;
+  /** Passes on a notification from the server, unless the grant no longer covers it. */
+  relay(message: Message, send: (text: string) => void): void;
+}
+
+/** Tells the client that Procura stopped or lost its request. */
+export function outcomeText({ id, method, params }: Request, outcome: Outcome): string {
+  const { status, decisionId, approvalId, reasonCodes, message } = outcome;
+  const meta = { 'procura/outcome': { status, decisionId, approvalId, reasonCodes } };
+  const text = `Procura: ${message} (decision ${decisionId})`;
+  // A client that asked for a task cannot take a tool result in its place.
+  if (method !== 'tools/call' || params?.task !== undefined) return errorText(id, REFUSED, text, meta);
+  const resultType = isStateless(params) ? 'complete' : undefined;
+  return encode({ id, result: { resultType, content: [{ type: 'text', text }], isError: true, _meta: meta } });
+}
+
+export const idKey = (id: Json | undefined): string => stringify(id);
+
+export const paramsOf = ({ request }: Exchange): JsonObject => request.params ?? {};

@@ -1,0 +1,231 @@
+import { randomUUID } from 'node:crypto';
+import { stringify } from '../base/canonical.ts';
+import { refusal } from '../base/errors.ts';
+import { isObject, type Json, JsonError, type JsonObject, parseJson } from '../base/json.ts';
+import { warn } from '../base/text.ts';
+import { MINUTE_MS } from '../base/time.ts';
+import { encode, errorText, INTERNAL_ERROR, META, type Message, objectAt, type Request } from './jsonrpc.ts';
+import type { Oversize } from './lines.ts';
+import type { Connect, Wire } from './wire.ts';
+
+const MAX_STARTS_PER_MINUTE = 10;
+/** Requests that were given up on stay, because a late reply settles a hold. */
+const MAX_PENDING = 10_000;
+const MAX_REPLY_NESTING = 1000;
+
+/** A request that the server has been sent. */
+export interface Sent {
+  /** Undefined if the server ended first. */
+  readonly reply: Promise<Message | undefined>;
+  /** Tells the server to stop. A reply may still come. */
+  cancel(reason?: unknown): void;
+}
+
+interface Pending {
+  readonly request: Request;
+  readonly token: Json | undefined;
+  readonly onNotification: ((message: Message) => void) | undefined;
+  resolve(reply: Message | undefined): void;
+}
+
+/** One service's server: it matches replies to requests, and starts the server again if it dies. */
+export class Upstream {
+  /** Is given each message from the server that belongs to no request of ours. */
+  onMessage: (message: Message) => void = () => {};
+  onRestart: () => void = () => {};
+  readonly #name: string;
+  readonly #connect: Connect;
+  readonly #timeoutMs: number;
+  readonly #pending = new Map<Json, Pending>();
+  readonly #byToken = new Map<Json | undefined, Pending>();
+  readonly #prefix = `procura-${randomUUID().slice(0, 8)}-`;
+  #count = 0;
+  #wire: Wire | undefined;
+  #handshake: JsonObject | undefined;
+  #restarting: Promise<void> | undefined;
+  #startsMs: number[] = [];
+  #why = 'is not running';
+  #isClosed = false;
+
+  constructor(name: string, connect: Connect, timeoutMs: number) {
+    this.#name = name;
+    this.#connect = connect;
+    this.#timeoutMs = Math.min(timeoutMs, 2 ** 31 - 1);
+    this.#start();
+  }
+
+  get isReady(): boolean {
+    return this.#wire !== undefined && !this.#restarting;
+  }
+
+  /** Resolves when the server can take a request. Throws SERVICE_UNAVAILABLE. */
+  ready(): Promise<void> {
+    if (!this.#wire) {
+      this.#restarting ??= this.#restart().finally(() => {
+        this.#restarting = undefined;
+      });
+    }
+    return this.#restarting ?? Promise.resolve();
+  }
+
+  unavailable(why = this.#why) {
+    return refusal('SERVICE_UNAVAILABLE', `the server of ${this.#name} ${why}`);
+  }
+
+  #start(): void {
+    this.#startsMs = [...this.#startsMs.filter((atMs) => atMs > performance.now() - MINUTE_MS), performance.now()];
+    this.#wire = this.#connect({
+      onMessage: (text) => this.#receive(text),
+      onClose: (why) => {
+        this.#wire = undefined;
+        this.#why = why;
+        if (!this.#isClosed) warn(this.unavailable().message);
+        for (const id of [...this.#pending.keys()]) this.#finish(id, undefined);
+      },
+    });
+  }
+
+  async #restart(): Promise<void> {
+    const recent = this.#startsMs.filter((atMs) => atMs > performance.now() - MINUTE_MS);
+    if (this.#isClosed || recent.length >= MAX_STARTS_PER_MINUTE) throw this.unavailable();
+    this.#start();
+    this.onRestart();
+    if (!this.#handshake) return;
+    try {
+      await this.call('initialize', this.#handshake);
+    } catch (error) {
+      await this.#wire?.close();
+      throw error;
+    }
+    this.send(encode({ method: 'notifications/initialized' }));
+  }
+
+  /** Sends a notification, or a reply to the server's own request. */
+  send(text: string): void {
+    this.#wire?.send(text);
+  }
+
+  /**
+   * Sends a request under its own id and progress token, or under fresh ones if those are taken, so that
+   * no reply can ever be matched to another request. Notifications about it come back in the asker's terms.
+   */
+  request(request: Request, onNotification?: (message: Message) => void): Sent {
+    const free = (wanted: Json | undefined, taken: Map<Json | undefined, unknown>) =>
+      (typeof wanted === 'string' || Number.isSafeInteger(wanted)) && !taken.has(wanted)
+        ? (wanted as Json)
+        : this.#prefix + this.#count++;
+    const id = free(request.id, this.#pending);
+    const meta = objectAt(request.params, '_meta');
+    const token = meta?.progressToken === undefined ? undefined : free(meta.progressToken, this.#byToken);
+    const params =
+      token === meta?.progressToken ? request.params : { ...request.params, _meta: { ...meta, progressToken: token } };
+
+    const reply = new Promise<Message | undefined>((resolve) => {
+      if (!this.#wire) return resolve(undefined);
+      if (this.#pending.size >= MAX_PENDING) this.#finish(this.#pending.keys().next().value as Json, undefined);
+      const pending = { request, token, onNotification, resolve };
+      this.#pending.set(id, pending);
+      if (token !== undefined) this.#byToken.set(token, pending);
+      this.#wire.send(encode({ id, method: request.method, params }));
+    });
+    const cancel = (reason?: unknown) => {
+      if (this.#pending.get(id)?.request !== request) return;
+      const why = typeof reason === 'string' ? reason : undefined;
+      this.send(encode({ method: 'notifications/cancelled', params: { requestId: id, reason: why } }));
+    };
+    return { reply, cancel };
+  }
+
+  /** Waits for a reply, for no longer than the service's timeout. Throws SERVICE_UNAVAILABLE. */
+  async within({ reply, cancel }: Sent, timeoutMs = this.#timeoutMs): Promise<Message> {
+    let timer: NodeJS.Timeout | undefined;
+    const late = new Promise<'late'>((resolve) => {
+      timer = setTimeout(resolve, timeoutMs, 'late').unref();
+    });
+    const message = await Promise.race([reply, late]).finally(() => clearTimeout(timer));
+    if (message === undefined) throw this.unavailable();
+    if (message !== 'late') return message;
+    cancel('timeout');
+    throw this.unavailable(`did not answer within ${timeoutMs} ms`);
+  }
+
+  /** A request of Procura's own. Throws SERVICE_UNAVAILABLE unless it has a result. */
+  async call(method: string, params: JsonObject, timeoutMs?: number): Promise<JsonObject> {
+    const { value } = await this.within(this.request({ id: null, method, params }), timeoutMs);
+    if (isObject(value.result)) return value.result;
+    throw this.unavailable(`answered ${method} with the error ${Number(objectAt(value, 'error')?.code)}`);
+  }
+
+  #finish(id: Json, reply: Message | undefined): void {
+    const pending = this.#pending.get(id);
+    if (!pending) return;
+    this.#pending.delete(id);
+    this.#byToken.delete(pending.token);
+    if (pending.request.method === 'initialize' && reply?.value.result) this.#handshake = pending.request.params;
+    pending.resolve(reply);
+  }
+
+  #receive(line: string | Oversize): void {
+    if (typeof line !== 'string') {
+      const text = errorText(line.id, INTERNAL_ERROR, `the reply is too large for Procura to pass on`);
+      if (line.id !== undefined && line.method === undefined) this.#receive(text);
+      return;
+    }
+    const message = readMessage(line);
+    if (!message) {
+      if (line.trim()) warn(`${this.#name} printed: ${line.trim().slice(0, 500)}`);
+    } else if (message.value.method === undefined) {
+      this.#finish(message.value.id ?? null, message);
+    } else if (message.value.id !== undefined || !this.#notifyAsker(message)) {
+      this.onMessage(message);
+    }
+  }
+
+  /** True if the notification is about one request. */
+  #notifyAsker(message: Message): boolean {
+    const params = objectAt(message.value, 'params') ?? {};
+    const meta = objectAt(params, '_meta');
+    const restated = (changes: JsonObject): Message => {
+      const value = { ...message.value, params: { ...params, ...changes } };
+      return { text: stringify(value), value };
+    };
+    if (message.value.method === 'notifications/progress') {
+      const pending = this.#byToken.get(params.progressToken);
+      const progressToken = objectAt(pending?.request.params, '_meta')?.progressToken ?? null;
+      pending?.onNotification?.(progressToken === params.progressToken ? message : restated({ progressToken }));
+      return pending !== undefined;
+    }
+    const subscription = meta?.[META.subscription];
+    if (subscription === undefined) return false;
+    const pending = this.#pending.get(subscription);
+    const id = pending?.request.id ?? null;
+    pending?.onNotification?.(
+      id === subscription ? message : restated({ _meta: { ...meta, [META.subscription]: id } }),
+    );
+    return true;
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    await this.#wire?.close();
+  }
+}
+
+/** A line of JSON-RPC, or undefined for anything else that a server prints. */
+function readMessage(line: string): Message | undefined {
+  let text = line.trim();
+  let value: Json;
+  try {
+    value = parseJson(text, MAX_REPLY_NESTING);
+  } catch (error) {
+    if (!(error instanceof JsonError) || error.problem === 'syntax') return undefined;
+    try {
+      // The client must read what Procura read, so a message that could be read two ways is written again.
+      value = JSON.parse(text);
+      text = JSON.stringify(value);
+    } catch {
+      return undefined;
+    }
+  }
+  return isObject(value) && value.jsonrpc === '2.0' ? { text, value } : undefined;
+}
