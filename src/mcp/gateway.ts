@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { lapses } from '../authority/chain.ts';
 import { ProcuraError } from '../base/errors.ts';
 import type { JsonObject } from '../base/json.ts';
@@ -24,9 +25,11 @@ import type { Upstream } from './upstream.ts';
 import { grantedRoots, isInspection, WITHHELD } from './withhold.ts';
 
 const MAX_IN_FLIGHT = 4096;
+const ROOTS_ASKED_WITHIN_MS = 1000;
+const ROOTS_APPLIED_WITHIN_MS = 50;
 
 /** The client's notifications that reach the server. Any other, such as a `tools/call` with no id, is dropped. */
-const NOTIFICATIONS = new Set(['notifications/initialized', 'notifications/progress', 'notifications/tasks/status']);
+const NOTIFICATIONS = new Set(['notifications/progress', 'notifications/tasks/status']);
 
 /** Stands between one MCP client and one server, of either generation. It decides nothing: calls go to `enforce`. */
 export class Gateway {
@@ -35,6 +38,7 @@ export class Gateway {
   readonly #inFlight = new Map<string, { method: string; controller: AbortController }>();
   /** The server's requests that the client has yet to answer. */
   readonly #askedOfClient = new Set<string>();
+  #onRootsTold: (() => void) | undefined;
 
   constructor(
     runtime: Runtime,
@@ -59,6 +63,7 @@ export class Gateway {
     };
     upstream.onMessage = (message) =>
       message.value.id === undefined ? this.#relay(message, toClient) : void this.#serverAsks(message);
+    if (service.roots === 'grant') upstream.afterHandshake = () => this.#untilRootsAreTold();
     upstream.onRestart = () => {
       catalogue.forget();
       tasks.clear();
@@ -114,6 +119,7 @@ export class Gateway {
   }
 
   #notification(method: string, params: JsonObject | undefined): void {
+    if (method === 'notifications/initialized') this.#session.upstream.initialized(params);
     if (NOTIFICATIONS.has(method)) this.#session.upstream.send(encode({ method, params }));
     if (method !== 'notifications/cancelled') return;
     const key = idKey(params?.requestId);
@@ -142,6 +148,16 @@ export class Gateway {
     );
   }
 
+  /** A server asks for its roots after the handshake, and never says when it has applied them. A call must not overtake that. */
+  async #untilRootsAreTold(): Promise<void> {
+    const told = new Promise<void>((resolve) => {
+      this.#onRootsTold = resolve;
+    });
+    await Promise.race([told, sleep(ROOTS_ASKED_WITHIN_MS)]);
+    await this.#session.upstream.call('ping', {}, ROOTS_ASKED_WITHIN_MS).catch(() => {});
+    await sleep(ROOTS_APPLIED_WITHIN_MS);
+  }
+
   async #serverAsks({ text, value: { id, method } }: Message): Promise<void> {
     const { upstream, service, runtime, caller } = this.#session;
     if (method === 'roots/list' && service.roots === 'grant') {
@@ -152,6 +168,7 @@ export class Gateway {
           ? encode({ id, result: grantedRoots(authority.chain) })
           : errorText(id, INTERNAL_ERROR, 'Roots are unavailable'),
       );
+      this.#onRootsTold?.();
     } else if (isInspection(method)) {
       upstream.send(errorText(id, METHOD_NOT_FOUND, WITHHELD));
     } else if (this.#askedOfClient.size >= MAX_IN_FLIGHT) {

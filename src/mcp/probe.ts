@@ -42,7 +42,7 @@ export async function probe(service: Service, config: Config): Promise<Map<strin
         _meta: { [META.version]: '2026-07-28', [META.capabilities]: {}, [META.client]: CLIENT },
       });
     }
-    upstream.send(encode({ method: 'notifications/initialized' }));
+    upstream.initialized();
     return await listTools(upstream, {});
   } finally {
     await upstream.close();

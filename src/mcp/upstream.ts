@@ -33,6 +33,8 @@ export class Upstream {
   /** Is given each message from the server that belongs to no request of ours. */
   onMessage: (message: Message) => void = () => {};
   onRestart: () => void = () => {};
+  /** If set, requests wait for it after each handshake. */
+  afterHandshake: (() => Promise<void>) | undefined;
   readonly #name: string;
   readonly #connect: Connect;
   readonly #timeoutMs: number;
@@ -42,7 +44,7 @@ export class Upstream {
   #count = 0;
   #wire: Wire | undefined;
   #handshake: JsonObject | undefined;
-  #restarting: Promise<void> | undefined;
+  #preparing: Promise<void> | undefined;
   #startsMs: number[] = [];
   #why = 'is not running';
   #isClosed = false;
@@ -55,17 +57,25 @@ export class Upstream {
   }
 
   get isReady(): boolean {
-    return this.#wire !== undefined && !this.#restarting;
+    return this.#wire !== undefined && !this.#preparing;
   }
 
   /** Resolves when the server can take a request. Throws SERVICE_UNAVAILABLE. */
   ready(): Promise<void> {
-    if (!this.#wire) {
-      this.#restarting ??= this.#restart().finally(() => {
-        this.#restarting = undefined;
-      });
-    }
-    return this.#restarting ?? Promise.resolve();
+    if (!this.#wire) this.#prepare(() => this.#restart());
+    return this.#preparing ?? Promise.resolve();
+  }
+
+  #prepare(work: () => Promise<void>): void {
+    this.#preparing ??= work().finally(() => {
+      this.#preparing = undefined;
+    });
+  }
+
+  /** Ends the handshake of the older generation. */
+  initialized(params?: JsonObject): void {
+    this.send(encode({ method: 'notifications/initialized', params }));
+    if (this.afterHandshake) this.#prepare(this.afterHandshake);
   }
 
   unavailable(why = this.#why) {
@@ -98,6 +108,7 @@ export class Upstream {
       throw error;
     }
     this.send(encode({ method: 'notifications/initialized' }));
+    await this.afterHandshake?.();
   }
 
   /** Sends a notification, or a reply to the server's own request. */
