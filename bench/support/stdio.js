@@ -1,0 +1,32 @@
+import { fileURLToPath } from 'node:url';
+import { Client } from '@modelcontextprotocol/sdk/client/index.js';
+import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
+import { deploy, GRANT } from './deployment.js';
+import { supplierService } from './suppliers.js';
+
+const script = (path) => fileURLToPath(new URL(path, import.meta.url));
+
+/** Node's arguments for each way to reach the bank. */
+export const DIRECT = [script('../processes/bank.js')];
+export const RELAYED = [script('../processes/relay.js'), process.execPath, ...DIRECT];
+
+/** The gateway takes the schema from the server. It has no host to lend it a function, so its facts come over HTTP. */
+export async function gateway(scope) {
+  const { url } = await supplierService(scope);
+  const { configFile, procura } = await deploy(scope, {
+    service: { command: process.execPath, args: DIRECT },
+    pay: { schema: undefined, facts: { supplier: { url, max_age: '1h' } } },
+  });
+  await procura.close();
+  return [script('../../dist/cli/main.js'), 'mcp', 'bank', '--grant', GRANT, '--config', configFile];
+}
+
+/** Resolves with an MCP client once it has the tool list. */
+export async function connect(scope, args) {
+  const client = new Client({ name: 'bench', version: '1.0.0' });
+  scope.defer(() => client.close());
+  await client.connect(new StdioClientTransport({ command: process.execPath, args }));
+  const { tools } = await client.listTools();
+  if (tools[0]?.name !== 'pay') throw new Error('the tool is not listed');
+  return client;
+}
