@@ -165,8 +165,8 @@ function* laundering(parent: Statement, draft: ChildDraft): Generator<Reason> {
     [differs(draft.parent_authority_id, parent.authority_id), 'parent_authority_id names another grant'],
     [Boolean(draft.delegation_chain?.length), 'Procura writes the delegation_chain. Leave it out.'],
     [
-      parent.authority_context_id !== undefined && differs(draft.authority_context_id, parent.authority_context_id),
-      "a child stays in its parent's authority_context_id",
+      differs(draft.authority_context_id, parent.authority_context_id),
+      "a child stays in its parent's context, so it cannot state another authority_context_id",
     ],
   ];
   for (const [isFalse, detail] of claims) if (isFalse) yield { code: 'AUTHORITY_LAUNDERING', detail };
