@@ -107,7 +107,7 @@ export class Approvals {
 
   async #answer(id: string, verdict: 'approved' | 'rejected', { by, note, digest }: AnswerOptions): Promise<Approval> {
     const result = await this.#tenant.commit(
-      answer(checkedName('the approval', id), verdict, {
+      answer(await this.#row(checkedName('the approval', id)), verdict, {
         by: by === undefined ? `os:${accountName()}` : checkedName('by', by),
         verified: by !== undefined,
         note: checkedNote('the note', note),

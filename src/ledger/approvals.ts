@@ -87,11 +87,20 @@ function counts(terms: ApprovalTerms, { by, verified }: Answerer, { principal }:
   return !terms.approvers || terms.approvers.includes(by);
 }
 
-function objection(approval: Approval, given: Answer): Reason | undefined {
-  if (approval.actors.includes(given.by)) {
+/** An actor of the chain that asks, or any other agent under its root: a sub-agent answers for whoever made it. */
+function isActor(books: Books, { actors, chain }: Approval, by: string): boolean {
+  const held = books.filter(
+    'grants',
+    ({ path, statement: { actor } }) => path[0] === chain[0] && actor.id === by && actor.type !== 'human',
+  );
+  return actors.includes(by) || held.length > 0;
+}
+
+function objection(books: Books, approval: Approval, given: Answer): Reason | undefined {
+  if (isActor(books, approval, given.by)) {
     return {
       code: 'AUTHORITY_LAUNDERING',
-      detail: `${given.by} is an actor in the chain, so its answer does not count`,
+      detail: `${given.by} is an actor under ${approval.chain[0]}, so its answer does not count`,
     };
   }
   if (given.digest !== undefined && given.digest !== approval.digest) {
@@ -106,9 +115,13 @@ function objection(approval: Approval, given: Answer): Reason | undefined {
 }
 
 /** Records a person's answer. An answer that does not count is evidence too, so it is returned and not thrown. */
-export function answer(id: string, verdict: 'approved' | 'rejected', given: Answer): Operation<Approval | Reason> {
+export function answer(
+  { id, chain }: Approval,
+  verdict: 'approved' | 'rejected',
+  given: Answer,
+): Operation<Approval | Reason> {
   return {
-    reads: [byId('approvals', id)],
+    reads: [byId('approvals', id), { table: 'grants', by: 'lookup', key: chain[0] as string }],
     apply(books) {
       const approval = books.get('approvals', id);
       if (!approval) throw refusal('APPROVAL_NOT_FOUND', `there is no approval ${id}`);
@@ -117,7 +130,7 @@ export function answer(id: string, verdict: 'approved' | 'rejected', given: Answ
         throw refusal('APPROVAL_NOT_PENDING', `the approval ${id} is ${state}`);
       }
       const { by, verified } = given;
-      const reason = objection(approval, given);
+      const reason = objection(books, approval, given);
       if (reason) {
         note(books, 'approval.refused', approval, { by, reasonCodes: [reason.code] });
         return reason;
