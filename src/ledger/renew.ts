@@ -33,7 +33,7 @@ export function renew({ id, path }: Grant, term: Term, change: Change): Operatio
         .sort((a, b) => a.path.length - b.path.length);
       const moved = new Set<string>();
       for (const each of tree) {
-        if (each.id !== id && !(each.inheritsExpiry && moved.has(each.path.at(-2) as string))) continue;
+        if (each.id !== id && !(moved.has(each.path.at(-2) as string) && follows(books, each))) continue;
         moved.add(each.id);
         const hops = each.statement.delegation_chain?.map((hop) =>
           moved.has(hop.authority_id) ? { ...hop, expires_at } : hop,
@@ -48,13 +48,19 @@ export function renew({ id, path }: Grant, term: Term, change: Change): Operatio
   };
 }
 
-function newExpiry(books: Books, { id, statement, termMs }: Grant, parent: Statement | undefined, term: Term): number {
+/** A parent's renewal does nothing for a child that the child's own renewal could not. */
+const follows = (books: Books, grant: Grant): boolean =>
+  grant.inheritsExpiry && books.need('standings', grant.id).state !== 'revoked' && !needsNewAuthority(books, grant);
+
+const needsNewAuthority = (books: Books, { id, statement }: Grant): boolean =>
+  statement.renewal?.on_failure === 'request_new_authority' && books.nowMs >= books.need('standings', id).endsAtMs;
+
+function newExpiry(books: Books, grant: Grant, parent: Statement | undefined, term: Term): number {
+  const { id, statement, termMs } = grant;
   const { nowMs } = books;
-  const { interval, max_continuous_duration: longest, on_failure } = statement.renewal ?? {};
+  const { interval, max_continuous_duration: longest } = statement.renewal ?? {};
   const notAllowed = (why: string) => refusal('RENEWAL_NOT_ALLOWED', `${id} cannot be renewed ${why}`);
-  if (on_failure === 'request_new_authority' && nowMs >= books.need('standings', id).endsAtMs) {
-    throw notAllowed('after it has lapsed: its terms ask for new authority');
-  }
+  if (needsNewAuthority(books, grant)) throw notAllowed('after it has lapsed: its terms ask for new authority');
   const current = Date.parse(statement.expires_at);
   const byParent = parent ? Date.parse(parent.expires_at) : Infinity;
   const byTerms = Math.min(
