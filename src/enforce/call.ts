@@ -65,7 +65,7 @@ export type Send<Value> = (
 const NO_HINTS: JsonObject = Object.freeze({});
 
 /** The host's claims, checked and copied, so that nothing in them can change while the call waits. */
-export function claimsOf({ grant, actor, nonce, purpose, context, hints }: CallOptions) {
+export function claimsOf({ grant, actor, nonce, purpose, context, hints, signal }: CallOptions) {
   for (const [what, value] of [
     ['actor', actor],
     ['nonce', nonce],
@@ -77,6 +77,9 @@ export function claimsOf({ grant, actor, nonce, purpose, context, hints }: CallO
       'ARGUMENTS_INVALID',
       `the ${what} must be text of 1 to 256 characters, none of them a control character`,
     );
+  }
+  if (signal != null && typeof signal.addEventListener !== 'function') {
+    throw refusal('ARGUMENTS_INVALID', 'the signal must be an AbortSignal');
   }
   const frozen = hints === undefined ? NO_HINTS : freeze(hints, { requestBytes: 65_536, nesting: 2 });
   if (!isObject(frozen) || Object.values(frozen).some((hint) => typeof hint === 'object')) {

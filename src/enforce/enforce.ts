@@ -173,7 +173,7 @@ async function run<Value>(
 
   // 8. Dispatch.
   if (!proposal.leavesNow) {
-    const reasons = await awaitDispatch(runtime, decided, ticket);
+    const reasons = await awaitDispatch(passage, decided, ticket);
     if (reasons.length > 0) return refused(decisionId, reasons, runtime.config.explain);
   }
   const reply = await deliver(runtime, { decided, ticket, send, signal: call.options.signal, onLateReply: settleAs });
@@ -196,9 +196,9 @@ async function run<Value>(
 }
 
 /** Meets the obligations, compares again, and marks the call dispatched. If it returns reasons, the reservation is released. */
-async function awaitDispatch(runtime: Runtime, decided: Decided, ticket: Ticket): Promise<readonly Reason[]> {
+async function awaitDispatch({ runtime, call }: Passage, decided: Decided, ticket: Ticket): Promise<readonly Reason[]> {
   let reasons: readonly Reason[] = await meetObligations(runtime, decided, ticket);
-  if (reasons.length === 0) reasons = compare(runtime, decided);
+  if (reasons.length === 0) reasons = call.options.signal?.aborted ? [cancelled] : compare(runtime, decided);
   try {
     if (reasons.length === 0) return await runtime.tenant.commit(dispatch(ticket));
     await runtime.insist(settle(ticket, 'never_left', codesOf(reasons)));
