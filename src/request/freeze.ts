@@ -27,9 +27,11 @@ export function freeze(value: unknown, { requestBytes, nesting }: SizeLimits): J
 
   const copy = (each: unknown, depth: number): Json => {
     if (typeof each === 'string') return text(each);
+    if (each === null || typeof each === 'boolean' || (typeof each === 'number' && Number.isFinite(each))) {
+      count(String(each).length + 1);
+      return each === 0 ? 0 : each;
+    }
     count(2);
-    if (each === null || typeof each === 'boolean') return each;
-    if (typeof each === 'number' && Number.isFinite(each)) return each === 0 ? 0 : each;
     if (typeof each === 'bigint' || each instanceof LosslessNumber) {
       count(each.toString().length);
       return typeof each === 'bigint' ? each : Object.freeze(new LosslessNumber(each.value));
