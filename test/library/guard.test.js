@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { project, records, rootGrant } from './support/project.js';
+import { project, records, rootGrant } from '../support/project.js';
 
 test('a guarded tool is allowed, asked about, refused as a duplicate and revoked', async () => {
   const procura = await project({
