@@ -13,6 +13,7 @@ import { addHolds } from './holds.ts';
 import { addLog } from './log.ts';
 import { addMcp } from './mcp.ts';
 import { printJson } from './output.ts';
+import { addStore } from './store.ts';
 
 const program = new Command('procura')
   .description('Runtime authorization for AI agents')
@@ -24,7 +25,7 @@ const program = new Command('procura')
   .configureOutput({ outputError: (text, write) => write(visibleLines(text)) })
   .exitOverride();
 
-for (const add of [addMcp, addCheck, addExplain, addGrants, addApprovals, addHolds, addLog]) add(program);
+for (const add of [addMcp, addCheck, addExplain, addGrants, addApprovals, addHolds, addLog, addStore]) add(program);
 
 // A reader such as `head` may leave early. The gateway has its own listener, and shuts down in order.
 process.stdout.on('error', (error) => {

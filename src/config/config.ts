@@ -22,6 +22,8 @@ export interface Config {
   readonly folder: string;
   readonly tenant: string;
   readonly state: string;
+  /** A PostgreSQL URL, before the environment is read. Without one, the store is SQLite under `state`. */
+  readonly store: string | undefined;
   readonly keys: string;
   /** A file, or the policy itself. */
   readonly policy: string | object;
@@ -65,6 +67,7 @@ export function loadConfig(given: string | object, tenantOverride?: string): Con
     folder,
     tenant,
     state,
+    store: document.store,
     keys,
     policy,
     explain: document.explain,

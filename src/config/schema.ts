@@ -35,6 +35,7 @@ export const configDocument = strict({
   version: z.union([z.literal(1), z.literal('1')], 'must be 1, the only version that this Procura reads').optional(),
   tenant: z.string().default('default'),
   state: z.string().min(1).default('.procura'),
+  store: z.string().min(1).optional(),
   keys: z.string().min(1).optional(),
   policy: z.union([z.string().min(1), z.record(z.string(), z.unknown())]).optional(),
   explain: z.boolean().default(false),

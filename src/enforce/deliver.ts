@@ -1,6 +1,7 @@
 import { codesOf, type Reason } from '../base/codes.ts';
 import { ProcuraError } from '../base/errors.ts';
 import { recheck } from '../ledger/dispatch.ts';
+import { expiredDecision } from '../ledger/reserve.ts';
 import type { Ticket } from '../ledger/rows.ts';
 import { idempotencyKeyOf } from '../ledger/settle.ts';
 import type { Dispatch, Reply, Send } from './call.ts';
@@ -25,8 +26,10 @@ interface Delivery<Value> {
 export function deliver<Value>(runtime: Runtime, delivery: Delivery<Value>): Promise<Reply<Value>> {
   const { decided, ticket, signal, send } = delivery;
   const { args, tool } = decided.beside.request;
-  if (signal?.aborted)
-    return Promise.resolve({ ended: 'never_left', reason: cancelled.code, detail: cancelled.detail });
+  // A process that was paused after its commit may have been taken for dead, and its call reconciled as never sent.
+  const hasExpired = runtime.tenant.store.nowMs() >= ticket.expiresAtMs;
+  const stop = signal?.aborted ? cancelled : hasExpired ? expiredDecision : undefined;
+  if (stop) return Promise.resolve({ ended: 'never_left', reason: stop.code, detail: stop.detail });
 
   return new Promise((resolve) => {
     let isWaiting = true;

@@ -14,6 +14,7 @@ import { StoreError } from '../store/error.ts';
 import type { Authority, Tenant } from '../store/tenant.ts';
 
 const UPKEEP_EVERY_MS = 15 * SECOND_MS;
+const MAX_PRUNES = 1000;
 const RETRY_EVERY_MS = 250;
 
 /** A call that has its reservation, and waits for its obligations. */
@@ -104,7 +105,7 @@ export class Runtime {
     this.#upkeep = setTimeout(async () => {
       // An outage is reported by the calls that it refuses, and the next round does this one's work.
       await this.tenant.recover().catch(() => {});
-      await this.tenant.prune(() => !this.isClosing).catch(() => {});
+      await this.tenant.prune(MAX_PRUNES).catch(() => {});
       if (!this.isClosing) this.#planUpkeep();
     }, UPKEEP_EVERY_MS).unref();
   }

@@ -1,7 +1,7 @@
+import { expand } from '../base/env.ts';
 import { refusal } from '../base/errors.ts';
 import type { Config } from '../config/config.ts';
-import { type Keys, loadKeys } from './keys.ts';
-import { SqliteStore } from './sqlite/sqlite.ts';
+import { hasKeys, type Keys, loadKeys } from './keys.ts';
 import type { Store } from './store.ts';
 
 /** What all tenants and processes of one installation share. */
@@ -10,15 +10,22 @@ export interface Deployment {
   readonly keys: Keys;
 }
 
-/** Opens the store and the keys, creating both on first use. */
+async function openStore({ store, state, limits }: Config): Promise<Store> {
+  if (store === undefined) return (await import('./sqlite/sqlite.ts')).SqliteStore.open(state, limits.storeTimeoutMs);
+  return (await import('./postgres/postgres.ts')).PostgresStore.open(expand(store), limits.storeTimeoutMs);
+}
+
+/** Opens the store and the keys, creating both on first use. With other keys, a process could not match the store's digests. */
 export async function openDeployment(config: Config): Promise<Deployment> {
-  const store = await SqliteStore.open(config.state, config.limits.storeTimeoutMs);
+  const store = await openStore(config);
   try {
-    const keys = loadKeys(config.keys);
-    if ((await store.agree('keys', keys.fingerprint)) === keys.fingerprint) return { store, keys };
+    const expected = await store.setting('keys');
+    const keys = expected === undefined || hasKeys(config.keys) ? loadKeys(config.keys) : undefined;
+    if (keys && keys.fingerprint === (expected ?? (await store.setting('keys', keys.fingerprint))))
+      return { store, keys };
     throw refusal(
       'CONFIGURATION_INVALID',
-      `${config.keys} holds other keys than this store was created with.\nPoint "keys" at the folder that the other processes use.`,
+      `${config.keys} does not hold the keys that this store was created with.\nPoint "keys" at the folder that the other processes use, or restore it.`,
     );
   } catch (error) {
     await store.close();

@@ -43,11 +43,15 @@ export class Keys {
   }
 }
 
+const SECRET_FILE = 'secret.key';
+
+export const hasKeys = (folder: string): boolean => existsSync(join(folder, SECRET_FILE));
+
 /** Reads the keys in a folder, and creates them on first use. */
 export function loadKeys(folder: string): Keys {
-  const file = join(folder, 'secret.key');
+  const file = join(folder, SECRET_FILE);
   try {
-    if (!existsSync(file)) createOnce(file, `procura-secret-v1 ${randomBytes(32).toString('base64url')}\n`);
+    if (!hasKeys(folder)) createOnce(file, `procura-secret-v1 ${randomBytes(32).toString('base64url')}\n`);
     const secret = KEY_LINE.exec(readFileSync(file, 'utf8'))?.[1];
     if (!secret) throw new Error('it is not a key that this version of Procura wrote');
     return new Keys(Buffer.from(secret, 'base64url'));

@@ -11,9 +11,10 @@ export interface Store {
   nowMs(): number;
 
   /**
-   * Takes the tenant's lock, reads, calls `work` once, and writes what it returns. It resolves when that
-   * is durable. A tenant's transactions therefore have one order, which is the order of its evidence.
-   * It rejects with a StoreError, no later than `timeoutMs` from now.
+   * Takes the tenant's lock, reads, calls `work`, and writes what it returns. It resolves when that is
+   * durable. A tenant's transactions therefore have one order, which is the order of its evidence.
+   * It rejects with a StoreError, no later than `timeoutMs` from now. After a try that certainly
+   * changed nothing, it may call `work` again.
    */
   transact(
     tenant: string,
@@ -28,8 +29,8 @@ export interface Store {
   /** Lines of evidence from `seq` on, in order. */
   records(tenant: string, seq: number, limit: number): Promise<string[]>;
 
-  /** Stores a deployment-wide value unless one is there, and returns the one that is. */
-  agree(key: string, value: string): Promise<string>;
+  /** A value of the whole deployment. With `initial`, that is stored first unless there is one already. */
+  setting(key: string, initial?: string): Promise<string | undefined>;
 
   /** Makes this process visible to others until it ends, however it ends, and returns its id. */
   attend(): Promise<string>;

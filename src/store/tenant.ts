@@ -84,10 +84,10 @@ export class Tenant {
   }
 
   /** Drops expired nonces and approvals, in transactions short enough for calls to pass between them. */
-  async prune(isWanted = () => true): Promise<void> {
+  async prune(maxTransactions: number): Promise<void> {
     const due = await this.rows(...PRUNED_TABLES.map((table) => ({ table, by: 'due' as const })));
-    let handled = due.length > 0 ? DUE_BATCH : 0;
-    while (handled >= DUE_BATCH && isWanted()) handled = await this.commit(prune);
+    let isMore = due.length > 0;
+    for (let count = 0; isMore && count < maxTransactions; count++) isMore = (await this.commit(prune)) >= DUE_BATCH;
   }
 }
 
@@ -96,6 +96,7 @@ export async function openTenant(config: Config): Promise<Tenant> {
   const tenant = new Tenant(config, await openDeployment(config));
   try {
     await tenant.recover();
+    await tenant.prune(1);
     return tenant;
   } catch (error) {
     await tenant.store.close();

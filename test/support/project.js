@@ -3,9 +3,10 @@ import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'nod
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { onTestFinished } from 'vitest';
+import { inject, onTestFinished } from 'vitest';
 import { stringify } from 'yaml';
 import { open } from '../../src/index.ts';
+import { createDatabase } from './postgres.js';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 export const BIN = join(ROOT, 'dist/cli/main.js');
@@ -15,7 +16,15 @@ export function project(files = {}) {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), 'procura-')));
   onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
   const path = (...parts) => join(folder, ...parts);
-  const write = (name, content) => {
+  // Where the suite runs on PostgreSQL, each project's configurations share a database of their own.
+  let store;
+  const withStore = (name, content) => {
+    if (!inject('onPostgres') || !/(^|\/)procura\.yaml$/.test(name) || content?.constructor !== Object) return content;
+    store ??= createDatabase(inject('cluster'));
+    return { store, ...content };
+  };
+  const write = (name, given) => {
+    const content = withStore(name, given);
     mkdirSync(dirname(path(name)), { recursive: true });
     writeFileSync(path(name), typeof content === 'string' || Buffer.isBuffer(content) ? content : stringify(content));
     return path(name);

@@ -1,8 +1,8 @@
-import { existsSync, mkdirSync, statSync } from 'node:fs';
+import { existsSync, mkdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import Database, { type Statement } from 'better-sqlite3';
-import { errorCode, messageOf, ProcuraError } from '../../base/errors.ts';
+import { errorCode, messageOf, ProcuraError, refusal } from '../../base/errors.ts';
 import type { Changes, Read, Snapshot } from '../../ledger/books.ts';
 import type { Table } from '../../ledger/rows.ts';
 import { StoreError } from '../error.ts';
@@ -12,6 +12,8 @@ import { DUE_BATCH, type Store } from '../store.ts';
 import { Presence } from './presence.ts';
 
 export const DATABASE_FILE = 'procura.db';
+
+const RETIRED = 'retired';
 
 const DIALECT: Dialect = { prefix: '', key: 'TEXT', integer: 'INTEGER', compact: 'WITHOUT ROWID' };
 
@@ -47,13 +49,17 @@ export class SqliteStore implements Store {
     this.#timeoutMs = timeoutMs;
   }
 
-  static async open(folder: string, timeoutMs: number): Promise<SqliteStore> {
+  static async open(folder: string, timeoutMs: number, { evenIfRetired = false } = {}): Promise<SqliteStore> {
     let store: SqliteStore | undefined;
     try {
       const opened = new SqliteStore(folder, timeoutMs);
       store = opened;
       await opened.#patiently(() => opened.#prepare());
-      return opened;
+      if (evenIfRetired || (await opened.setting(RETIRED)) === undefined) return opened;
+      throw refusal(
+        'CONFIGURATION_INVALID',
+        `${opened.#file} was moved to PostgreSQL.\nSet "store" to that database's URL.`,
+      );
     } catch (error) {
       await store?.close();
       throw error instanceof ProcuraError ? error : new StoreError(`${folder}: ${messageOf(error)}`);
@@ -135,6 +141,8 @@ export class SqliteStore implements Store {
       }
       if (this.#version() !== STORE_VERSION)
         throw new StoreError('a newer Procura has upgraded it. Upgrade this process');
+      if (this.#setting(RETIRED) !== undefined)
+        throw new StoreError('it was moved to PostgreSQL. Set "store" and restart');
       const nowMs = Date.now();
       const last = this.#sql('SELECT max(seq) FROM evidence WHERE tenant = ?').get(tenant) as number | null;
       const nextSeq = last === null ? 0 : last + 1;
@@ -171,12 +179,51 @@ export class SqliteStore implements Store {
     return this.#patiently(() => this.#sql(sql).all(tenant, seq, limit) as string[]);
   }
 
-  agree(key: string, value: string): Promise<string> {
+  setting(key: string, initial?: string): Promise<string | undefined> {
     return this.#patiently(() => {
-      const stored = () => this.#sql('SELECT value FROM settings WHERE id = ?').get(key) as string | undefined;
-      if (stored() === undefined) this.#sql('INSERT OR IGNORE INTO settings VALUES (?, ?)').run(key, value);
-      return stored() as string;
+      if (initial !== undefined) this.#sql('INSERT OR IGNORE INTO settings VALUES (?, ?)').run(key, initial);
+      return this.#setting(key);
     });
+  }
+
+  #setting(key: string): string | undefined {
+    return this.#sql('SELECT value FROM settings WHERE id = ?').get(key) as string | undefined;
+  }
+
+  /** Writes a consistent copy to a new file, while other processes go on. */
+  async backUp(file: string): Promise<void> {
+    try {
+      writeFileSync(file, '', { mode: 0o600, flag: 'wx' });
+    } catch (error) {
+      throw refusal('ARGUMENTS_INVALID', errorCode(error) === 'EEXIST' ? `${file} exists already` : messageOf(error));
+    }
+    try {
+      await this.#patiently(() => this.#db.prepare('VACUUM INTO ?').run(file));
+      // VACUUM INTO does not flush.
+      writeFileSync(file, '', { flag: 'a', flush: true });
+    } catch (error) {
+      rmSync(file, { force: true });
+      throw error;
+    }
+  }
+
+  /** Hands over every table while no process can write. If that succeeds, the store takes no more transactions, ever. */
+  async retire<T>(handOver: (tables: { name: string; rows(): Iterable<object> }[]) => Promise<T>): Promise<T> {
+    await this.#patiently(() => this.#sql('BEGIN IMMEDIATE').run());
+    try {
+      this.#sql('DELETE FROM settings WHERE id = ?').run(RETIRED);
+      const names = this.#sql(
+        "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'",
+      ).all() as string[];
+      const result = await handOver(
+        names.map((name) => ({ name, rows: () => this.#db.prepare<[], object>(`SELECT * FROM ${name}`).iterate() })),
+      );
+      this.#sql('INSERT INTO settings VALUES (?, ?)').run(RETIRED, new Date().toISOString());
+      this.#sql('COMMIT').run();
+      return result;
+    } finally {
+      if (this.#db.inTransaction) this.#sql('ROLLBACK').run();
+    }
   }
 
   attend(): Promise<string> {

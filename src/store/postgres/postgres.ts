@@ -1,0 +1,150 @@
+import pg, { type QueryResult } from 'pg';
+import { refusal } from '../../base/errors.ts';
+import type { Changes, Read, Snapshot } from '../../ledger/books.ts';
+import type { Table } from '../../ledger/rows.ts';
+import { StoreError } from '../error.ts';
+import { STORE_VERSION } from '../migrations.ts';
+import type { Store } from '../store.ts';
+import { type Attempt, Connections, together } from './connections.ts';
+import { Presence } from './presence.ts';
+import { migrate } from './schema.ts';
+import { beginLocked, evictStalled, lockKey, select, write } from './statements.ts';
+
+/** A reading of the clock that took longer than this to arrive may be behind. */
+const PROMPT_MS = 250;
+
+/** The URL is never quoted, since it may hold a password. */
+export function checkedUrl(url: string): string {
+  if (/^postgres(ql)?:\/\//.test(url)) return url;
+  throw refusal('CONFIGURATION_INVALID', 'the store must be a postgres:// URL. Leave "store" out to use SQLite.');
+}
+
+/** A database that any number of processes on any number of machines share. A transaction takes two round trips. */
+export class PostgresStore implements Store {
+  readonly #connections: Connections;
+  readonly #presence: Presence;
+  readonly #timeoutMs: number;
+  /** The store's clock less this process's monotonic one. The replica's wall clock plays no part. */
+  #offsetMs = -Infinity;
+
+  private constructor(url: string, timeoutMs: number) {
+    this.#connections = new Connections(url, timeoutMs);
+    this.#presence = new Presence(url, timeoutMs);
+    this.#timeoutMs = timeoutMs;
+  }
+
+  static async open(url: string, timeoutMs: number): Promise<PostgresStore> {
+    const store = new PostgresStore(checkedUrl(url), timeoutMs);
+    try {
+      await store.#connections.use(timeoutMs, ({ client }) => migrate(client, timeoutMs));
+      await store.read('', []);
+      return store;
+    } catch (error) {
+      await store.close();
+      throw error;
+    }
+  }
+
+  get isClosed(): boolean {
+    return this.#connections.isClosed;
+  }
+
+  nowMs(): number {
+    return Math.floor(performance.now() + this.#offsetMs);
+  }
+
+  async transact(
+    tenant: string,
+    reads: readonly Read[],
+    work: (snapshot: Snapshot) => Changes,
+    timeoutMs: number,
+  ): Promise<void> {
+    const key = lockKey('tenant', tenant);
+    const startedMs = performance.now();
+    try {
+      await this.#connections.use(timeoutMs, async (attempt) => {
+        const { client } = attempt;
+        const askedMs = performance.now();
+        // A holder that is paused loses the lock soon enough for those behind it to keep their deadlines.
+        const begin = beginLocked(key, attempt.remainingMs, this.#timeoutMs * 0.4);
+        const [, result] = await together(client, () => [client.query(begin), client.query(select(tenant, reads))]);
+        const snapshot = this.#snapshot(result, askedMs);
+        await commit(attempt, write(tenant, work(snapshot), snapshot.nextSeq));
+      });
+    } catch (error) {
+      if (performance.now() - startedMs > timeoutMs / 2)
+        this.#query(evictStalled(key, this.#timeoutMs)).catch(() => {});
+      throw error;
+    }
+  }
+
+  #snapshot({ rows }: QueryResult, askedMs: number): Snapshot {
+    const all = rows as [Table | null, string][];
+    const [format, nowMs = 0, nextSeq = 0] =
+      all
+        .find(([table]) => table === null)?.[1]
+        .split(' ')
+        .map(Number) ?? [];
+    if (format !== STORE_VERSION) throw new StoreError('a newer Procura has upgraded it. Upgrade this process');
+    const offsetMs = nowMs - performance.now();
+    if (performance.now() - askedMs < PROMPT_MS || offsetMs > this.#offsetMs) this.#offsetMs = offsetMs;
+    return { nowMs, nextSeq, rows: all.filter((row): row is [Table, string] => row[0] !== null) };
+  }
+
+  #query(query: pg.QueryConfig): Promise<QueryResult> {
+    return this.#connections.use(this.#timeoutMs, ({ client }) => client.query(query));
+  }
+
+  async read(tenant: string, reads: readonly Read[]): Promise<Snapshot['rows']> {
+    const askedMs = performance.now();
+    return this.#snapshot(await this.#query(select(tenant, reads)), askedMs).rows;
+  }
+
+  async records(tenant: string, seq: number, limit: number): Promise<string[]> {
+    const text = 'SELECT body FROM procura.evidence WHERE tenant = $1 AND seq >= $2 ORDER BY seq LIMIT $3';
+    return (await this.#query({ text, values: [tenant, seq, limit] })).rows.map(({ body }) => body);
+  }
+
+  async setting(key: string, initial?: string): Promise<string | undefined> {
+    if (initial !== undefined) {
+      await this.#query({
+        text: 'INSERT INTO procura.settings VALUES ($1, $2) ON CONFLICT DO NOTHING',
+        values: [key, initial],
+      });
+    }
+    return (await this.#query({ text: 'SELECT value FROM procura.settings WHERE id = $1', values: [key] })).rows[0]
+      ?.value;
+  }
+
+  async attend(): Promise<string> {
+    await this.#presence.attend();
+    return this.#presence.id;
+  }
+
+  async departed(processes: readonly string[]): Promise<string[]> {
+    const others = processes.filter((id) => id !== this.#presence.id);
+    if (others.length === 0) return [];
+    const { rows } = await this.#query({
+      text: 'SELECT id FROM unnest($1::text[], $2::bigint[]) AS process (id, key) WHERE pg_try_advisory_xact_lock_shared(key)',
+      values: [others, others.map((id) => String(lockKey('process', id)))],
+    });
+    return rows.map(({ id }) => id);
+  }
+
+  async close(): Promise<void> {
+    await this.#connections.close();
+    this.#presence.leave();
+  }
+}
+
+async function commit(attempt: Attempt, changes: pg.QueryConfig | undefined): Promise<void> {
+  const { client } = attempt;
+  if (!changes) return void (await client.query('ROLLBACK'));
+  attempt.inDoubt = true;
+  const refused = (error: unknown) => {
+    // The server itself refused the changes, so the COMMIT behind them can only roll back.
+    if (error instanceof pg.DatabaseError) attempt.inDoubt = false;
+    throw error;
+  };
+  await together(client, () => [client.query(changes).catch(refused), client.query('COMMIT')]);
+}

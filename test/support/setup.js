@@ -1,0 +1,16 @@
+import { hasPostgres, startCluster } from './postgres.js';
+
+/** Starts the cluster that tests share. Those that crash a database start their own. */
+export default async function setup({ provide }) {
+  if (!hasPostgres) {
+    const message = 'PostgreSQL is not installed (no initdb), so the tests of the PostgreSQL store';
+    if (process.env.PROCURA_REQUIRE_ALL) throw new Error(`${message} cannot run.`);
+    console.warn(
+      `${message} are skipped: the contract suite on it, replicas, outages, copying and the fault campaign.`,
+    );
+    return undefined;
+  }
+  const cluster = await startCluster({ fsync: 'off' });
+  provide('cluster', cluster.url);
+  return () => cluster.stop();
+}
