@@ -65,10 +65,21 @@ export function validateArguments(schema: JsonObject, args: JsonObject, secret: 
   if (!validate(hasOversizeNumber(args) ? approximate(args) : args)) {
     throw refusal('ARGUMENTS_INVALID', describe(validate.errors?.at(-1), secret));
   }
-  // Some JSON readers, Go's among them, ignore case: they would take `Path` for the `path` that was checked.
-  const known = isObject(schema.properties) ? schema.properties : {};
-  for (const key of Object.keys(args)) {
-    const twin = !Object.hasOwn(known, key) && Object.keys(known).find((name) => fold(name) === fold(key));
+  refuseTwins(schema, args);
+}
+
+/** Some JSON readers, Go's among them, ignore case: they would take `Path` for the `path` that was checked. */
+function refuseTwins(schema: Json | undefined, value: Json): void {
+  if (!isObject(schema)) return;
+  if (isList(value)) for (const item of value) refuseTwins(schema.items, item);
+  const known = schema.properties;
+  if (!isObject(value) || !isObject(known)) return;
+  for (const [key, member] of Object.entries(value)) {
+    if (Object.hasOwn(known, key)) {
+      refuseTwins(known[key], member);
+      continue;
+    }
+    const twin = Object.keys(known).find((name) => fold(name) === fold(key));
     if (twin) throw refusal('ARGUMENTS_INVALID', `the argument "${twin}" must be written in that letter case`);
   }
 }

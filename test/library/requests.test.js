@@ -1,6 +1,6 @@
 import { LosslessNumber } from 'lossless-json';
 import { expect, test } from 'vitest';
-import { budget, ending, guarded, moneyOf } from '../support/guarded.js';
+import { budget, ending, guarded, moneyOf, PAY_BATCH } from '../support/guarded.js';
 import { records } from '../support/project.js';
 
 const nested = (depth) => (depth === 1 ? {} : { in: nested(depth - 1) });
@@ -147,4 +147,12 @@ test('explain names the step and the remaining budget, and reserves nothing', as
   const { steps, ...rest } = await explain({ invoice: 'i-2' });
   expect(rest).toMatchObject({ reasonCodes: ['BUDGET_EXCEEDED'], usage: [{ budgets: [{ remaining: '5.00' }] }] });
   expect(steps.find(({ result }) => result === 'refused').step).toBe('reserve');
+});
+
+test('an item of a batch cannot carry a second amount in another letter case', async () => {
+  const schema = { properties: { payments: { items: { properties: { cents: { type: 'integer' } } } } } };
+  const { call, effects } = await guarded({ tools: { pay_batch: { ...PAY_BATCH, schema } } });
+  expect(await ending(call('pay_batch', { payments: [{ ...item('a', 1), Cents: 900 }] }))).toBe('ARGUMENTS_INVALID');
+  await call('pay_batch', { payments: [item('a', 1)] });
+  expect(effects).toHaveLength(1);
 });
