@@ -3,6 +3,7 @@ import { refusal } from '../base/errors.ts';
 import { parseJson } from '../base/json.ts';
 import { DAY_MS, formatInstant } from '../base/time.ts';
 import type { ChangeEntry } from '../evidence/record.ts';
+import { withBareUrls } from '../evidence/urls.ts';
 import type { ApprovalTerms } from '../policy/terms.ts';
 import { type Books, byId, type Operation } from './books.ts';
 import type { Approval, ApprovalRequest, ApprovalState } from './rows.ts';
@@ -143,7 +144,7 @@ export function answer(
         ? { ...approval, answers, state: verdict, note: given.note, sealedArgs: undefined }
         : { ...approval, answers };
       books.put('approvals', answered);
-      const args = verdict === 'approved' ? parseJson(approval.args, Infinity) : undefined;
+      const args = verdict === 'approved' ? withBareUrls(parseJson(approval.args, Infinity)) : undefined;
       note(books, `approval.${verdict}`, approval, { by, verified, final: isFinal, note: given.note, args });
       return answered;
     },

@@ -4,6 +4,7 @@ import type { Statement } from '../authority/statement.ts';
 import { digest } from '../base/canonical.ts';
 import { refusal } from '../base/errors.ts';
 import { formatInstant, parseDuration } from '../base/time.ts';
+import { cancelUnder } from './approvals.ts';
 import type { Books, Operation } from './books.ts';
 import { type Change, noteGrant, requireUnrevoked, restate } from './lifecycle.ts';
 
@@ -20,6 +21,7 @@ export function renew({ id, path }: Grant, term: Term, change: Change): Operatio
     reads: [
       { table: 'grants', by: 'lookup', key: root },
       { table: 'standings', by: 'lookup', key: root },
+      { table: 'approvals', by: 'open' },
     ],
     apply(books) {
       if (change.as === 'actor') throw refusal('AUTHORITY_LAUNDERING', 'only an operator renews a grant');
@@ -44,6 +46,8 @@ export function renew({ id, path }: Grant, term: Term, change: Change): Operatio
         restate(books, books.need('standings', each.id), { endsAtMs: endOf(statement, books.nowMs) });
         noteGrant(books, 'grant.renewed', each, { ...change, digest: digest(statement), statement });
       }
+      // An approval is bound to the statements of its chain, so nobody should be left answering for the old ones.
+      if (expires_at !== grant.statement.expires_at) cancelUnder(books, id);
     },
   };
 }

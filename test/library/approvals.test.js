@@ -175,3 +175,20 @@ test('a secret is shown only to the approver while it is pending, and the approv
   expect(effects).toMatchObject([{ memo: 'MARKER' }]);
   expect(JSON.stringify([elsewhere, await records(procura)])).not.toContain('MARKER');
 });
+
+test('a renewal cancels the approvals that were bound to the old statement', async () => {
+  const { procura, approvals, id, repeat } = await asked();
+  await procura.grants.renew('root', { for: '2d' });
+  expect((await approvals.show(id)).status).toBe('cancelled');
+  await approvals.approve((await repeat()).approvalId);
+  expect(await ending(repeat())).toBe('done');
+});
+
+test('the approver sees a URL whole, and the evidence keeps none of its credentials', async () => {
+  const { procura, pay } = await guarded({ rules: [ASK] });
+  const hook = 'https://user:MARKER@example.test/paid?token=MARKER';
+  expect((await procura.approvals.approve((await pay({ hook })).approvalId)).args.hook).toBe(hook);
+  const log = await records(procura);
+  expect(log.at(-1)).toMatchObject({ type: 'approval.approved', args: { hook: 'https://example.test/paid' } });
+  expect(JSON.stringify(log)).not.toContain('MARKER');
+});
