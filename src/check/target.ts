@@ -26,7 +26,7 @@ const ANY_FILE: Pattern = { parts: ['file:', ''], deep: true };
 export function targetOf(tool: Tool, subject: Pick<Subject, 'live'>): Target {
   const live = subject.live.get(tool.service)?.get(tool.name);
   const schemas = [tool.schema, live?.inputSchema].filter(isObject);
-  const call = Shape.of(...schemas);
+  const call = Shape.of({ type: 'object' }, ...schemas);
   const item = tool.each ? (walk([call], [...tool.each, ITEM])[tool.each.length] ?? Shape.of()) : call;
   const resources = tool.resources.map((resource) =>
     'template' in resource
