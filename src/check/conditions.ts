@@ -28,6 +28,7 @@ function outcomeOf({ when, unless }: Rule, evaluation: Evaluation): Value {
 export function checkConditions(
   selection: Selection,
   tools: readonly Variables[],
+  gateway: Variables,
   at: (field: Field) => string,
 ): Finding[] {
   const { rule } = selection;
@@ -37,7 +38,11 @@ export function checkConditions(
   });
   // A node that makes sense for one tool is no mistake in itself, though it may still fail for another.
   const sound = new Set<Expr>();
-  for (const { evaluation } of runs) for (const [node, problem] of evaluation.verdicts) if (!problem) sound.add(node);
+  const elsewhere = new Evaluation(gateway);
+  const holdsElsewhere = selection.gateway.length > 0 && canBe(outcomeOf(rule, elsewhere), true);
+  const evaluations = [...runs.map(({ evaluation }) => evaluation), ...(holdsElsewhere ? [elsewhere] : [])];
+  for (const evaluation of evaluations)
+    for (const [node, problem] of evaluation.verdicts) if (!problem) sound.add(node);
 
   const groups = new Map<string, Group>();
   for (const { variables, evaluation, outcome } of runs) {
@@ -69,7 +74,7 @@ export function checkConditions(
     }
   }
 
-  if (groups.size === 0 && runs.length > 0 && !runs.some(({ outcome }) => canBe(outcome, true))) {
+  if (groups.size === 0 && !holdsElsewhere && runs.length > 0 && !runs.some(({ outcome }) => canBe(outcome, true))) {
     const names = listed(tools.map(({ target }) => target.tool.action));
     return [
       warning(

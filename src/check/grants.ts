@@ -3,6 +3,7 @@ import { suggest } from '../base/text.ts';
 import { findTool } from '../config/config.ts';
 import { touchesSecret } from '../request/tool.ts';
 import { error, type Finding, type Subject, warning } from './finding.ts';
+import { gatewayRequests } from './gateway.ts';
 import { walk } from './shape.ts';
 import { nearestArgument, targetOf, toolsOf } from './target.ts';
 
@@ -11,9 +12,11 @@ export function checkGrant({ authority_id, limits }: Statement, subject: Omit<Su
   const { config } = subject;
   const place = `grant ${authority_id}`;
   const findings: Finding[] = [];
+  const isKnown = (action: string) =>
+    findTool(config, action) || gatewayRequests(config).some((each) => each.action === action);
   const named = { tools: limits?.tools ?? [], args: Object.keys(limits?.args ?? {}) };
   for (const [field, actions] of Object.entries(named)) {
-    for (const action of actions.filter((each) => !findTool(config, each))) {
+    for (const action of actions.filter((each) => !isKnown(each))) {
       const declared = toolsOf(config).map((tool) => tool.action);
       findings.push(
         warning(place, `limits.${field} names ${action}, which is not declared. ${suggest(action, declared)}`),

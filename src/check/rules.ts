@@ -5,6 +5,7 @@ import type { Policy, Rule } from '../policy/compile.ts';
 import { constantOf, formulaOf } from './clauses.ts';
 import { checkConditions } from './conditions.ts';
 import { error, type Finding, listed, type Subject, warning } from './finding.ts';
+import { anyGatewayRequest } from './gateway.ts';
 import { type Candidate, Overrides } from './overrides.ts';
 import { couldProduce, type Selection, Selector } from './selection.ts';
 import type { Target } from './target.ts';
@@ -17,6 +18,7 @@ export function checkRules(policy: Policy, source: Source, subject: Subject, tar
   const selector = new Selector(subject.config, targets);
   const labels = [...new Set(targets.flatMap(({ tool }) => tool.labels))];
   const variables = new Map(targets.map((target) => [target, new Variables(target, labels)]));
+  const gateway = new Variables(anyGatewayRequest(), labels);
   const actors = new Set(subject.grants.map(({ actor }) => actor.id));
   const placeOf =
     ({ index }: Rule): Place =>
@@ -30,7 +32,7 @@ export function checkRules(policy: Policy, source: Source, subject: Subject, tar
     const findings = [...(unknown.length > 0 ? unknown : unreachable(candidate, at)), ...contradiction(candidate, at)];
     if (candidate.formula.length > 0 && (rule.when || rule.unless)) {
       const tools = candidate.targets.map((target) => variables.get(target) as Variables);
-      findings.push(...checkConditions(candidate, tools, at));
+      findings.push(...checkConditions(candidate, tools, gateway, at));
     }
     findings.push(...unknownActors(rule, actors, at), ...unmeetable(candidate, subject.config, at));
     return { candidate, findings, isBroken: findings.some(({ severity }) => severity === 'error') };
@@ -67,6 +69,7 @@ function* unknownTools({ stated }: Rule, selector: Selector, at: Place): Generat
 
 function* unreachable({ rule, scope, targets, gateway }: Selection, at: Place): Generator<Finding> {
   const { tools, verbs, resources = [], effect } = rule.stated;
+  if (gateway.some(({ action }) => tools?.includes(action))) return;
   // A rule that can still meet a gateway's request for a resource or a prompt may be meant for that.
   const [report, never] = gateway.length > 0 ? [warning, 'matches no tool call'] : [error, 'can never match'];
   const inScope = [...scope.targets];

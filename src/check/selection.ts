@@ -1,17 +1,13 @@
 import { contains, type Pattern, parsePattern } from '../authority/pattern.ts';
-import type { Verb } from '../authority/verbs.ts';
 import type { Config } from '../config/config.ts';
 import { coversVerbs, type Rule, toolSelectors } from '../policy/compile.ts';
+import { type GatewayRequest, gatewayRequests } from './gateway.ts';
 import type { Target } from './target.ts';
-
-/** A gateway also decides its server's resources and prompts, which nobody declares. */
-const GATEWAY_VERBS: readonly Verb[] = ['read', 'subscribe', 'discover'];
 
 /** What a rule's `tools` and `verbs` select. Rules with the same ones share it. */
 export interface Scope {
   readonly targets: ReadonlySet<Target>;
-  /** The requests other than tool calls, as `service/verb`. */
-  readonly gateway: readonly string[];
+  readonly gateway: readonly GatewayRequest[];
 }
 
 /** A rule, and the calls that it can apply to. */
@@ -20,7 +16,7 @@ export interface Selection {
   readonly scope: Scope;
   /** Those of its scope that can have its resources. */
   readonly targets: readonly Target[];
-  readonly gateway: readonly string[];
+  readonly gateway: readonly GatewayRequest[];
   /** Those of its resources that are as simple as a grant's. */
   readonly patterns: readonly Pattern[];
 }
@@ -28,13 +24,14 @@ export interface Selection {
 export class Selector {
   readonly #all: readonly Target[];
   readonly #bySelector = new Map<string, Target[]>();
-  readonly #servers: readonly string[];
+  readonly #requests: readonly GatewayRequest[];
   readonly #scopes = new Map<string, Scope>();
 
-  constructor({ services }: Config, targets: readonly Target[]) {
+  constructor(config: Config, targets: readonly Target[]) {
     this.#all = targets;
-    this.#servers = [...services.values()].filter(({ command }) => command).map(({ name }) => name);
-    for (const name of services.keys()) this.#bySelector.set(`${name}/*`, []);
+    this.#requests = gatewayRequests(config);
+    for (const name of config.services.keys()) this.#bySelector.set(`${name}/*`, []);
+    for (const { action } of this.#requests) this.#bySelector.set(action, []);
     for (const target of targets) {
       for (const selector of toolSelectors(target.tool.action)) {
         if (!this.#bySelector.get(selector)?.push(target)) this.#bySelector.set(selector, [target]);
@@ -54,9 +51,8 @@ export class Selector {
   select(rule: Rule): Selection {
     const scope = this.#scopeOf(rule);
     const { resources } = rule.stated;
-    const reachesGateway = (request: string) =>
-      !resources ||
-      resources.some((text) => !isMcp(text) || text.startsWith(`mcp://${request.split('/')[0]}/prompts/`));
+    const reachesGateway = ({ prompts }: GatewayRequest) =>
+      !resources?.every(isMcp) || rule.globs?.some((glob) => glob.couldMatch(prompts));
     return {
       rule,
       scope,
@@ -72,11 +68,10 @@ export class Selector {
     let scope = this.#scopes.get(key);
     if (!scope) {
       const named = tools?.flatMap((selector) => this.#bySelector.get(selector) ?? []) ?? this.#all;
-      const servers = this.#servers.filter((name) => !tools || tools.includes(`${name}/*`));
-      const gatewayVerbs = GATEWAY_VERBS.filter((verb) => coversVerbs(stated, [verb]));
+      const isNamed = (action: string) => !tools || toolSelectors(action).some((each) => tools.includes(each));
       scope = {
         targets: new Set(named.filter(({ tool }) => coversVerbs(stated, tool.verbs))),
-        gateway: servers.flatMap((name) => gatewayVerbs.map((verb) => `${name}/${verb}`)),
+        gateway: this.#requests.filter(({ action, verb }) => isNamed(action) && coversVerbs(stated, [verb])),
       };
       this.#scopes.set(key, scope);
     }

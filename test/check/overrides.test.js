@@ -11,9 +11,10 @@ const asks = (rule) => ({ effect: 'approval_required', ...rule });
 const allows = (rule) => ({ effect: 'allow', ...rule });
 const on = (...resources) => ({ resources });
 
+const CONFIG = loadConfig({ services: SERVICES });
 const checkRules = (rules) =>
   check({
-    config: loadConfig({ services: SERVICES, policy: { default: 'deny', rules } }),
+    config: { ...CONFIG, policy: { default: 'deny', rules } },
     live: new Map(),
     grants: [],
   });

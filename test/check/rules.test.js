@@ -13,7 +13,7 @@ describe('a condition that cannot work', () => {
     [PAY, 'has(args.amout) && args.amout == "1"', /Did you mean "amount"/],
     [PAY, '"amout" in args', /Did you mean "amount"/],
     [BATCH, 'args.payee.di == "a"', /Did you mean "id"/],
-    [BATCH, 'args.acount == "a"', /Did you mean "account"/],
+    [BATCH, 'args.accont == "a"', /Did you mean "account"/],
     [BATCH, 'args.payments.exists(p, p.invoce == "a")', /Did you mean "invoice"/],
     [PAY, 'facts.suplier.status == "a"', /no such fact.*Did you mean "supplier"/],
     [PAY, 'facts.supplier.state == "a"', /outside the fact's fields.*Did you mean "status"/],
@@ -148,6 +148,13 @@ describe('a rule that can never match', () => {
       only(/^warning .*matches no tool call/),
     );
     expect(ruleFindings([{ resources: ['mcp://bank/supplier/*'] }], { services })).toEqual(only(/^error/));
+  });
+
+  test('rules and grants may name the other requests of a gateway', () => {
+    const services = { bank: { ...SERVICES.bank, command: 'node' } };
+    const rules = [{ tools: ['bank/resources/read'] }, { when: 'has(args.uri) && args.uri.endsWith(".pem")' }];
+    const grants = [rootGrant({ limits: { tools: ['bank/prompts/get'] } })];
+    expect(ruleFindings(rules, { services, grants })).toEqual([]);
   });
 
   test('actors are held against the grants, if there are any', () => {
