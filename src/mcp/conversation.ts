@@ -58,7 +58,7 @@ export class Conversation {
       }
       if (result?.resultType !== 'input_required') return this.#end(reply, result);
       const gathered = await this.#gather(reply, result, dispatch);
-      if (!gathered || (await recheck()).length > 0) return { ended: 'cancelled' };
+      if (!gathered || (await recheck()).length > 0 || this.#exchange.signal.aborted) return { ended: 'cancelled' };
       input = gathered;
     }
     return { ended: 'lost' };

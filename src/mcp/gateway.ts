@@ -8,6 +8,7 @@ import type { Runtime } from '../enforce/runtime.ts';
 import { Catalogue } from './catalogue.ts';
 import type { Incoming } from './incoming.ts';
 import {
+  addressed,
   encode,
   errorText,
   INTERNAL_ERROR,
@@ -18,6 +19,7 @@ import {
   type Request,
 } from './jsonrpc.ts';
 import { couldReach, Operations } from './operations.ts';
+import { Questions } from './questions.ts';
 import { handle } from './requests.ts';
 import { idKey, type Session } from './session.ts';
 import { Tasks } from './tasks.ts';
@@ -36,8 +38,7 @@ export class Gateway {
   readonly #session: Session;
   readonly #toClient: (text: string) => void;
   readonly #inFlight = new Map<string, { method: string; controller: AbortController }>();
-  /** The server's requests that the client has yet to answer. */
-  readonly #askedOfClient = new Set<string>();
+  readonly #questions = new Questions();
   #onRootsTold: (() => void) | undefined;
 
   constructor(
@@ -61,13 +62,17 @@ export class Gateway {
       awaitingInput: new Map(),
       relay: (message, send) => this.#relay(message, send),
     };
-    upstream.onMessage = (message) =>
-      message.value.id === undefined ? this.#relay(message, toClient) : void this.#serverAsks(message);
+    upstream.onMessage = (message) => {
+      if (message.value.id !== undefined) void this.#serverAsks(message);
+      else if (message.value.method === 'notifications/cancelled') this.#serverCancels(message);
+      else this.#relay(message, toClient);
+    };
     if (service.roots === 'grant') upstream.afterHandshake = () => this.#untilRootsAreTold();
     upstream.onRestart = () => {
       catalogue.forget();
       tasks.clear();
-      this.#askedOfClient.clear();
+      for (const requestId of this.#questions.restart())
+        toClient(encode({ method: 'notifications/cancelled', params: { requestId, reason: 'the server ended' } }));
     };
   }
 
@@ -81,8 +86,9 @@ export class Gateway {
     else if (incoming.kind === 'request') this.#request(incoming.request, incoming.fault);
     else if (incoming.kind === 'notification') this.#notification(incoming.method, incoming.params);
     else {
-      const { id, result, error } = incoming.value;
-      if (this.#askedOfClient.delete(idKey(id))) this.#session.upstream.send(encode({ id, result, error }));
+      const { result, error } = incoming.value;
+      const id = this.#questions.close(incoming.value.id);
+      if (id !== undefined) this.#session.upstream.send(encode({ id, result, error }));
     }
   }
 
@@ -133,7 +139,6 @@ export class Gateway {
     const params = objectAt(value, 'params');
     if (value.method === 'notifications/tools/list_changed') catalogue.forget();
     if (value.method === 'notifications/tasks/status') tasks.note(params);
-    if (value.method === 'notifications/cancelled') this.#askedOfClient.delete(idKey(params?.requestId));
     if (value.method !== 'notifications/resources/updated') {
       send(text);
       return;
@@ -158,7 +163,15 @@ export class Gateway {
     await sleep(ROOTS_APPLIED_WITHIN_MS);
   }
 
-  async #serverAsks({ text, value: { id, method } }: Message): Promise<void> {
+  #serverCancels({ value }: Message): void {
+    const params = objectAt(value, 'params');
+    const requestId = this.#questions.clientIdOf(params?.requestId ?? null);
+    if (this.#questions.close(requestId) !== undefined)
+      this.#toClient(encode({ ...value, params: { ...params, requestId } }));
+  }
+
+  async #serverAsks(message: Message): Promise<void> {
+    const { id = null, method } = message.value;
     const { upstream, service, runtime, caller } = this.#session;
     if (method === 'roots/list' && service.roots === 'grant') {
       const authority =
@@ -171,11 +184,10 @@ export class Gateway {
       this.#onRootsTold?.();
     } else if (isInspection(method)) {
       upstream.send(errorText(id, METHOD_NOT_FOUND, WITHHELD));
-    } else if (this.#askedOfClient.size >= MAX_IN_FLIGHT) {
+    } else if (this.#questions.size >= MAX_IN_FLIGHT) {
       upstream.send(errorText(id, INTERNAL_ERROR, 'Too many requests are in flight'));
     } else {
-      this.#askedOfClient.add(idKey(id));
-      this.#toClient(text);
+      this.#toClient(addressed(message, this.#questions.open(id)));
     }
   }
 }

@@ -87,6 +87,8 @@ export function readIncoming(line: Uint8Array | Oversize, { limits }: Config): I
 
 /** A tool call that cannot be read is still a decision, and gets a result that the model can act on. */
 function unreadable({ id, method }: Oversize, fault: ProcuraError): Incoming {
+  // Without a method it is a reply, whose id is the server's and may equal one of the client's own.
+  if (method === undefined) return malformed(null, INVALID_REQUEST, fault.message);
   if (id === undefined || method !== 'tools/call') return malformed(id, INVALID_REQUEST, fault.message);
   // Its generation is unknown. The newer one needs a field in the result, which the older one ignores.
   return { kind: 'request', request: { id, method, params: { _meta: { [META.version]: '' } } }, fault };

@@ -65,5 +65,11 @@ export async function filterList(session: Session, method: string, reply: Messag
   );
   const isUnchanged =
     isList(items) && shown.length === items.length && shown.every((item, index) => item === items[index]);
-  return isUnchanged ? reply : withResult(reply, { ...result, [field]: shown });
+  if (isUnchanged) return reply;
+  // What is left depends on the grant, so no cache may show it under another.
+  return withResult(reply, {
+    ...result,
+    [field]: shown,
+    ...(result.cacheScope === 'public' && { cacheScope: 'private' }),
+  });
 }

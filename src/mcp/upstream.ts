@@ -206,6 +206,15 @@ export class Upstream {
       pending?.onNotification?.(progressToken === params.progressToken ? message : restated({ progressToken }));
       return pending !== undefined;
     }
+    if (message.value.method === 'notifications/cancelled') {
+      // Of the client's requests, a server may cancel only a subscription.
+      const pending = this.#pending.get(params.requestId ?? null);
+      if (pending?.request.method !== 'subscriptions/listen') return false;
+      const requestId = pending.request.id;
+      const named = meta?.[META.subscription] !== undefined && { _meta: { ...meta, [META.subscription]: requestId } };
+      pending.onNotification?.(requestId === params.requestId ? message : restated({ requestId, ...named }));
+      return true;
+    }
     const subscription = meta?.[META.subscription];
     if (subscription === undefined) return false;
     const pending = this.#pending.get(subscription);
