@@ -10,6 +10,6 @@ rules:
 
   - name: large-payments
     verbs: [transact]
-    when: money.amount > 1000 # CEL, in major units
+    when: money.total > 1000 # CEL, in major units; for a batch, the sum of its items
     effect: approval_required
     approval: { ttl: 24h }
