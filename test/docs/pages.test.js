@@ -1,0 +1,131 @@
+import { execFile } from 'node:child_process';
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { promisify } from 'node:util';
+import { expect, test } from 'vitest';
+import { parse } from 'yaml';
+import { childDraft } from '../../src/authority/statement.ts';
+import { VERBS } from '../../src/authority/verbs.ts';
+import { CATALOGUE } from '../../src/base/codes.ts';
+import { check } from '../../src/check/check.ts';
+import { loadConfig } from '../../src/config/config.ts';
+import { configDocument } from '../../src/config/schema.ts';
+import { VARIABLES } from '../../src/policy/condition.ts';
+import { policyDocument } from '../../src/policy/rules.ts';
+import { declaration } from '../../src/request/declaration.ts';
+import { project, ROOT, rootGrant } from '../support/project.js';
+
+const read = (page) => readFileSync(join(ROOT, page), 'utf8');
+
+const blocks = (page, language) =>
+  Array.from(read(page).matchAll(new RegExp(`^\`\`\`${language}\\n(.*?)^\`\`\``, 'gms')), ([, text]) => text);
+
+/** A page's YAML examples, each under the file name that its first line gives. */
+const filesOf = (page) => Object.fromEntries(blocks(page, 'yaml').map((text) => [/^# (\S+)\n/.exec(text)[1], text]));
+
+test("the README's library example prints what its comments say", async () => {
+  const [example] = blocks('README.md', 'js');
+  const { folder, path } = project({ 'example.mjs': example });
+  mkdirSync(path('node_modules'));
+  symlinkSync(ROOT, path('node_modules/procura'), 'junction');
+
+  const { stdout } = await promisify(execFile)(process.execPath, ['example.mjs'], { cwd: folder });
+  const promised = Array.from(example.matchAll(/^console\.log.* \/\/ (\w+)$/gm), ([, status]) => status);
+  expect(promised).toHaveLength(3);
+  expect(stdout.trim().split('\n')).toEqual(promised);
+});
+
+test("the README's configuration and commands guard the filesystem server", { timeout: 180_000 }, async () => {
+  const files = filesOf('README.md');
+  // The installed copy of the server stands in for the one that npx would download.
+  const config = parse(files['procura.yaml']);
+  const [, name, ...folders] = config.services.files.args;
+  const server = join(ROOT, 'node_modules', name, 'dist/index.js');
+  Object.assign(config.services.files, { command: process.execPath, args: [server, ...folders] });
+  const { cli } = project({ ...files, 'procura.yaml': config, 'work/notes.txt': '' });
+
+  const commands = blocks('README.md', 'sh').flatMap((text) => text.match(/(?<=^procura ).*/gm) ?? []);
+  expect(commands).toHaveLength(2);
+  for (const command of commands) expect(await cli(command.replaceAll('"', '').split(' '))).toMatchObject({ code: 0 });
+
+  const effectOf = async (tool, args) =>
+    (await cli(['explain', `files/${tool}`, '--grant', 'coder', '--args', JSON.stringify(args), '--json'])).json.effect;
+  expect(await effectOf('read_text_file', { path: 'notes.txt' })).toBe('allow');
+  expect(await effectOf('read_text_file', { path: '.env' })).toBe('deny');
+  expect(await effectOf('write_file', { path: 'notes.txt', content: '' })).toBe('approval_required');
+});
+
+test('the examples of the configuration page load, and pass the check', async () => {
+  const files = filesOf('docs/configuration.md');
+  expect(Object.keys(files)).toEqual(['procura.yaml', 'policy.yaml', 'grant.yaml', 'child.yaml']);
+  const { path, open } = project(files);
+  const { grants } = await open();
+  const root = await grants.issue(path('grant.yaml'));
+  const child = await grants.delegate(root.authority_id, path('child.yaml'));
+  expect(child).toMatchObject({ actor: { type: 'subagent' }, limits: { calls: 500 } });
+  expect(check({ config: loadConfig(path('procura.yaml')), live: new Map(), grants: [root, child] })).toEqual([]);
+});
+
+test("the library page's example waits for an approval, and pays once", async () => {
+  const [example] = blocks('docs/library.md', 'js');
+  const { open } = project({
+    'procura.yaml': {
+      policy: { default: 'allow', rules: [{ name: 'ask', effect: 'approval_required' }] },
+      services: { bank: { tools: { pay: { verbs: ['transact'], once: ['invoice'] } } } },
+    },
+  });
+  const procura = await open();
+  await procura.grants.issue(rootGrant({ authority_id: 'payables' }));
+  const paid = [];
+  const AsyncFunction = (async () => {}).constructor;
+  const run = new AsyncFunction('procura', 'bank', 'payment', `${example}; return outcome;`);
+  const outcome = run(procura, { pay: (body) => paid.push(body) }, { invoice: 'A-1' });
+
+  await expect.poll(() => procura.approvals.list(), { timeout: 30_000 }).toHaveLength(1);
+  expect(paid).toEqual([]);
+  await procura.approvals.approve((await procura.approvals.list())[0].approvalId);
+  expect(await outcome).toMatchObject({ status: 'done' });
+  expect(paid).toEqual([{ invoice: 'A-1' }]);
+});
+
+test('the configuration page names every top-level key, verb and variable', () => {
+  const page = read('docs/configuration.md');
+  const keys = [configDocument, declaration, policyDocument, childDraft].flatMap(({ shape }) => Object.keys(shape));
+  const names = [...keys, ...VERBS, ...Object.keys(VARIABLES)];
+  expect(names.filter((name) => !new RegExp(`\`${name}[\`.]`).test(page))).toEqual([]);
+});
+
+test('the page of reason codes is the catalogue, in its order', () => {
+  const documented = read('docs/reason-codes.md')
+    .split(/^## /m)
+    .slice(1)
+    .map((section) => [
+      section.split('\n')[0].toLowerCase(),
+      Array.from(section.matchAll(/^\| `(\w+)` +\| `(\w+)` +\| \S/gm), ([, code, status]) => [code, status]),
+    ]);
+  expect(documented).toEqual(Object.entries(CATALOGUE).map(([kind, codes]) => [kind, Object.entries(codes)]));
+});
+
+const anchorsOf = (page) =>
+  Array.from(read(page).matchAll(/^#+ (.*)/gm), ([, heading]) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\w -]/g, '')
+      .replaceAll(' ', '-'),
+  );
+
+test('every link to a heading finds it', () => {
+  const pages = ['README.md', 'SECURITY.md', ...readdirSync(join(ROOT, 'docs')).map((name) => `docs/${name}`)];
+  const links = pages
+    .filter((page) => page.endsWith('.md'))
+    .flatMap((page) =>
+      Array.from(read(page).matchAll(/\]\((?!https?:)([^)#]*)#([^)]+)\)/g), ([, file, anchor]) => ({
+        page,
+        target: file ? join(dirname(page), file) : page,
+        anchor,
+      })),
+    );
+  const isBroken = ({ target, anchor }) => !existsSync(join(ROOT, target)) || !anchorsOf(target).includes(anchor);
+  expect(links.length).toBeGreaterThan(0);
+  expect(links.filter(isBroken)).toEqual([]);
+});
