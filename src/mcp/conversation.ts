@@ -120,6 +120,8 @@ export class Conversation {
     const next = await repeated;
     if (!next) return undefined;
     this.#exchange = next;
+    // The call was admitted with the first request's signal, which can no longer abort.
+    next.signal.addEventListener('abort', () => runtime.running.get(dispatch.decisionId)?.());
     dispatch.progress();
     return inspections.length > 0 ? { inputResponses: { ...objectAt(paramsOf(next), 'inputResponses'), ...own } } : {};
   }

@@ -90,6 +90,17 @@ test('timeouts, cancellations, errors and late replies settle as they should', a
   expect(client.messages.filter(({ id }) => id === 'reused')).toHaveLength(2);
 });
 
+test('a call that is cancelled in a later round is held at once', async () => {
+  const bank = await scriptedBank();
+  const client = await bank.connect();
+  const params = { name: 'pay', arguments: invoice('i-1', { mode: 'round' }) };
+  const { requestState } = (await client.request('tools/call', params)).result;
+  client.send({ id: 'second', method: 'tools/call', params: { ...params, requestState } });
+  await eventually(() => expect(bank.calls()).toHaveLength(2));
+  client.send({ method: 'notifications/cancelled', params: { requestId: 'second' } });
+  await eventually(async () => expect(await holdsOf(bank)).toEqual([['i-1', 'cancelled']]));
+});
+
 test('a task is settled by how it ends', async () => {
   const bank = await scriptedBank();
   const client = await bank.connect();

@@ -55,6 +55,9 @@ const MODES = {
     asked.set(asks, (reply) => send({ id, result: { content: [], structuredContent: reply } }));
     send({ id: asks++, method, params });
   },
+  /** Asks for another round, and then hangs. */
+  round: (id, { requestState }) =>
+    requestState || send({ id, result: { resultType: 'input_required', requestState: 's' } }),
   task: (id, { arguments: { taskId } }) => send({ id, result: { task: { taskId, status: 'working' } } }),
 };
 
