@@ -77,7 +77,7 @@ export class Procura {
 
 /** Opens Procura with a configuration file, or the same configuration as an object. State is created on first use. */
 export async function open(
-  configuration: string | object = process.env.PROCURA_CONFIG ?? 'procura.yaml',
+  configuration: string | object = process.env.PROCURA_CONFIG || 'procura.yaml',
   { tenant: name, ...host }: OpenOptions = {},
 ): Promise<Procura> {
   const tenant = await openTenant(loadConfig(configuration, name));

@@ -61,14 +61,31 @@ export class Grants {
     return this.#minted(await this.#attempt(issue(draft, { id: newId(), author }, config.permitted, old), author, old));
   }
 
-  /** Delegates a narrower grant. The child needs only an `actor`, and inherits what it omits. */
-  async delegate(parentId: string, input: GrantInput, options: ChangeOptions & AsActor = {}): Promise<Statement> {
+  /** Delegates a narrower grant. The child needs only an `actor`, and inherits what it omits. With `context`, it can work only there. */
+  async delegate(
+    parentId: string,
+    input: GrantInput,
+    options: ChangeOptions & AsActor & { context?: string | undefined } = {},
+  ): Promise<Statement> {
     const { config } = this.#tenant;
     const draft = readDraft(input, childDraft, config);
     const author = changeOf(options);
     const parent = await this.#tenant.grant(parentId);
     return this.#minted(
-      await this.#attempt(delegate(parent, draft, { id: newId(), author }, config.limits.chainDepth), author, parent),
+      await this.#attempt(
+        delegate(
+          parent,
+          draft,
+          {
+            id: newId(),
+            author,
+            context: options.context === undefined ? undefined : checkedName('the context', options.context),
+          },
+          config.limits.chainDepth,
+        ),
+        author,
+        parent,
+      ),
     );
   }
 

@@ -20,7 +20,7 @@ export function narrow(parent: Statement, draft: ChildDraft, minting: Minting, m
   return child;
 }
 
-function inherit(parent: Statement, draft: ChildDraft, { id, nowMs }: Minting): Statement {
+function inherit(parent: Statement, draft: ChildDraft, { id, nowMs, context }: Minting): Statement {
   const { metadata, proof_references, revocation, ...inherited } = parent;
   const redelegation = draft.delegation?.redelegation ?? false;
   const chain = parent.delegation_chain ?? [hop(parent.principal, parent)];
@@ -29,6 +29,7 @@ function inherit(parent: Statement, draft: ChildDraft, { id, nowMs }: Minting): 
     ...inherited,
     ...draft,
     authority_id: draft.authority_id ?? id,
+    authority_context_id: parent.authority_context_id ?? context,
     relationship: 'delegated',
     principal: parent.principal,
     limits: inheritLimits(parent.limits, draft.limits),

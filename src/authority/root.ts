@@ -13,6 +13,8 @@ export interface Permitted {
 export interface Minting {
   readonly id: string;
   readonly nowMs: number;
+  /** The context in which a child is delegated, which it then cannot leave. */
+  readonly context?: string | undefined;
 }
 
 /** Completes a root grant, or throws why it cannot stand. */
@@ -54,7 +56,7 @@ const invalid = (detail: string): Reason => ({ code: 'GRANT_INVALID', detail });
 
 /** Terms that contradict each other, and restrictions that Procura could only ignore. */
 export function* contradictions(statement: Statement, draft: ChildDraft, nowMs: number): Generator<Reason> {
-  const { inspection, approval, assurance, renewal, not_before, expires_at } = statement;
+  const { inspection, approval, renewal, not_before, expires_at } = statement;
   if (inspection.required > inspection.ceiling) {
     yield invalid(`inspection.required ${inspection.required} is above the ceiling ${inspection.ceiling}`);
   }
@@ -71,10 +73,6 @@ export function* contradictions(statement: Statement, draft: ChildDraft, nowMs: 
   }
   if (approval?.type === 'principal' && (approval.threshold ?? 1) > 1) {
     yield invalid('approval.type is "principal", who is one approver, yet the threshold is higher');
-  }
-  const { authentication_profile = 'public', step_up_required, freshness_seconds } = assurance ?? {};
-  if (authentication_profile !== 'public' || step_up_required || freshness_seconds !== undefined) {
-    yield invalid('assurance terms on authentication cannot be enforced: a local caller presents no credential');
   }
   if (renewal?.required && !renewal.interval) yield invalid('renewal.required needs renewal.interval');
   if (renewal?.max_continuous_duration && Date.parse(statement.issued_at) > nowMs + 60_000) {

@@ -102,16 +102,18 @@ const delegation = strict({
   attenuation_required: alwaysOn,
 });
 
+export const PROFILES = [
+  'public',
+  'human_interactive',
+  'machine_to_machine',
+  'enterprise_managed',
+  'delegated_token_exchange',
+  'independent_ai_experimental',
+  'other',
+] as const;
+
 const assurance = strict({
-  authentication_profile: oneOf([
-    'public',
-    'human_interactive',
-    'machine_to_machine',
-    'enterprise_managed',
-    'delegated_token_exchange',
-    'independent_ai_experimental',
-    'other',
-  ]).optional(),
+  authentication_profile: oneOf(PROFILES).optional(),
   step_up_required: z.boolean().optional(),
   freshness_seconds: z.int().min(0).optional(),
   alternative_assurance: set(

@@ -22,6 +22,7 @@ export const CATALOGUE = {
     GRANT_NOT_YET_VALID: 'denied',
     PRINCIPAL_BLOCKED: 'denied',
     ACTOR_MISMATCH: 'denied',
+    STEP_UP_REQUIRED: 'denied',
     ACTION_NOT_ALLOWED: 'denied',
     RESOURCE_NOT_ALLOWED: 'denied',
     PURPOSE_NOT_ALLOWED: 'denied',
@@ -54,12 +55,14 @@ export const CATALOGUE = {
     POLICY_BUNDLE_STALE: 'unavailable',
     FACTS_UNAVAILABLE: 'unavailable',
     STORE_UNAVAILABLE: 'unavailable',
+    DECISION_POINT_UNAVAILABLE: 'unavailable',
     SERVICE_UNAVAILABLE: 'unavailable',
     OBLIGATION_FAILED: 'unavailable',
     INTERNAL_ERROR: 'unavailable',
   },
   policy: {
     POLICY_DENIED: 'denied',
+    DECISION_POINT_DENIED: 'denied',
   },
   limits: {
     BUDGET_EXCEEDED: 'denied',
@@ -83,6 +86,7 @@ export const CATALOGUE = {
     APPROVAL_NOT_PENDING: 'denied',
     APPROVER_NOT_ALLOWED: 'denied',
     HOLD_NOT_FOUND: 'denied',
+    CREDENTIAL_NOT_FOUND: 'denied',
     CONFIGURATION_INVALID: 'invalid',
   },
 } as const satisfies Record<string, Record<string, RefusalStatus>>;

@@ -1,5 +1,8 @@
 import type { Command } from 'commander';
-import type { Config } from '../config/config.ts';
+import { messageOf, refusal } from '../base/errors.ts';
+import { suggest } from '../base/text.ts';
+import { parseDuration } from '../base/time.ts';
+import type { Config, Service } from '../config/config.ts';
 import type { Tenant } from '../store/tenant.ts';
 import { print, printJson } from './output.ts';
 
@@ -12,11 +15,13 @@ interface Globals {
   json?: boolean;
 }
 
+export const configFile = (command: Command): string =>
+  command.optsWithGlobals<Globals>().config ?? (process.env.PROCURA_CONFIG || 'procura.yaml');
+
 /** Each command loads only the modules that it needs, so that a gateway starts quickly. */
 export async function configOf(command: Command): Promise<Config> {
-  const { config = process.env.PROCURA_CONFIG || 'procura.yaml', tenant } = command.optsWithGlobals<Globals>();
   const { loadConfig } = await import('../config/config.ts');
-  return loadConfig(config, tenant);
+  return loadConfig(configFile(command), command.optsWithGlobals<Globals>().tenant);
 }
 
 export const wantsJson = (command: Command): boolean => command.optsWithGlobals<Globals>().json === true;
@@ -51,6 +56,23 @@ export function act<Options>(
       process.exitCode = result.exitCode;
     });
   });
+}
+
+export function serviceNamed({ services }: Config, name: string): Service {
+  const service = services.get(name);
+  if (service) return service;
+  throw refusal(
+    'CONFIGURATION_INVALID',
+    `the configuration has no service "${name}".\n${suggest(name, [...services.keys()])}`,
+  );
+}
+
+export function durationFlag(flag: string, text: string): number {
+  try {
+    return parseDuration(text);
+  } catch (error) {
+    throw refusal('ARGUMENTS_INVALID', `${flag}: ${messageOf(error)}`);
+  }
 }
 
 /** Collects an option that may be repeated. */

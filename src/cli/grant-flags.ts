@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
-import { messageOf, refusal } from '../base/errors.ts';
-import { formatInstant, parseDuration } from '../base/time.ts';
-import { listed, repeated } from './command.ts';
+import { refusal } from '../base/errors.ts';
+import { formatInstant } from '../base/time.ts';
+import { durationFlag, listed, repeated } from './command.ts';
 
 export interface GrantFlags {
   id?: string;
@@ -69,16 +69,8 @@ export function grantInput(
     purposes: purpose,
     limits: Object.values(limits).some((limit) => limit !== undefined) ? limits : undefined,
     delegation: levels ? { redelegation: true, max_depth: levels } : undefined,
-    expires_at: flags.for === undefined ? until : formatInstant(nowMs + duration(flags.for)),
+    expires_at: flags.for === undefined ? until : formatInstant(nowMs + durationFlag('--for', flags.for)),
   };
-}
-
-function duration(text: string): number {
-  try {
-    return parseDuration(text);
-  } catch (error) {
-    throw misused(`--for: ${messageOf(error)}`);
-  }
 }
 
 function count(flag: string, text: string | undefined): number | undefined {

@@ -23,7 +23,12 @@ export function addLog(program: Command): void {
 function describe(record: EvidenceRecord): string {
   const { time, type, actor, principal, grant, tool, by, reason, approvalId, decisionId, reasonCodes } =
     record as Record<string, unknown>;
-  const what = record.type === 'decision' ? record.effect : record.type === 'transition' ? `  ${record.state}` : type;
+  const what =
+    'effect' in record && record.type === 'decision'
+      ? record.effect
+      : record.type === 'transition'
+        ? `  ${record.state}`
+        : type;
   const why =
     record.type === 'decision' ? record.reasons?.join('; ') : record.type === 'transition' ? record.cause : undefined;
   const who = actor ? `${actor} for ${principal}` : principal;

@@ -10,14 +10,15 @@ import { MISUSED, REFUSED, wantsJson } from './command.ts';
 import { addExplain } from './explain.ts';
 import { addGrants } from './grants.ts';
 import { addHolds } from './holds.ts';
+import { addIdentity } from './identity.ts';
 import { addLog } from './log.ts';
 import { addMcp } from './mcp.ts';
 import { printJson } from './output.ts';
+import { addServe } from './serve.ts';
 import { addStore } from './store.ts';
 
 const program = new Command('procura')
   .description('Runtime authorization for AI agents')
-  .version(VERSION)
   .option('--config <file>', 'the configuration (default: $PROCURA_CONFIG, or procura.yaml here)')
   .option('--tenant <name>', "in place of the configuration's")
   .option('--json', 'print results as JSON')
@@ -25,7 +26,22 @@ const program = new Command('procura')
   .configureOutput({ outputError: (text, write) => write(visibleLines(text)) })
   .exitOverride();
 
-for (const add of [addMcp, addCheck, addExplain, addGrants, addApprovals, addHolds, addLog, addStore]) add(program);
+// Only before a command, because `agents add` has a --version of its own.
+if (process.argv.length <= 3) program.version(VERSION);
+
+const COMMANDS = [
+  addMcp,
+  addServe,
+  addCheck,
+  addExplain,
+  addGrants,
+  addApprovals,
+  addHolds,
+  addLog,
+  addIdentity,
+  addStore,
+];
+for (const add of COMMANDS) add(program);
 
 // A reader such as `head` may leave early. The gateway has its own listener, and shuts down in order.
 process.stdout.on('error', (error) => {

@@ -1,8 +1,6 @@
 import type { Command } from 'commander';
 import { checkedName } from '../admin/operator.ts';
-import { refusal } from '../base/errors.ts';
-import { suggest } from '../base/text.ts';
-import { configOf, withTenant } from './command.ts';
+import { configOf, serviceNamed, withTenant } from './command.ts';
 
 export function addMcp(program: Command): void {
   const command = program
@@ -13,13 +11,7 @@ export function addMcp(program: Command): void {
     .option('--context <name>', "names this run of the agent's memory");
   command.action(async (name: string, { grant, context }: { grant: string; context?: string }) => {
     const config = await configOf(command);
-    const service = config.services.get(name);
-    if (!service) {
-      throw refusal(
-        'CONFIGURATION_INVALID',
-        `the configuration has no service "${name}".\n${suggest(name, [...config.services.keys()])}`,
-      );
-    }
+    const service = serviceNamed(config, name);
     if (context !== undefined) checkedName('--context', context);
     // The server starts while the rest of Procura loads.
     const upstream = (await import('../mcp/probe.ts')).upstreamOf(service, config);

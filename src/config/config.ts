@@ -1,15 +1,18 @@
-import { basename, dirname, join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import type { Segments } from '../authority/resource.ts';
 import type { Permitted } from '../authority/root.ts';
 import { conform, fileSource, objectSource, type Path, type Source } from '../base/document.ts';
 import { expand } from '../base/env.ts';
 import { refusal } from '../base/errors.ts';
-import { fold } from '../base/text.ts';
+import { readContent } from '../base/follow.ts';
 import type { Declaration } from '../request/declaration.ts';
-import { absolutePath, fileSegments, realPath } from '../request/path.ts';
+import { absolutePath } from '../request/path.ts';
 import type { Ground } from '../request/request.ts';
 import { type Tool, toolOf, touchesSecret, usesOf } from '../request/tool.ts';
-import { configDocument, type ServiceDocument, tenantName } from './schema.ts';
+import { placesOf } from './own-files.ts';
+import { configDocument, type ServiceDocument } from './schema.ts';
+import type { Issuer, Serve } from './serve.ts';
+import { forTenant, tenantFile } from './tenant.ts';
 
 export interface Service extends Omit<ServiceDocument, 'tools'> {
   readonly name: string;
@@ -21,6 +24,12 @@ export interface Config {
   /** Where relative paths start. */
   readonly folder: string;
   readonly tenant: string;
+  /** The tenant that the configuration itself names. */
+  readonly ownTenant: string;
+  /** What stands before and after a tenant's name in the path of its file. */
+  readonly tenants: { readonly before: string; readonly after: string } | undefined;
+  readonly issuers: readonly Issuer[];
+  readonly serve: Serve;
   readonly state: string;
   /** A PostgreSQL URL, before the environment is read. Without one, the store is SQLite under `state`. */
   readonly store: string | undefined;
@@ -36,16 +45,32 @@ export interface Config {
   locate(path: Path): string;
 }
 
-/** Reads a file or takes an object. Throws CONFIGURATION_INVALID with the place of each problem. */
-export function loadConfig(given: string | object, tenantOverride?: string): Config {
+/** Reads a file or takes an object, for one tenant. Throws CONFIGURATION_INVALID with the place of each problem. */
+export function loadConfig(given: string | object, tenant?: string): Config {
+  const shared = loadShared(given);
+  const name = tenant ?? shared.tenant;
+  const file = tenantFile(shared, name);
+  return forTenant(shared, name, file === undefined ? undefined : readContent(file));
+}
+
+/** The configuration before any tenant's file overrides it. */
+export function loadShared(given: string | object): Config {
   const file = typeof given === 'string' ? resolve(given) : undefined;
   const source = file ? fileSource(file, 'CONFIGURATION_INVALID') : objectSource(given, 'configuration');
   const document = conform(source, configDocument, 'CONFIGURATION_INVALID');
   const folder = file ? dirname(file) : process.cwd();
   const path = (text: string) => absolutePath(expand(text), folder);
 
-  const tenant = tenantOverride ?? expand(document.tenant);
-  conform(objectSource(tenant, `the tenant "${tenant}"`), tenantName, 'CONFIGURATION_INVALID');
+  const tenant = expand(document.tenant);
+  const pattern = document.tenants === undefined ? undefined : path(document.tenants);
+  const tenants = pattern && {
+    before: pattern.slice(0, pattern.lastIndexOf('*')),
+    after: pattern.slice(pattern.lastIndexOf('*') + 1),
+  };
+  const tenantsFolder = tenants && dirname(`${tenants.before}_`);
+  const tlsKeys = [document.serve, ...Object.values(document.services)].map(({ tls }) =>
+    tls?.key?.includes('${') === false ? path(tls.key) : undefined,
+  );
   const state = path(document.state);
   const keys = document.keys === undefined ? join(state, 'keys') : path(document.keys);
   const policy =
@@ -66,6 +91,10 @@ export function loadConfig(given: string | object, tenantOverride?: string): Con
   return {
     folder,
     tenant,
+    ownTenant: tenant,
+    tenants: tenants || undefined,
+    issuers: document.issuers,
+    serve: document.serve,
     state,
     store: document.store,
     keys,
@@ -84,18 +113,11 @@ export function loadConfig(given: string | object, tenantOverride?: string): Con
       storeTimeoutMs: store_timeout,
     },
     services: new Map(services),
-    ownFiles: [file, state, keys, policy].filter((each) => typeof each === 'string').flatMap(placesOf),
+    ownFiles: [file, state, keys, policy, tenantsFolder, ...tlsKeys]
+      .filter((each) => typeof each === 'string')
+      .flatMap(placesOf),
     locate: source.locate,
   };
-}
-
-/** A file that is a link is in two places, and changing either changes it. */
-function placesOf(path: string): Segments[] {
-  try {
-    return [realPath(path), join(realPath(dirname(path)), basename(path))].map((each) => fileSegments(each).map(fold));
-  } catch {
-    return [fileSegments(path).map(fold)];
-  }
 }
 
 /** Resources, money, keys and facts URLs all reach evidence or another service, so no secret may go into one. */

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { durationMs, name, strict, textOrNumber } from '../base/fields.ts';
 import { DAY_MS, MINUTE_MS, SECOND_MS } from '../base/time.ts';
 import { declaration, stringMap } from '../request/declaration.ts';
+import { issuer, serve, webUrl } from './serve.ts';
 
 const MIB = 1024 * 1024;
 
@@ -25,15 +26,34 @@ const service = strict({
   args: z.array(textOrNumber).default([]),
   env: stringMap.optional(),
   cwd: z.string().optional(),
+  url: webUrl.optional(),
+  api: webUrl.optional(),
+  headers: stringMap.optional(),
+  tls: strict({ ca: z.string().optional(), cert: z.string().optional(), key: z.string().optional() })
+    .refine(({ cert, key }) => (cert === undefined) === (key === undefined), 'needs cert and key together')
+    .optional(),
+  decision_point: strict({
+    url: webUrl,
+    headers: stringMap.optional(),
+    timeout: durationMs.default(5 * SECOND_MS),
+  }).optional(),
   timeout: durationMs.default(10 * MINUTE_MS),
   roots: z.literal('grant', 'must be "grant", or left out').optional(),
   pin: z.boolean().default(true),
   tools: mapping(name, declaration),
+}).refine(({ command, url, api }) => [command, url, api].filter((way) => way !== undefined).length < 2, {
+  error: 'has more than one of command, url and api',
 });
 
 export const configDocument = strict({
   version: z.union([z.literal(1), z.literal('1')], 'must be 1, the only version that this Procura reads').optional(),
   tenant: z.string().default('default'),
+  tenants: z
+    .string()
+    .regex(/^[^*]+\*[^*]*$/, 'must have one * for the name, as in tenants/*.yaml')
+    .optional(),
+  issuers: z.array(issuer).default([]),
+  serve,
   state: z.string().min(1).default('.procura'),
   store: z.string().min(1).optional(),
   keys: z.string().min(1).optional(),

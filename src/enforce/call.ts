@@ -1,3 +1,4 @@
+import type { Authentication } from '../authority/assurance.ts';
 import type { ReasonCode } from '../base/codes.ts';
 import { refusal } from '../base/errors.ts';
 import { isObject, type JsonObject } from '../base/json.ts';
@@ -33,6 +34,10 @@ export interface Call {
   /** Why the way in could not read the call or reach its server. The call is refused for that, and recorded. */
   readonly fault?: unknown;
   readonly options: CallOptions;
+  /** How the caller logged in, on a way in that has credentials. */
+  readonly authentication?: Authentication | undefined;
+  /** Set if another process will send the call. It names the obligations that it can meet. */
+  readonly remote?: { readonly obligations: readonly string[] };
 }
 
 /** What whoever sends a call is given besides its arguments. */

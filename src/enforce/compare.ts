@@ -35,7 +35,7 @@ export function compare(runtime: Runtime, decided: Decided): Reason[] {
   if (!wasDecided(runtime, decided, decided.beside.request.args)) reasons.push(digestMismatch);
   if (!(runtime.tenant.store.nowMs() < Date.parse(decision.expiresAt))) reasons.push(expiredDecision);
   for (const name of decision.obligations) {
-    if (runtime.obligations.has(name)) continue;
+    if (decided.call.remote?.obligations.includes(name) ?? runtime.obligations.has(name)) continue;
     reasons.push({ code: 'OBLIGATION_UNSUPPORTED', detail: `nothing here can meet the obligation "${name}"` });
   }
   return reasons;

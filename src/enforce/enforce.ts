@@ -110,18 +110,20 @@ export async function admit<Result extends Assessment>(
 
 /** Steps 3 to 5. */
 export async function judge(
-  { runtime, decisionId, lap }: Passage,
+  { runtime, call, decisionId, lap }: Passage,
   validated: Validated,
   claims: Claims,
 ): Promise<Decided> {
   const { store } = runtime.tenant;
+  const { authentication } = call;
 
   // 3. Resolve.
-  const { chain, blocked } = runtime.authorities.get(claims.grant) ?? (await runtime.resolve(claims.grant));
+  const authority = runtime.authorities.get(claims.grant) ?? (await runtime.resolve(claims.grant));
+  const { chain, blocked, agentVersion } = authority;
   const { principal, actor, purposes, authority_context_id } = chain.leaf.statement;
   const identity = {
     principal: { id: principal.id, tenantId: runtime.config.tenant, status: blocked ? 'blocked' : 'active' } as const,
-    agent: { id: claims.actor ?? actor.id, version: 'unversioned' },
+    agent: { id: claims.actor ?? actor.id, version: agentVersion ?? 'unversioned' },
   };
   const request = canonicalRequest(
     validated,
@@ -132,7 +134,8 @@ export async function judge(
   lap?.('resolve');
 
   // A call without authority must not make Procura ask anyone anything.
-  const asksFacts = request.tool.hasFacts && unauthorised(identity, chain, request, store.nowMs()).length === 0;
+  const asksFacts =
+    request.tool.hasFacts && unauthorised(identity, { chain, request, authentication }, store.nowMs()).length === 0;
 
   for (let mustBeFresh = false; ; mustBeFresh = true) {
     // 4. Look up facts.
@@ -144,6 +147,7 @@ export async function judge(
     const beside: Circumstances = {
       request,
       chain,
+      authentication,
       policy,
       facts: facts.values,
       missing: facts.missing,
@@ -155,7 +159,7 @@ export async function judge(
     lap?.('decide');
     // An approval is asked for, and used, only on facts that were just looked up.
     if (!(facts.cached && verdict.asks.length > 0))
-      return { decisionId, claims, contextId: context, input, beside, verdict };
+      return { decisionId, call, claims, authority, contextId: context, input, beside, verdict };
   }
 }
 

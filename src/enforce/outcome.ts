@@ -28,12 +28,15 @@ function nextStep({ code, detail }: Reason, approval: Approval | undefined): str
   switch (code) {
     case 'GRANT_EXPIRED':
       return 'Your grant has expired, so the call did not run. Ask the person you act for to renew it.';
+    case 'STEP_UP_REQUIRED':
+      return 'Your grant needs a stronger or more recent login, so the call did not run. Log in again.';
     case 'CALL_CANCELLED':
       return 'The call was cancelled before it ran.';
     case 'APPROVAL_REJECTED':
       return `A person rejected this call${approval?.note ? `, with the note: ${JSON.stringify(approval.note)}` : ''}. Do not repeat it.`;
     case 'APPROVAL_REQUIRED':
-      return `This call needs a person's approval, and did not run. Ask for approval ${approval?.id}; once it is given, repeat the call unchanged.`;
+      if (!approval) return "This call would need a person's approval.";
+      return `This call needs a person's approval, and did not run. Ask for approval ${approval.id}; once it is given, repeat the call unchanged.`;
   }
   switch (statusOf(code)) {
     case 'invalid':

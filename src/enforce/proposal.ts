@@ -11,13 +11,16 @@ import type { RuntimeDecisionInput } from '../policy/contract.ts';
 import type { Circumstances, Identity, Verdict } from '../policy/decide.ts';
 import type { Loaded } from '../policy/source.ts';
 import { replaceSecrets } from '../request/request.ts';
-import type { Claims } from './call.ts';
+import type { Authority } from '../store/tenant.ts';
+import type { Call, Claims } from './call.ts';
 import type { Runtime } from './runtime.ts';
 
 /** Everything that steps 1 to 5 settled about a call. */
 export interface Decided {
   readonly decisionId: string;
+  readonly call: Call;
   readonly claims: Claims;
+  readonly authority: Authority;
   readonly contextId: string;
   readonly input: RuntimeDecisionInput;
   readonly beside: Circumstances;
@@ -44,7 +47,7 @@ export const readsSeen = ({ policy, request }: Pick<Circumstances, 'policy' | 'r
 
 /** Puts a decision in the ledger's terms. */
 export function propose(runtime: Runtime, decided: Decided, objections: readonly Reason[]): Proposal {
-  const { decisionId, claims, input, beside, verdict } = decided;
+  const { decisionId, call, claims, authority, input, beside, verdict } = decided;
   const { chain, request } = beside;
   const { tool, money, items } = request;
   const { decision } = verdict;
@@ -64,17 +67,20 @@ export function propose(runtime: Runtime, decided: Decided, objections: readonly
       money,
       keys,
       nonce: claims.nonce && digest([chain.root.account, claims.nonce]),
-      process: runtime.process ?? '',
+      process: call.remote ? 'remote' : (runtime.process ?? ''),
+      remoteTimeoutMs: call.remote && tool.timeoutMs,
       subject: canHold
         ? { resources: request.resources.map(({ uri }) => uri), args: argumentsAt(request, tool.once?.key ?? []) }
         : undefined,
     },
     verdict,
     chain,
-    blocked: input.principal.status === 'blocked',
+    blocked: authority.blocked,
+    agentVersion: authority.agentVersion,
     decidedAtMs: Date.parse(input.context.now),
     context: {
       id: decided.contextId,
+      name: claims.context,
       windowMs: runtime.config.seenWindowMs,
       labels: tool.labels,
       seen: readsSeen(beside) ? beside.seen : undefined,
@@ -87,7 +93,7 @@ export function propose(runtime: Runtime, decided: Decided, objections: readonly
           }
         : undefined,
     objections,
-    leavesNow: decision.obligations.length === 0,
+    leavesNow: !call.remote && decision.obligations.length === 0,
     grounds: { context: claims.context, ...grounds(input, beside, verdict) },
   };
 }

@@ -22,6 +22,7 @@ export async function refuseEarly(
   call: Call,
   decisionId: string,
   error: unknown,
+  type: DecisionEntry['type'] = 'decision',
 ): Promise<Outcome<never>> {
   const { grant, actor } = call.options;
   const isOutage = error instanceof StoreError;
@@ -29,7 +30,7 @@ export async function refuseEarly(
     runtime.authorities.get(grant) ?? (isOutage ? undefined : await runtime.resolve(grant).catch(() => undefined));
   const policy = await runtime.policy.current();
   const entryOf = (reasons: readonly Reason[]): DecisionEntry => ({
-    type: 'decision',
+    type,
     decisionId,
     tool: call.action.slice(0, MAX_NAME_LENGTH).toWellFormed(),
     effect: 'deny',

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { LRUCache } from 'lru-cache';
+import { boundedCache } from '../base/cache.ts';
 import { messageOf } from '../base/errors.ts';
 import type { JsonObject } from '../base/json.ts';
 import { warn } from '../base/text.ts';
 import { SECOND_MS } from '../base/time.ts';
 import type { Config } from '../config/config.ts';
 import type { Books, Operation } from '../ledger/books.ts';
-import { fixedPolicy, type Loaded, PolicyFile, type PolicySource } from '../policy/source.ts';
+import { type Loaded, type PolicySource, policySource } from '../policy/source.ts';
 import type { FactFunction } from '../request/declaration.ts';
 import { FactFinder } from '../request/facts.ts';
 import type { Ground } from '../request/request.ts';
@@ -49,8 +49,8 @@ export class Runtime {
   readonly policy: PolicySource;
   readonly facts: FactFinder;
   readonly obligations: ReadonlyMap<string, (call: ObligedCall) => unknown>;
-  readonly authorities = new LRUCache<string, Authority>({ max: 10_000 });
-  readonly seen = new LRUCache<string, readonly string[]>({ max: 10_000 });
+  readonly authorities = boundedCache<Authority>(10_000);
+  readonly seen = boundedCache<readonly string[]>(10_000);
   /** Policies that the store is known to have. */
   readonly kept = new WeakSet<object>();
   /** Each call that is under way, with the way to stop waiting for its tool. */
@@ -63,7 +63,7 @@ export class Runtime {
   #owed = 0;
   #upkeep: NodeJS.Timeout | undefined;
 
-  constructor(tenant: Tenant, host: Host = {}) {
+  constructor(tenant: Tenant, host: Host = {}, policy = policySource(tenant.config.policy, tenant.config.folder)) {
     const { config, keys } = tenant;
     this.tenant = tenant;
     this.config = config;
@@ -74,13 +74,7 @@ export class Runtime {
     };
     this.facts = new FactFinder(config.tenant, host.facts);
     this.obligations = new Map(Object.entries(host.obligations ?? {}));
-    this.policy =
-      typeof config.policy === 'string'
-        ? new PolicyFile(config.policy, ([first]) =>
-            warn(`calls are refused until the policy is mended: ${first?.detail}`),
-          )
-        : fixedPolicy(config.policy, config.folder);
-    void this.policy.current();
+    this.policy = policy;
   }
 
   /** Step 3 when the chain is not cached. */
@@ -101,12 +95,17 @@ export class Runtime {
     return this.process;
   }
 
-  #planUpkeep(): void {
+  /** Thousands of quiet tenants must not keep the store busy, so a quiet one is looked after less often. */
+  #planUpkeep(quietRounds = 0): void {
+    const commits = this.tenant.commits;
     this.#upkeep = setTimeout(async () => {
-      // An outage is reported by the calls that it refuses, and the next round does this one's work.
-      await this.tenant.recover().catch(() => {});
-      await this.tenant.prune(MAX_PRUNES).catch(() => {});
-      if (!this.isClosing) this.#planUpkeep();
+      const isQuiet = this.tenant.commits === commits;
+      if (quietRounds < 4 || !isQuiet || quietRounds % 20 === 0) {
+        // An outage is reported by the calls that it refuses, and the next round does this one's work.
+        await this.tenant.recover().catch(() => {});
+        await this.tenant.prune(MAX_PRUNES).catch(() => {});
+      }
+      if (!this.isClosing) this.#planUpkeep(isQuiet ? quietRounds + 1 : 0);
     }, UPKEEP_EVERY_MS).unref();
   }
 

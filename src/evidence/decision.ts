@@ -26,6 +26,7 @@ export function grounds(input: RuntimeDecisionInput, beside: Circumstances, verd
     stateVersion: input.context.stateVersion,
     decidedAt: input.context.now,
     agentVersion: input.agent.version,
+    authentication: beside.authentication,
     riskClass: input.context.riskClass,
     verbs: request.verbs,
     purpose: request.purpose,

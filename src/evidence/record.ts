@@ -1,3 +1,4 @@
+import type { Authentication } from '../authority/assurance.ts';
 import type { Grant } from '../authority/chain.ts';
 import type { ReasonCode } from '../base/codes.ts';
 import type { JsonObject } from '../base/json.ts';
@@ -29,7 +30,8 @@ export interface Author {
 }
 
 export interface DecisionEntry extends Partial<Parties> {
-  readonly type: 'decision';
+  /** An evaluation answers a question about a call. It reserves nothing, and no call leaves on it. */
+  readonly type: 'decision' | 'evaluation';
   readonly decisionId: string;
   readonly tool: string;
   /** The final answer, after the ledger's claims, limits and approvals. */
@@ -47,6 +49,7 @@ export interface DecisionEntry extends Partial<Parties> {
   readonly stateVersion?: string;
   readonly decidedAt?: string;
   readonly agentVersion?: string;
+  readonly authentication?: Authentication | undefined;
   readonly riskClass?: string;
   readonly context?: string | undefined;
   readonly verbs?: readonly string[];
@@ -88,6 +91,9 @@ export interface ChangeEntry extends Partial<Parties>, Partial<Author> {
     | `grant.${'issued' | 'delegated' | 'suspended' | 'resumed' | 'renewed' | 'revoked' | 'superseded' | 'refused'}`
     | `principal.${'blocked' | 'unblocked'}`
     | `approval.${'requested' | 'approved' | 'rejected' | 'refused' | 'expired' | 'cancelled'}`
+    | `${'agent' | 'operator'}.${'added' | 'removed'}`
+    | 'token.revoked'
+    | 'key.rotated'
     | 'tool.pinned';
   readonly [detail: string]: unknown;
 }

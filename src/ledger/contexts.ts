@@ -7,9 +7,13 @@ import type { Context } from './rows.ts';
 export const contextId = (name: string | undefined, { root }: Chain): string =>
   name === undefined ? `root:${root.account}` : `name:${name}`;
 
-/** Why this chain may not work in a context that another root grant used first. */
-export function intrusions(context: Context | undefined, { root, leaf }: Chain): Reason[] {
-  if (!context || context.root === root.account) return [];
+/** Why this chain may not work in a context: another root grant used it first, or the grant names another. */
+export function intrusions(context: Context | undefined, { root, leaf }: Chain, name: string | undefined): Reason[] {
+  if (!context || context.root === root.account) {
+    const own = leaf.statement.authority_context_id;
+    const strays = own !== undefined && name !== undefined && name !== own;
+    return strays ? [{ code: 'CONFUSED_DEPUTY', detail: `${leaf.id} works only in the context ${own}` }] : [];
+  }
   const { principal, actor } = leaf.statement;
   if (principal.id === context.principal || principal.id === actor.id || principal.id === root.statement.actor.id) {
     return [

@@ -9,11 +9,13 @@ import { ProcuraError, refusal } from '../base/errors.ts';
 import type { Author } from '../evidence/record.ts';
 import { type Books, byId, type Operation } from './books.ts';
 import { endGrant, endingReads, noteGrant } from './lifecycle.ts';
+import { holderKey } from './rows.ts';
 
 export interface Issuing {
   /** The id of the grant, unless its draft has one. */
   readonly id: string;
   readonly author: Author;
+  readonly context?: string | undefined;
 }
 
 /** Issues a root grant. One that replaces another takes over its account, and so its spending, holds and nonces. */
@@ -53,7 +55,7 @@ function requireReplaceable(books: Books, { id, path, statement }: Grant, { prin
 export function delegate(
   parent: Grant,
   draft: ChildDraft,
-  { id, author }: Issuing,
+  { id, author, context }: Issuing,
   maxChainLength: number,
 ): Operation<Statement> {
   const principal = parent.statement.principal.id;
@@ -72,7 +74,7 @@ export function delegate(
         reasons.push({ code: 'ACTOR_MISMATCH', detail: `${parent.id} belongs to ${above.actor.id}, not ${author.by}` });
       }
       if (reasons.length > 0) throw new ProcuraError(reasons);
-      const statement = narrow(above, draft, { id, nowMs: books.nowMs }, maxChainLength);
+      const statement = narrow(above, draft, { id, nowMs: books.nowMs, context }, maxChainLength);
       const grant = store(books, statement, parent.path, { inheritsExpiry: draft.expires_at === undefined });
       noteGrant(books, 'grant.delegated', grant, { ...author, digest: digest(statement), statement });
       return statement;
@@ -100,6 +102,8 @@ function store(
     termMs,
   };
   books.put('grants', grant);
+  books.put('holdings', { id: `actor ${id}`, holder: holderKey(statement.actor.id), path });
+  books.put('holdings', { id: `pair ${id}`, holder: holderKey(statement.actor.id, statement.principal.id), path });
   books.put('standings', {
     id,
     root: above[0] ?? id,

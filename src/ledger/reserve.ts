@@ -19,9 +19,12 @@ export interface Proposal {
   readonly verdict: Verdict;
   readonly chain: Chain;
   readonly blocked: boolean;
+  readonly agentVersion: string | undefined;
   readonly decidedAtMs: number;
   readonly context: {
     readonly id: string;
+    /** As the host gave it. */
+    readonly name: string | undefined;
     readonly windowMs: number;
     /** The tool's own. */
     readonly labels: readonly string[];
@@ -49,8 +52,12 @@ export interface Assessment {
   readonly approval: Approval | undefined;
 }
 
-export function readsOf({ ticket, context, approval }: Proposal): Read[] {
-  const reads = [byId('blocks', ticket.principal), byId('contexts', context.id)];
+export function readsOf({ ticket, chain, context, approval }: Proposal): Read[] {
+  const reads = [
+    byId('blocks', ticket.principal),
+    byId('agents', chain.leaf.statement.actor.id),
+    byId('contexts', context.id),
+  ];
   for (const id of ticket.chain) reads.push(byId('standings', id));
   for (const id of ticket.accounts) reads.push(byId('accounts', id));
   for (const id of ticket.keys) reads.push(byId('keys', id));
@@ -67,10 +74,12 @@ export const chainChanged = (books: Books, { chain, revisions }: Ticket): boolea
 export function assess(books: Books, proposal: Proposal): Stale | Assessment {
   const { ticket, verdict, chain, context } = proposal;
   const isBlocked = books.get('blocks', ticket.principal) !== undefined;
-  if (chainChanged(books, ticket) || isBlocked !== proposal.blocked) return { stale: 'authority' };
+  const agentVersion = books.get('agents', chain.leaf.statement.actor.id)?.version;
+  if (chainChanged(books, ticket) || isBlocked !== proposal.blocked || agentVersion !== proposal.agentVersion)
+    return { stale: 'authority' };
   if (Math.abs(books.nowMs - proposal.decidedAtMs) >= DECISION_TTL_MS) return { stale: 'time' };
   const contextRow = books.get('contexts', context.id);
-  const intruding = intrusions(contextRow, chain);
+  const intruding = intrusions(contextRow, chain, context.name);
   if (context.seen && intruding.length === 0) {
     const seen = seenIn(contextRow, context.windowMs, books.nowMs);
     if (seen.join('\n') !== context.seen.join('\n')) return { stale: 'seen', seen };
@@ -132,10 +141,23 @@ export function reserve(proposal: Proposal): Operation<Stale | Assessment> {
       const asking = effect === 'approval_required' && !assessed.approval ? proposal.approval : undefined;
       const isAnswer = effect !== 'deny' || reasons[0]?.code === 'APPROVAL_REJECTED';
       const approval = isAnswer ? assessed.approval : undefined;
-      recordDecision(books, proposal, reasons, asking?.id ?? approval?.id);
+      recordDecision(books, 'decision', proposal, reasons, asking?.id ?? approval?.id);
       if (asking) return { reasons, approval: requestApproval(books, asking.request, asking.id, proposal.ticket.id) };
       if (effect === 'allow') claim(books, proposal, approval);
       return { reasons, approval };
+    },
+  };
+}
+
+/** Step 6 for a question about a call: recorded, with nothing reserved. It could not use an approval up, so it counts none. */
+export function weigh(given: Proposal): Operation<Stale | Assessment> {
+  const proposal = { ...given, approval: undefined };
+  return {
+    reads: readsOf(proposal),
+    apply(books) {
+      const assessed = assess(books, proposal);
+      if (!('stale' in assessed)) recordDecision(books, 'evaluation', proposal, assessed.reasons);
+      return assessed;
     },
   };
 }
@@ -154,9 +176,10 @@ function claim(books: Books, { ticket, chain, context, leavesNow }: Proposal, ap
 
 function recordDecision(
   books: Books,
+  type: DecisionEntry['type'],
   proposal: Proposal,
   reasons: readonly Reason[],
-  approvalId: string | undefined,
+  approvalId?: string,
 ): void {
   const { ticket, context, verdict, chain, grounds } = proposal;
   const { decision } = verdict;
@@ -164,7 +187,7 @@ function recordDecision(
   const contextRow = books.get('contexts', context.id);
   const seen = contextRow?.root === chain.root.account ? seenIn(contextRow, context.windowMs, books.nowMs) : [];
   books.record({
-    type: 'decision',
+    type,
     decisionId: ticket.id,
     tool: ticket.tool,
     effect: effectOf(reasons),

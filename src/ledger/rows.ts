@@ -40,7 +40,9 @@ export interface Ticket extends Parties {
   readonly money: readonly Money[];
   readonly keys: readonly string[];
   readonly nonce?: string | undefined;
+  /** Who will settle it: a process that attends the store, or a remote one that has this long after dispatch. */
   readonly process: string;
+  readonly remoteTimeoutMs?: number | undefined;
   /** For whoever has to reconcile it: the resources, and the arguments of the business key. */
   readonly subject?: { readonly resources: readonly string[]; readonly args: JsonObject } | undefined;
 }
@@ -94,6 +96,36 @@ export interface Context {
   readonly labels: readonly (readonly [label: string, atMs: number])[];
 }
 
+/** An agent that can log in. */
+export interface Agent {
+  readonly id: string;
+  readonly version: string;
+  /** Its public key, and that key's RFC 7638 thumbprint. */
+  readonly jwk: JsonObject;
+  readonly keyId: string;
+}
+
+export const ROLES = ['operator', 'approver', 'auditor', 'enforcer'] as const;
+
+export type Role = (typeof ROLES)[number];
+
+/** A person or a system that holds a credential for the operators' routes. */
+export interface Operator {
+  readonly id: string;
+  readonly roles: readonly Role[];
+  readonly secretDigest: string;
+  readonly expiresAtMs: number;
+}
+
+/** Finds a grant from its holder. Each grant has one for its actor, and one for its actor and principal together. */
+export interface Holding {
+  readonly id: string;
+  readonly holder: string;
+  readonly path: readonly string[];
+}
+
+export const holderKey = (actor: string, principal?: string): string => JSON.stringify([actor, principal]);
+
 /** Every table of the store. Each row is JSON, keyed by tenant and id. */
 export interface Tables {
   grants: Grant;
@@ -106,6 +138,11 @@ export interface Tables {
   keys: Claim;
   reservations: Reservation;
   approvals: Approval;
+  holdings: Holding;
+  agents: Agent;
+  operators: Operator;
+  /** Tokens that were revoked and proofs that were used, until they would have expired. */
+  marks: { readonly id: string; readonly dueAtMs: number };
   /** By digest. */
   policies: { readonly id: string; readonly text: string };
   /** By `service/tool`: the definition that its server gave when it was first seen, as JSON text. */
@@ -125,6 +162,10 @@ const LOOKUPS: { [T in Table]: ((row: Tables[T]) => string | undefined) | undefi
   keys: undefined,
   reservations: undefined,
   approvals: ({ closed, digest }) => (closed ? undefined : digest),
+  holdings: ({ holder }) => holder,
+  agents: undefined,
+  operators: ({ secretDigest }) => secretDigest,
+  marks: undefined,
   policies: undefined,
   pins: undefined,
 };

@@ -1,24 +1,30 @@
 import { lapse } from './approvals.ts';
 import type { Operation } from './books.ts';
-import { dueOf, type Ticket } from './rows.ts';
+import { dueOf, type Reservation, type Ticket } from './rows.ts';
 import { conclude, settlementReads } from './settle.ts';
 
-/** Closes a reservation that its process cannot: it crashed, or it let the decision expire before dispatch. */
+/** Whether whoever made a reservation can no longer be expected to close it. */
+export function isAbandoned(
+  { state, expiresAtMs, sinceMs, remoteTimeoutMs }: Reservation,
+  hasCrashed: boolean,
+  nowMs: number,
+): boolean {
+  if (state === 'reserved') return hasCrashed || nowMs >= expiresAtMs;
+  return state === 'dispatched' && (hasCrashed || nowMs >= sinceMs + (remoteTimeoutMs ?? Infinity));
+}
+
 export function recover(ticket: Ticket, hasCrashed: boolean): Operation<void> {
   return {
     reads: settlementReads(ticket),
     apply(books) {
       const reservation = books.get('reservations', ticket.id);
-      const isAbandoned =
-        reservation?.state === 'reserved'
-          ? hasCrashed || books.nowMs >= reservation.expiresAtMs
-          : reservation?.state === 'dispatched' && hasCrashed;
-      if (reservation && isAbandoned) conclude(books, reservation, 'crash');
+      if (!reservation || !isAbandoned(reservation, hasCrashed, books.nowMs)) return;
+      conclude(books, reservation, hasCrashed ? 'crash' : 'timeout');
     },
   };
 }
 
-export const PRUNED_TABLES = ['nonces', 'approvals', 'reservations'] as const;
+export const PRUNED_TABLES = ['nonces', 'approvals', 'reservations', 'marks'] as const;
 
 /** Handles some of the rows that are due, and returns how many. Evidence, business keys and holds never are. */
 export const prune: Operation<number> = {

@@ -1,3 +1,4 @@
+import { type Authentication, unmetAssurance } from '../authority/assurance.ts';
 import { blockedPrincipal, type Chain, lapses } from '../authority/chain.ts';
 import { uncovered } from '../authority/covers.ts';
 import type { Resource } from '../authority/resource.ts';
@@ -15,6 +16,7 @@ import { type ApprovalTerms, termsOfGrant, termsOfRule } from './terms.ts';
 export interface Circumstances {
   readonly request: CanonicalRequest;
   readonly chain: Chain;
+  readonly authentication: Authentication | undefined;
   /** For each item of the request. */
   readonly facts: readonly JsonObject[];
   readonly seen: readonly string[];
@@ -38,7 +40,7 @@ export interface Verdict {
 export function decide(input: RuntimeDecisionInput, beside: Circumstances): Verdict {
   const { chain, request, policy } = beside;
   const nowMs = Date.parse(input.context.now);
-  const reasons = [...unauthorised(input, chain, request, nowMs), ...beside.missing];
+  const reasons = [...unauthorised(input, beside, nowMs), ...beside.missing];
   // A grant that came into force after step 4 had passed it over has no facts, and no rule may run without them.
   if (reasons.length === 0 && request.tool.hasFacts && beside.facts.length === 0) {
     reasons.push({ code: 'FACTS_UNAVAILABLE', detail: 'the facts were not looked up' });
@@ -75,8 +77,7 @@ export type Identity = Pick<RuntimeDecisionInput, 'principal' | 'agent'>;
 /** Why the chain gives this agent no authority for this request. No rule is asked, because none can widen a grant. */
 export function unauthorised(
   { principal, agent }: Identity,
-  chain: Chain,
-  request: CanonicalRequest,
+  { chain, request, authentication }: Pick<Circumstances, 'chain' | 'request' | 'authentication'>,
   nowMs: number,
 ): Reason[] {
   const reasons = lapses(chain.links, nowMs);
@@ -89,6 +90,7 @@ export function unauthorised(
       detail: `${grant} belongs to ${statement.actor.id}, not ${agent.id}`,
     });
   }
+  reasons.push(...unmetAssurance(chain, authentication, nowMs));
   // A grant that is gone or is someone else's says nothing about what it would have covered.
   return reasons.length > 0 ? reasons : uncovered(chain, request);
 }
@@ -102,7 +104,7 @@ function applyRules(input: RuntimeDecisionInput, beside: Circumstances, policy: 
       const bindings = new CallBindings(input, beside, index, view);
       let allowed = false;
       for (const rule of rules) {
-        if (!selects(rule, input.agent.id, item)) continue;
+        if (!selects(rule, beside.chain, item)) continue;
         const when = rule.when ? rule.when.test(bindings) : true;
         const unless = when && rule.unless ? rule.unless.test(bindings) : false;
         if (when === undefined || unless === undefined) failed.add(rule);
@@ -132,10 +134,13 @@ function applyRules(input: RuntimeDecisionInput, beside: Circumstances, policy: 
   return reasons;
 }
 
-function selects({ stated, globs }: Rule, actor: string, { resources }: Item): boolean {
-  if (stated.actors && !stated.actors.includes(actor)) return false;
+function selects({ stated, globs }: Rule, { links, leaf }: Chain, { resources }: Item): boolean {
+  const { actors, effect } = stated;
+  // What restricts an agent restricts its sub-agents too, or it could delegate its way round the rule.
+  if (actors && !(effect === 'allow' ? [leaf] : links).some(({ statement }) => actors.includes(statement.actor.id)))
+    return false;
   if (!globs) return true;
-  if (stated.effect === 'allow') return resources.every(({ segments }) => globs.some((glob) => glob.matches(segments)));
+  if (effect === 'allow') return resources.every(({ segments }) => globs.some((glob) => glob.matches(segments)));
   return globs.some((glob) => reaches(glob, resources));
 }
 

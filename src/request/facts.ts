@@ -1,4 +1,4 @@
-import { LRUCache } from 'lru-cache';
+import { boundedCache } from '../base/cache.ts';
 import { digest } from '../base/canonical.ts';
 import type { Reason } from '../base/codes.ts';
 import { expand, expandValues } from '../base/env.ts';
@@ -31,7 +31,7 @@ export class FactFinder {
   readonly #tenant: string;
   readonly #functions: Readonly<Record<string, FactFunction>>;
   // Ages are wall-clock times, because a monotonic clock stands still while a laptop sleeps.
-  readonly #cache = new LRUCache<string, { value: Json; atMs: number }>({ max: 10_000 });
+  readonly #cache = boundedCache<{ value: Json; atMs: number }>(10_000);
 
   constructor(tenant: string, functions: Readonly<Record<string, FactFunction>> = {}) {
     this.#tenant = tenant;

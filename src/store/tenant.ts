@@ -3,8 +3,8 @@ import { refusal } from '../base/errors.ts';
 import { isName } from '../base/text.ts';
 import type { Config } from '../config/config.ts';
 import { byId, type Operation, type Read } from '../ledger/books.ts';
-import type { Table, Tables } from '../ledger/rows.ts';
-import { PRUNED_TABLES, prune, recover } from '../ledger/upkeep.ts';
+import type { Agent, Table, Tables } from '../ledger/rows.ts';
+import { isAbandoned, PRUNED_TABLES, prune, recover } from '../ledger/upkeep.ts';
 import { Committer } from './committer.ts';
 import { type Deployment, openDeployment } from './deployment.ts';
 import type { Keys } from './keys.ts';
@@ -14,6 +14,8 @@ import { DUE_BATCH, type Store } from './store.ts';
 export interface Authority {
   readonly chain: Chain;
   readonly blocked: boolean;
+  /** The registered version of its actor. */
+  readonly agentVersion: string | undefined;
 }
 
 /** One tenant's view of a deployment. Nothing read or written through it can name another tenant. */
@@ -21,6 +23,8 @@ export class Tenant {
   readonly config: Config;
   readonly store: Store;
   readonly keys: Keys;
+  /** How many operations this process has given the store. */
+  commits = 0;
   readonly #committer: Committer;
 
   constructor(config: Config, { store, keys }: Deployment) {
@@ -32,6 +36,7 @@ export class Tenant {
 
   /** Resolves when the operation's changes and evidence are durable. */
   commit<Result>(operation: Operation<Result>): Promise<Result> {
+    this.commits++;
     return this.#committer.run(operation);
   }
 
@@ -60,6 +65,7 @@ export class Tenant {
     for (const [table, body] of await this.store.read(this.config.tenant, [
       ...reads,
       byId('blocks', statement.principal.id),
+      byId('agents', statement.actor.id),
     ])) {
       const row = JSON.parse(body);
       rows.set(`${table} ${row.id}`, row);
@@ -67,7 +73,11 @@ export class Tenant {
     const links = path.map((each) =>
       linkOf(rows.get(`grants ${each}`) as Grant, rows.get(`standings ${each}`) as Standing),
     );
-    return { chain: chainOf(links), blocked: rows.has(`blocks ${statement.principal.id}`) };
+    return {
+      chain: chainOf(links),
+      blocked: rows.has(`blocks ${statement.principal.id}`),
+      agentVersion: (rows.get(`agents ${statement.actor.id}`) as Agent | undefined)?.version,
+    };
   }
 
   /** Closes what crashed processes left open. The reservations of live processes stay theirs. */
@@ -75,11 +85,9 @@ export class Tenant {
     const all = await this.rows({ table: 'reservations', by: 'all' });
     const open = all.filter(({ state }) => state === 'reserved' || state === 'dispatched');
     if (open.length === 0) return;
-    const departed = new Set(await this.store.departed([...new Set(open.map(({ process }) => process))]));
-    const abandoned = open.filter(
-      ({ process, state, expiresAtMs }) =>
-        departed.has(process) || (state === 'reserved' && expiresAtMs <= this.store.nowMs()),
-    );
+    const local = open.filter(({ remoteTimeoutMs }) => remoteTimeoutMs === undefined);
+    const departed = new Set(await this.store.departed([...new Set(local.map(({ process }) => process))]));
+    const abandoned = open.filter((each) => isAbandoned(each, departed.has(each.process), this.store.nowMs()));
     await Promise.all(abandoned.map((ticket) => this.commit(recover(ticket, departed.has(ticket.process)))));
   }
 

@@ -89,7 +89,7 @@ test('a root that claims too much, or asks for what cannot be enforced, is refus
     ['GRANT_INVALID', { inspection: { third_party_isolation: false } }],
     ['GRANT_INVALID', { delegation: { attenuation_required: false } }],
     ['GRANT_INVALID', { revocation: { propagate_to_descendants: false } }],
-    ['GRANT_INVALID', { assurance: { step_up_required: true } }],
+    ['GRANT_INVALID', { approval: { type: 'external_authority' } }],
     ['GRANT_INVALID', { approval: { type: 'external_authority' } }],
   ]) {
     expect(await codeOf(procura.grants.issue(rootGrant(fields))), JSON.stringify(fields)).toBe(code);

@@ -1,0 +1,147 @@
+import type { Command } from 'commander';
+import { changeOf, checkedName } from '../admin/operator.ts';
+import { readText, whyUnreadable } from '../base/document.ts';
+import { expand } from '../base/env.ts';
+import { refusal } from '../base/errors.ts';
+import { warn } from '../base/text.ts';
+import { formatInstant } from '../base/time.ts';
+import type { Tenant } from '../store/tenant.ts';
+import { act, durationFlag, listed, serviceNamed } from './command.ts';
+import { fields, table } from './output.ts';
+
+const credentialsOf = async (tenant: Tenant) => new (await import('../admin/credentials.ts')).Credentials(tenant);
+
+export function addIdentity(program: Command): void {
+  addToken(program);
+  addAgents(program.command('agents').description('register the agents that log in to the server'));
+  addOperators(program.command('operators').description("make credentials for the server's operator routes"));
+
+  const rotate = program
+    .command('keys')
+    .description('manage the signing keys')
+    .command('rotate')
+    .description('sign tokens with a new key');
+  act<{ revoke?: boolean }>(
+    rotate.option('--revoke', 'stop accepting the earlier keys at once'),
+    async (tenant, _, { revoke = false }) => {
+      const { Signer } = await import('../store/signer.ts');
+      const { kid } = await new Signer(tenant, 'token').rotate(revoke);
+      await tenant.commit({
+        reads: [],
+        apply: (books) => books.record({ type: 'key.rotated', use: 'token', kid, revoke, ...changeOf() }),
+      });
+      return {
+        json: { kid },
+        text: () =>
+          `Tokens are now signed with ${kid}. Earlier ones ${revoke ? 'are refused' : 'work until they expire'}.`,
+      };
+    },
+  );
+}
+
+function addToken(program: Command): void {
+  const command = program
+    .command('token')
+    .description('print a short-lived Bearer token for a grant and a service')
+    .argument('<grant>')
+    .requiredOption('--service <name>', 'its audience')
+    .option('--context <name>', "names this run of the agent's memory")
+    .option('--for <duration>', 'at most 1h (default: serve.token_ttl)');
+  act<{ service: string; context?: string; for?: string }>(command, async (tenant, [grant], options) => {
+    const [{ lapses }, { MAX_TOKEN_TTL_MS }, { serviceUrn }, { LOCAL_ISSUER, mintToken }, { Signer }] =
+      await Promise.all([
+        import('../authority/chain.ts'),
+        import('../config/serve.ts'),
+        import('../identity/access.ts'),
+        import('../identity/tokens.ts'),
+        import('../store/signer.ts'),
+      ]);
+    const { config, store } = tenant;
+    const ttlMs = options.for === undefined ? config.serve.token_ttl : durationFlag('--for', options.for);
+    if (ttlMs > MAX_TOKEN_TTL_MS)
+      throw refusal('ARGUMENTS_INVALID', 'a token lasts at most 1h. Register the agent, so that it can log in itself.');
+    const audience = serviceUrn(serviceNamed(config, options.service).name);
+    const { chain } = await tenant.authority(grant);
+    const nowMs = store.nowMs();
+    for (const { detail } of lapses(chain.links, nowMs)) warn(`calls will be refused: ${detail}`);
+    const token = await mintToken(new Signer(tenant, 'token'), {
+      issuer: config.serve.url === undefined ? LOCAL_ISSUER : expand(config.serve.url).replace(/\/$/, ''),
+      audience,
+      tenant: config.tenant,
+      clientId: 'procura-cli',
+      chain,
+      context: options.context === undefined ? undefined : checkedName('--context', options.context),
+      authentication: { profiles: [], atMs: nowMs, isSteppedUp: false },
+      logins: {},
+      nowMs,
+      expiresAtMs: nowMs + ttlMs,
+    });
+    return { json: { token, expiresAt: formatInstant(nowMs + ttlMs) }, text: () => token };
+  });
+}
+
+function addAgents(group: Command): void {
+  const add = group
+    .command('add')
+    .description('register an agent, or give it a new version or key')
+    .argument('<id>')
+    .requiredOption('--key <file>', 'its public key, as PEM or JWK')
+    .option('--version <version>', 'which rules can read as actor.version', 'unversioned');
+  act<{ key: string; version: string }>(add, async (tenant, [id], { key, version }) => {
+    const agent = await (await credentialsOf(tenant)).addAgent(id, version, readKey(key));
+    return {
+      json: agent,
+      text: () =>
+        fields([
+          ['Agent', agent.id],
+          ['Version', agent.version],
+          ['Client id', agent.clientId],
+          ['Key', agent.keyId],
+        ]),
+    };
+  });
+  act(group.command('list').description('list them'), async (tenant) => {
+    const agents = await (await credentialsOf(tenant)).agents();
+    const rows = agents.map(({ id, version, clientId, keyId }) => [id, version, clientId, keyId]);
+    return { json: agents, text: () => table(['AGENT', 'VERSION', 'CLIENT ID', 'KEY'], rows, 'No agents.') };
+  });
+  addRemove(group, 'agent', 'end its logins and tokens; its grants stay');
+}
+
+function addOperators(group: Command): void {
+  const add = group
+    .command('add')
+    .description('print a new credential, in place of any that the operator had')
+    .argument('<id>')
+    .option('--role <roles>', 'operator (the default), approver, auditor or enforcer', listed)
+    .option('--for <duration>', 'how long it lasts', '90d');
+  act<{ role?: string[]; for: string }>(add, async (tenant, [id], options) => {
+    const operator = await (await credentialsOf(tenant)).addOperator(
+      id,
+      options.role ?? ['operator'],
+      durationFlag('--for', options.for),
+    );
+    return { json: operator, text: () => operator.key };
+  });
+  act(group.command('list').description('list them'), async (tenant) => {
+    const operators = await (await credentialsOf(tenant)).operators();
+    const rows = operators.map(({ id, roles, expiresAt }) => [id, roles.join(','), expiresAt]);
+    return { json: operators, text: () => table(['OPERATOR', 'ROLES', 'EXPIRES'], rows, 'No operators.') };
+  });
+  addRemove(group, 'operator', 'end its credential');
+}
+
+function addRemove(group: Command, kind: 'agent' | 'operator', description: string): void {
+  act(group.command('remove').description(description).argument('<id>'), async (tenant, [id]) => {
+    await (await credentialsOf(tenant)).remove(kind, id);
+    return { json: { id }, text: () => `Removed ${id}.` };
+  });
+}
+
+function readKey(file: string): string {
+  try {
+    return readText(file);
+  } catch (error) {
+    throw refusal('ARGUMENTS_INVALID', whyUnreadable(file, error));
+  }
+}

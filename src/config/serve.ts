@@ -1,0 +1,53 @@
+import * as z from 'zod';
+import { PROFILES } from '../authority/statement.ts';
+import { durationMs, listOf, oneOf, strict } from '../base/fields.ts';
+import { HOUR_MS, MINUTE_MS, SECOND_MS } from '../base/time.ts';
+
+/** A signing key is accepted for this long after its rotation, so no token may live longer. */
+export const MAX_TOKEN_TTL_MS = HOUR_MS;
+
+/** An http or https URL, or text that the environment will turn into one. */
+export const webUrl = z.string().regex(/^(https?:\/\/\S+|\$\{\w+\}\S*)$/, 'must be an http or https URL');
+
+export const serve = strict({
+  /** Where callers reach it, if that is not the address that it listens on. */
+  url: webUrl.optional(),
+  hosts: listOf(z.string().min(1)).default([]),
+  origins: listOf(
+    z.string().regex(/^[a-z][\w+.-]*:\/\/[^/]+$/, 'must be an origin, such as https://app.example'),
+  ).default([]),
+  tls: strict({ cert: z.string().min(1), key: z.string().min(1) }).optional(),
+  token_ttl: durationMs
+    .refine((ms) => ms >= SECOND_MS && ms <= MAX_TOKEN_TTL_MS, 'must be from 1s to 1h')
+    .default(15 * MINUTE_MS),
+  /** Requests a second, for each agent, operator, and address that has not authenticated. */
+  rate: z.int().min(1).default(5000),
+  /** Requests under way at one service of one tenant. */
+  max_in_flight: z.int().min(1).default(1024),
+  /** Connections to MCP servers, which for a `command` are processes. */
+  max_servers: z.int().min(1).default(64),
+  idle: durationMs.default(10 * MINUTE_MS),
+  drain: durationMs.default(25 * SECOND_MS),
+}).prefault({});
+
+/** An outside issuer of tokens, and the claims in which it says what. */
+export const issuer = strict({
+  url: z.string().min(1),
+  jwks: webUrl.optional(),
+  audience: z.string().min(1).optional(),
+  tenant: z.string().min(1).optional(),
+  tenants: listOf(z.string()).optional(),
+  principal: z.string().min(1).optional(),
+  actor: z.string().min(1).default('azp'),
+  context: z.string().min(1).optional(),
+  profile: oneOf(PROFILES).default('other'),
+  step_up_acr: listOf(z.string().regex(/^[!#-[\]-~]+$/, 'must be printable ASCII without spaces or quotes')).default(
+    [],
+  ),
+}).refine(({ url, jwks }) => jwks !== undefined || !url.startsWith('spiffe:'), {
+  path: ['jwks'],
+  error: "is required for a SPIFFE trust domain: give its bundle's URL",
+});
+
+export type Serve = z.output<typeof serve>;
+export type Issuer = z.output<typeof issuer>;

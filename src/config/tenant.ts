@@ -1,0 +1,80 @@
+import { dirname } from 'node:path';
+import * as z from 'zod';
+import { conform, objectSource, textSource } from '../base/document.ts';
+import { expand } from '../base/env.ts';
+import { refusal } from '../base/errors.ts';
+import { strict } from '../base/fields.ts';
+import type { Content } from '../base/follow.ts';
+import { suggest } from '../base/text.ts';
+import { stringMap } from '../request/declaration.ts';
+import { absolutePath } from '../request/path.ts';
+import type { Config } from './config.ts';
+import { placesOf } from './own-files.ts';
+import { tenantName } from './schema.ts';
+import { webUrl } from './serve.ts';
+
+const INVALID = 'CONFIGURATION_INVALID';
+
+const tenantDocument = strict({
+  version: z.literal(1, 'must be 1').optional(),
+  policy: z.string().min(1).optional(),
+  services: z
+    .record(
+      z.string(),
+      strict({
+        url: webUrl.optional(),
+        api: webUrl.optional(),
+        headers: stringMap.optional(),
+        env: stringMap.optional(),
+      }),
+    )
+    .nullish(),
+}).nullable();
+
+/** The file of a tenant, where the configuration has `tenants`. Throws for a name that is not a tenant's. */
+export function tenantFile({ tenants }: Config, tenant: string): string | undefined {
+  conform(objectSource(tenant, `the tenant "${tenant.slice(0, 80)}"`), tenantName, INVALID);
+  return tenants && tenants.before + tenant + tenants.after;
+}
+
+/**
+ * The configuration as one tenant has it. With `tenants`, a tenant without a file does not exist:
+ * falling back on the shared policy and credentials would turn a lost file into an allow.
+ */
+export function forTenant(shared: Config, tenant: string, content: Content | undefined): Config {
+  const file = tenantFile(shared, tenant);
+  if (file === undefined || content === undefined) return { ...shared, tenant };
+  if (typeof content !== 'string') {
+    if (content.isMissing && tenant === shared.tenant) return shared;
+    throw refusal(
+      INVALID,
+      content.isMissing ? `there is no tenant ${tenant}.\nCreate ${file}; it may be empty.` : content.why,
+    );
+  }
+  const source = textSource(content, file, INVALID);
+  const document = conform(source, tenantDocument, INVALID) ?? {};
+  const services = new Map(shared.services);
+  for (const [name, { url, api = url, headers, env }] of Object.entries(document.services ?? {})) {
+    const service = services.get(name);
+    const problem = (what: string) => refusal(INVALID, `${source.locate(['services', name])}: ${what}`);
+    if (!service) throw problem(`there is no service "${name}". ${suggest(name, [...services.keys()])}`);
+    if (api !== undefined && service.url === undefined && service.api === undefined)
+      throw problem(`${name} has no URL to override`);
+    services.set(name, {
+      ...service,
+      url: service.url && (url ?? service.url),
+      api: service.api && (api ?? service.api),
+      headers: { ...without(service.headers, Object.keys(headers ?? {})), ...headers },
+      env: { ...service.env, ...env },
+    });
+  }
+  if (document.policy === undefined) return { ...shared, tenant, services };
+  const policy = absolutePath(expand(document.policy), dirname(file));
+  return { ...shared, tenant, services, policy, ownFiles: [...shared.ownFiles, ...placesOf(policy)] };
+}
+
+/** Header names ignore letter case, so a tenant's `authorization` replaces the shared `Authorization`. */
+const without = (headers: Record<string, string> = {}, names: readonly string[]) =>
+  Object.fromEntries(
+    Object.entries(headers).filter(([name]) => !names.some((each) => each.toLowerCase() === name.toLowerCase())),
+  );

@@ -1,0 +1,36 @@
+import type { Authentication } from '../authority/assurance.ts';
+
+/** The RFC 9396 type that names a grant. */
+export const GRANT_DETAIL = 'aadp_authority';
+
+/** What a verified access token says, whoever issued it. */
+export interface Access {
+  readonly tenant: string;
+  /** The services that it is for. A token of Procura's has one. */
+  readonly services: readonly string[];
+  readonly actor: string;
+  /** Undefined for a workload's token, which names only its actor. */
+  readonly principal: string | undefined;
+  /** Undefined for an outside token that leaves its grant to be found. */
+  readonly grant: string | undefined;
+  readonly context: string | undefined;
+  readonly authentication: Authentication;
+  readonly expiresAtMs: number;
+  /** The thumbprint of the key that must prove possession of it. */
+  readonly boundTo: string | undefined;
+  /** The agents whose logins it came from, with the key that each had then. */
+  readonly logins: Readonly<Record<string, string>>;
+  readonly claims: Readonly<Record<string, unknown>>;
+}
+
+export const serviceUrn = (service: string): string => `urn:procura:service:${service}`;
+
+/** The service that an audience names: `ORIGIN/mcp/NAME`, `ORIGIN/api/NAME` or its URN. Without `origin`, at any. */
+export function serviceOf(audience: string, origin?: string): string | undefined {
+  const [, at, name] = /^(?:(https?:\/\/[^/]+)\/(?:mcp|api)\/|urn:procura:service:)([\w.-]+)\/?$/.exec(audience) ?? [];
+  return origin === undefined || at === undefined || at === origin ? name : undefined;
+}
+
+/** The grants that `authorization_details` names. */
+export const grantsNamed = (details: unknown): unknown[] =>
+  Array.isArray(details) ? details.filter((each) => each?.type === GRANT_DETAIL).map((each) => each.identifier) : [];

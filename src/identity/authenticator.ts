@@ -1,0 +1,165 @@
+import { decodeProtectedHeader } from 'jose';
+import { readOperatorKey } from '../admin/operator-key.ts';
+import { type Authentication, unmetAssurance } from '../authority/assurance.ts';
+import type { Chain } from '../authority/chain.ts';
+import { boundedCache } from '../base/cache.ts';
+import { digestOfText } from '../base/canonical.ts';
+import { ProcuraError } from '../base/errors.ts';
+import type { Runtime } from '../enforce/runtime.ts';
+import { byId } from '../ledger/books.ts';
+import type { Agent, Operator } from '../ledger/rows.ts';
+import { StoreError } from '../store/error.ts';
+import type { Signer } from '../store/signer.ts';
+import type { Access } from './access.ts';
+import { checkProof, type Target } from './dpop.ts';
+import { invalidToken, OAuthError } from './error.ts';
+import { grantsInForce } from './holdings.ts';
+import { Issuers } from './issuers.ts';
+import type { Tenants } from './tenants.ts';
+import { readOwnToken } from './tokens.ts';
+
+/** An agent whose token was verified. Whether its grant is still good is for the enforcement path to say. */
+export interface Caller {
+  readonly runtime: Runtime;
+  readonly access: Access;
+  readonly chain: Chain;
+  /** What every call of its is made with. Nothing in a request can change these. */
+  readonly options: { readonly grant: string; readonly actor: string; readonly context: string | undefined };
+  readonly authentication: Authentication;
+}
+
+export interface OperatorCaller {
+  readonly runtime: Runtime;
+  readonly operator: Operator;
+}
+
+/** A signature can be rewritten without the key, so a token is known by what was signed. */
+export const revocationId = (token: string): string => digestOfText(`token ${token.slice(0, token.lastIndexOf('.'))}`);
+
+function credentialOf(authorization: string | undefined): { scheme: string; token: string } {
+  const [, scheme, token] = /^(bearer|dpop) +([\w.~+/-]+=*)$/i.exec(authorization ?? '') ?? [];
+  // RFC 6750 gives no error code to a request that did not try.
+  if (!scheme || !token) throw new OAuthError('', 'this route needs an access token', 401);
+  return { scheme: scheme.toLowerCase(), token };
+}
+
+/** Step 2 on the network: turns a credential into a tenant and a caller, or throws an OAuthError. */
+export class Authenticator {
+  readonly #tenants: Tenants;
+  readonly #signer: Signer;
+  readonly #issuers: Issuers;
+  /** Only the check of the signature is saved. Expiry, rotation and revocation are checked each time. */
+  readonly #verified = boundedCache<{ kid: string; access: Access }>(10_000);
+
+  constructor(tenants: Tenants, signer: Signer) {
+    this.#tenants = tenants;
+    this.#signer = signer;
+    this.#issuers = new Issuers(tenants.shared);
+  }
+
+  /** The agent behind a request. Without `service`, its token may be for any. */
+  async agent(authorization: string | undefined, target: Target, service: string | undefined): Promise<Caller> {
+    const { scheme, token } = credentialOf(authorization);
+    const caller = await this.token(token, target.origin);
+    const { access, runtime, chain, authentication } = caller;
+    if (service === undefined ? access.services.length === 0 : !access.services.includes(service)) {
+      throw invalidToken('the token is for another audience');
+    }
+    if ((scheme === 'dpop') !== (access.boundTo !== undefined)) {
+      throw invalidToken(
+        access.boundTo
+          ? 'the token is bound to a key, so send it with the DPoP scheme'
+          : 'the token is not bound to a key',
+      );
+    }
+    if (access.boundTo && (await checkProof(runtime.tenant, target, token)) !== access.boundTo) {
+      throw invalidToken('the token is bound to another key');
+    }
+    // The enforcement path would refuse the call too. Asking here lets the caller have an RFC 9470 challenge.
+    if (unmetAssurance(chain, authentication, runtime.tenant.store.nowMs()).length > 0) throw this.#stepUp(chain);
+    return caller;
+  }
+
+  /** Verifies a token, whatever its audience and without proof of possession. */
+  async token(token: string, origin: string): Promise<Caller> {
+    const access = await this.#read(token, origin);
+    const runtime = await this.#tenants.runtimeOf(access.tenant);
+    if (!runtime) throw invalidToken('the token is for a tenant that is not served');
+    const { store, config } = runtime.tenant;
+    const logins = new Map(Object.entries(access.logins));
+    const reads = [byId('marks', revocationId(token)), ...[...logins.keys()].map((id) => byId('agents', id))];
+    for (const [table, body] of await store.read(config.tenant, reads)) {
+      if (table === 'marks') throw invalidToken('the token was revoked');
+      const { id, keyId }: Agent = JSON.parse(body);
+      if (logins.get(id) === keyId) logins.delete(id);
+    }
+    if (logins.size > 0) throw invalidToken('the agent that logged in was removed, or has a new key');
+
+    const grant = access.grant ?? (await onlyGrant(runtime, access));
+    const authority = runtime.authorities.get(grant) ?? (await runtime.resolve(grant).catch(unlessOutage));
+    const { actor, principal } = authority?.chain.leaf.statement ?? {};
+    if (!authority || actor?.id !== access.actor || (access.principal ?? principal?.id) !== principal?.id) {
+      throw invalidToken('the token names a grant that is not its own');
+    }
+    const options = { grant, actor: access.actor, context: access.context };
+    return { runtime, access, chain: authority.chain, options, authentication: access.authentication };
+  }
+
+  async #read(token: string, origin: string): Promise<Access> {
+    const nowMs = this.#tenants.deployment.store.nowMs();
+    try {
+      const known = this.#verified.get(token);
+      const kid = known?.kid ?? decodeProtectedHeader(token).kid;
+      if (!/^procura-[0-9a-f]{24}$/.test(String(kid))) return await this.#issuers.read(token, origin, nowMs);
+      const key = (await this.#signer.accepted(kid)).find((each) => each.kid === kid);
+      if (!key) throw invalidToken('the token was signed with a key that is not in use');
+      if (known && nowMs < known.access.expiresAtMs) return known.access;
+      const access = await readOwnToken(token, key, nowMs);
+      this.#verified.set(token, { kid: key.kid, access });
+      return access;
+    } catch (error) {
+      if (error instanceof OAuthError || error instanceof ProcuraError) throw error;
+      throw invalidToken(
+        (error as { code?: string }).code === 'ERR_JWT_EXPIRED' ? 'the token has expired' : 'the token does not verify',
+      );
+    }
+  }
+
+  #stepUp({ links }: Chain): OAuthError {
+    const terms = links.map(({ statement }) => statement.assurance ?? {});
+    const maxAge = Math.min(...terms.map(({ freshness_seconds = Infinity }) => freshness_seconds));
+    const classes = terms.some(({ step_up_required }) => step_up_required)
+      ? this.#tenants.shared.issuers.flatMap(({ step_up_acr }) => step_up_acr)
+      : [];
+    return new OAuthError('insufficient_user_authentication', 'the grant needs a stronger or more recent login', 401, {
+      max_age: maxAge === Infinity ? undefined : String(maxAge),
+      acr_values: [...new Set(classes)].join(' ') || undefined,
+    });
+  }
+
+  /** The operator behind a request. An agent's token is never one, and the reverse. */
+  async operator(authorization: string | undefined): Promise<OperatorCaller> {
+    const { scheme, token } = credentialOf(authorization);
+    const key = scheme === 'bearer' ? readOperatorKey(token) : undefined;
+    const operator =
+      key && (await this.#tenants.peek(key.tenant, { table: 'operators', by: 'lookup', key: key.secretDigest }));
+    const isCurrent = key && operator && this.#tenants.deployment.store.nowMs() < operator.expiresAtMs;
+    const runtime = isCurrent ? await this.#tenants.runtimeOf(key.tenant) : undefined;
+    if (!operator || !runtime) throw invalidToken("this route needs an operator's credential");
+    return { runtime, operator };
+  }
+}
+
+function unlessOutage(error: unknown): undefined {
+  if (error instanceof StoreError) throw error;
+  return undefined;
+}
+
+/** Grants are never combined, and never guessed. */
+async function onlyGrant({ tenant }: Runtime, { actor, principal }: Access): Promise<string> {
+  const [grant, ...others] = await grantsInForce(tenant, actor, principal);
+  if (grant !== undefined && others.length === 0) return grant;
+  throw invalidToken(
+    grant === undefined ? 'no grant in force matches the token' : 'several grants match the token, so it must name one',
+  );
+}

@@ -1,0 +1,56 @@
+import { createPublicKey, type JsonWebKey } from 'node:crypto';
+import { decodeJwt, type JWTPayload, jwtVerify } from 'jose';
+import { splitClientId } from '../admin/client-id.ts';
+import { digest } from '../base/canonical.ts';
+import { isName } from '../base/text.ts';
+import { HOUR_MS } from '../base/time.ts';
+import type { Runtime } from '../enforce/runtime.ts';
+import { mark } from '../ledger/credentials.ts';
+import type { Agent } from '../ledger/rows.ts';
+import { ALGORITHMS, TOLERANCE_SECONDS } from './error.ts';
+import type { Tenants } from './tenants.ts';
+
+/** An agent that has just proved who it is. */
+export interface Client {
+  readonly clientId: string;
+  readonly agent: Agent;
+  readonly runtime: Runtime;
+  readonly claims: JWTPayload;
+}
+
+/** Checks an RFC 7523 assertion against the agent's registered key, and uses it up. Undefined if anything is wrong with it. */
+export async function verifyAssertion(
+  tenants: Tenants,
+  assertion: string,
+  audiences: string[],
+): Promise<Client | undefined> {
+  const clientId = subjectOf(assertion);
+  if (clientId === undefined) return undefined;
+  const [tenant, id] = splitClientId(clientId, tenants.shared.tenant);
+  const agent = isName(id) ? await tenants.peek(tenant, { table: 'agents', by: 'id', key: id }) : undefined;
+  if (!agent) return undefined;
+  const nowMs = tenants.deployment.store.nowMs();
+  const verified = await jwtVerify(assertion, createPublicKey({ key: agent.jwk as JsonWebKey, format: 'jwk' }), {
+    algorithms: ALGORITHMS,
+    issuer: clientId,
+    audience: audiences,
+    currentDate: new Date(nowMs),
+    clockTolerance: TOLERANCE_SECONDS,
+  }).catch(() => undefined);
+  const { jti, exp = Infinity } = verified?.payload ?? {};
+  if (!verified || typeof jti !== 'string' || exp * 1000 > nowMs + HOUR_MS + TOLERANCE_SECONDS * 1000) return undefined;
+  const runtime = await tenants.runtimeOf(tenant);
+  const isFirstUse = await runtime?.tenant.commit(
+    mark(digest(['assertion', id, jti]), (exp + 2 * TOLERANCE_SECONDS) * 1000),
+  );
+  return runtime && isFirstUse ? { clientId, agent, runtime, claims: verified.payload } : undefined;
+}
+
+function subjectOf(assertion: string): string | undefined {
+  try {
+    const { sub } = decodeJwt(assertion);
+    return typeof sub === 'string' ? sub : undefined;
+  } catch {
+    return undefined;
+  }
+}

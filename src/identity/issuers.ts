@@ -1,0 +1,136 @@
+import {
+  createRemoteJWKSet,
+  customFetch,
+  decodeJwt,
+  errors,
+  type JWTPayload,
+  type JWTVerifyGetKey,
+  jwtVerify,
+} from 'jose';
+import { expand } from '../base/env.ts';
+import { type JsonObject, valueAt } from '../base/json.ts';
+import { isName, warn } from '../base/text.ts';
+import { SECOND_MS } from '../base/time.ts';
+import type { Config } from '../config/config.ts';
+import type { Issuer } from '../config/serve.ts';
+import { type Access, grantsNamed, serviceOf } from './access.ts';
+import { ALGORITHMS, invalidToken, OAuthError, TOLERANCE_SECONDS } from './error.ts';
+
+const FETCH_TIMEOUT_MS = 5 * SECOND_MS;
+
+/** The outside issuers of the configuration. Nothing in a token can make Procura fetch from any other place. */
+export class Issuers {
+  readonly #config: Config;
+  readonly #issuers: { url: string; issuer: Issuer; keys?: Promise<JWTVerifyGetKey> | undefined }[];
+
+  constructor(config: Config) {
+    this.#config = config;
+    this.#issuers = config.issuers.map((issuer) => ({ url: expand(issuer.url), issuer }));
+  }
+
+  async read(token: string, origin: string, nowMs: number): Promise<Access> {
+    const { iss, sub } = decodeJwt(token);
+    // A SPIFFE token need not name an issuer: its subject says which trust domain signs.
+    const entry = this.#issuers.find(({ url }) =>
+      url.startsWith('spiffe:') ? String(sub).startsWith(`${url}/`) : url === iss,
+    );
+    if (!entry) throw invalidToken('the token is from an issuer that is not trusted');
+    const getKey: JWTVerifyGetKey = async (...parts) => {
+      try {
+        entry.keys ??= keysOf(entry.url, entry.issuer);
+        const keys = await entry.keys.catch((error: unknown) => {
+          entry.keys = undefined;
+          throw error;
+        });
+        return await keys(...parts);
+      } catch (error) {
+        if (error instanceof errors.JWKSNoMatchingKey || error instanceof errors.JWKSMultipleMatchingKeys) throw error;
+        warn(`the keys of the issuer ${entry.issuer.url} could not be fetched`);
+        throw new OAuthError('temporarily_unavailable', "the issuer's keys could not be fetched", 503);
+      }
+    };
+    const options = {
+      algorithms: ALGORITHMS,
+      currentDate: new Date(nowMs),
+      clockTolerance: TOLERANCE_SECONDS,
+      requiredClaims: ['exp', 'aud'],
+    };
+    return this.#interpret(entry.issuer, (await jwtVerify(token, getKey, options)).payload, origin);
+  }
+
+  #interpret(issuer: Issuer, claims: JWTPayload, origin: string): Access {
+    const claim = (name: string): string => {
+      const value = claims[name] ?? valueAt(claims as JsonObject, name.split('.'));
+      if (isName(value)) return value;
+      throw invalidToken(`the token has no usable "${name}" claim`);
+    };
+    const tenant = issuer.tenant === undefined ? this.#config.tenant : claim(issuer.tenant);
+    if (issuer.tenants?.includes(tenant) === false) throw invalidToken('the issuer is not trusted for this tenant');
+    const named = grantsNamed(claims.authorization_details);
+    if (named.length > 1 || !named.every(isName)) throw invalidToken('a token names at most one grant');
+    const { jkt, ...otherBindings } = (claims.cnf ?? {}) as { jkt?: unknown };
+    if (Object.keys(otherBindings).length > 0 || (jkt !== undefined && typeof jkt !== 'string')) {
+      throw invalidToken('the token is bound in a way that cannot be checked here');
+    }
+    const isWorkload = issuer.principal === undefined && issuer.actor === 'sub';
+    // A token's issue says nothing of when its user logged in; a refreshed one is always new.
+    const loggedInAt = claims.auth_time ?? (isWorkload ? claims.iat : undefined);
+    return {
+      tenant,
+      services: this.#servicesOf(issuer, [claims.aud ?? []].flat(), origin),
+      actor: claim(issuer.actor === 'azp' && claims.azp === undefined ? 'client_id' : issuer.actor),
+      principal: isWorkload ? undefined : claim(issuer.principal ?? 'sub'),
+      grant: named[0] as string | undefined,
+      context: issuer.context === undefined ? undefined : claim(issuer.context),
+      authentication: {
+        profiles: [issuer.profile],
+        atMs: typeof loggedInAt === 'number' ? loggedInAt * 1000 : 0,
+        isSteppedUp: issuer.step_up_acr.includes(claims.acr as string),
+      },
+      expiresAtMs: (claims.exp as number) * 1000,
+      boundTo: jkt,
+      logins: {},
+      claims,
+    };
+  }
+
+  #servicesOf({ audience }: Issuer, audiences: readonly unknown[], origin: string): string[] {
+    const names = [...this.#config.services.keys()];
+    if (audience !== undefined)
+      return names.filter((name) => audiences.includes(expand(audience).replaceAll('{service}', name)));
+    // The URN is the same at every deployment, so from outside only this one's own address counts.
+    const addressed = audiences.filter((each): each is string => typeof each === 'string' && each.startsWith(origin));
+    return names.filter((name) => addressed.some((each) => serviceOf(each, origin) === name));
+  }
+}
+
+async function keysOf(url: string, { jwks }: Issuer): Promise<JWTVerifyGetKey> {
+  return createRemoteJWKSet(new URL(jwks === undefined ? await discover(url) : expand(jwks)), {
+    timeoutDuration: FETCH_TIMEOUT_MS,
+    cooldownDuration: 5 * SECOND_MS,
+    // A SPIFFE bundle is a JWK Set whose token keys have a `use` of their own.
+    [customFetch]: async (address, options) => {
+      const response = await fetch(address, options);
+      if (!response.ok) return response;
+      const { keys } = (await response.json()) as { keys: { use?: string }[] };
+      return Response.json({ keys: keys.map((key) => (key.use === 'jwt-svid' ? { ...key, use: 'sig' } : key)) });
+    },
+  });
+}
+
+/** Finds an issuer's keys by OpenID Connect Discovery, or else by RFC 8414. */
+async function discover(issuer: string): Promise<string> {
+  const { origin, pathname } = new URL(issuer);
+  const path = pathname.replace(/\/$/, '');
+  for (const address of [
+    `${origin}${path}/.well-known/openid-configuration`,
+    `${origin}/.well-known/oauth-authorization-server${path}`,
+  ]) {
+    const response = await fetch(address, { redirect: 'manual', signal: AbortSignal.timeout(FETCH_TIMEOUT_MS) });
+    const metadata = (await response.json().catch(() => undefined)) as
+      | { issuer?: string; jwks_uri?: string }
+      | undefined;
+    if (response.ok && metadata?.issuer === issuer && metadata.jwks_uri) return metadata.jwks_uri;
+  }
+  throw new Error('the issuer has no metadata');
+}

@@ -1,0 +1,204 @@
+import { Grants } from '../admin/grants.ts';
+import { unmetAssurance } from '../authority/assurance.ts';
+import { type Chain, lapses } from '../authority/chain.ts';
+import { ProcuraError } from '../base/errors.ts';
+import { isList, isObject, type JsonObject, parseJson } from '../base/json.ts';
+import { isName } from '../base/text.ts';
+import type { Service } from '../config/config.ts';
+import type { Runtime } from '../enforce/runtime.ts';
+import { StoreError } from '../store/error.ts';
+import { GRANT_DETAIL, serviceOf } from './access.ts';
+import type { Authenticator, Caller } from './authenticator.ts';
+import { type Client, verifyAssertion } from './clients.ts';
+import { OAuthError } from './error.ts';
+import { grantsInForce } from './holdings.ts';
+import type { Tenants } from './tenants.ts';
+import type { Minting } from './tokens.ts';
+
+export const ACCESS_TOKEN = 'urn:ietf:params:oauth:token-type:access_token';
+const JWT = 'urn:ietf:params:oauth:token-type:jwt';
+
+/** A request to the token endpoint, from an agent that has proved who it is. */
+export interface TokenRequest {
+  readonly client: Client;
+  readonly parameters: ReadonlyMap<string, string>;
+  readonly origin: string;
+  /** The key of its DPoP proof, if it sent one. */
+  readonly provenKey: string | undefined;
+}
+
+/** What a token is to say, apart from what is the same for all. */
+export type Granted = Pick<Minting, 'audience' | 'chain' | 'context' | 'authentication' | 'boundTo' | 'logins'> & {
+  readonly notAfterMs?: number;
+};
+
+const badDetails = (why: string) => new OAuthError('invalid_authorization_details', why);
+
+/** `client_credentials`: an agent gets a token for a grant that it holds. */
+export async function logIn(request: TokenRequest): Promise<Granted> {
+  const { client, parameters, provenKey } = request;
+  const { runtime, agent } = client;
+  const audience = audienceOf(request);
+  const { identifier, ...rest } = detailOf(parameters);
+  if (Object.keys(rest).length > 0) throw badDetails('a login only names its grant; exchange the token to narrow it');
+  const context = parameters.get('context');
+  if (context !== undefined && !isName(context))
+    throw new OAuthError('invalid_request', 'the context is not a valid name');
+  const held = identifier === undefined ? await grantsInForce(runtime.tenant, agent.id) : [identifier];
+  if (held.length !== 1)
+    throw badDetails(
+      held.length === 0 ? 'the agent holds no grant in force' : 'the agent holds several grants: name one',
+    );
+  return {
+    audience,
+    chain: await heldChain(runtime, held[0], agent.id),
+    context,
+    authentication: { profiles: ['machine_to_machine'], atMs: runtime.tenant.store.nowMs(), isSteppedUp: false },
+    boundTo: provenKey,
+    logins: { [agent.id]: agent.keyId },
+  };
+}
+
+/**
+ * RFC 8693. With an `actor_token`, which is the sub-agent's own signed assertion, the agent delegates to it.
+ * Without one, the agent gets its own authority for another service. The context and the first login's age stay.
+ */
+export async function exchange(
+  request: TokenRequest,
+  tenants: Tenants,
+  authenticator: Authenticator,
+): Promise<Granted> {
+  const { client, parameters, origin, provenKey } = request;
+  const subject = await subjectOf(request, authenticator);
+  const { access, runtime, options, authentication } = subject;
+  if (![undefined, ACCESS_TOKEN, JWT].includes(parameters.get('requested_token_type'))) {
+    throw new OAuthError('invalid_request', 'only access tokens are issued');
+  }
+  const granted = {
+    audience: audienceOf(request, access.services),
+    context: options.context,
+    authentication: {
+      ...authentication,
+      profiles: [...new Set([...authentication.profiles, 'delegated_token_exchange'])],
+    },
+    boundTo: provenKey,
+    logins: { ...access.logins, [client.agent.id]: client.agent.keyId },
+    notAfterMs: access.expiresAtMs,
+  };
+  const { identifier, ...draft } = detailOf(parameters);
+  const actorToken = parameters.get('actor_token');
+  if (actorToken === undefined) {
+    if (parameters.has('actor_token_type'))
+      throw new OAuthError('invalid_request', 'actor_token_type needs an actor_token');
+    if (Object.keys(draft).length > 0 || (identifier ?? options.grant) !== options.grant) {
+      throw badDetails('another grant needs the actor_token of the agent that is to hold it');
+    }
+    return { ...granted, chain: await heldChain(runtime, options.grant, options.actor) };
+  }
+
+  const isJwt = parameters.get('actor_token_type') === JWT;
+  const delegate = isJwt ? await verifyAssertion(tenants, actorToken, [origin, `${origin}/oauth/token`]) : undefined;
+  if (delegate?.runtime.config.tenant !== runtime.config.tenant) {
+    throw new OAuthError(
+      'invalid_request',
+      `the actor_token must be a fresh assertion by an agent of this tenant, of the type ${JWT}`,
+    );
+  }
+  if (identifier !== undefined && Object.keys(draft).length > 0)
+    throw badDetails('name a grant or describe a new one, not both');
+  const chain = await heldChain(
+    runtime,
+    identifier ?? (await delegateTo(delegate.agent.id, draft, subject)),
+    delegate.agent.id,
+  );
+  if (chain.leaf.path.at(-2) !== options.grant)
+    throw badDetails("the grant was not delegated from the subject token's");
+  // The sub-agent may name a key of its own, so that its token is of no use to anyone who sees it on the way.
+  const ownKey = (delegate.claims.cnf as { jkt?: unknown } | undefined)?.jkt;
+  return {
+    ...granted,
+    chain,
+    boundTo: typeof ownKey === 'string' ? ownKey : provenKey,
+    logins: { ...granted.logins, [delegate.agent.id]: delegate.agent.keyId },
+  };
+}
+
+async function subjectOf(
+  { client, parameters, origin, provenKey }: TokenRequest,
+  authenticator: Authenticator,
+): Promise<Caller> {
+  const refused = (why: string) => new OAuthError('invalid_request', `the subject_token is refused: ${why}`);
+  if (![ACCESS_TOKEN, JWT].includes(parameters.get('subject_token_type') ?? ''))
+    throw refused(`its type must be ${ACCESS_TOKEN}`);
+  const subject = await authenticator.token(parameters.get('subject_token') ?? '', origin).catch((error: unknown) => {
+    throw error instanceof OAuthError && error.status === 401 ? refused(error.message) : error;
+  });
+  const { access, chain, runtime, authentication } = subject;
+  if (access.tenant !== client.runtime.config.tenant || access.actor !== client.agent.id)
+    throw refused("it is another agent's");
+  if (access.services.length === 0) throw refused('it is for another audience');
+  if (access.boundTo !== undefined && access.boundTo !== provenKey)
+    throw refused('it is bound to a key, which a DPoP proof must show');
+  if (unmetAssurance(chain, authentication, runtime.tenant.store.nowMs()).length > 0)
+    throw refused('its grant needs another login');
+  return subject;
+}
+
+async function delegateTo(id: string, draft: JsonObject, { runtime, options }: Caller): Promise<string> {
+  if (draft.actor !== undefined) throw badDetails('the actor is the agent that signed the actor_token');
+  try {
+    const child = { ...draft, actor: { type: 'subagent', id } };
+    return (await new Grants(runtime.tenant).delegate(options.grant, child, options)).authority_id;
+  } catch (error) {
+    if (!(error instanceof ProcuraError) || error instanceof StoreError) throw error;
+    // An agent can read its own statement, so the codes tell it nothing new. The details could name this machine's paths.
+    throw badDetails(`the delegation was refused: ${error.reasonCodes.join(', ')}`);
+  }
+}
+
+async function heldChain(runtime: Runtime, grant: unknown, actor: string): Promise<Chain> {
+  const authority = await runtime.tenant.authority(grant).catch((error: unknown) => {
+    if (error instanceof StoreError) throw error;
+  });
+  if (!authority || authority.chain.leaf.statement.actor.id !== actor)
+    throw badDetails('the agent holds no such grant');
+  if (authority.blocked || lapses(authority.chain.links, runtime.tenant.store.nowMs()).length > 0) {
+    throw new OAuthError('invalid_grant', 'the grant is not in force');
+  }
+  return authority.chain;
+}
+
+/** The one entry of `authorization_details`, without its type. */
+function detailOf(parameters: TokenRequest['parameters']): JsonObject {
+  const text = parameters.get('authorization_details');
+  if (text === undefined) return {};
+  let details: unknown;
+  try {
+    details = parseJson(text, 16);
+  } catch {
+    throw badDetails('authorization_details is not valid JSON');
+  }
+  const [detail] = isList(details) && details.length === 1 ? details : [];
+  if (!isObject(detail) || detail.type !== GRANT_DETAIL)
+    throw badDetails(`authorization_details must have one entry, of the type ${GRANT_DETAIL}`);
+  const { type, ...rest } = detail;
+  return rest;
+}
+
+export const resourceUrl = (origin: string, { name, api }: Service): string =>
+  `${origin}/${api === undefined ? 'mcp' : 'api'}/${name}`;
+
+/** A token is for one service: the `resource` (RFC 8707), the `audience` by name, or else the only one there is. */
+function audienceOf({ client, parameters, origin }: TokenRequest, usual?: readonly string[]): string {
+  const { services } = client.runtime.config;
+  const [resource, audience] = [parameters.get('resource'), parameters.get('audience')];
+  const named = [
+    resource && (serviceOf(resource, origin) ?? ''),
+    audience && (serviceOf(audience, origin) ?? audience),
+  ];
+  const given = new Set(named.filter((name) => name !== undefined));
+  const [name, ...others] = given.size > 0 ? given : (usual ?? services.keys());
+  const service = others.length === 0 ? services.get(name ?? '') : undefined;
+  if (service) return resourceUrl(origin, service);
+  throw new OAuthError('invalid_target', `name one service, as in resource=${origin}/mcp/SERVICE`);
+}

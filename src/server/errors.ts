@@ -1,0 +1,62 @@
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import { ProcuraError } from '../base/errors.ts';
+import { warn } from '../base/text.ts';
+import { reasonsFor } from '../enforce/refuse.ts';
+import { ALGORITHMS, OAuthError } from '../identity/error.ts';
+import { HttpError, httpStatusOf, sendProblem } from './problem.ts';
+import type { Site } from './site.ts';
+
+/** Turns whatever a route throws into its answer. No answer has a detail that is meant for operators alone. */
+export function sendError(site: Site, error: unknown, request: FastifyRequest, reply: FastifyReply): FastifyReply {
+  if (error instanceof OAuthError) return sendOAuthError(site, error, request, reply);
+  if (error instanceof HttpError) return sendProblem(reply, error.statusCode, error.message);
+  if (error instanceof ProcuraError && httpStatusOf(error) === 503) {
+    warn(
+      `not recorded: a request to ${request.routeOptions.url} was refused: ${error.message} (${error.reasonCodes.join(', ')})`,
+    );
+    const members = {
+      type: 'urn:procura:outcome:unavailable',
+      outcome: 'unavailable',
+      reasonCodes: site.config.explain ? error.reasonCodes : undefined,
+    };
+    return sendProblem(
+      reply,
+      503,
+      'The request could not be checked. This is a fault and not a denial: try again later.',
+      members,
+    );
+  }
+  const { statusCode = 500 } = error as { statusCode?: number };
+  if (statusCode === 413) return sendProblem(reply, 413, 'The request is too large.');
+  if (statusCode >= 400 && statusCode < 500) return sendProblem(reply, statusCode, 'The request is malformed.');
+  reasonsFor(error);
+  return sendProblem(reply, 500, 'Procura failed unexpectedly.');
+}
+
+function sendOAuthError(
+  site: Site,
+  { error, message, status, parameters }: OAuthError,
+  request: FastifyRequest,
+  reply: FastifyReply,
+): FastifyReply {
+  // RFC 6749 has its own form for the errors of its endpoints, and allows fewer characters in them.
+  const description = message.replaceAll('"', "'").replace(/[^ -[\]-~]/g, '?');
+  if (request.url.startsWith('/oauth/'))
+    return reply.code(status).send({ error: error || 'invalid_client', error_description: description });
+  if (status === 401 || status === 403) {
+    const resource = /^\/(mcp|api)\/[\w.-]+/.exec(request.url)?.[0] ?? '';
+    const common = {
+      resource_metadata: `${site.address.originOf(request)}/.well-known/oauth-protected-resource${resource}`,
+    };
+    const problem = error ? { error, error_description: description, ...parameters } : {};
+    const isDpop = /^dpop /i.test(request.headers.authorization ?? '');
+    const dpop = challenge('DPoP', { ...(isDpop && problem), algs: ALGORITHMS.join(' '), ...common });
+    reply.header('www-authenticate', isDpop ? dpop : `${challenge('Bearer', { ...problem, ...common })}, ${dpop}`);
+  }
+  return sendProblem(reply, status, message, { error: error || undefined });
+}
+
+const challenge = (scheme: string, parameters: Record<string, string | undefined>): string =>
+  `${scheme} ${Object.entries(parameters)
+    .flatMap(([name, value]) => (value === undefined ? [] : [`${name}="${value}"`]))
+    .join(', ')}`;

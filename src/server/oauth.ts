@@ -1,0 +1,126 @@
+import type { FastifyInstance, FastifyRequest } from 'fastify';
+import { lapses } from '../authority/chain.ts';
+import { partiesOf } from '../evidence/record.ts';
+import { type Caller, revocationId } from '../identity/authenticator.ts';
+import { type Client, verifyAssertion } from '../identity/clients.ts';
+import { checkProof } from '../identity/dpop.ts';
+import { OAuthError, TOLERANCE_SECONDS } from '../identity/error.ts';
+import { ACCESS_TOKEN, exchange, logIn } from '../identity/login.ts';
+import { detailsOf, mintToken } from '../identity/tokens.ts';
+import { mark } from '../ledger/credentials.ts';
+import type { Role } from '../ledger/rows.ts';
+import type { Site } from './site.ts';
+
+export const TOKEN_EXCHANGE = 'urn:ietf:params:oauth:grant-type:token-exchange';
+const JWT_BEARER = 'urn:ietf:params:oauth:client-assertion-type:jwt-bearer';
+const FORM = { bodyLimit: 256 * 1024 };
+
+/** The token endpoint, revocation (RFC 7009) and introspection (RFC 7662). */
+export function addOAuth(app: FastifyInstance, site: Site): void {
+  app.post('/oauth/token', FORM, async (request) => {
+    const client = await clientOf(site, request);
+    const { runtime, clientId } = client;
+    const parameters = parametersOf(request);
+    const target = site.targetOf(request);
+    const provenKey = target.proof === undefined ? undefined : await checkProof(runtime.tenant, target);
+    const asked = { client, parameters, origin: target.origin, provenKey };
+    const type = parameters.get('grant_type');
+    if (type !== 'client_credentials' && type !== TOKEN_EXCHANGE) {
+      throw new OAuthError(
+        type ? 'unsupported_grant_type' : 'invalid_request',
+        'grant_type must be client_credentials or token exchange',
+      );
+    }
+    const granted = await (type === TOKEN_EXCHANGE ? exchange(asked, site.tenants, site.authenticator) : logIn(asked));
+    const nowMs = runtime.tenant.store.nowMs();
+    const expiresAtMs = Math.min(nowMs + site.config.serve.token_ttl, granted.notAfterMs ?? Infinity);
+    const minting = { ...granted, issuer: target.origin, tenant: runtime.config.tenant, clientId, nowMs, expiresAtMs };
+    return {
+      access_token: await mintToken(site.signers.token, minting),
+      token_type: granted.boundTo ? 'DPoP' : 'Bearer',
+      expires_in: Math.max(0, Math.floor((expiresAtMs - nowMs) / 1000)),
+      authorization_details: detailsOf(granted.chain.leaf.id),
+      ...(type === TOKEN_EXCHANGE && { issued_token_type: ACCESS_TOKEN }),
+    };
+  });
+
+  app.post('/oauth/revoke', FORM, async (request, reply) => {
+    const { token, holder, by } = await tokenInQuestion(site, request, ['operator']);
+    if (holder) {
+      const evidence = { type: 'token.revoked', ...partiesOf(holder.chain.leaf), ...by } as const;
+      await holder.runtime.tenant.commit(
+        mark(revocationId(token), holder.access.expiresAtMs + 2000 * TOLERANCE_SECONDS, evidence),
+      );
+    }
+    return reply.send();
+  });
+
+  app.post('/oauth/introspect', FORM, async (request) => {
+    const { holder } = await tokenInQuestion(site, request, ['operator', 'auditor', 'enforcer']);
+    if (!holder) return { active: false };
+    const { runtime, access, options } = holder;
+    const { chain, blocked } = await runtime.resolve(options.grant);
+    if (blocked || lapses(chain.links, runtime.tenant.store.nowMs()).length > 0) return { active: false };
+    const token_type = access.boundTo ? 'DPoP' : 'Bearer';
+    return { ...access.claims, authorization_details: detailsOf(options.grant), token_type, active: true };
+  });
+
+  // Clients of MCP refuse metadata that has no such endpoint. No agent borrows a person's session, so it grants nothing.
+  app.get('/oauth/authorize', () => {
+    throw new OAuthError('unsupported_response_type', 'agents log in with client_credentials');
+  });
+}
+
+const formOf = ({ body, headers }: FastifyRequest): URLSearchParams =>
+  new URLSearchParams(
+    /^application\/x-www-form-urlencoded/i.test(headers['content-type'] ?? '') ? String(body ?? '') : '',
+  );
+
+/** RFC 6749: no parameter may be repeated, and an empty one is one that was left out. */
+function parametersOf(request: FastifyRequest): Map<string, string> {
+  const parameters = new Map<string, string>();
+  for (const [name, value] of formOf(request)) {
+    if (parameters.has(name)) {
+      throw new OAuthError(
+        name === 'resource' || name === 'audience' ? 'invalid_target' : 'invalid_request',
+        'a parameter is repeated',
+      );
+    }
+    if (value !== '') parameters.set(name, value);
+  }
+  return parameters;
+}
+
+async function clientOf(site: Site, request: FastifyRequest): Promise<Client> {
+  site.anonymous(request);
+  const form = formOf(request);
+  const { origin, path } = site.targetOf(request);
+  const assertion = form.get('client_assertion_type') === JWT_BEARER ? form.get('client_assertion') : null;
+  const client = assertion
+    ? await verifyAssertion(site.tenants, assertion, [origin, origin + path, `${origin}/oauth/token`])
+    : undefined;
+  if (client && (form.get('client_id') ?? client.clientId) === client.clientId) return client;
+  throw new OAuthError('invalid_client', 'the client must authenticate with a fresh private_key_jwt assertion', 401);
+}
+
+/** The token that a request is about, if it is good and the asker's to know: an agent's own, or any of an operator's tenant. */
+async function tokenInQuestion(site: Site, request: FastifyRequest, roles: readonly Role[]) {
+  const asker =
+    request.headers.authorization === undefined ? await clientOf(site, request) : await site.operator(request, roles);
+  const token = parametersOf(request).get('token');
+  if (token === undefined) throw new OAuthError('invalid_request', 'token is required');
+  const found: Caller | undefined = await site.authenticator
+    .token(token, site.address.originOf(request))
+    .catch((error: unknown) => {
+      if (error instanceof OAuthError && error.status === 401) return undefined;
+      throw error;
+    });
+  const by =
+    'agent' in asker
+      ? ({ by: asker.agent.id, as: 'actor' } as const)
+      : ({ by: asker.operator.id, as: 'operator' } as const);
+  const isTheirs =
+    found?.access.tenant === asker.runtime.config.tenant &&
+    (by.as === 'operator' || found.access.actor === by.by || Object.hasOwn(found.access.logins, by.by));
+  return { token, holder: isTheirs ? found : undefined, by };
+}

@@ -1,0 +1,50 @@
+import { STATUS_CODES } from 'node:http';
+import type { FastifyReply } from 'fastify';
+import { stringify } from '../base/canonical.ts';
+import { type ReasonCode, type Status, statusOf } from '../base/codes.ts';
+import type { ProcuraError } from '../base/errors.ts';
+import type { Outcome } from '../enforce/outcome.ts';
+
+/** An HTTP error whose message is safe for the caller. */
+export class HttpError extends Error {
+  readonly statusCode: number;
+
+  constructor(statusCode: number, detail: string) {
+    super(detail);
+    this.statusCode = statusCode;
+  }
+}
+
+/** Answers with RFC 9457 problem details. */
+export function sendProblem(reply: FastifyReply, status: number, detail: string, members: object = {}): FastifyReply {
+  if (status === 429 || status === 503) reply.header('retry-after', '1');
+  const problem = { type: 'about:blank', title: STATUS_CODES[status], status, detail, ...members };
+  return reply.code(status).type('application/problem+json').send(stringify(problem));
+}
+
+const HTTP_STATUS: Record<Status, number> = {
+  done: 200,
+  failed: 502,
+  denied: 403,
+  approval_required: 403,
+  invalid: 400,
+  duplicate: 409,
+  unavailable: 503,
+  outcome_unknown: 504,
+};
+
+/** Tells an agent that its call was stopped or lost. */
+export function sendOutcome(
+  reply: FastifyReply,
+  { status, message, decisionId, approvalId, reasonCodes }: Outcome,
+): FastifyReply {
+  const members = { type: `urn:procura:outcome:${status}`, outcome: status, decisionId, approvalId, reasonCodes };
+  return sendProblem(reply, HTTP_STATUS[status], message, members);
+}
+
+/** The HTTP status of a refused administrative change. */
+export function httpStatusOf({ reasonCodes }: ProcuraError): number {
+  const code = reasonCodes[0] as ReasonCode;
+  if (code.endsWith('_NOT_FOUND')) return 404;
+  return code === 'GRANT_ID_TAKEN' || code === 'APPROVAL_NOT_PENDING' ? 409 : HTTP_STATUS[statusOf(code)];
+}

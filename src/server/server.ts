@@ -1,0 +1,135 @@
+import { readFileSync } from 'node:fs';
+import type { AddressInfo } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import Fastify, { type FastifyInstance } from 'fastify';
+import { expand } from '../base/env.ts';
+import { errorCode, messageOf, refusal } from '../base/errors.ts';
+import { MINUTE_MS } from '../base/time.ts';
+import type { Config } from '../config/config.ts';
+import { absolutePath } from '../request/path.ts';
+import { openDeployment } from '../store/deployment.ts';
+import { sendError } from './errors.ts';
+import { addMetadata } from './metadata.ts';
+import { addOAuth } from './oauth.ts';
+import { HttpError } from './problem.ts';
+import { Site } from './site.ts';
+
+/** Each adds its routes. None decides anything: calls go to `enforce`. */
+const PARTS: readonly ((app: FastifyInstance, site: Site) => void)[] = [addMetadata, addOAuth];
+
+export interface Server {
+  readonly url: string;
+  /** Takes no more requests, gives those under way `serve.drain` to finish, and stops all that it started. */
+  close(): Promise<void>;
+}
+
+export async function startServer(config: Config, listen: { host: string; port: number }): Promise<Server> {
+  const deployment = await openDeployment(config);
+  try {
+    const site = new Site(config, deployment);
+    const app = createApp(site);
+    const underWay = countRequests(app);
+    for (const add of PARTS) add(app, site);
+    await (await site.tenants.runtimeOf(config.tenant))?.tenant.recover();
+    await app.listen(listen).catch((error: unknown) => {
+      throw refusal(
+        'CONFIGURATION_INVALID',
+        `cannot listen on ${listen.host}:${listen.port}: ${errorCode(error) ?? messageOf(error)}`,
+      );
+    });
+    const { address, port } = app.server.address() as AddressInfo;
+    let closing: Promise<void> | undefined;
+    return {
+      url: `${config.serve.tls ? 'https' : 'http'}://${address.includes(':') ? `[${address}]` : address}:${port}`,
+      close() {
+        closing ??= drain(app, site, underWay);
+        return closing;
+      },
+    };
+  } catch (error) {
+    await deployment.store.close();
+    throw error;
+  }
+}
+
+function createApp(site: Site): FastifyInstance {
+  const { limits } = site.config;
+  const app = Fastify({
+    ...tlsOf(site.config),
+    // Room for an envelope, and for the escapes that make JSON longer than the text in it. Step 1 applies the exact limit.
+    bodyLimit: 2 * limits.requestBytes + 65_536,
+    requestTimeout: MINUTE_MS,
+    return503OnClosing: false,
+    forceCloseConnections: true,
+    exposeHeadRoutes: false,
+    routerOptions: { maxParamLength: 4096 },
+    frameworkErrors: (error, request, reply) => void sendError(site, error, request, reply),
+  });
+  // A body stays bytes until a route has authenticated its sender and reads it without loss.
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser('*', { parseAs: 'buffer' }, (_, body, done) => done(null, body));
+  app.setErrorHandler((error, request, reply) => sendError(site, error, request, reply));
+
+  app.addHook('onRequest', async (request, reply) => {
+    // They go on the raw response, so that a route which streams its answer has them too.
+    const set = (name: string, value: string) => reply.raw.setHeader(name, value);
+    set('cache-control', 'no-store');
+    set('x-content-type-options', 'nosniff');
+    site.address.originOf(request);
+    if (site.isDraining) set('connection', 'close');
+    if (site.isDraining && !request.routeOptions.config.whileDraining)
+      throw new HttpError(503, 'This server is shutting down. Nothing ran.');
+    const { origin, 'access-control-request-headers': asked = '' } = request.headers;
+    if (site.address.shares(origin)) {
+      set('access-control-allow-origin', origin);
+      set('access-control-expose-headers', '*');
+      if (request.method === 'OPTIONS') {
+        return reply
+          .headers({ 'access-control-allow-methods': '*', 'access-control-allow-headers': asked })
+          .code(204)
+          .send();
+      }
+    }
+    if (request.is404) throw new HttpError(404, 'There is no such route.');
+    return undefined;
+  });
+  return app;
+}
+
+declare module 'fastify' {
+  interface FastifyContextConfig {
+    /** The route still answers during a shutdown, because it reports on it or finishes a call that is under way. */
+    whileDraining?: boolean;
+  }
+}
+
+function tlsOf({ serve: { tls }, folder }: Config): object {
+  try {
+    const read = (path: string) => readFileSync(absolutePath(expand(path), folder));
+    return tls ? { https: { cert: read(tls.cert), key: read(tls.key) } } : {};
+  } catch (error) {
+    throw refusal('CONFIGURATION_INVALID', `serve.tls: ${messageOf(error)}`);
+  }
+}
+
+function countRequests(app: FastifyInstance): () => number {
+  let count = 0;
+  app.server.on('request', (_, response) => {
+    count++;
+    response.once('close', () => count--);
+  });
+  return () => count;
+}
+
+async function drain(app: FastifyInstance, site: Site, underWay: () => number): Promise<void> {
+  site.isDraining = true;
+  for (const end of site.onDrain) end();
+  const deadlineMs = performance.now() + site.config.serve.drain;
+  while ((underWay() > 0 || site.tenants.isBusy) && performance.now() < deadlineMs) await sleep(10);
+  // Calls that are still out end as unknown, and their callers are told so before the connections go.
+  await Promise.all(site.onClose.map((stop) => stop()));
+  await site.tenants.close();
+  await sleep(10);
+  await app.close();
+  await site.deployment.store.close();
+}

@@ -1,0 +1,131 @@
+import {
+  createPrivateKey,
+  createPublicKey,
+  generateKeyPairSync,
+  hash,
+  type JsonWebKey,
+  type KeyObject,
+} from 'node:crypto';
+import { MINUTE_MS, SECOND_MS } from '../base/time.ts';
+import { MAX_TOKEN_TTL_MS } from '../config/serve.ts';
+import type { Deployment } from './deployment.ts';
+
+const LOOK_EVERY_MS = SECOND_MS;
+
+const USES = {
+  /** Access tokens and upstream assertions, which no one needs to verify once they have expired. */
+  token: {
+    alg: 'ES256',
+    graceMs: MAX_TOKEN_TTL_MS + MINUTE_MS,
+    generate: () => generateKeyPairSync('ec', { namedCurve: 'P-256' }),
+  },
+  /** Evidence, which must verify for good. */
+  evidence: { alg: 'EdDSA', graceMs: Infinity, generate: () => generateKeyPairSync('ed25519') },
+} as const;
+
+export type KeyUse = keyof typeof USES;
+
+export interface SigningKey {
+  readonly kid: string;
+  readonly alg: string;
+  readonly privateKey: KeyObject;
+  readonly publicKey: KeyObject;
+  readonly createdAtMs: number;
+  /** Every earlier key stopped being accepted when this one was made. */
+  readonly revokesEarlier: boolean;
+}
+
+/**
+ * The signing keys for one use, oldest first. They are kept in the store, encrypted under the deployment's
+ * secret, so a rotation reaches every replica within a second and whoever can write the store cannot add one.
+ */
+export class Signer {
+  readonly #deployment: Deployment;
+  readonly #use: KeyUse;
+  readonly #keys: SigningKey[] = [];
+  #lookedAtMs = -Infinity;
+  #looking: Promise<void> | undefined;
+
+  constructor(deployment: Deployment, use: KeyUse) {
+    this.#deployment = deployment;
+    this.#use = use;
+  }
+
+  /** The key that signs now. It is created on first use. */
+  async current(): Promise<SigningKey> {
+    await this.#refresh(LOOK_EVERY_MS);
+    return this.#keys.at(-1) as SigningKey;
+  }
+
+  /** The keys whose signatures are still accepted. Naming a `kid` that is not among them looks for a newer one at once. */
+  async accepted(kid?: string): Promise<SigningKey[]> {
+    await this.#refresh(kid === undefined || this.#keys.some((key) => key.kid === kid) ? LOOK_EVERY_MS : 0);
+    const nowMs = this.#deployment.store.nowMs();
+    const first = Math.max(
+      0,
+      this.#keys.findLastIndex(({ revokesEarlier }) => revokesEarlier),
+    );
+    return this.#keys.filter(
+      (_, index) => index >= first && nowMs - (this.#keys[index + 1]?.createdAtMs ?? nowMs) < USES[this.#use].graceMs,
+    );
+  }
+
+  async jwks(): Promise<JsonWebKey[]> {
+    await this.#refresh(0);
+    return (await this.accepted()).map(({ publicKey, kid, alg }) => ({
+      ...publicKey.export({ format: 'jwk' }),
+      kid,
+      alg,
+      use: 'sig',
+    }));
+  }
+
+  async rotate(revokesEarlier: boolean): Promise<SigningKey> {
+    let sealed: string;
+    // Of two rotations at once, the loser goes again, so that its `revokesEarlier` is never lost.
+    do {
+      await this.#refresh(0);
+      sealed = this.#generate(revokesEarlier);
+    } while ((await this.#deployment.store.setting(this.#place(), sealed)) !== sealed);
+    this.#lookedAtMs = -Infinity;
+    await this.#looking;
+    await this.#refresh(0);
+    return this.current();
+  }
+
+  #place(): string {
+    return `signing key ${this.#use} ${this.#keys.length}`;
+  }
+
+  #generate(revokesEarlier: boolean): string {
+    const { store, keys } = this.#deployment;
+    const jwk = USES[this.#use].generate().privateKey.export({ format: 'jwk' });
+    return keys.seal(JSON.stringify({ jwk, createdAtMs: store.nowMs(), revokesEarlier }), this.#place());
+  }
+
+  async #refresh(maxAgeMs: number): Promise<void> {
+    if (performance.now() - this.#lookedAtMs < maxAgeMs) return;
+    this.#looking ??= this.#look().finally(() => {
+      this.#looking = undefined;
+    });
+    await this.#looking;
+  }
+
+  async #look(): Promise<void> {
+    const { store, keys } = this.#deployment;
+    const startedMs = performance.now();
+    while (true) {
+      const place = this.#place();
+      const sealed =
+        (await store.setting(place)) ??
+        (this.#keys.length === 0 && (await store.setting(place, this.#generate(false))));
+      if (!sealed) break;
+      const { jwk, createdAtMs, revokesEarlier } = JSON.parse(keys.unseal(sealed, place));
+      const privateKey = createPrivateKey({ key: jwk, format: 'jwk' });
+      const publicKey = createPublicKey(privateKey);
+      const kid = `procura-${hash('sha256', publicKey.export({ format: 'der', type: 'spki' })).slice(0, 24)}`;
+      this.#keys.push({ kid, alg: USES[this.#use].alg, privateKey, publicKey, createdAtMs, revokesEarlier });
+    }
+    this.#lookedAtMs = startedMs;
+  }
+}
