@@ -15,12 +15,14 @@ import { meansNoEffect, type Tool } from '../request/tool.ts';
 import { StoreError } from '../store/error.ts';
 import { type Call, type Claims, claimsOf, type Reply, type Send } from './call.ts';
 import { compare } from './compare.ts';
+import { consult } from './decision-point.ts';
 import { cancelled, deliver } from './deliver.ts';
 import { meetObligations } from './obligations.ts';
 import { DONE, FAILED, HELD, type Outcome, refused, UNKNOWN } from './outcome.ts';
 import { type Decided, inputOf, propose, readsSeen, underPolicy } from './proposal.ts';
 import { reasonsFor, refuseEarly } from './refuse.ts';
-import type { Runtime, Stopwatch } from './runtime.ts';
+import type { Runtime } from './runtime.ts';
+import { type Stopwatch, waitFor } from './stopwatch.ts';
 
 /** How often a call is decided again because something changed under it. */
 const MAX_ATTEMPTS = 12;
@@ -38,22 +40,24 @@ export interface Passage {
 /** Runs a call if it may run. It never throws: every failure is an outcome. */
 export async function enforce<Value>(runtime: Runtime, call: Call, send: Send<Value>): Promise<Outcome<Value>> {
   const decisionId = randomUUID();
-  const passage: Passage = { runtime, call, decisionId, lap: runtime.startStopwatch?.() };
   const { explain } = runtime.config;
   if (runtime.isClosing) return refused(decisionId, new StoreError('Procura is closed').reasons, explain);
+  const lap = runtime.startStopwatch?.({ kind: 'call', decisionId, tool: call.tool?.action });
+  const passage: Passage = { runtime, call, decisionId, lap };
+  let outcome: Outcome<Value> | undefined;
   runtime.running.set(decisionId, undefined);
   try {
-    let admitted: Admitted<Assessment>;
-    try {
-      admitted = await admit(passage, reserve);
-    } catch (error) {
-      return await refuseEarly(runtime, call, decisionId, error);
-    }
-    const { reasons, approval } = admitted.assessment;
-    if (reasons.length > 0) return refused(decisionId, reasons, explain, approval);
-    return await run(passage, admitted, send);
+    outcome = await admit(passage, reserve).then(
+      (admitted) => {
+        const { reasons, approval } = admitted.assessment;
+        return reasons.length > 0 ? refused(decisionId, reasons, explain, approval) : run(passage, admitted, send);
+      },
+      (error) => refuseEarly(runtime, call, decisionId, error, lap),
+    );
+    return outcome;
   } finally {
     runtime.running.delete(decisionId);
+    lap?.stop?.(outcome?.status ?? 'outcome_unknown');
   }
 }
 
@@ -84,15 +88,24 @@ export async function admit<Result extends Assessment>(
   for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
     const decided = await judge(passage, validated, claims);
 
+    // An outside decision point can only refuse further, so it never hears of a call that is denied already.
+    const point = runtime.config.services.get(validated.tool.service)?.decision_point;
+    const objections: Reason[] = [];
+    if (point && decided.verdict.decision.effect !== 'deny') {
+      objections.push(...(await waitFor(lap, 'decision_point', () => consult(point, decided))));
+      lap?.('decide');
+    }
+
     // 7. Compare, ahead of step 6, so that one commit can both reserve the call and mark it dispatched.
-    const objections = compare(runtime, decided);
+    objections.push(...compare(runtime, decided));
     if (call.options.signal?.aborted) objections.push(cancelled);
     lap?.('compare');
 
     // 6. Reserve.
     const proposal = propose(runtime, decided, objections);
     const { policy } = decided.beside;
-    const assessment = await runtime.tenant.commit(underPolicy(runtime, policy, step6(proposal))).catch((error) => {
+    const commit = () => runtime.tenant.commit(underPolicy(runtime, policy, step6(proposal)));
+    const assessment = await waitFor(lap, 'store', commit).catch((error) => {
       // If the commit went through after all, it holds capacity for a call that will never leave.
       if (error instanceof StoreError && error.inDoubt) void runtime.insist(settle(proposal.ticket, 'never_left'));
       throw error;
@@ -100,6 +113,7 @@ export async function admit<Result extends Assessment>(
     lap?.('reserve');
     if (!('stale' in assessment)) {
       runtime.kept.add(policy);
+      lap?.refused?.(assessment.reasons);
       return { decided, proposal, assessment };
     }
     if (assessment.stale === 'authority') runtime.authorities.delete(claims.grant);
@@ -118,7 +132,8 @@ export async function judge(
   const { authentication } = call;
 
   // 3. Resolve.
-  const authority = runtime.authorities.get(claims.grant) ?? (await runtime.resolve(claims.grant));
+  const authority =
+    runtime.authorities.get(claims.grant) ?? (await waitFor(lap, 'store', () => runtime.resolve(claims.grant)));
   const { chain, blocked, agentVersion } = authority;
   const { principal, actor, purposes, authority_context_id } = chain.leaf.statement;
   const identity = {
@@ -139,7 +154,7 @@ export async function judge(
 
   for (let mustBeFresh = false; ; mustBeFresh = true) {
     // 4. Look up facts.
-    const facts = asksFacts ? await runtime.facts.lookUp(request, mustBeFresh) : NO_FACTS;
+    const facts = asksFacts ? await waitFor(lap, 'facts', () => runtime.facts.lookUp(request, mustBeFresh)) : NO_FACTS;
     const policy = await runtime.policy.current();
     lap?.('facts');
 
@@ -178,17 +193,22 @@ async function run<Value>(
   // 8. Dispatch.
   if (!proposal.leavesNow) {
     const reasons = await awaitDispatch(passage, decided, ticket);
+    lap?.refused?.(reasons);
     if (reasons.length > 0) return refused(decisionId, reasons, runtime.config.explain);
   }
-  const reply = await deliver(runtime, { decided, ticket, send, signal: call.options.signal, onLateReply: settleAs });
+  const delivery = { decided, ticket, send, signal: call.options.signal, onLateReply: settleAs };
+  const reply = await waitFor(lap, 'upstream', () => deliver(runtime, delivery));
   lap?.('dispatch');
 
   // 9. Settle.
-  await settleAs(reply);
+  await waitFor(lap, 'store', () => settleAs(reply));
   lap?.('settle');
   if (reply.ended === 'succeeded') return { status: 'done', decisionId, message: DONE, value: reply.value };
-  if (reply.ended === 'never_left')
-    return refused(decisionId, [{ code: reply.reason, detail: reply.detail }], runtime.config.explain);
+  if (reply.ended === 'never_left') {
+    const reasons = [{ code: reply.reason, detail: reply.detail }];
+    lap?.refused?.(reasons);
+    return refused(decisionId, reasons, runtime.config.explain);
+  }
   const isHeld = canHold(ticket) && causeOf(reply, tool) !== 'no_effect';
   if (reply.ended !== 'error_reply') return { status: 'outcome_unknown', decisionId, message: isHeld ? HELD : UNKNOWN };
   return {
@@ -200,11 +220,15 @@ async function run<Value>(
 }
 
 /** Meets the obligations, compares again, and marks the call dispatched. If it returns reasons, the reservation is released. */
-async function awaitDispatch({ runtime, call }: Passage, decided: Decided, ticket: Ticket): Promise<readonly Reason[]> {
+async function awaitDispatch(
+  { runtime, call, lap }: Passage,
+  decided: Decided,
+  ticket: Ticket,
+): Promise<readonly Reason[]> {
   let reasons: readonly Reason[] = await meetObligations(runtime, decided, ticket);
   if (reasons.length === 0) reasons = call.options.signal?.aborted ? [cancelled] : compare(runtime, decided);
   try {
-    if (reasons.length === 0) return await runtime.tenant.commit(dispatch(ticket));
+    if (reasons.length === 0) return await waitFor(lap, 'store', () => runtime.tenant.commit(dispatch(ticket)));
     await runtime.insist(settle(ticket, 'never_left', codesOf(reasons)));
   } catch (error) {
     reasons = reasonsFor(error);

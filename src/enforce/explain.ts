@@ -10,7 +10,8 @@ import { StoreError } from '../store/error.ts';
 import type { Call } from './call.ts';
 import { type Admitted, admit } from './enforce.ts';
 import { reasonsFor } from './refuse.ts';
-import type { Runtime, Step } from './runtime.ts';
+import type { Runtime } from './runtime.ts';
+import type { Step } from './stopwatch.ts';
 
 /** What would happen to a call now, and why. It is for operators: it names rules, limits and budgets. */
 export interface Explanation extends Partial<RuntimeDecision> {

@@ -6,6 +6,7 @@ import { StoreError } from '../store/error.ts';
 import type { Call } from './call.ts';
 import { type Outcome, refused } from './outcome.ts';
 import type { Runtime } from './runtime.ts';
+import type { Stopwatch } from './stopwatch.ts';
 
 /** The reasons behind anything that steps 1 to 6 throw. A bug refuses the call like any other failure. */
 export function reasonsFor(error: unknown): readonly Reason[] {
@@ -22,6 +23,7 @@ export async function refuseEarly(
   call: Call,
   decisionId: string,
   error: unknown,
+  lap?: Stopwatch,
   type: DecisionEntry['type'] = 'decision',
 ): Promise<Outcome<never>> {
   const { grant, actor } = call.options;
@@ -57,5 +59,6 @@ export async function refuseEarly(
     if (!isOutage) reasons = prevailing([...reasons, ...reasonsFor(failure)]);
     warn(`not recorded: ${JSON.stringify({ tenant: runtime.config.tenant, ...entryOf(reasons) })}`);
   }
+  lap?.refused?.(reasons);
   return refused(decisionId, reasons, runtime.config.explain);
 }

@@ -12,6 +12,7 @@ import { FactFinder } from '../request/facts.ts';
 import type { Ground } from '../request/request.ts';
 import { StoreError } from '../store/error.ts';
 import type { Authority, Tenant } from '../store/tenant.ts';
+import type { Stopwatch, Watched } from './stopwatch.ts';
 
 const UPKEEP_EVERY_MS = 15 * SECOND_MS;
 const MAX_PRUNES = 1000;
@@ -35,12 +36,6 @@ export interface Host {
   obligations?: Readonly<Record<string, (call: ObligedCall) => unknown>> | undefined;
 }
 
-export type Step =
-  'validate' | 'identify' | 'resolve' | 'facts' | 'decide' | 'reserve' | 'compare' | 'dispatch' | 'settle';
-
-/** Is told as each step of one call ends. */
-export type Stopwatch = (step: Step) => void;
-
 /** What one tenant's calls share in one process. Each cache here is a guess that step 6 checks. */
 export class Runtime {
   readonly tenant: Tenant;
@@ -55,7 +50,7 @@ export class Runtime {
   readonly kept = new WeakSet<object>();
   /** Each call that is under way, with the way to stop waiting for its tool. */
   readonly running = new Map<string, (() => void) | undefined>();
-  startStopwatch: (() => Stopwatch) | undefined;
+  startStopwatch: ((watched: Watched) => Stopwatch) | undefined;
   /** This process's id in the store, once it has made a call. */
   process: string | undefined;
   isClosing = false;

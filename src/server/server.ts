@@ -9,13 +9,20 @@ import type { Config } from '../config/config.ts';
 import { absolutePath } from '../request/path.ts';
 import { openDeployment } from '../store/deployment.ts';
 import { sendError } from './errors.ts';
+import { addHealth } from './health.ts';
 import { addMetadata } from './metadata.ts';
+import { addMonitoring } from './metrics.ts';
 import { addOAuth } from './oauth.ts';
 import { HttpError } from './problem.ts';
 import { Site } from './site.ts';
 
 /** Each adds its routes. None decides anything: calls go to `enforce`. */
-const PARTS: readonly ((app: FastifyInstance, site: Site) => void)[] = [addMetadata, addOAuth];
+const PARTS: readonly ((app: FastifyInstance, site: Site) => void)[] = [
+  addMonitoring,
+  addHealth,
+  addMetadata,
+  addOAuth,
+];
 
 export interface Server {
   readonly url: string;

@@ -1,0 +1,133 @@
+/** Asks a service's outside decision point, by OpenID AuthZEN 1.0. Its answer can add an objection, and nothing else. */
+import { stringify } from '../base/canonical.ts';
+import type { Reason } from '../base/codes.ts';
+import { expand, expandValues } from '../base/env.ts';
+import { errorCode, ProcuraError } from '../base/errors.ts';
+import { type Json, JsonError, type JsonObject, parseJson, valueAt, withValueAt } from '../base/json.ts';
+import { toAmount } from '../base/money.ts';
+import type { Service } from '../config/config.ts';
+import { REDACTED } from '../evidence/decision.ts';
+import { replaceSecrets } from '../request/request.ts';
+import { cancelled } from './deliver.ts';
+import type { Decided } from './proposal.ts';
+
+type DecisionPoint = NonNullable<Service['decision_point']>;
+
+export const EVALUATION_PATH = '/access/v1/evaluation';
+/** The type of a resource whose id is a URI that Procura derived from the arguments. */
+export const DERIVED_RESOURCE = 'procura_resource';
+
+const MAX_PARALLEL = 8;
+const MAX_REPLY_BYTES = 64 * 1024;
+const MAX_REPLY_NESTING = 64;
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+/** Something that went wrong, in words that hold no URL, header or reply. */
+class Unclear extends Error {}
+
+const unavailable = (why: string): Reason => ({
+  code: 'DECISION_POINT_UNAVAILABLE',
+  detail: `the decision point gave no decision: ${why}`,
+});
+
+/** Empty only if it permitted every resource of every item. All share one deadline, and the first objection ends the rest. */
+export async function consult(point: DecisionPoint, decided: Decided): Promise<Reason[]> {
+  const { signal } = decided.call.options;
+  if (signal?.aborted) return [cancelled];
+  const controller = new AbortController();
+  const objections: Reason[] = [];
+  const object = (reason: Reason) => {
+    objections[0] ??= reason;
+    controller.abort();
+  };
+  const cancel = () => object(cancelled);
+  const overdue = unavailable(`no answer came within ${point.timeout} ms`);
+  const timer = setTimeout(object, Math.min(point.timeout, MAX_TIMER_MS), overdue);
+  signal?.addEventListener('abort', cancel);
+
+  const questions = questionsOf(decided);
+  const work = async () => {
+    try {
+      for (const question of questions) {
+        if (await permits(point, question, decided.decisionId, controller.signal)) continue;
+        return object({ code: 'DECISION_POINT_DENIED', detail: `the decision point denies ${question.resource.id}` });
+      }
+    } catch (error) {
+      object(unavailable(whyNot(error)));
+    }
+  };
+  await Promise.all(Array.from({ length: MAX_PARALLEL }, work));
+  clearTimeout(timer);
+  signal?.removeEventListener('abort', cancel);
+  return objections;
+}
+
+/** One for each resource of each item. An item is shown as the call that would have it alone. */
+function* questionsOf({ input, beside: { request, chain } }: Decided) {
+  const { tool, items, verbs, purpose } = request;
+  const { principal, agent, authority } = input;
+  const args = replaceSecrets(tool, request.args, () => REDACTED);
+  const subject = {
+    type: chain.leaf.statement.actor.type,
+    id: agent.id,
+    properties: { principal: principal.id, version: agent.version },
+  };
+  const context = {
+    time: input.context.now,
+    tenant: principal.tenantId,
+    grant: authority.grantId,
+    purpose,
+    verbs,
+    risk_class: input.context.riskClass,
+    items: items.length,
+    totals: request.money.map(toAmount),
+  };
+  for (const [index, { resources }] of items.entries()) {
+    const properties = tool.each ? withOneItem(args, tool.each, index) : args;
+    for (const id of new Set(resources.map(({ uri }) => uri))) {
+      yield { subject, action: { name: tool.action, properties }, resource: { type: DERIVED_RESOURCE, id }, context };
+    }
+  }
+}
+
+function withOneItem(args: JsonObject, each: readonly string[], index: number): JsonObject {
+  const item = valueAt(args, [...each, String(index)]);
+  // If the whole list is secret, there is no item to show.
+  return item === undefined ? args : withValueAt(args, each, [item]);
+}
+
+async function permits(point: DecisionPoint, question: object, id: string, signal: AbortSignal): Promise<boolean> {
+  const url = new URL(expand(point.url));
+  if (url.pathname === '/') url.pathname = EVALUATION_PATH;
+  const headers = new Headers(expandValues(point.headers));
+  headers.set('content-type', 'application/json');
+  headers.set('accept', 'application/json');
+  headers.set('x-request-id', id);
+  const response = await fetch(url, { method: 'POST', headers, body: stringify(question), redirect: 'manual', signal });
+  const decision = valueAt(await bodyOf(response), ['decision']);
+  if (typeof decision !== 'boolean') throw new Unclear('its answer has no "decision" that is true or false');
+  return decision;
+}
+
+async function bodyOf({ status, body }: Response): Promise<Json> {
+  if (status !== 200) {
+    await body?.cancel();
+    throw new Unclear(`it answered with status ${status}`);
+  }
+  const chunks: Uint8Array[] = [];
+  let bytes = 0;
+  for await (const chunk of body ?? []) {
+    bytes += chunk.length;
+    if (bytes > MAX_REPLY_BYTES) throw new Unclear('its answer is larger than 64 KiB');
+    chunks.push(chunk);
+  }
+  return parseJson(new TextDecoder().decode(Buffer.concat(chunks)), MAX_REPLY_NESTING);
+}
+
+/** The text of a client's error may quote a URL or a header, so only its code is kept. */
+function whyNot(error: unknown): string {
+  if (error instanceof Unclear || error instanceof ProcuraError) return error.message;
+  if (error instanceof JsonError) return `its answer cannot be read, because ${error.message}`;
+  const code = errorCode((error as Error | undefined)?.cause) ?? errorCode(error);
+  return code && /^[A-Z_]{1,40}$/.test(code) ? `the request failed with ${code}` : 'the request failed';
+}

@@ -1,0 +1,31 @@
+import type { Reason, Status } from '../base/codes.ts';
+
+export type Step =
+  'validate' | 'identify' | 'resolve' | 'facts' | 'decide' | 'reserve' | 'compare' | 'dispatch' | 'settle';
+
+/** What a call can wait for outside this process. */
+export type Dependency = 'store' | 'facts' | 'decision_point' | 'upstream';
+
+/** How a call ended. A question about one ends as `allowed` where the call would have run. */
+export type Ending = Status | 'allowed';
+
+/** All that a stopwatch learns of a call as it starts. Nothing in it comes from the caller. */
+export interface Watched {
+  readonly kind: 'call' | 'evaluation';
+  readonly decisionId: string;
+  /** Undefined if it is not declared. */
+  readonly tool: string | undefined;
+}
+
+/** Watches one call, and has no say in it. It is told as each step ends; a step that is taken again ends again. */
+export interface Stopwatch {
+  (step: Step): void;
+  /** Runs `work`, which waits for the dependency, and returns what it gives. */
+  wait?<T>(dependency: Dependency, work: () => Promise<T>): Promise<T>;
+  /** Why the call stops, which its outcome tells only with `explain`. An empty list stops nothing. */
+  refused?(reasons: readonly Reason[]): void;
+  stop?(ending: Ending): void;
+}
+
+export const waitFor = <T>(lap: Stopwatch | undefined, dependency: Dependency, work: () => Promise<T>): Promise<T> =>
+  lap?.wait ? lap.wait(dependency, work) : work();
