@@ -8,6 +8,7 @@ import { MINUTE_MS } from '../base/time.ts';
 import type { Config } from '../config/config.ts';
 import { absolutePath } from '../request/path.ts';
 import { openDeployment } from '../store/deployment.ts';
+import { addAuthzen } from './authzen.ts';
 import { sendError } from './errors.ts';
 import { addHealth } from './health.ts';
 import { addMetadata } from './metadata.ts';
@@ -22,6 +23,7 @@ const PARTS: readonly ((app: FastifyInstance, site: Site) => void)[] = [
   addHealth,
   addMetadata,
   addOAuth,
+  addAuthzen,
 ];
 
 export interface Server {

@@ -1,0 +1,134 @@
+/** OpenID AuthZEN 1.0. Each answer is advice: it is recorded, and reserves nothing. */
+import type { FastifyInstance, FastifyRequest, RouteShorthandOptions } from 'fastify';
+import * as z from 'zod';
+import { readOperatorKey } from '../admin/operator-key.ts';
+import { isObject, JsonError, type JsonObject, parseJson } from '../base/json.ts';
+import { EVALUATION_PATH } from '../enforce/decision-point.ts';
+import { evaluate } from '../enforce/evaluate.ts';
+import { type Asker, callOf, conformed, jsonObject } from './authzen-call.ts';
+import { HttpError, sendProblem } from './problem.ts';
+import type { Site } from './site.ts';
+
+const EVALUATIONS_PATH = '/access/v1/evaluations';
+const MAX_EVALUATIONS = 100;
+const MAX_BODY_BYTES = 1024 * 1024;
+/** The levels of a batch that lie above an item's properties. */
+const ENVELOPE_NESTING = 4;
+
+const batch = z.object({
+  evaluations: z
+    .array(z.unknown(), 'must be a list')
+    .max(MAX_EVALUATIONS, `must have at most ${MAX_EVALUATIONS} items`)
+    .default([]),
+  options: z
+    .object(
+      {
+        evaluations_semantic: z
+          .enum(
+            ['execute_all', 'deny_on_first_deny', 'permit_on_first_permit'],
+            'must be execute_all, deny_on_first_deny or permit_on_first_permit',
+          )
+          .default('execute_all'),
+      },
+      'must be an object',
+    )
+    .prefault({}),
+});
+
+interface Decision {
+  readonly decision: boolean;
+  readonly context: {
+    readonly decisionId?: string;
+    readonly status?: string | undefined;
+    readonly reason?: string;
+    readonly reasonCodes?: readonly string[] | undefined;
+    /** The question got no answer. Alone, it would have got this HTTP status. */
+    readonly error?: { readonly status: number; readonly message: string };
+  };
+}
+
+export function addAuthzen(app: FastifyInstance, site: Site): void {
+  const askers = new WeakMap<FastifyRequest, Asker>();
+  const echoing: RouteShorthandOptions = {
+    async onSend({ headers }, reply) {
+      if (headers['x-request-id'] !== undefined) reply.header('x-request-id', headers['x-request-id']);
+    },
+  };
+  const guarded: RouteShorthandOptions = {
+    ...echoing,
+    bodyLimit: MAX_BODY_BYTES,
+    async onRequest(request, reply) {
+      const isOperator = readOperatorKey(request.headers.authorization?.split(' ').at(-1) ?? '') !== undefined;
+      const asker = isOperator
+        ? site.operator(request, ['enforcer', 'operator'])
+        : site.agent(request, reply, undefined);
+      askers.set(request, await asker);
+    },
+  };
+
+  for (const path of [EVALUATION_PATH, EVALUATIONS_PATH]) {
+    app.post(path, guarded, async (request, reply) => {
+      const body = bodyOf(request, site.config.limits.nesting + ENVELOPE_NESTING);
+      const left = new AbortController();
+      reply.raw.once('close', () => reply.raw.writableEnded || left.abort());
+      const ask = (question: unknown) => answer(askers.get(request) as Asker, body, question, left.signal);
+
+      const many = path === EVALUATIONS_PATH ? conformed(batch, body) : undefined;
+      if (many?.evaluations.length) return { evaluations: await answerEach(many, ask) };
+      const decision = await ask({});
+      const { error, status, ...members } = decision.context;
+      return error ? sendProblem(reply, error.status, error.message, { outcome: status, ...members }) : decision;
+    });
+  }
+
+  app.get('/.well-known/authzen-configuration', echoing, async (request) => {
+    const origin = site.address.originOf(request);
+    return {
+      policy_decision_point: origin,
+      access_evaluation_endpoint: origin + EVALUATION_PATH,
+      access_evaluations_endpoint: origin + EVALUATIONS_PATH,
+    };
+  });
+}
+
+function bodyOf({ body, headers }: FastifyRequest, maxNesting: number): JsonObject {
+  if (!/^application\/json\s*(;|$)/i.test(headers['content-type'] ?? ''))
+    throw new HttpError(400, 'The Content-Type must be application/json.');
+  try {
+    const value = parseJson(new TextDecoder('utf-8', { fatal: true }).decode(body as Buffer | undefined), maxNesting);
+    if (isObject(value)) return value;
+  } catch (error) {
+    const why = error instanceof JsonError ? error.message : 'it is not UTF-8';
+    throw new HttpError(400, `The body cannot be read, because ${why}.`);
+  }
+  throw new HttpError(400, 'The body must be a JSON object.');
+}
+
+async function answerEach(
+  { evaluations, options: { evaluations_semantic: semantic } }: z.output<typeof batch>,
+  ask: (question: unknown) => Promise<Decision>,
+): Promise<Decision[]> {
+  if (semantic === 'execute_all') return Promise.all(evaluations.map(ask));
+  const answers: Decision[] = [];
+  for (const question of evaluations) {
+    answers.push(await ask(question));
+    if (answers.at(-1)?.decision === (semantic === 'permit_on_first_permit')) break;
+  }
+  return answers;
+}
+
+/** An outage or a malformed question is an error, so that nobody takes it for a denial. */
+async function answer(asker: Asker, defaults: JsonObject, question: unknown, signal: AbortSignal): Promise<Decision> {
+  try {
+    const call = await callOf(asker, { ...defaults, ...conformed(jsonObject, question) }, signal);
+    const { effect, decisionId, status, message, reasonCodes } = await evaluate(asker.runtime, call);
+    if (effect === 'allow') return { decision: true, context: { decisionId } };
+    const told = { decisionId, status, reasonCodes };
+    if (status !== 'invalid' && status !== 'unavailable')
+      return { decision: false, context: { ...told, reason: message } };
+    return { decision: false, context: { ...told, error: { status: status === 'invalid' ? 400 : 503, message } } };
+  } catch (error) {
+    if (!(error instanceof HttpError)) throw error;
+    return { decision: false, context: { error: { status: error.statusCode, message: error.message } } };
+  }
+}
