@@ -3,7 +3,7 @@ import { credentials, serve } from '../support/served.js';
 
 /** Serves a project, with an enforcer's way to ask it. A body that is text is sent as it is. */
 export async function asking(project) {
-  const { url } = await serve(project);
+  const { url, close } = await serve(project);
   const admin = await credentials(project);
   const key = await admin.operatorKey('app', ['enforcer']);
   const post =
@@ -16,7 +16,7 @@ export async function asking(project) {
       });
       return { status: response.status, headers: response.headers, body: await response.json() };
     };
-  return { url, key, admin, ask: post('evaluation'), askAll: post('evaluations') };
+  return { url, close, key, admin, ask: post('evaluation'), askAll: post('evaluations') };
 }
 
 /** The bank of `guarded`, served. */
