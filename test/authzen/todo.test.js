@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { inHours, project, ROOT } from '../support/project.js';
+import { project, ROOT } from '../support/project.js';
 import { asking } from './support.js';
 
 const VECTORS = join(process.env.PROCURA_VECTORS ?? '', 'authzen/todo-decisions.json');
@@ -11,7 +11,7 @@ const example = () => project({ 'procura.yaml': read('procura.yaml'), 'policy.ya
 
 test("the example's README gets the answers that it promises", async () => {
   const site = example();
-  await (await site.open()).grants.issue({ ...parse(read('grants/editor.yaml')), expires_at: inHours(1) });
+  await (await site.open()).grants.issue(join(ROOT, 'examples/authzen/grants/editor.yaml'));
   const { ask } = await asking(site);
   const question = JSON.parse(/-d '(.*?)'/s.exec(read('README.md'))[1]);
   const decisionWith = async (properties) => {
@@ -43,7 +43,7 @@ test.skipIf(!existsSync(VECTORS))("the example gives every decision of the worki
   for (const [index, [role, name]] of USERS.entries()) {
     const owner = owners.find((id) => id.startsWith(`${name}@`));
     const grant = parse(read(`grants/${role}.yaml`).replaceAll(`${role}@example.com`, owner));
-    await grants.issue({ ...grant, actor: subjects[index], expires_at: inHours(1) });
+    await grants.issue({ ...grant, actor: subjects[index] });
   }
   const { ask, askAll } = await asking(site);
 
