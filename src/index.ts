@@ -9,3 +9,4 @@ export type { Outcome } from './enforce/outcome.ts';
 export type { EvidenceRecord } from './evidence/record.ts';
 export type { RuntimeDecision, RuntimeDecisionInput } from './policy/contract.ts';
 export { type OpenOptions, open, type Procura } from './procura.ts';
+export { type Connection, type ConnectOptions, connect } from './remote/connect.ts';

@@ -4,7 +4,8 @@ import { Grants } from './admin/grants.ts';
 import { Holds } from './admin/holds.ts';
 import { Principals } from './admin/principals.ts';
 import { findTool, loadConfig } from './config/config.ts';
-import type { Call, CallOptions, Dispatch, Send } from './enforce/call.ts';
+import type { Call, CallOptions, Dispatch } from './enforce/call.ts';
+import { sendBy } from './enforce/deliver.ts';
 import { enforce } from './enforce/enforce.ts';
 import { type Explanation, explain } from './enforce/explain.ts';
 import type { Outcome } from './enforce/outcome.ts';
@@ -48,14 +49,7 @@ export class Procura {
     tool: string,
     handler: (args: Args, dispatch: Dispatch) => Value,
   ): (args: Args, options: CallOptions) => Promise<Outcome<Awaited<Value>>> {
-    const send: Send<Awaited<Value>> = async (args, dispatch) => {
-      try {
-        return { ended: 'succeeded', value: await handler(args as Args, dispatch) };
-      } catch (error) {
-        const { status, statusCode, code } = (error ?? {}) as Record<string, unknown>;
-        return { ended: 'error_reply', error, code: status ?? statusCode ?? code };
-      }
-    };
+    const send = sendBy(handler);
     return (args, options) => enforce(this.#runtime, this.#call(tool, args, options), send);
   }
 

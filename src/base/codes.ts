@@ -111,6 +111,8 @@ const ENTRIES = Object.fromEntries(
     .map((entry, rank) => [entry.code, { ...entry, rank }]),
 ) as Record<string, unknown> as Record<ReasonCode, { kind: Kind; status: RefusalStatus; rank: number }>;
 
+export const REASON_CODES = Object.keys(ENTRIES) as [ReasonCode, ...ReasonCode[]];
+
 export const statusOf = (code: ReasonCode): RefusalStatus => ENTRIES[code].status;
 
 export const outranks = (code: ReasonCode, other: ReasonCode): boolean => ENTRIES[code].rank < ENTRIES[other].rank;

@@ -38,6 +38,17 @@ export function withValueAt<T extends Json>(root: T, path: readonly string[], va
   return Object.freeze(isList(root) ? root.with(Number(key), inner) : { ...(root as JsonObject), [key]: inner }) as T;
 }
 
+/** Where `after` differs from `before`, for an `after` that was made from it by `withValueAt`. */
+export function differences(
+  before: Json | undefined,
+  after: Json,
+  path: string[] = [],
+): { path: string[]; value: Json }[] {
+  if (before === after || (isOversizeNumber(before) && isOversizeNumber(after))) return [];
+  if (!(isObject(before) && isObject(after)) && !(isList(before) && isList(after))) return [{ path, value: after }];
+  return Object.entries(after).flatMap(([key, value]) => differences(valueAt(before, [key]), value, [...path, key]));
+}
+
 /** Calls `visit` with each string, number and piece of punctuation in well-formed JSON, until it returns true. */
 function scan(text: string, visit: (first: string, start: number, end: number) => boolean): void {
   const token = /["{}[\]:]|-?\d[\d.eE+-]*/g;

@@ -3,7 +3,7 @@ import type { Reason } from '../base/codes.ts';
 import { isObject, type JsonObject } from '../base/json.ts';
 import { expiredDecision } from '../ledger/reserve.ts';
 import { freeze } from '../request/freeze.ts';
-import { requestDigest } from '../request/request.ts';
+import { digestedForm } from '../request/request.ts';
 import type { Decided } from './proposal.ts';
 import type { Runtime } from './runtime.ts';
 
@@ -13,7 +13,7 @@ export const digestMismatch: Reason = {
 };
 
 function wasDecided({ ground }: Runtime, { input, beside: { request }, verdict }: Decided, args: JsonObject): boolean {
-  const canonicalDigest = requestDigest(request, request.purpose, args, ground);
+  const canonicalDigest = digest(digestedForm(request, request.purpose, args, ground));
   return digest({ ...input, request: { ...input.request, canonicalDigest } }) === verdict.decision.inputDigest;
 }
 

@@ -1,35 +1,39 @@
-import { codesOf, type Reason } from '../base/codes.ts';
+import type { Reason, ReasonCode } from '../base/codes.ts';
 import { ProcuraError } from '../base/errors.ts';
-import { recheck } from '../ledger/dispatch.ts';
+import type { JsonObject } from '../base/json.ts';
 import { expiredDecision } from '../ledger/reserve.ts';
-import type { Ticket } from '../ledger/rows.ts';
-import { idempotencyKeyOf } from '../ledger/settle.ts';
 import type { Dispatch, Reply, Send } from './call.ts';
-import { digestMismatch, isWhatWasDecided } from './compare.ts';
-import type { Decided } from './proposal.ts';
-import type { Runtime } from './runtime.ts';
+import { digestMismatch } from './compare.ts';
 
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export const cancelled: Reason = { code: 'CALL_CANCELLED', detail: 'it was cancelled before it left' };
 
-interface Delivery<Value> {
-  readonly decided: Decided;
-  readonly ticket: Ticket;
+/** A call that is marked dispatched, in this process or for a remote one. */
+export interface Delivery<Value> {
+  readonly decisionId: string;
+  readonly idempotencyKey: string;
+  readonly args: JsonObject;
+  readonly timeoutMs: number;
+  /** A process that was paused after the commit may have been taken for dead, and its call reconciled as never sent. */
+  readonly hasExpired: boolean;
   readonly signal: AbortSignal | undefined;
   readonly send: Send<Value>;
+  isDecided(outgoing: unknown): boolean;
+  recheck(): Promise<readonly ReasonCode[]>;
+  /** Is given the way to stop waiting, for a shutdown. */
+  onWait(stop: () => void): void;
   /** Is given a reply that comes after the wait has ended. */
   onLateReply(reply: Reply<Value>): void;
 }
 
-/** Hands a dispatched call to its tool, and waits until it answers, times out or is cancelled. */
-export function deliver<Value>(runtime: Runtime, delivery: Delivery<Value>): Promise<Reply<Value>> {
-  const { decided, ticket, signal, send } = delivery;
-  const { args, tool } = decided.beside.request;
-  // A process that was paused after its commit may have been taken for dead, and its call reconciled as never sent.
-  const hasExpired = runtime.tenant.store.nowMs() >= ticket.expiresAtMs;
-  const stop = signal?.aborted ? cancelled : hasExpired ? expiredDecision : undefined;
-  if (stop) return Promise.resolve({ ended: 'never_left', reason: stop.code, detail: stop.detail });
+const neverLeft = ({ code, detail }: Reason) => ({ ended: 'never_left', reason: code, detail }) as const;
+
+/** Hands a call to its tool, and waits until it answers, times out or is cancelled. */
+export function deliver<Value>(delivery: Delivery<Value>): Promise<Reply<Value>> {
+  const { signal } = delivery;
+  if (signal?.aborted) return Promise.resolve(neverLeft(cancelled));
+  if (delivery.hasExpired) return Promise.resolve(neverLeft(expiredDecision));
 
   return new Promise((resolve) => {
     let isWaiting = true;
@@ -51,19 +55,19 @@ export function deliver<Value>(runtime: Runtime, delivery: Delivery<Value>): Pro
       controller.abort(signal?.aborted ? signal.reason : undefined);
     };
     const cancel = () => giveUp('cancelled');
-    const timer = setTimeout(giveUp, Math.min(tool.timeoutMs, MAX_TIMER_MS), 'timeout');
+    const timer = setTimeout(giveUp, Math.min(delivery.timeoutMs, MAX_TIMER_MS), 'timeout');
     signal?.addEventListener('abort', cancel);
-    runtime.running.set(ticket.id, cancel);
+    delivery.onWait(cancel);
 
     const dispatch: Dispatch = {
-      decisionId: ticket.id,
-      idempotencyKey: idempotencyKeyOf(ticket),
+      decisionId: delivery.decisionId,
+      idempotencyKey: delivery.idempotencyKey,
       get signal() {
         controller ??= new AbortController();
         return controller.signal;
       },
       verify(outgoing) {
-        if (isWhatWasDecided(runtime, decided, outgoing)) {
+        if (delivery.isDecided(outgoing)) {
           hasVerified = true;
           return;
         }
@@ -74,19 +78,27 @@ export function deliver<Value>(runtime: Runtime, delivery: Delivery<Value>): Pro
         if (isWaiting) timer.refresh();
       },
     };
-    const whyNot = () =>
-      runtime.tenant.commit(recheck(ticket)).then(codesOf, () => codesOf([{ code: 'STORE_UNAVAILABLE', detail: '' }]));
 
-    send(args, dispatch, whyNot).then(
+    delivery.send(delivery.args, dispatch, delivery.recheck).then(
       (reply) => {
         // The handler was stopped before its first send, so nothing has left.
         const wasStopped =
           reply.ended === 'error_reply' && mismatch !== undefined && reply.error === mismatch && !hasVerified;
-        finish(
-          wasStopped ? { ended: 'never_left', reason: digestMismatch.code, detail: digestMismatch.detail } : reply,
-        );
+        finish(wasStopped ? neverLeft(digestMismatch) : reply);
       },
       () => finish({ ended: 'lost' }),
     );
   });
+}
+
+/** A host's handler as a way to send. What it throws is the tool's error reply. */
+export function sendBy<Args, Value>(handler: (args: Args, dispatch: Dispatch) => Value): Send<Awaited<Value>> {
+  return async (args, dispatch) => {
+    try {
+      return { ended: 'succeeded', value: await handler(args as Args, dispatch) };
+    } catch (error) {
+      const { status, statusCode, code } = (error ?? {}) as Record<string, unknown>;
+      return { ended: 'error_reply', error, code: status ?? statusCode ?? code };
+    }
+  };
 }

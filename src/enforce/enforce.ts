@@ -2,27 +2,28 @@
 import { randomUUID } from 'node:crypto';
 import { codesOf, type Reason } from '../base/codes.ts';
 import { refusal } from '../base/errors.ts';
+import type { DecisionEntry } from '../evidence/record.ts';
 import type { Operation } from '../ledger/books.ts';
 import { contextId } from '../ledger/contexts.ts';
-import { dispatch } from '../ledger/dispatch.ts';
-import { type Assessment, type Proposal, reserve, type Stale } from '../ledger/reserve.ts';
+import { dispatch, recheck } from '../ledger/dispatch.ts';
+import { type Assessment, type Proposal, reserve, type Stale, weigh } from '../ledger/reserve.ts';
 import type { Ticket } from '../ledger/rows.ts';
-import { type Cause, canHold, settle } from '../ledger/settle.ts';
+import { type Cause, canHold, idempotencyKeyOf, settle } from '../ledger/settle.ts';
 import { type Circumstances, decide, unauthorised } from '../policy/decide.ts';
 import type { Facts } from '../request/facts.ts';
 import { canonicalRequest, type Validated, validate } from '../request/request.ts';
 import { meansNoEffect, type Tool } from '../request/tool.ts';
 import { StoreError } from '../store/error.ts';
 import { type Call, type Claims, claimsOf, type Reply, type Send } from './call.ts';
-import { compare } from './compare.ts';
+import { compare, isWhatWasDecided } from './compare.ts';
 import { consult } from './decision-point.ts';
-import { cancelled, deliver } from './deliver.ts';
+import { cancelled, type Delivery, deliver } from './deliver.ts';
 import { meetObligations } from './obligations.ts';
-import { DONE, FAILED, HELD, type Outcome, refused, UNKNOWN } from './outcome.ts';
+import { ended, type Outcome, refused } from './outcome.ts';
 import { type Decided, inputOf, propose, readsSeen, underPolicy } from './proposal.ts';
 import { reasonsFor, refuseEarly } from './refuse.ts';
 import type { Runtime } from './runtime.ts';
-import { type Stopwatch, waitFor } from './stopwatch.ts';
+import { type Ending, type Stopwatch, waitFor } from './stopwatch.ts';
 
 /** How often a call is decided again because something changed under it. */
 const MAX_ATTEMPTS = 12;
@@ -38,26 +39,39 @@ export interface Passage {
 }
 
 /** Runs a call if it may run. It never throws: every failure is an outcome. */
-export async function enforce<Value>(runtime: Runtime, call: Call, send: Send<Value>): Promise<Outcome<Value>> {
+export const enforce = <Value>(runtime: Runtime, call: Call, send: Send<Value>): Promise<Outcome<Value>> =>
+  pass(runtime, call, 'decision', (passage, admitted) => run(passage, admitted, send));
+
+/** Takes a call through steps 1 to 7, and hands it to `onward` unless it is refused. An evaluation reserves nothing. */
+export async function pass<Onward extends { status: Ending }>(
+  runtime: Runtime,
+  call: Call,
+  type: DecisionEntry['type'],
+  onward: (passage: Passage, admitted: Admitted<Assessment>) => Onward | Promise<Onward>,
+): Promise<Onward | Outcome<never>> {
   const decisionId = randomUUID();
   const { explain } = runtime.config;
   if (runtime.isClosing) return refused(decisionId, new StoreError('Procura is closed').reasons, explain);
-  const lap = runtime.startStopwatch?.({ kind: 'call', decisionId, tool: call.tool?.action });
+  const lap = runtime.startStopwatch?.({
+    kind: type === 'decision' ? 'call' : type,
+    decisionId,
+    tool: call.tool?.action,
+  });
   const passage: Passage = { runtime, call, decisionId, lap };
-  let outcome: Outcome<Value> | undefined;
+  let result: Onward | Outcome<never> | undefined;
   runtime.running.set(decisionId, undefined);
   try {
-    outcome = await admit(passage, reserve).then(
+    result = await admit(passage, type === 'decision' ? reserve : weigh).then<Onward | Outcome<never>, Outcome<never>>(
       (admitted) => {
         const { reasons, approval } = admitted.assessment;
-        return reasons.length > 0 ? refused(decisionId, reasons, explain, approval) : run(passage, admitted, send);
+        return reasons.length > 0 ? refused(decisionId, reasons, explain, approval) : onward(passage, admitted);
       },
-      (error) => refuseEarly(runtime, call, decisionId, error, lap),
+      (error) => refuseEarly(runtime, call, decisionId, error, lap, type),
     );
-    return outcome;
+    return result;
   } finally {
     runtime.running.delete(decisionId);
-    lap?.stop?.(outcome?.status ?? 'outcome_unknown');
+    lap?.stop?.(result?.status ?? 'outcome_unknown');
   }
 }
 
@@ -186,7 +200,7 @@ async function run<Value>(
 ): Promise<Outcome<Value>> {
   const { runtime, call, decisionId, lap } = passage;
   const { ticket } = proposal;
-  const { tool } = decided.beside.request;
+  const { tool, args } = decided.beside.request;
   const settleAs = (reply: Reply<Value>) =>
     runtime.insist(settle(ticket, causeOf(reply, tool), 'reason' in reply ? [reply.reason] : undefined));
 
@@ -196,27 +210,27 @@ async function run<Value>(
     lap?.refused?.(reasons);
     if (reasons.length > 0) return refused(decisionId, reasons, runtime.config.explain);
   }
-  const delivery = { decided, ticket, send, signal: call.options.signal, onLateReply: settleAs };
-  const reply = await waitFor(lap, 'upstream', () => deliver(runtime, delivery));
+  const delivery: Delivery<Value> = {
+    decisionId,
+    idempotencyKey: idempotencyKeyOf(ticket),
+    args,
+    timeoutMs: tool.timeoutMs,
+    hasExpired: runtime.tenant.store.nowMs() >= ticket.expiresAtMs,
+    signal: call.options.signal,
+    send,
+    isDecided: (outgoing) => isWhatWasDecided(runtime, decided, outgoing),
+    recheck: () => runtime.tenant.commit(recheck(ticket)).catch(reasonsFor).then(codesOf),
+    onWait: (stop) => runtime.running.set(decisionId, stop),
+    onLateReply: settleAs,
+  };
+  const reply = await waitFor(lap, 'upstream', () => deliver(delivery));
   lap?.('dispatch');
 
   // 9. Settle.
   await waitFor(lap, 'store', () => settleAs(reply));
   lap?.('settle');
-  if (reply.ended === 'succeeded') return { status: 'done', decisionId, message: DONE, value: reply.value };
-  if (reply.ended === 'never_left') {
-    const reasons = [{ code: reply.reason, detail: reply.detail }];
-    lap?.refused?.(reasons);
-    return refused(decisionId, reasons, runtime.config.explain);
-  }
-  const isHeld = canHold(ticket) && causeOf(reply, tool) !== 'no_effect';
-  if (reply.ended !== 'error_reply') return { status: 'outcome_unknown', decisionId, message: isHeld ? HELD : UNKNOWN };
-  return {
-    status: isHeld ? 'outcome_unknown' : 'failed',
-    decisionId,
-    message: isHeld ? HELD : FAILED,
-    error: reply.error,
-  };
+  if (reply.ended === 'never_left') lap?.refused?.([{ code: reply.reason, detail: reply.detail }]);
+  return ended(decisionId, reply, canHold(ticket) && causeOf(reply, tool) !== 'no_effect', runtime.config.explain);
 }
 
 /** Meets the obligations, compares again, and marks the call dispatched. If it returns reasons, the reservation is released. */
@@ -225,7 +239,15 @@ async function awaitDispatch(
   decided: Decided,
   ticket: Ticket,
 ): Promise<readonly Reason[]> {
-  let reasons: readonly Reason[] = await meetObligations(runtime, decided, ticket);
+  const { id: decisionId, tool, principal, actor, grant, expiresAtMs } = ticket;
+  const obliged = { decisionId, tool, principal, actor, grant, args: decided.beside.request.args };
+  const withinMs = expiresAtMs - runtime.tenant.store.nowMs();
+  let reasons: readonly Reason[] = await meetObligations(
+    runtime.obligations,
+    decided.verdict.decision.obligations,
+    obliged,
+    withinMs,
+  );
   if (reasons.length === 0) reasons = call.options.signal?.aborted ? [cancelled] : compare(runtime, decided);
   try {
     if (reasons.length === 0) return await waitFor(lap, 'store', () => runtime.tenant.commit(dispatch(ticket)));

@@ -1,32 +1,35 @@
 import type { Reason } from '../base/codes.ts';
+import type { JsonObject } from '../base/json.ts';
 import { expiredDecision } from '../ledger/reserve.ts';
-import type { Ticket } from '../ledger/rows.ts';
-import type { Decided } from './proposal.ts';
-import type { Runtime } from './runtime.ts';
+
+/** A call that has its reservation, and waits for its obligations. */
+export interface ObligedCall {
+  decisionId: string;
+  tool: string;
+  principal: string;
+  actor: string;
+  grant: string;
+  args: JsonObject;
+}
+
+export type Obligations = ReadonlyMap<string, (call: ObligedCall) => unknown>;
 
 /** Runs the handler of each obligation in turn, for no longer than the decision holds. Returns why the call may not leave. */
 export async function meetObligations(
-  runtime: Runtime,
-  { beside, verdict }: Decided,
-  ticket: Ticket,
+  handlers: Obligations,
+  names: readonly string[],
+  call: ObligedCall,
+  withinMs: number,
 ): Promise<Reason[]> {
-  const { id: decisionId, tool, principal, actor, grant, expiresAtMs } = ticket;
   let timer: NodeJS.Timeout | undefined;
   const expiry = new Promise<typeof expiredDecision>((resolve) => {
-    timer = setTimeout(resolve, expiresAtMs - runtime.tenant.store.nowMs(), expiredDecision);
+    timer = setTimeout(resolve, withinMs, expiredDecision);
   });
   try {
-    for (const name of verdict.decision.obligations) {
+    for (const name of names) {
       try {
-        const met = runtime.obligations.get(name)?.({
-          decisionId,
-          tool,
-          principal,
-          actor,
-          grant,
-          args: beside.request.args,
-        });
-        if ((await Promise.race([met, expiry])) === expiredDecision) return [expiredDecision];
+        if ((await Promise.race([handlers.get(name)?.({ ...call }), expiry])) === expiredDecision)
+          return [expiredDecision];
       } catch {
         return [{ code: 'OBLIGATION_FAILED', detail: `the handler of the obligation "${name}" failed` }];
       }

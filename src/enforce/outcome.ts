@@ -1,5 +1,6 @@
 import { codesOf, type Reason, type ReasonCode, statusOf } from '../base/codes.ts';
 import type { Approval } from '../ledger/rows.ts';
+import type { Reply } from './call.ts';
 
 interface Told {
   decisionId: string;
@@ -67,9 +68,26 @@ export function refused(
   } as Outcome<never>;
 }
 
-export const DONE = 'The call ran.';
-export const FAILED = 'The tool answered with an error.';
-export const UNKNOWN =
-  'The call was sent, but its outcome is unknown. Check whether it took effect before you repeat it.';
-export const HELD =
+const UNKNOWN = 'The call was sent, but its outcome is unknown. Check whether it took effect before you repeat it.';
+const HELD =
   'The call was sent, but its outcome is unknown. Do not repeat it: it is on hold until an operator has checked.';
+
+/** The outcome of a call that was dispatched. `isHeld` says whether anything short of success leaves a hold. */
+export function ended<Value>(
+  decisionId: string,
+  reply: Reply<Value>,
+  isHeld: boolean,
+  explain: boolean,
+): Outcome<Value> {
+  switch (reply.ended) {
+    case 'succeeded':
+      return { status: 'done', decisionId, message: 'The call ran.', value: reply.value };
+    case 'never_left':
+      return refused(decisionId, [{ code: reply.reason, detail: reply.detail }], explain);
+    case 'error_reply':
+      if (isHeld) return { status: 'outcome_unknown', decisionId, message: HELD, error: reply.error };
+      return { status: 'failed', decisionId, message: 'The tool answered with an error.', error: reply.error };
+    default:
+      return { status: 'outcome_unknown', decisionId, message: isHeld ? HELD : UNKNOWN };
+  }
+}

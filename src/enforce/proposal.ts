@@ -94,7 +94,7 @@ export function propose(runtime: Runtime, decided: Decided, objections: readonly
         : undefined,
     objections,
     leavesNow: !call.remote && decision.obligations.length === 0,
-    grounds: { context: claims.context, ...grounds(input, beside, verdict) },
+    grounds: { context: claims.context, remote: call.remote && true, ...grounds(input, beside, verdict) },
   };
 }
 

@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { boundedCache } from '../base/cache.ts';
 import { messageOf } from '../base/errors.ts';
-import type { JsonObject } from '../base/json.ts';
 import { warn } from '../base/text.ts';
 import { SECOND_MS } from '../base/time.ts';
 import type { Config } from '../config/config.ts';
@@ -12,21 +11,12 @@ import { FactFinder } from '../request/facts.ts';
 import type { Ground } from '../request/request.ts';
 import { StoreError } from '../store/error.ts';
 import type { Authority, Tenant } from '../store/tenant.ts';
+import type { Obligations, ObligedCall } from './obligations.ts';
 import type { Stopwatch, Watched } from './stopwatch.ts';
 
 const UPKEEP_EVERY_MS = 15 * SECOND_MS;
 const MAX_PRUNES = 1000;
 const RETRY_EVERY_MS = 250;
-
-/** A call that has its reservation, and waits for its obligations. */
-export interface ObligedCall {
-  decisionId: string;
-  tool: string;
-  principal: string;
-  actor: string;
-  grant: string;
-  args: JsonObject;
-}
 
 /** What the host lends to the enforcement path. */
 export interface Host {
@@ -43,7 +33,7 @@ export class Runtime {
   readonly ground: Ground;
   readonly policy: PolicySource;
   readonly facts: FactFinder;
-  readonly obligations: ReadonlyMap<string, (call: ObligedCall) => unknown>;
+  readonly obligations: Obligations;
   readonly authorities = boundedCache<Authority>(10_000);
   readonly seen = boundedCache<readonly string[]>(10_000);
   /** Policies that the store is known to have. */

@@ -6,8 +6,8 @@ export type Step =
 /** What a call can wait for outside this process. */
 export type Dependency = 'store' | 'facts' | 'decision_point' | 'upstream';
 
-/** How a call ended. A question about one ends as `allowed` where the call would have run. */
-export type Ending = Status | 'allowed';
+/** How a call ended. A question about one ends as `allowed` where the call would have run, and a remote one as `reserved`. */
+export type Ending = Status | 'allowed' | 'reserved';
 
 /** All that a stopwatch learns of a call as it starts. Nothing in it comes from the caller. */
 export interface Watched {

@@ -52,6 +52,8 @@ export interface DecisionEntry extends Partial<Parties> {
   readonly authentication?: Authentication | undefined;
   readonly riskClass?: string;
   readonly context?: string | undefined;
+  /** Another process was to send the call, so its transitions are what that process reported. */
+  readonly remote?: true | undefined;
   readonly verbs?: readonly string[];
   readonly purpose?: string | undefined;
   /** One for a plain call, and one for each item of a batch. */

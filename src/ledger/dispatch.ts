@@ -20,12 +20,12 @@ function lostAuthority(books: Books, { chain, principal }: Ticket): Reason[] {
 }
 
 /** Step 8 for a call that had to wait: marks it dispatched, or releases it and returns why not. */
-export function dispatch(ticket: Ticket): Operation<readonly Reason[]> {
+export function dispatch(ticket: Ticket, objections: readonly Reason[] = []): Operation<readonly Reason[]> {
   return {
     reads: [...settlementReads(ticket), ...authorityReads(ticket)],
     apply(books) {
       const reservation = presented(books, ticket);
-      const reasons = lostAuthority(books, ticket);
+      const reasons = [...lostAuthority(books, ticket), ...objections];
       if (chainChanged(books, ticket) || books.nowMs >= ticket.expiresAtMs) reasons.push(expiredDecision);
       if (reservation?.state !== 'reserved') return prevailing([...reasons, expiredDecision]);
       if (reasons.length > 0) {

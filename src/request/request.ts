@@ -198,18 +198,23 @@ function sumOf(items: readonly Item[]): Money[] {
 
 export function canonicalRequest(validated: Validated, purpose: string | undefined, ground: Ground): CanonicalRequest {
   const { action, verbs } = validated.tool;
-  return { ...validated, action, verbs, purpose, digest: requestDigest(validated, purpose, validated.args, ground) };
+  return {
+    ...validated,
+    action,
+    verbs,
+    purpose,
+    digest: digest(digestedForm(validated, purpose, validated.args, ground)),
+  };
 }
 
-/** The digest that the request would have with `args`. Step 7 passes what is about to be sent. */
-export function requestDigest(
-  request: Validated,
+/** The request as its digest covers it, if it had `args`. Step 7 passes what is about to be sent. */
+export function digestedForm(
+  { tool, money, resources }: Validated,
   purpose: string | undefined,
   args: JsonObject,
   ground: Ground,
-): Digest {
-  const { tool, money, resources } = request;
-  return digest({
+) {
+  return {
     args: replaceSecrets(tool, args, (secret) => ground.conceal(canonical(secret))),
     money,
     purpose,
@@ -217,7 +222,7 @@ export function requestDigest(
     service: tool.service,
     tool: tool.name,
     verbs: tool.verbs,
-  });
+  };
 }
 
 /** The arguments with each secret replaced: in the call, in each item of a batch, and in each item of any list on the way. */

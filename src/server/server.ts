@@ -16,6 +16,7 @@ import { addMonitoring } from './metrics.ts';
 import { addOAuth } from './oauth.ts';
 import { HttpError } from './problem.ts';
 import { Site } from './site.ts';
+import { addV1 } from './v1/v1.ts';
 
 /** Each adds its routes. None decides anything: calls go to `enforce`. */
 const PARTS: readonly ((app: FastifyInstance, site: Site) => void)[] = [
@@ -24,6 +25,7 @@ const PARTS: readonly ((app: FastifyInstance, site: Site) => void)[] = [
   addMetadata,
   addOAuth,
   addAuthzen,
+  addV1,
 ];
 
 export interface Server {

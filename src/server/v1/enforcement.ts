@@ -1,0 +1,104 @@
+import * as z from 'zod';
+import { REASON_CODES } from '../../base/codes.ts';
+import { strict } from '../../base/fields.ts';
+import { findTool } from '../../config/config.ts';
+import type { Call, CallOptions } from '../../enforce/call.ts';
+import { evaluate } from '../../enforce/evaluate.ts';
+import { dispatchRemotely, reserveRemotely, settleRemotely } from '../../enforce/remote.ts';
+import type { Caller } from '../../identity/authenticator.ts';
+import { invalidToken } from '../../identity/error.ts';
+import { sendOutcome } from '../problem.ts';
+import { agent, reserver } from './gates.ts';
+import { route } from './route.ts';
+import { evaluation, reserved, statusOf } from './schemas.ts';
+
+const fromToken = z.string().optional().describe("If given, it must be the token's.");
+
+export const callFields = {
+  tool: z.string().max(1024).describe('service/tool'),
+  args: z.unknown().optional(),
+  nonce: z.string().optional(),
+  purpose: z.string().optional(),
+  hints: z.unknown().optional(),
+  grant: fromToken,
+  actor: fromToken,
+  context: fromToken,
+};
+
+const callBody = strict({
+  ...callFields,
+  obligations: z.array(z.string()).max(1000).default([]).describe('Those that the caller can meet.'),
+});
+
+function callOf({ runtime, access, options, authentication }: Caller, body: z.output<typeof callBody>) {
+  const { tool: action, args, obligations, nonce, purpose, hints } = body;
+  if (!access.services.includes(action.split('/')[0] ?? '')) throw invalidToken('the token is for another audience');
+  const differing = (['grant', 'actor', 'context'] as const).find(
+    (claim) => (body[claim] ?? options[claim]) !== options[claim],
+  );
+  if (differing) throw invalidToken(`the token is for another ${differing}`);
+  return {
+    action,
+    tool: findTool(runtime.config, action),
+    args,
+    options: { ...options, nonce, purpose, hints: hints as CallOptions['hints'] },
+    authentication,
+    remote: { obligations },
+  } satisfies Call;
+}
+
+/** For enforcement points in other processes. */
+export const ENFORCEMENT = [
+  route({
+    method: 'POST',
+    path: '/v1/decide',
+    summary: 'Ask whether a call would be allowed now. Nothing is reserved.',
+    gate: agent,
+    body: callBody,
+    response: evaluation,
+    handle: ({ who, body }) => evaluate(who.runtime, callOf(who, body)),
+  }),
+  route({
+    method: 'POST',
+    path: '/v1/reserve',
+    summary: 'Decide a call, and reserve its budget, nonce, business key and approval.',
+    gate: agent,
+    body: callBody,
+    response: reserved,
+    async handle({ who, body, reply }) {
+      const result = await reserveRemotely(who.runtime, callOf(who, body));
+      return result.status === 'reserved' ? result : sendOutcome(reply, result);
+    },
+  }),
+  route({
+    method: 'POST',
+    path: '/v1/dispatch',
+    summary: 'Mark a reserved call dispatched. Send it only if this succeeds, which it does once.',
+    gate: reserver,
+    body: strict({ inputDigest: z.string().describe('Computed from what is about to be sent.') }),
+    response: statusOf('dispatched'),
+    async handle({ who, body, reply }) {
+      const refusal = await dispatchRemotely(who.runtime, who.handle, body.inputDigest);
+      return refusal ? sendOutcome(reply, refusal) : { status: 'dispatched' };
+    },
+  }),
+  route({
+    method: 'POST',
+    path: '/v1/settle',
+    summary: 'Report how a call ended. It is safe to repeat, and a late report settles a hold.',
+    gate: reserver,
+    body: strict({
+      ended: z.enum(['succeeded', 'error_reply', 'never_left', 'timeout', 'cancelled', 'lost']),
+      code: z
+        .union([z.int(), z.string().max(256)])
+        .optional()
+        .describe('Of an error reply.'),
+      reason: z.enum(REASON_CODES).optional().describe('Why the call never left.'),
+    }),
+    response: statusOf('settled'),
+    async handle({ who, body }) {
+      await settleRemotely(who.runtime, who.handle, body);
+      return { status: 'settled' };
+    },
+  }),
+];

@@ -1,0 +1,103 @@
+import * as z from 'zod';
+import { Approvals } from '../../admin/approvals.ts';
+import { Evidence } from '../../admin/evidence.ts';
+import { Holds } from '../../admin/holds.ts';
+import { strict } from '../../base/fields.ts';
+import { findTool } from '../../config/config.ts';
+import type { CallOptions } from '../../enforce/call.ts';
+import { explain } from '../../enforce/explain.ts';
+import type { EvidenceRecord } from '../../evidence/record.ts';
+import { callFields } from './enforcement.ts';
+import { operator } from './gates.ts';
+import { by } from './grants.ts';
+import { route } from './route.ts';
+import { approval, explanation, hold, page } from './schemas.ts';
+
+/** Approvals, holds and evidence. */
+export const OVERSIGHT = [
+  route({
+    method: 'GET',
+    path: '/v1/approvals',
+    summary: 'List the pending approvals, with secret arguments redacted.',
+    gate: operator('approver', 'operator', 'auditor'),
+    response: z.array(approval),
+    handle: ({ who }) => new Approvals(who.runtime.tenant).list(),
+  }),
+  route({
+    method: 'GET',
+    path: '/v1/approvals/{id}',
+    summary: 'Show all that a request holds, secret arguments included.',
+    gate: operator('approver'),
+    response: approval,
+    handle: ({ who, id }) => new Approvals(who.runtime.tenant).show(id),
+  }),
+  route({
+    method: 'POST',
+    path: '/v1/approvals/{id}/approve',
+    summary: 'Approve the request with this digest. It runs when the agent repeats the call.',
+    gate: operator('approver'),
+    body: strict({ digest: z.string().describe('The one that the approver was shown.'), note: z.string().optional() }),
+    response: approval,
+    handle: ({ who, id, body }) => new Approvals(who.runtime.tenant).approve(id, by(who, body)),
+  }),
+  route({
+    method: 'POST',
+    path: '/v1/approvals/{id}/reject',
+    summary: 'Reject a request, with a note that the agent receives.',
+    gate: operator('approver'),
+    body: strict({ digest: z.string().optional(), note: z.string().optional() }),
+    response: approval,
+    handle: ({ who, id, body }) => new Approvals(who.runtime.tenant).reject(id, by(who, body)),
+  }),
+  route({
+    method: 'GET',
+    path: '/v1/holds',
+    summary: 'List the calls whose outcome is unknown.',
+    gate: operator('operator', 'auditor'),
+    response: z.array(hold),
+    handle: ({ who }) => new Holds(who.runtime.tenant).list(),
+  }),
+  ...(
+    [
+      ['commit', 'Say that a held call took effect.'],
+      ['release', 'Say that a held call had no effect.'],
+    ] as const
+  ).map(([verb, summary]) =>
+    route({
+      method: 'POST',
+      path: `/v1/holds/{id}/${verb}`,
+      summary,
+      gate: operator('operator'),
+      body: strict({ reason: z.string() }),
+      response: hold,
+      handle: ({ who, id, body }) => new Holds(who.runtime.tenant)[verb](id, by(who, body)),
+    }),
+  ),
+  route({
+    method: 'GET',
+    path: '/v1/evidence',
+    summary: "Read a page of the tenant's records, oldest first.",
+    gate: operator('operator', 'auditor'),
+    query: strict({
+      from: z.coerce.number().int().min(0).default(0),
+      limit: z.coerce.number().int().min(1).max(1000).default(100),
+    }),
+    response: page,
+    async handle({ who, query: { from, limit } }) {
+      const records: EvidenceRecord[] = [];
+      for await (const record of new Evidence(who.runtime.tenant).log({ from }))
+        if (records.push(record) === limit) break;
+      return { records, next: from + records.length };
+    },
+  }),
+  route({
+    method: 'POST',
+    path: '/v1/explain',
+    summary: 'Show what would happen to a call, and why. Nothing is reserved.',
+    gate: operator('operator', 'auditor'),
+    body: strict({ ...callFields, grant: z.string(), actor: z.string().optional(), context: z.string().optional() }),
+    response: explanation,
+    handle: ({ who: { runtime }, body: { tool: action, args, ...options } }) =>
+      explain(runtime, { action, tool: findTool(runtime.config, action), args, options: options as CallOptions }),
+  }),
+];

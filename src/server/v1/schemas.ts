@@ -1,0 +1,123 @@
+/** What the routes answer. Objects may gain members, so none is closed. */
+import * as z from 'zod';
+import { REASON_CODES } from '../../base/codes.ts';
+
+const { string, looseObject: object, array } = z;
+
+export const anyObject = z.record(string(), z.unknown());
+const reasonCodes = array(z.enum(REASON_CODES));
+const effect = z.enum(['allow', 'deny', 'approval_required']);
+const parties = { principal: string(), actor: string(), grant: string(), chain: array(string()) };
+const amount = object({ amount: string(), currency: string() });
+const changes = array(object({ path: array(string()), value: z.unknown() }));
+
+export const problem = object({
+  type: string(),
+  title: string(),
+  status: z.int(),
+  detail: string(),
+  outcome: z.enum(['denied', 'approval_required', 'invalid', 'duplicate', 'unavailable']).optional(),
+  decisionId: string().optional(),
+  approvalId: string().optional(),
+  reasonCodes: reasonCodes.optional(),
+}).describe('RFC 9457 problem details. A refused call has an outcome and a decisionId.');
+
+export const evaluation = object({
+  effect,
+  decisionId: string(),
+  status: string().optional(),
+  message: string(),
+  reasonCodes: reasonCodes.optional(),
+});
+
+export const reserved = object({
+  status: z.literal('reserved'),
+  decisionId: string(),
+  reservation: string().describe('The Bearer credential for /v1/dispatch and /v1/settle.'),
+  input: object({
+    principal: object({ id: string(), tenantId: string(), status: z.enum(['active', 'blocked']) }),
+    agent: object({ id: string(), version: string() }),
+    authority: object({ grantId: string(), grantDigest: string() }),
+    request: object({ action: string(), resource: string(), canonicalDigest: string() }),
+    context: object({ now: string(), riskClass: string(), stateVersion: string() }),
+  }),
+  decision: object({
+    effect,
+    reasonCodes,
+    inputDigest: string(),
+    policyDigest: string(),
+    obligations: array(string()),
+    expiresAt: string(),
+  }),
+  request: anyObject.describe('The canonical request, but for its args.'),
+  rewrites: changes.describe('Apply these to your arguments: the result is what must be sent.'),
+  concealed: changes.describe('Apply these too, for the digest alone.'),
+  idempotencyKey: string(),
+  timeoutMs: z.int(),
+  canHold: z.boolean(),
+  noEffect: z.union([z.boolean(), array(z.union([string(), z.int()]))]),
+});
+
+export const statement = object({
+  aadp_version: z.literal('0.1'),
+  authority_id: string(),
+  principal: object({ type: string(), id: string() }),
+  actor: object({ type: string(), id: string() }),
+  resources: array(string()),
+  aars_actions: array(string()),
+  expires_at: string(),
+}).describe('An AADP 0.1 authority statement.');
+
+export const usage = array(
+  object({
+    grant: string(),
+    calls: object({ used: z.int(), limit: z.int().optional() }),
+    budgets: array(amount.extend({ per: string().optional(), spent: string(), held: string(), remaining: string() })),
+  }),
+);
+
+export const reach = object({
+  grants: array(string()),
+  inFlight: array(object({ decisionId: string(), tool: string(), grant: string(), state: string() })),
+  cancelledApprovals: array(string()),
+});
+
+export const approval = object({
+  approvalId: string(),
+  status: z.enum(['pending', 'approved', 'rejected', 'used', 'expired', 'cancelled']),
+  decisionId: string(),
+  digest: string(),
+  tool: string(),
+  ...parties,
+  args: anyObject,
+  items: array(object({ resources: array(string()), money: amount.optional(), facts: anyObject.optional() })),
+  expiresAt: string(),
+});
+
+export const hold = object({
+  holdId: string(),
+  decisionId: string(),
+  state: z.enum(['unknown', 'committed', 'released']),
+  cause: string(),
+  since: string(),
+  tool: string(),
+  ...parties,
+  money: array(amount),
+  idempotencyKey: string(),
+});
+
+export const page = object({
+  records: array(object({ v: z.int(), tenant: string(), seq: z.int(), time: string(), type: string() })),
+  next: z.int().describe('The `from` of the next page.'),
+});
+
+export const explanation = object({
+  effect,
+  reasonCodes,
+  steps: array(object({ step: string(), result: string(), detail: string() })),
+  rules: array(string()),
+  usage,
+});
+
+export const statusOf = <const Status extends string>(...statuses: [Status, ...Status[]]) =>
+  object({ status: z.enum(statuses) });
