@@ -89,7 +89,9 @@ export class Connections {
         client.release();
         resolve(result);
       };
-      this.#pool.connect().then(run).catch(fail);
+      // A new client reads its certificates at once, and throws if one has gone.
+      const connect = async () => this.#pool.connect();
+      connect().then(run).catch(fail);
     });
   }
 

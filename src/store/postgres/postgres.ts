@@ -1,5 +1,5 @@
 import pg, { type QueryResult } from 'pg';
-import { refusal } from '../../base/errors.ts';
+import { messageOf, refusal } from '../../base/errors.ts';
 import type { Changes, Read, Snapshot } from '../../ledger/books.ts';
 import type { Table } from '../../ledger/rows.ts';
 import { StoreError } from '../error.ts';
@@ -13,10 +13,24 @@ import { beginLocked, evictStalled, lockKey, select, write } from './statements.
 /** A reading of the clock that took longer than this to arrive may be behind. */
 const PROMPT_MS = 250;
 
+/**
+ * The SQLSTATEs with which the server refuses a statement: for its data, its rights, a conflict, a resource or a
+ * timeout. A pooler that loses the server reports an error too, with another code, and cannot know what was done.
+ */
+const REFUSED = /^(2[235]|4[02]|5[345]|57014)/;
+
 /** The URL is never quoted, since it may hold a password. */
 export function checkedUrl(url: string): string {
-  if (/^postgres(ql)?:\/\//.test(url)) return url;
-  throw refusal('CONFIGURATION_INVALID', 'the store must be a postgres:// URL. Leave "store" out to use SQLite.');
+  if (!/^postgres(ql)?:\/\//.test(url))
+    throw refusal('CONFIGURATION_INVALID', 'the store must be a postgres:// URL. Leave "store" out to use SQLite.');
+  try {
+    // This parses the URL and reads the certificates that it names. It connects to nothing.
+    new pg.Client(url);
+    return url;
+  } catch (error) {
+    const fix = error instanceof TypeError ? '\nPercent-encode any / ? or # in its password.' : '';
+    throw refusal('CONFIGURATION_INVALID', `the store's URL cannot be used: ${messageOf(error)}${fix}`);
+  }
 }
 
 /** A database that any number of processes on any number of machines share. A transaction takes two round trips. */
@@ -143,7 +157,7 @@ async function commit(attempt: Attempt, changes: pg.QueryConfig | undefined): Pr
   attempt.inDoubt = true;
   const refused = (error: unknown) => {
     // The server itself refused the changes, so the COMMIT behind them can only roll back.
-    if (error instanceof pg.DatabaseError) attempt.inDoubt = false;
+    if (error instanceof pg.DatabaseError && REFUSED.test(error.code ?? '')) attempt.inDoubt = false;
     throw error;
   };
   await together(client, () => [client.query(changes).catch(refused), client.query('COMMIT')]);
