@@ -27,11 +27,15 @@ export async function copyToPostgres({ state, limits }: Config, url: string): Pr
     await target.query(
       "BEGIN; SET LOCAL synchronous_commit = on; SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = '10s'",
     );
-    const counts = await source.retire(async (tables) => {
+    const counts = await source.retire(String(await settingOf(target, 'id')), async (tables, isRepeat) => {
       await target.query(`LOCK TABLE ${tables.map(({ name }) => `procura.${name}`).join(', ')} IN EXCLUSIVE MODE`);
+      // An earlier run may have committed without hearing so.
+      const earlier = isRepeat && (await settingOf(target, 'copied'));
+      if (earlier) return JSON.parse(earlier) as Record<string, number>;
       const copied: Record<string, number> = {};
       for (const { name } of tables) await requireEmpty(target, name);
       for (const { name, rows } of tables) copied[name] = await copyTable(target, name, rows());
+      await copyTable(target, 'settings', [{ id: 'copied', value: JSON.stringify(copied) }]);
       return copied;
     });
     isRetired = true;
@@ -45,6 +49,10 @@ export async function copyToPostgres({ state, limits }: Config, url: string): Pr
   } finally {
     await Promise.all([target.end(), source.close()]);
   }
+}
+
+async function settingOf(target: pg.Client, id: string): Promise<string | undefined> {
+  return (await target.query('SELECT value FROM procura.settings WHERE id = $1', [id])).rows[0]?.value;
 }
 
 async function requireEmpty(target: pg.Client, table: string): Promise<void> {

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import type { PoolClient } from 'pg';
 import { refusal } from '../../base/errors.ts';
 import { migrationFrom, requireKnownVersion, STORE_VERSION } from '../migrations.ts';
@@ -26,5 +27,6 @@ export async function migrate(client: PoolClient, timeoutMs: number): Promise<vo
   await client.query(`${schema.rowCount === 0 ? 'CREATE SCHEMA procura;' : ''}
     ${migrationFrom(await versionOf(client), DIALECT)};
     INSERT INTO procura.settings VALUES ('format', '${STORE_VERSION}') ON CONFLICT (id) DO UPDATE SET value = excluded.value;
+    INSERT INTO procura.settings VALUES ('id', '${randomUUID()}') ON CONFLICT DO NOTHING;
     COMMIT`);
 }

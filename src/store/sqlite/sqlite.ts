@@ -135,20 +135,24 @@ export class SqliteStore implements Store {
     timeoutMs: number,
   ): Promise<void> {
     const transaction = () => {
-      // A deleted file still takes writes, which no revocation could reach and no auditor could read.
-      if (statSync(this.#file, { throwIfNoEntry: false })?.ino !== this.#inode) {
-        throw new StoreError(`${this.#file} was removed or replaced. Restart this process`);
-      }
-      if (this.#version() !== STORE_VERSION)
-        throw new StoreError('a newer Procura has upgraded it. Upgrade this process');
-      if (this.#setting(RETIRED) !== undefined)
-        throw new StoreError('it was moved to PostgreSQL. Set "store" and restart');
+      this.#requireCurrent();
       const nowMs = Date.now();
       const last = this.#sql('SELECT max(seq) FROM evidence WHERE tenant = ?').get(tenant) as number | null;
       const nextSeq = last === null ? 0 : last + 1;
       this.#write(tenant, work({ nowMs, nextSeq, rows: this.#select(tenant, reads, nowMs) }), nextSeq);
     };
     return this.#patiently(() => this.#inTransaction('BEGIN IMMEDIATE', transaction), timeoutMs);
+  }
+
+  #requireCurrent(): void {
+    // A deleted file still takes writes, which no revocation could reach and no auditor could read.
+    if (statSync(this.#file, { throwIfNoEntry: false })?.ino !== this.#inode) {
+      throw new StoreError(`${this.#file} was removed or replaced. Restart this process`);
+    }
+    if (this.#version() !== STORE_VERSION)
+      throw new StoreError('a newer Procura has upgraded it. Upgrade this process');
+    if (this.#setting(RETIRED) !== undefined)
+      throw new StoreError('it was moved to PostgreSQL. Set "store" and restart');
   }
 
   #select(tenant: string, reads: readonly Read[], nowMs: number): [Table, string][] {
@@ -171,7 +175,11 @@ export class SqliteStore implements Store {
   }
 
   read(tenant: string, reads: readonly Read[]): Promise<Snapshot['rows']> {
-    return this.#patiently(() => this.#inTransaction('BEGIN', () => this.#select(tenant, reads, Date.now())));
+    const transaction = () => {
+      this.#requireCurrent();
+      return this.#select(tenant, reads, Date.now());
+    };
+    return this.#patiently(() => this.#inTransaction('BEGIN', transaction));
   }
 
   records(tenant: string, seq: number, limit: number): Promise<string[]> {
@@ -207,18 +215,28 @@ export class SqliteStore implements Store {
     }
   }
 
-  /** Hands over every table while no process can write. If that succeeds, the store takes no more transactions, ever. */
-  async retire<T>(handOver: (tables: { name: string; rows(): Iterable<object> }[]) => Promise<T>): Promise<T> {
+  /**
+   * Hands over every table while no process can write. If that succeeds, the store takes no more transactions, ever.
+   * It can be repeated for the same successor only: a second one would have the same budgets to spend again.
+   */
+  async retire<T>(
+    successor: string,
+    handOver: (tables: { name: string; rows(): Iterable<object> }[], isRepeat: boolean) => Promise<T>,
+  ): Promise<T> {
     await this.#patiently(() => this.#sql('BEGIN IMMEDIATE').run());
     try {
+      const earlier = this.#setting(RETIRED);
+      if (earlier !== undefined && earlier !== successor)
+        throw refusal('CONFIGURATION_INVALID', `${this.#file} was already moved to another PostgreSQL database`);
       this.#sql('DELETE FROM settings WHERE id = ?').run(RETIRED);
       const names = this.#sql(
         "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'",
       ).all() as string[];
       const result = await handOver(
         names.map((name) => ({ name, rows: () => this.#db.prepare<[], object>(`SELECT * FROM ${name}`).iterate() })),
+        earlier !== undefined,
       );
-      this.#sql('INSERT INTO settings VALUES (?, ?)').run(RETIRED, new Date().toISOString());
+      this.#sql('INSERT INTO settings VALUES (?, ?)').run(RETIRED, successor);
       this.#sql('COMMIT').run();
       return result;
     } finally {
