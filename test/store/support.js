@@ -1,0 +1,86 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import Database from 'better-sqlite3';
+import { inject, onTestFinished } from 'vitest';
+import { PostgresStore } from '../../src/store/postgres/postgres.ts';
+import { SqliteStore } from '../../src/store/sqlite/sqlite.ts';
+import { budget, guarded } from '../support/guarded.js';
+import { createDatabase, hasPostgres, sql } from '../support/postgres.js';
+import { ROOT } from '../support/project.js';
+import { startProxy } from '../support/proxy.js';
+
+export const STORES = hasPostgres ? ['SQLite', 'PostgreSQL'] : ['SQLite'];
+
+export const PATIENT_MS = 30_000;
+
+export const newDatabase = () => createDatabase(inject('cluster'));
+
+/** The configuration's `store` for a new, empty one of this kind. */
+export const newStore = (kind) => (kind === 'PostgreSQL' ? newDatabase() : undefined);
+
+export const changed = (url, parts) => Object.assign(new URL(url), parts).href;
+
+/** Opens the port itself, on the database at `url` or else on the project's SQLite file. */
+export async function openStore(site, url, timeoutMs = PATIENT_MS) {
+  const store = await (url ? PostgresStore.open(url, timeoutMs) : SqliteStore.open(site.path('.procura'), timeoutMs));
+  onTestFinished(() => store.close());
+  return store;
+}
+
+export const NOTHING = { puts: [], removals: [], records: [] };
+
+/** A guarded project with a budget of 100. */
+export const bankOn = (store, { timeout = '30s', ...options } = {}) =>
+  guarded({ grant: { limits: budget('100.00') }, config: { store, limits: { store_timeout: timeout } }, ...options });
+
+export function openSqlite(site) {
+  const db = new Database(site.path('.procura/procura.db'));
+  onTestFinished(() => db.close());
+  return db;
+}
+
+/** The same database, reached through a network that the test can break. */
+export async function proxied(url) {
+  const proxy = await startProxy(Number(new URL(url).port));
+  onTestFinished(() => proxy.close());
+  return { proxy, url: changed(url, { port: proxy.port }) };
+}
+
+/** Gives a database a clock that the test can put forward. Call it before anything connects. */
+export async function movableClock(url) {
+  await sql(
+    url,
+    `CREATE TABLE public.clock AS SELECT interval '0' AS ahead;
+    CREATE FUNCTION public.clock_timestamp() RETURNS timestamptz LANGUAGE sql
+      AS 'SELECT pg_catalog.clock_timestamp() + ahead FROM public.clock';
+    ALTER DATABASE ${new URL(url).pathname.slice(1)} SET search_path = public, pg_catalog`,
+  );
+  return (ms) => sql(url, "UPDATE public.clock SET ahead = ahead + $1 * interval '1 millisecond'", [ms]);
+}
+
+export const built = (path) => JSON.stringify(pathToFileURL(join(ROOT, 'dist', path)).href);
+
+/** Runs a module in a process of its own, in the project's folder, until it has sent its first message. */
+export async function started(site, source) {
+  const child = spawn(process.execPath, ['--input-type=module', '--eval', source], {
+    cwd: site.folder,
+    stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
+  });
+  const exited = once(child, 'exit');
+  const kill = () => {
+    child.kill('SIGKILL');
+    return exited;
+  };
+  onTestFinished(kill);
+  await once(child, 'message');
+  const ask = async (message) => {
+    child.send(message);
+    return (await once(child, 'message'))[0];
+  };
+  return { child, kill, ask };
+}
+
+/** A process that pays when asked. Each effect is a line of effects.txt. */
+export const replica = (site) => started(site, `import '${pathToFileURL(join(ROOT, 'test/support/payer.js'))}'`);
