@@ -1,0 +1,71 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { check } from './check/check.js';
+import { configuration } from './deployment.js';
+import { end } from './ending.js';
+import { GUARDS, moduleWithout } from './guards.js';
+import { History } from './history.js';
+import { injectFaults } from './injector.js';
+import { randomStream } from './random.js';
+import { Replica } from './replica.js';
+import { STORES } from './stores.js';
+import { startTool } from './tool.js';
+import { runWorkload } from './workload.js';
+
+const REPLICAS = 3;
+
+/** Calls and faults go on together until there have been enough of both. Resolves to the faults that hit. */
+async function storm(parts, { seed, calls, faults }) {
+  const giveUp = new AbortController();
+  const world = { ...parts, signal: giveUp.signal };
+  const { history, replicas } = world;
+  let hits;
+  const isEnough = () => {
+    // Nothing restarts a process that died by itself, and one such death has failed the campaign.
+    if (replicas.some(({ deaths }) => deaths.length > 0)) giveUp.abort();
+    return giveUp.signal.aborted || (hits !== undefined && history.calls >= calls);
+  };
+  try {
+    await Promise.all([
+      injectFaults(world, randomStream(seed, 'faults'), { calls, faults }).then((all) => {
+        hits = all;
+      }),
+      runWorkload(world, (tenant) => randomStream(seed, tenant), isEnough),
+    ]);
+    return hits;
+  } finally {
+    giveUp.abort();
+  }
+}
+
+/** Runs one campaign on one store, and resolves to its report. */
+export async function runCampaign(options) {
+  const { seed, remove } = options;
+  const replaced = remove && moduleWithout(GUARDS[remove]);
+  const startedMs = performance.now();
+  const state = mkdtempSync(join(tmpdir(), 'procura-faults-'));
+  const history = new History();
+  const tool = await startTool(history, randomStream(seed, 'tool'));
+  const replicas = [];
+  let store;
+  try {
+    store = await STORES[options.store](state, REPLICAS);
+    for (let index = 0; index < REPLICAS; index++)
+      replicas.push(
+        new Replica({ configuration: configuration(state, store.urls[index]), toolPort: tool.port, replaced }),
+      );
+    await Promise.all(replicas.map((replica) => replica.start()));
+    const faults = await storm({ history, replicas, store, tool }, options);
+    const audits = await end({ replicas, tool }, configuration(state, store.url));
+    const deaths = replicas.flatMap((replica) => replica.deaths);
+    const findings = check({ operations: history.operations, effects: tool.effects, audits, faults, deaths });
+    const seconds = Math.round((performance.now() - startedMs) / 1000);
+    return { store: options.store, version: store.version, seed, removed: remove, seconds, faults, ...findings };
+  } finally {
+    await Promise.all(replicas.map((replica) => replica.kill()));
+    tool.close();
+    await store?.stop();
+    rmSync(state, { recursive: true, force: true });
+  }
+}
