@@ -44,9 +44,9 @@ export const issuer = strict({
   step_up_acr: listOf(z.string().regex(/^[!#-[\]-~]+$/, 'must be printable ASCII without spaces or quotes')).default(
     [],
   ),
-}).refine(({ url, jwks }) => jwks !== undefined || !url.startsWith('spiffe:'), {
+}).refine(({ url, jwks }) => jwks !== undefined || webUrl.safeParse(url).success, {
   path: ['jwks'],
-  error: "is required for a SPIFFE trust domain: give its bundle's URL",
+  error: "is required unless url is an http or https URL. For a SPIFFE trust domain, give its bundle's URL",
 });
 
 export type Serve = z.output<typeof serve>;

@@ -36,6 +36,8 @@ export interface OperatorCaller {
 /** A signature can be rewritten without the key, so a token is known by what was signed. */
 export const revocationId = (token: string): string => digestOfText(`token ${token.slice(0, token.lastIndexOf('.'))}`);
 
+const anotherAudience = () => invalidToken('the token is for another audience');
+
 function credentialOf(authorization: string | undefined): { scheme: string; token: string } {
   const [, scheme, token] = /^(bearer|dpop) +([\w.~+/-]+=*)$/i.exec(authorization ?? '') ?? [];
   // RFC 6750 gives no error code to a request that did not try.
@@ -62,9 +64,7 @@ export class Authenticator {
     const { scheme, token } = credentialOf(authorization);
     const caller = await this.token(token, target.origin);
     const { access, runtime, chain, authentication } = caller;
-    if (service === undefined ? access.services.length === 0 : !access.services.includes(service)) {
-      throw invalidToken('the token is for another audience');
-    }
+    if (service !== undefined && !access.services.includes(service)) throw anotherAudience();
     if ((scheme === 'dpop') !== (access.boundTo !== undefined)) {
       throw invalidToken(
         access.boundTo
@@ -80,9 +80,10 @@ export class Authenticator {
     return caller;
   }
 
-  /** Verifies a token, whatever its audience and without proof of possession. */
+  /** Verifies a token, whichever of our services it is for, and without proof of possession. */
   async token(token: string, origin: string): Promise<Caller> {
     const access = await this.#read(token, origin);
+    if (access.services.length === 0) throw anotherAudience();
     const runtime = await this.#tenants.runtimeOf(access.tenant);
     if (!runtime) throw invalidToken('the token is for a tenant that is not served');
     const { store, config } = runtime.tenant;

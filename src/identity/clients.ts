@@ -18,11 +18,15 @@ export interface Client {
   readonly claims: JWTPayload;
 }
 
-/** Checks an RFC 7523 assertion against the agent's registered key, and uses it up. Undefined if anything is wrong with it. */
+/**
+ * Checks an RFC 7523 assertion against the agent's registered key, and uses it up. Undefined if anything is wrong with it.
+ * An actor token names its `delegator` and a login names none, so a parent cannot log in with what its sub-agent gave it.
+ */
 export async function verifyAssertion(
   tenants: Tenants,
   assertion: string,
   audiences: string[],
+  delegator?: string,
 ): Promise<Client | undefined> {
   const clientId = subjectOf(assertion);
   if (clientId === undefined) return undefined;
@@ -39,6 +43,7 @@ export async function verifyAssertion(
   }).catch(() => undefined);
   const { jti, exp = Infinity } = verified?.payload ?? {};
   if (!verified || typeof jti !== 'string' || exp * 1000 > nowMs + HOUR_MS + TOLERANCE_SECONDS * 1000) return undefined;
+  if (verified.payload.delegator !== delegator) return undefined;
   const runtime = await tenants.runtimeOf(tenant);
   const isFirstUse = await runtime?.tenant.commit(
     mark(digest(['assertion', id, jti]), (exp + 2 * TOLERANCE_SECONDS) * 1000),

@@ -97,11 +97,13 @@ export async function exchange(
   }
 
   const isJwt = parameters.get('actor_token_type') === JWT;
-  const delegate = isJwt ? await verifyAssertion(tenants, actorToken, [origin, `${origin}/oauth/token`]) : undefined;
+  const delegate = isJwt
+    ? await verifyAssertion(tenants, actorToken, [origin, `${origin}/oauth/token`], client.clientId)
+    : undefined;
   if (delegate?.runtime.config.tenant !== runtime.config.tenant) {
     throw new OAuthError(
       'invalid_request',
-      `the actor_token must be a fresh assertion by an agent of this tenant, of the type ${JWT}`,
+      `the actor_token must be a fresh assertion by an agent of this tenant, of the type ${JWT}, with this client's id as its delegator claim`,
     );
   }
   if (identifier !== undefined && Object.keys(draft).length > 0)
@@ -136,7 +138,8 @@ async function subjectOf(
   const { access, chain, runtime, authentication } = subject;
   if (access.tenant !== client.runtime.config.tenant || access.actor !== client.agent.id)
     throw refused("it is another agent's");
-  if (access.services.length === 0) throw refused('it is for another audience');
+  // An outside issuer's clock is given some slack, but what is issued here ends when its subject does.
+  if (access.expiresAtMs <= runtime.tenant.store.nowMs()) throw refused('the token has expired');
   if (access.boundTo !== undefined && access.boundTo !== provenKey)
     throw refused('it is bound to a key, which a DPoP proof must show');
   if (unmetAssurance(chain, authentication, runtime.tenant.store.nowMs()).length > 0)

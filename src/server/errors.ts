@@ -41,18 +41,21 @@ function sendOAuthError(
 ): FastifyReply {
   // RFC 6749 has its own form for the errors of its endpoints, and allows fewer characters in them.
   const description = message.replaceAll('"', "'").replace(/[^ -[\]-~]/g, '?');
-  if (request.url.startsWith('/oauth/'))
-    return reply.code(status).send({ error: error || 'invalid_client', error_description: description });
-  if (status === 401 || status === 403) {
+  const isEndpoint = request.routeOptions.url?.startsWith('/oauth/');
+  const { authorization } = request.headers;
+  // There, only a request that tried the Authorization header is challenged, and in the scheme that it tried.
+  if (isEndpoint && /^basic /i.test(authorization ?? '')) reply.header('www-authenticate', 'Basic realm="procura"');
+  else if ((status === 401 || status === 403) && (!isEndpoint || authorization !== undefined)) {
     const resource = /^\/(mcp|api)\/[\w.-]+/.exec(request.url)?.[0] ?? '';
     const common = {
       resource_metadata: `${site.address.originOf(request)}/.well-known/oauth-protected-resource${resource}`,
     };
     const problem = error ? { error, error_description: description, ...parameters } : {};
-    const isDpop = /^dpop /i.test(request.headers.authorization ?? '');
+    const isDpop = /^dpop /i.test(authorization ?? '');
     const dpop = challenge('DPoP', { ...(isDpop && problem), algs: ALGORITHMS.join(' '), ...common });
     reply.header('www-authenticate', isDpop ? dpop : `${challenge('Bearer', { ...problem, ...common })}, ${dpop}`);
   }
+  if (isEndpoint) return reply.code(status).send({ error: error || 'invalid_client', error_description: description });
   return sendProblem(reply, status, message, { error: error || undefined });
 }
 

@@ -17,7 +17,7 @@ const FORM = { bodyLimit: 256 * 1024 };
 
 /** The token endpoint, revocation (RFC 7009) and introspection (RFC 7662). */
 export function addOAuth(app: FastifyInstance, site: Site): void {
-  app.post('/oauth/token', FORM, async (request) => {
+  app.post('/oauth/token', FORM, async (request, reply) => {
     const client = await clientOf(site, request);
     const { runtime, clientId } = client;
     const parameters = parametersOf(request);
@@ -31,10 +31,13 @@ export function addOAuth(app: FastifyInstance, site: Site): void {
         'grant_type must be client_credentials or token exchange',
       );
     }
+    // Ignoring it would hand out more than was asked for.
+    if (parameters.has('scope')) throw new OAuthError('invalid_scope', 'there are no scopes: a token names a grant');
     const granted = await (type === TOKEN_EXCHANGE ? exchange(asked, site.tenants, site.authenticator) : logIn(asked));
     const nowMs = runtime.tenant.store.nowMs();
     const expiresAtMs = Math.min(nowMs + site.config.serve.token_ttl, granted.notAfterMs ?? Infinity);
     const minting = { ...granted, issuer: target.origin, tenant: runtime.config.tenant, clientId, nowMs, expiresAtMs };
+    reply.header('pragma', 'no-cache');
     return {
       access_token: await mintToken(site.signers.token, minting),
       token_type: granted.boundTo ? 'DPoP' : 'Bearer',
@@ -45,7 +48,8 @@ export function addOAuth(app: FastifyInstance, site: Site): void {
   });
 
   app.post('/oauth/revoke', FORM, async (request, reply) => {
-    const { token, holder, by } = await tokenInQuestion(site, request, ['operator']);
+    const { token, holder, isAnothers, by } = await tokenInQuestion(site, request, ['operator']);
+    if (isAnothers) throw new OAuthError('invalid_grant', 'the token was issued to another client');
     if (holder) {
       const evidence = { type: 'token.revoked', ...partiesOf(holder.chain.leaf), ...by } as const;
       await holder.runtime.tenant.commit(
@@ -95,11 +99,13 @@ async function clientOf(site: Site, request: FastifyRequest): Promise<Client> {
   site.anonymous(request);
   const form = formOf(request);
   const { origin, path } = site.targetOf(request);
-  const assertion = form.get('client_assertion_type') === JWT_BEARER ? form.get('client_assertion') : null;
+  // RFC 6749 allows one way of authenticating in a request.
+  const isAssertion = form.get('client_assertion_type') === JWT_BEARER && request.headers.authorization === undefined;
+  const assertion = isAssertion ? form.get('client_assertion') : null;
   const client = assertion
     ? await verifyAssertion(site.tenants, assertion, [origin, origin + path, `${origin}/oauth/token`])
     : undefined;
-  if (client && (form.get('client_id') ?? client.clientId) === client.clientId) return client;
+  if (client && (form.get('client_id') || client.clientId) === client.clientId) return client;
   throw new OAuthError('invalid_client', 'the client must authenticate with a fresh private_key_jwt assertion', 401);
 }
 
@@ -119,8 +125,8 @@ async function tokenInQuestion(site: Site, request: FastifyRequest, roles: reado
     'agent' in asker
       ? ({ by: asker.agent.id, as: 'actor' } as const)
       : ({ by: asker.operator.id, as: 'operator' } as const);
+  const isOfTenant = found?.access.tenant === asker.runtime.config.tenant;
   const isTheirs =
-    found?.access.tenant === asker.runtime.config.tenant &&
-    (by.as === 'operator' || found.access.actor === by.by || Object.hasOwn(found.access.logins, by.by));
-  return { token, holder: isTheirs ? found : undefined, by };
+    isOfTenant && (by.as === 'operator' || found.access.actor === by.by || Object.hasOwn(found.access.logins, by.by));
+  return { token, holder: isTheirs ? found : undefined, isAnothers: isOfTenant && !isTheirs, by };
 }

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { createSecureContext } from 'node:tls';
 import Fastify, { type FastifyInstance } from 'fastify';
 import { expand } from '../base/env.ts';
 import { errorCode, messageOf, refusal } from '../base/errors.ts';
@@ -87,6 +88,8 @@ function createApp(site: Site): FastifyInstance {
     set('cache-control', 'no-store');
     set('x-content-type-options', 'nosniff');
     site.address.originOf(request);
+    // The router would take a whole URL too, whose host was not checked and whose path a route would misread.
+    if (!request.url.startsWith('/')) throw new HttpError(400, 'The target of a request must be a path.');
     if (site.isDraining) set('connection', 'close');
     if (site.isDraining && !request.routeOptions.config.whileDraining)
       throw new HttpError(503, 'This server is shutting down. Nothing ran.');
@@ -117,7 +120,10 @@ declare module 'fastify' {
 function tlsOf({ serve: { tls }, folder }: Config): object {
   try {
     const read = (path: string) => readFileSync(absolutePath(expand(path), folder));
-    return tls ? { https: { cert: read(tls.cert), key: read(tls.key) } } : {};
+    const https = tls && { cert: read(tls.cert), key: read(tls.key) };
+    // This throws for a key that is not the certificate's, while the error can still name the setting.
+    if (https) createSecureContext(https);
+    return https ? { https } : {};
   } catch (error) {
     throw refusal('CONFIGURATION_INVALID', `serve.tls: ${messageOf(error)}`);
   }

@@ -6,11 +6,13 @@ import {
   type JsonWebKey,
   type KeyObject,
 } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { MINUTE_MS, SECOND_MS } from '../base/time.ts';
 import { MAX_TOKEN_TTL_MS } from '../config/serve.ts';
 import type { Deployment } from './deployment.ts';
 
 const LOOK_EVERY_MS = SECOND_MS;
+const TIMER_SLACK_MS = 20;
 
 const USES = {
   /** Access tokens and upstream assertions, which no one needs to verify once they have expired. */
@@ -80,6 +82,7 @@ export class Signer {
     }));
   }
 
+  /** With `revokesEarlier`, it resolves only when no replica signs with an earlier key or accepts one. */
   async rotate(revokesEarlier: boolean): Promise<SigningKey> {
     let sealed: string;
     // Of two rotations at once, the loser goes again, so that its `revokesEarlier` is never lost.
@@ -87,8 +90,7 @@ export class Signer {
       await this.#refresh(0);
       sealed = this.#generate(revokesEarlier);
     } while ((await this.#deployment.store.setting(this.#place(), sealed)) !== sealed);
-    this.#lookedAtMs = -Infinity;
-    await this.#looking;
+    if (revokesEarlier) await sleep(LOOK_EVERY_MS + TIMER_SLACK_MS);
     await this.#refresh(0);
     return this.current();
   }
@@ -104,11 +106,14 @@ export class Signer {
   }
 
   async #refresh(maxAgeMs: number): Promise<void> {
-    if (performance.now() - this.#lookedAtMs < maxAgeMs) return;
-    this.#looking ??= this.#look().finally(() => {
-      this.#looking = undefined;
-    });
-    await this.#looking;
+    // A look that is under way may have begun too early to see the key that we are after.
+    const sinceMs = performance.now() - maxAgeMs;
+    while (this.#lookedAtMs < sinceMs) {
+      this.#looking ??= this.#look().finally(() => {
+        this.#looking = undefined;
+      });
+      await this.#looking;
+    }
   }
 
   async #look(): Promise<void> {

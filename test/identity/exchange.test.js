@@ -1,0 +1,145 @@
+import { decodeJwt } from 'jose';
+import * as oauth from 'openid-client';
+import { expect, test } from 'vitest';
+import { rootGrant } from '../support/project.js';
+import {
+  ACCESS_TOKEN,
+  details,
+  EXCHANGE,
+  JWT,
+  JWT_BEARER,
+  newKey,
+  post,
+  proofOf,
+  STATEMENT,
+  served,
+  statementAt,
+} from './support.js';
+
+const exchange = ({ client }, subject_token, parameters, options) =>
+  oauth.genericGrantRequest(
+    client,
+    EXCHANGE,
+    { subject_token, subject_token_type: ACCESS_TOKEN, ...parameters },
+    options,
+  );
+
+const actorToken = async (child, parent, claims) => ({
+  actor_token: await child.assertion({ delegator: parent.clientId, ...claims }),
+  actor_token_type: JWT,
+});
+
+async function family(config) {
+  const site = await served(config);
+  return { ...site, parent: await site.agent('agent:worker'), child: await site.agent('subagent:clerk') };
+}
+
+test('an agent delegates a narrower grant to a sub-agent, in the same context and for no longer', async () => {
+  const { url, parent, child, token } = await family();
+  const subject = await token('root', 'bank', { context: 'run-1', expiresAtMs: Date.now() + 300_000 });
+  const answer = await exchange(parent, subject, {
+    ...(await actorToken(child, parent)),
+    authorization_details: details({ aars_actions: ['read'] }),
+    context: 'run-2',
+  });
+  expect(answer.issued_token_type).toBe(ACCESS_TOKEN);
+  expect(decodeJwt(answer.access_token)).toMatchObject({
+    sub: 'human:owner',
+    act: { sub: 'subagent:clerk', act: { sub: 'agent:worker' } },
+    aud: `${url}/mcp/bank`,
+    context: 'run-1',
+    exp: decodeJwt(subject).exp,
+  });
+  expect((await statementAt(url, answer.access_token)).body).toMatchObject({
+    authority_id: answer.authorization_details[0].identifier,
+    parent_authority_id: 'root',
+    authority_context_id: 'run-1',
+    aars_actions: ['read'],
+  });
+  await expect(exchange(child, answer.access_token, await actorToken(parent, child))).rejects.toMatchObject({
+    error_description: expect.stringContaining('REDELEGATION_NOT_ALLOWED'),
+  });
+});
+
+test('an exchange that would widen, or borrow a grant, is refused and makes none', async () => {
+  const { parent, child, grants } = await family();
+  const subject = await parent.logIn();
+  await grants.issue(rootGrant({ authority_id: 'own', actor: 'subagent:clerk' }));
+  const cases = [
+    [{ aars_actions: ['delete'] }, 'CHILD_WIDENS_ACTIONS'],
+    [{ resources: ['mcp://mail/**'] }, 'CHILD_WIDENS_RESOURCES'],
+    [{ expires_at: '2099-01-01T00:00:00Z' }, 'CHILD_WIDENS_TIME'],
+    [{ principal: 'human:other' }, 'AUTHORITY_LAUNDERING'],
+    [{ actor: 'agent:other' }, 'signed the actor_token'],
+    [{ identifier: 'own' }, 'not delegated from'],
+    [{ identifier: 'root' }, 'no such grant'],
+  ];
+  for (const [draft, why] of cases) {
+    const parameters = { ...(await actorToken(child, parent)), authorization_details: details(draft) };
+    await expect(exchange(parent, subject, parameters)).rejects.toMatchObject({
+      error: 'invalid_authorization_details',
+      error_description: expect.stringContaining(why),
+    });
+  }
+  expect(await grants.list()).toHaveLength(2);
+});
+
+test("the subject token must be the client's own, and the actor token the sub-agent's, for this parent, once", async () => {
+  const { parent, child } = await family();
+  const subject = await parent.logIn();
+  const used = await actorToken(child, parent);
+  await exchange(parent, subject, used);
+  const forged = await parent.assertion({ iss: child.clientId, sub: child.clientId, delegator: parent.clientId });
+  const refused = [
+    used,
+    { actor_token: forged, actor_token_type: JWT },
+    { actor_token: subject, actor_token_type: JWT },
+    await actorToken(child, parent, { delegator: 'agent:other' }),
+    await actorToken(child, parent, { delegator: undefined }),
+    { actor_token: (await actorToken(child, parent)).actor_token },
+    { actor_token_type: JWT },
+    { requested_token_type: 'urn:ietf:params:oauth:token-type:refresh_token' },
+  ];
+  for (const parameters of refused)
+    await expect(exchange(parent, subject, parameters)).rejects.toMatchObject({ error: 'invalid_request' });
+  await expect(exchange(child, subject)).rejects.toMatchObject({ error: 'invalid_request' });
+});
+
+test("a parent cannot log in as its sub-agent with that sub-agent's actor token", async () => {
+  const { url, parent, child, grants } = await family();
+  await grants.issue(rootGrant({ authority_id: 'own', actor: 'subagent:clerk' }));
+  const logIn = (client_assertion) =>
+    post(`${url}/oauth/token`, {
+      grant_type: 'client_credentials',
+      audience: 'bank',
+      client_assertion_type: JWT_BEARER,
+      client_assertion,
+    });
+  expect((await logIn((await actorToken(child, parent)).actor_token)).status).toBe(401);
+  expect((await logIn(await child.assertion())).status).toBe(200);
+});
+
+test("a sub-agent's token can be bound to its own key, and ends with its parent's login", async () => {
+  const { url, parent, child, agent } = await family();
+  const key = await newKey();
+  const parameters = await actorToken(child, parent, { cnf: { jkt: key.jkt } });
+  const { access_token: token, token_type } = await exchange(parent, await parent.logIn(), parameters);
+  const use = async () => statementAt(url, token, { scheme: 'DPoP', dpop: await proofOf(key, url + STATEMENT, token) });
+  expect(token_type).toBe('dpop');
+  expect((await statementAt(url, token)).status).toBe(401);
+  expect((await use()).body.actor.id).toBe('subagent:clerk');
+  await agent('agent:worker');
+  expect((await use()).status).toBe(401);
+});
+
+test('an agent exchanges its token for another service, and cannot shed its key that way', async () => {
+  const { url, parent } = await family();
+  const DPoP = oauth.getDPoPHandle(parent.client, await oauth.randomDPoPKeyPair());
+  const subject = await parent.logIn({ context: 'run-1' }, { DPoP });
+  await expect(exchange(parent, subject, { audience: 'mail' })).rejects.toMatchObject({ error: 'invalid_request' });
+  const { access_token } = await exchange(parent, subject, { audience: 'mail' }, { DPoP });
+  const { cnf, auth_time } = decodeJwt(subject);
+  expect(decodeJwt(access_token)).toMatchObject({ aud: `${url}/mcp/mail`, context: 'run-1', cnf, auth_time });
+  await oauth.tokenRevocation(parent.client, subject);
+  await expect(exchange(parent, subject, {}, { DPoP })).rejects.toMatchObject({ error: 'invalid_request' });
+});
