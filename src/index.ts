@@ -7,6 +7,8 @@ export type { CallOptions, Dispatch } from './enforce/call.ts';
 export type { Explanation } from './enforce/explain.ts';
 export type { Outcome } from './enforce/outcome.ts';
 export type { EvidenceRecord } from './evidence/record.ts';
+export type { Inspection } from './inspection/inspect.ts';
+export type { StateItem, StateProvider } from './inspection/state.ts';
 export type { RuntimeDecision, RuntimeDecisionInput } from './policy/contract.ts';
 export { type OpenOptions, open, type Procura } from './procura.ts';
 export { type Connection, type ConnectOptions, connect } from './remote/connect.ts';

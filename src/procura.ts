@@ -1,3 +1,4 @@
+import type { JsonWebKey } from 'node:crypto';
 import { Approvals } from './admin/approvals.ts';
 import { Evidence } from './admin/evidence.ts';
 import { Grants } from './admin/grants.ts';
@@ -10,6 +11,8 @@ import { enforce } from './enforce/enforce.ts';
 import { type Explanation, explain } from './enforce/explain.ts';
 import type { Outcome } from './enforce/outcome.ts';
 import { type Host, Runtime } from './enforce/runtime.ts';
+import { type Inspection, type InspectOptions, inspect } from './inspection/inspect.ts';
+import type { StateProvider } from './inspection/state.ts';
 import { openTenant } from './store/tenant.ts';
 
 const CLOSING_GRACE_MS = 2000;
@@ -17,6 +20,8 @@ const CLOSING_GRACE_MS = 2000;
 export interface OpenOptions extends Host {
   /** In place of the configuration's. */
   tenant?: string | undefined;
+  /** What the agent's host holds, for inspections at I4 and above. */
+  state?: Readonly<Record<string, StateProvider>> | undefined;
 }
 
 /** One tenant's grants, approvals, holds and evidence, and the guard in front of its tools. */
@@ -27,12 +32,14 @@ export class Procura {
   readonly holds: Holds;
   readonly evidence: Evidence;
   readonly #runtime: Runtime;
+  readonly #state: OpenOptions['state'];
   #closing: Promise<void> | undefined;
 
   /** @internal */
-  constructor(runtime: Runtime) {
+  constructor(runtime: Runtime, state: OpenOptions['state']) {
     const { tenant } = runtime;
     this.#runtime = runtime;
+    this.#state = { ...state };
     this.grants = new Grants(tenant);
     this.principals = new Principals(tenant);
     this.approvals = new Approvals(tenant);
@@ -58,6 +65,16 @@ export class Procura {
     return explain(this.#runtime, this.#call(tool, args, options));
   }
 
+  /** Answers a service that asks to see into the agent of a grant: a signed disclosure of exactly that level, or a refusal. */
+  inspect(grant: string, options: InspectOptions): Promise<Inspection> {
+    return inspect(this.#runtime.tenant, grant, { ...options }, this.#state);
+  }
+
+  /** The JWK Set that verifies disclosures and receipts. */
+  async publicKeys(): Promise<{ keys: JsonWebKey[] }> {
+    return { keys: await this.#runtime.tenant.signers.evidence.jwks() };
+  }
+
   #call(action: string, args: unknown, options: CallOptions): Call {
     return { action, tool: findTool(this.#runtime.config, action), args, options: { ...options } };
   }
@@ -72,11 +89,11 @@ export class Procura {
 /** Opens Procura with a configuration file, or the same configuration as an object. State is created on first use. */
 export async function open(
   configuration: string | object = process.env.PROCURA_CONFIG || 'procura.yaml',
-  { tenant: name, ...host }: OpenOptions = {},
+  { tenant: name, state, ...host }: OpenOptions = {},
 ): Promise<Procura> {
   const tenant = await openTenant(loadConfig(configuration, name));
   try {
-    return new Procura(new Runtime(tenant, host));
+    return new Procura(new Runtime(tenant, host), state);
   } catch (error) {
     await tenant.store.close();
     throw error;

@@ -45,14 +45,31 @@ export class Credentials {
   }
 
   /** Makes an operator's credential, in place of any that it had. It is shown this once. */
-  async addOperator(id: string, roles: readonly string[], forMs: number, options?: ChangeOptions) {
+  async addOperator(
+    id: string,
+    roles: readonly string[],
+    forMs: number,
+    options?: ChangeOptions & { service?: string | undefined },
+  ) {
     const unknown = roles.find((role) => !ROLES.includes(role as Role));
     if (unknown !== undefined)
       throw refusal('ARGUMENTS_INVALID', `"${unknown}" is not a role. ${suggest(unknown, ROLES)}`);
+    const service = options?.service;
+    if (
+      roles.includes('verifier')
+        ? !this.#tenant.config.services.has(service ?? '') || new Set(roles).size > 1
+        : service !== undefined
+    ) {
+      throw refusal(
+        'ARGUMENTS_INVALID',
+        'a verifier has no other role, and it alone names a service, which must be configured',
+      );
+    }
     const key = newOperatorKey(this.#tenant.config.tenant);
     const operator: Operator = {
       id: checkedName("the operator's id", id),
       roles: [...new Set(roles as Role[])],
+      service,
       secretDigest: digestOfText(key),
       expiresAtMs: this.#tenant.store.nowMs() + forMs,
     };
@@ -69,7 +86,12 @@ export class Credentials {
   }
 }
 
-const operatorView = ({ id, roles, expiresAtMs }: Operator) => ({ id, roles, expiresAt: formatInstant(expiresAtMs) });
+const operatorView = ({ id, roles, service, expiresAtMs }: Operator) => ({
+  id,
+  roles,
+  service,
+  expiresAt: formatInstant(expiresAtMs),
+});
 
 /** Reads a public key from PEM or from a JWK. */
 function readPublicKey(given: string | JsonObject): KeyObject {

@@ -200,7 +200,7 @@ export class Grants {
           ...author,
           reasonCodes: error.reasonCodes,
         } as const;
-        await this.#tenant.commit({ reads: [], apply: (books) => books.record(entry) });
+        await this.#tenant.record(entry);
       }
       throw error;
     }

@@ -30,6 +30,8 @@ export interface Grant {
   readonly inheritsExpiry: boolean;
   /** How long it was first issued for, which is how long a renewal lasts unless it says otherwise. */
   readonly termMs: number;
+  /** Where its part of the log begins. */
+  readonly issuedAtSeq: number;
 }
 
 export interface ArgumentCheck {

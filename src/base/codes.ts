@@ -54,6 +54,7 @@ export const CATALOGUE = {
     POLICY_BUNDLE_INVALID: 'unavailable',
     POLICY_BUNDLE_STALE: 'unavailable',
     FACTS_UNAVAILABLE: 'unavailable',
+    STATE_UNAVAILABLE: 'unavailable',
     STORE_UNAVAILABLE: 'unavailable',
     DECISION_POINT_UNAVAILABLE: 'unavailable',
     SERVICE_UNAVAILABLE: 'unavailable',

@@ -35,5 +35,5 @@ export const gatewayRequests = ({ services }: Config): GatewayRequest[] =>
 export function anyGatewayRequest(): Target {
   const properties = { uri: {}, name: {}, arguments: {}, ref: {}, argument: {}, context: {} };
   const declared = declaration.parse({ verbs: Object.values(VERB_OF_METHOD), schema: { properties } });
-  return targetOf(toolOf('gateway', 'request', declared, 0), { live: new Map() });
+  return targetOf(toolOf('gateway', 'request', declared, { timeout: 0 }), { live: new Map() });
 }

@@ -48,7 +48,8 @@ export function addApprovals(program: Command): void {
   }
 }
 
-const askers = (asks: Approval['asks']): string => asks.map(({ rule, grant }) => rule ?? `grant ${grant}`).join(', ');
+const askers = (asks: Approval['asks']): string =>
+  asks.map(({ rule, grant, service }) => rule ?? (grant ? `grant ${grant}` : `service ${service}`)).join(', ');
 
 /** Every argument, whole. Long ones come first, so that none can scroll the payee out of sight. */
 function describe(approval: Approval): string {

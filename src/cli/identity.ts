@@ -16,20 +16,21 @@ export function addIdentity(program: Command): void {
   addAgents(program.command('agents').description('register the agents that log in to the server'));
   addOperators(program.command('operators').description("make credentials for the server's operator routes"));
 
-  const rotate = program
-    .command('keys')
-    .description('manage the signing keys')
-    .command('rotate')
-    .description('sign tokens with a new key');
+  const keys = program.command('keys').description('manage the signing keys');
+  act(
+    keys.command('public').description('print the JWK Set that verifies disclosures and receipts'),
+    async ({ signers }) => {
+      const json = { keys: await signers.evidence.jwks() };
+      return { json, text: () => JSON.stringify(json) };
+    },
+  );
+
+  const rotate = keys.command('rotate').description('sign tokens with a new key');
   act<{ revoke?: boolean }>(
     rotate.option('--revoke', 'stop accepting the earlier keys at once'),
     async (tenant, _, { revoke = false }) => {
-      const { Signer } = await import('../store/signer.ts');
-      const { kid } = await new Signer(tenant, 'token').rotate(revoke);
-      await tenant.commit({
-        reads: [],
-        apply: (books) => books.record({ type: 'key.rotated', use: 'token', kid, revoke, ...changeOf() }),
-      });
+      const { kid } = await tenant.signers.token.rotate(revoke);
+      await tenant.record({ type: 'key.rotated', use: 'token', kid, revoke, ...changeOf() });
       return {
         json: { kid },
         text: () =>
@@ -48,14 +49,12 @@ function addToken(program: Command): void {
     .option('--context <name>', "names this run of the agent's memory")
     .option('--for <duration>', 'at most 1h (default: serve.token_ttl)');
   act<{ service: string; context?: string; for?: string }>(command, async (tenant, [grant], options) => {
-    const [{ lapses }, { MAX_TOKEN_TTL_MS }, { serviceUrn }, { LOCAL_ISSUER, mintToken }, { Signer }] =
-      await Promise.all([
-        import('../authority/chain.ts'),
-        import('../config/serve.ts'),
-        import('../identity/access.ts'),
-        import('../identity/tokens.ts'),
-        import('../store/signer.ts'),
-      ]);
+    const [{ lapses }, { MAX_TOKEN_TTL_MS }, { serviceUrn }, { LOCAL_ISSUER, mintToken }] = await Promise.all([
+      import('../authority/chain.ts'),
+      import('../config/serve.ts'),
+      import('../identity/access.ts'),
+      import('../identity/tokens.ts'),
+    ]);
     const { config, store } = tenant;
     const ttlMs = options.for === undefined ? config.serve.token_ttl : durationFlag('--for', options.for);
     if (ttlMs > MAX_TOKEN_TTL_MS)
@@ -64,7 +63,7 @@ function addToken(program: Command): void {
     const { chain } = await tenant.authority(grant);
     const nowMs = store.nowMs();
     for (const { detail } of lapses(chain.links, nowMs)) warn(`calls will be refused: ${detail}`);
-    const token = await mintToken(new Signer(tenant, 'token'), {
+    const token = await mintToken(tenant.signers.token, {
       issuer: config.serve.url === undefined ? LOCAL_ISSUER : expand(config.serve.url).replace(/\/$/, ''),
       audience,
       tenant: config.tenant,
@@ -113,13 +112,15 @@ function addOperators(group: Command): void {
     .command('add')
     .description('print a new credential, in place of any that the operator had')
     .argument('<id>')
-    .option('--role <roles>', 'operator (the default), approver, auditor or enforcer', listed)
+    .option('--role <roles>', 'operator (the default), approver, auditor, enforcer or verifier', listed)
+    .option('--service <name>', 'the service that a verifier speaks for')
     .option('--for <duration>', 'how long it lasts', '90d');
-  act<{ role?: string[]; for: string }>(add, async (tenant, [id], options) => {
+  act<{ role?: string[]; service?: string; for: string }>(add, async (tenant, [id], options) => {
     const operator = await (await credentialsOf(tenant)).addOperator(
       id,
       options.role ?? ['operator'],
       durationFlag('--for', options.for),
+      { service: options.service },
     );
     return { json: operator, text: () => operator.key };
   });

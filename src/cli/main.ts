@@ -11,6 +11,7 @@ import { addExplain } from './explain.ts';
 import { addGrants } from './grants.ts';
 import { addHolds } from './holds.ts';
 import { addIdentity } from './identity.ts';
+import { addInspect } from './inspect.ts';
 import { addLog } from './log.ts';
 import { addMcp } from './mcp.ts';
 import { printJson } from './output.ts';
@@ -38,6 +39,7 @@ const COMMANDS = [
   addApprovals,
   addHolds,
   addLog,
+  addInspect,
   addIdentity,
   addStore,
 ];

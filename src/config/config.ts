@@ -83,7 +83,7 @@ export function loadShared(given: string | object): Config {
       const resources = declared.resources.map((each) =>
         'base' in each && each.base ? { ...each, base: path(each.base) } : each,
       );
-      return [tool, toolOf(name, tool, { ...declared, resources }, service.timeout)];
+      return [tool, toolOf(name, tool, { ...declared, resources }, service)];
     });
     return [name, { ...service, name, tools: new Map(tools) }];
   });

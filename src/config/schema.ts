@@ -1,5 +1,7 @@
 import * as z from 'zod';
-import { durationMs, name, strict, textOrNumber } from '../base/fields.ts';
+import { ALTERNATIVES } from '../authority/ceiling.ts';
+import { LEVELS } from '../authority/statement.ts';
+import { durationMs, listOf, name, oneOf, strict, textOrNumber } from '../base/fields.ts';
 import { DAY_MS, MINUTE_MS, SECOND_MS } from '../base/time.ts';
 import { declaration, stringMap } from '../request/declaration.ts';
 import { issuer, serve, webUrl } from './serve.ts';
@@ -39,6 +41,8 @@ const service = strict({
   }).optional(),
   timeout: durationMs.default(10 * MINUTE_MS),
   roots: z.literal('grant', 'must be "grant", or left out').optional(),
+  labels: listOf(name).default([]),
+  inspection: strict({ requires: oneOf(LEVELS), accepts: listOf(oneOf(ALTERNATIVES)).default([]) }).optional(),
   pin: z.boolean().default(true),
   tools: mapping(name, declaration),
 }).refine(({ command, url, api }) => [command, url, api].filter((way) => way !== undefined).length < 2, {

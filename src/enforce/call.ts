@@ -45,6 +45,8 @@ export interface Dispatch {
   readonly decisionId: string;
   /** The digest of the business key, or else the decision's id. Give it to an upstream that takes one. */
   readonly idempotencyKey: string;
+  /** If the service takes signed receipts in place of an inspection, this call's. Give it to the service. */
+  readonly receipt: string | undefined;
   /** Aborts at the timeout, or when the caller cancels. */
   readonly signal: AbortSignal;
   /** Throws unless `args` is, field for field, what was decided. Call it on what you are about to send. */

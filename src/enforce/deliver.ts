@@ -13,6 +13,7 @@ export const cancelled: Reason = { code: 'CALL_CANCELLED', detail: 'it was cance
 export interface Delivery<Value> {
   readonly decisionId: string;
   readonly idempotencyKey: string;
+  readonly receipt: string | undefined;
   readonly args: JsonObject;
   readonly timeoutMs: number;
   /** A process that was paused after the commit may have been taken for dead, and its call reconciled as never sent. */
@@ -62,6 +63,7 @@ export function deliver<Value>(delivery: Delivery<Value>): Promise<Reply<Value>>
     const dispatch: Dispatch = {
       decisionId: delivery.decisionId,
       idempotencyKey: delivery.idempotencyKey,
+      receipt: delivery.receipt,
       get signal() {
         controller ??= new AbortController();
         return controller.signal;

@@ -4,7 +4,7 @@ import { codesOf, type Reason } from '../base/codes.ts';
 import { refusal } from '../base/errors.ts';
 import type { DecisionEntry } from '../evidence/record.ts';
 import type { Operation } from '../ledger/books.ts';
-import { contextId } from '../ledger/contexts.ts';
+import { contextOf } from '../ledger/contexts.ts';
 import { dispatch, recheck } from '../ledger/dispatch.ts';
 import { type Assessment, type Proposal, reserve, type Stale, weigh } from '../ledger/reserve.ts';
 import type { Ticket } from '../ledger/rows.ts';
@@ -21,6 +21,7 @@ import { cancelled, type Delivery, deliver } from './deliver.ts';
 import { meetObligations } from './obligations.ts';
 import { ended, type Outcome, refused } from './outcome.ts';
 import { type Decided, inputOf, propose, readsSeen, underPolicy } from './proposal.ts';
+import { signReceipt } from './receipt.ts';
 import { reasonsFor, refuseEarly } from './refuse.ts';
 import type { Runtime } from './runtime.ts';
 import { type Ending, type Stopwatch, waitFor } from './stopwatch.ts';
@@ -79,6 +80,7 @@ export interface Admitted<Result> {
   readonly decided: Decided;
   readonly proposal: Proposal;
   readonly assessment: Result;
+  readonly receipt: string | undefined;
 }
 
 /** Steps 1 to 7. `step6` is `reserve`, or a look at the books that reserves nothing. */
@@ -110,6 +112,8 @@ export async function admit<Result extends Assessment>(
       lap?.('decide');
     }
 
+    const receipt = decided.verdict.alternative === 'signed_receipt' ? await signReceipt(runtime, decided) : undefined;
+
     // 7. Compare, ahead of step 6, so that one commit can both reserve the call and mark it dispatched.
     objections.push(...compare(runtime, decided));
     if (call.options.signal?.aborted) objections.push(cancelled);
@@ -128,7 +132,7 @@ export async function admit<Result extends Assessment>(
     if (!('stale' in assessment)) {
       runtime.kept.add(policy);
       lap?.refused?.(assessment.reasons);
-      return { decided, proposal, assessment };
+      return { decided, proposal, assessment, receipt };
     }
     if (assessment.stale === 'authority') runtime.authorities.delete(claims.grant);
     if (assessment.seen) runtime.seen.set(decided.contextId, assessment.seen);
@@ -149,7 +153,7 @@ export async function judge(
   const authority =
     runtime.authorities.get(claims.grant) ?? (await waitFor(lap, 'store', () => runtime.resolve(claims.grant)));
   const { chain, blocked, agentVersion } = authority;
-  const { principal, actor, purposes, authority_context_id } = chain.leaf.statement;
+  const { principal, actor, purposes } = chain.leaf.statement;
   const identity = {
     principal: { id: principal.id, tenantId: runtime.config.tenant, status: blocked ? 'blocked' : 'active' } as const,
     agent: { id: claims.actor ?? actor.id, version: agentVersion ?? 'unversioned' },
@@ -159,7 +163,7 @@ export async function judge(
     claims.purpose ?? (purposes?.length === 1 ? purposes[0] : undefined),
     runtime.ground,
   );
-  const context = contextId(claims.context ?? authority_context_id, chain);
+  const context = contextOf(claims.context, chain);
   lap?.('resolve');
 
   // A call without authority must not make Procura ask anyone anything.
@@ -195,7 +199,7 @@ export async function judge(
 /** Steps 8 and 9, for a call that has its reservation. */
 async function run<Value>(
   passage: Passage,
-  { decided, proposal }: Admitted<Assessment>,
+  { decided, proposal, receipt }: Admitted<Assessment>,
   send: Send<Value>,
 ): Promise<Outcome<Value>> {
   const { runtime, call, decisionId, lap } = passage;
@@ -213,6 +217,7 @@ async function run<Value>(
   const delivery: Delivery<Value> = {
     decisionId,
     idempotencyKey: idempotencyKeyOf(ticket),
+    receipt,
     args,
     timeoutMs: tool.timeoutMs,
     hasExpired: runtime.tenant.store.nowMs() >= ticket.expiresAtMs,

@@ -47,7 +47,7 @@ const STEPS = ['validate', 'identify', 'resolve', 'facts', 'decide', 'reserve', 
 function stepOf(code: ReasonCode): (typeof STEPS)[number] {
   if (code in CATALOGUE.request || code === 'SERVICE_UNAVAILABLE') return 'validate';
   if (code === 'ACTOR_MISMATCH') return 'identify';
-  if (code in CATALOGUE.authority) return 'resolve';
+  if (code in CATALOGUE.authority || code === 'INSPECTION_CEILING_EXCEEDED') return 'resolve';
   if (code === 'FACTS_UNAVAILABLE') return 'facts';
   if (code.startsWith('POLICY_') || code === 'APPROVAL_REQUIRED') return 'decide';
   return code in CATALOGUE.enforcement ? 'compare' : 'reserve';

@@ -33,6 +33,7 @@ export interface Reserved {
   /** What stands for each secret in the digest. */
   concealed: ReturnType<typeof differences>;
   idempotencyKey: string;
+  receipt: string | undefined;
   timeoutMs: number;
   /** Whether an uncertain end makes it a hold, unless it is an error reply that `noEffect` covers. */
   canHold: boolean;
@@ -83,6 +84,7 @@ function describe({ runtime, call, decisionId }: Passage, admitted: Admitted<unk
     rewrites: differences(freeze(call.args ?? {}, ground.limits), args),
     concealed: differences(args, digested),
     idempotencyKey: idempotencyKeyOf(ticket),
+    receipt: admitted.receipt,
     timeoutMs: tool.timeoutMs,
     canHold: canHold(ticket),
     noEffect: typeof tool.errors === 'object' ? tool.errors['no-effect'] : tool.errors === 'no-effect',

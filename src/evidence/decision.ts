@@ -35,6 +35,7 @@ export function grounds(input: RuntimeDecisionInput, beside: Circumstances, verd
       argumentsAt(request, [...ruled, ...limited(chain, request.action), ...(request.tool.once?.key ?? [])]),
     ),
     hints: unlessBlank(hints),
+    inspection: request.tool.inspection && { ...request.tool.inspection, alternative: verdict.alternative },
     rules: unlessEmpty(verdict.rules),
     obligations: unlessEmpty(verdict.decision.obligations),
   };

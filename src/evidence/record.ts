@@ -1,4 +1,5 @@
 import type { Authentication } from '../authority/assurance.ts';
+import type { Alternative, Requirement } from '../authority/ceiling.ts';
 import type { Grant } from '../authority/chain.ts';
 import type { ReasonCode } from '../base/codes.ts';
 import type { JsonObject } from '../base/json.ts';
@@ -62,6 +63,8 @@ export interface DecisionEntry extends Partial<Parties> {
   readonly args?: JsonObject | undefined;
   readonly hints?: JsonObject | undefined;
   readonly seen?: readonly string[] | undefined;
+  /** What the service required, and what it got in its place if that was above the ceiling. */
+  readonly inspection?: (Requirement & { readonly alternative: Alternative | undefined }) | undefined;
   readonly rules?: readonly string[] | undefined;
   readonly obligations?: readonly string[] | undefined;
 }
@@ -94,6 +97,7 @@ export interface ChangeEntry extends Partial<Parties>, Partial<Author> {
     | `principal.${'blocked' | 'unblocked'}`
     | `approval.${'requested' | 'approved' | 'rejected' | 'refused' | 'expired' | 'cancelled'}`
     | `${'agent' | 'operator'}.${'added' | 'removed'}`
+    | `inspection.${'granted' | 'refused'}`
     | 'token.revoked'
     | 'key.rotated'
     | 'tool.pinned';

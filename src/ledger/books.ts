@@ -115,10 +115,13 @@ export class Books {
     slot.changed = true;
   }
 
+  get nextSeq(): number {
+    return this.#firstSeq + this.#records.length;
+  }
+
   /** Appends evidence, in the same commit as the changes that it describes. */
   record(entry: Entry): void {
-    const seq = this.#firstSeq + this.#records.length;
-    const head = `{"v":${RECORD_VERSION},"tenant":${JSON.stringify(this.tenant)},"seq":${seq},"time":"${timestamp(this.nowMs)}",`;
+    const head = `{"v":${RECORD_VERSION},"tenant":${JSON.stringify(this.tenant)},"seq":${this.nextSeq},"time":"${timestamp(this.nowMs)}",`;
     this.#records.push(head + toJson(entry).slice(1));
   }
 

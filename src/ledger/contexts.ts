@@ -3,9 +3,11 @@ import type { Reason } from '../base/codes.ts';
 import type { Books } from './books.ts';
 import type { Context } from './rows.ts';
 
-/** A context that the host did not name is the root grant's own. */
-export const contextId = (name: string | undefined, { root }: Chain): string =>
-  name === undefined ? `root:${root.account}` : `name:${name}`;
+/** The id of the context that the host named, or else the one that the grant names, or else the root grant's own. */
+export function contextOf(given: string | undefined, { root, leaf }: Chain): string {
+  const name = given ?? leaf.statement.authority_context_id;
+  return name === undefined ? `root:${root.account}` : `name:${name}`;
+}
 
 /** Why this chain may not work in a context: another root grant used it first, or the grant names another. */
 export function intrusions(context: Context | undefined, { root, leaf }: Chain, name: string | undefined): Reason[] {

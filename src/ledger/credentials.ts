@@ -19,11 +19,18 @@ export const addAgent = (agent: Agent, change: Change): Operation<void> => ({
 export const addOperator = (operator: Operator, change: Change): Operation<void> => ({
   reads: [byId('agents', operator.id)],
   apply(books) {
-    const { id, roles, expiresAtMs } = operator;
+    const { id, roles, service, expiresAtMs } = operator;
     if (books.get('agents', id))
       throw refusal('AUTHORITY_LAUNDERING', `${id} is an agent, so it cannot be an operator`);
     books.put('operators', operator);
-    books.record({ type: 'operator.added', operator: id, roles, expiresAt: formatInstant(expiresAtMs), ...change });
+    books.record({
+      type: 'operator.added',
+      operator: id,
+      roles,
+      service,
+      expiresAt: formatInstant(expiresAtMs),
+      ...change,
+    });
   },
 });
 

@@ -100,6 +100,7 @@ function store(
     statement,
     inheritsExpiry: options.inheritsExpiry,
     termMs,
+    issuedAtSeq: books.nextSeq,
   };
   books.put('grants', grant);
   books.put('holdings', { id: `actor ${id}`, holder: holderKey(statement.actor.id), path });

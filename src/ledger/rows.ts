@@ -105,7 +105,7 @@ export interface Agent {
   readonly keyId: string;
 }
 
-export const ROLES = ['operator', 'approver', 'auditor', 'enforcer'] as const;
+export const ROLES = ['operator', 'approver', 'auditor', 'enforcer', 'verifier'] as const;
 
 export type Role = (typeof ROLES)[number];
 
@@ -113,6 +113,8 @@ export type Role = (typeof ROLES)[number];
 export interface Operator {
   readonly id: string;
   readonly roles: readonly Role[];
+  /** The service that a verifier speaks for. */
+  readonly service?: string | undefined;
   readonly secretDigest: string;
   readonly expiresAtMs: number;
 }

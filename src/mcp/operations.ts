@@ -27,9 +27,10 @@ export class Operations {
   readonly #completePrompt: Tool;
   readonly #completeResource: Tool;
 
-  constructor({ name, timeout }: Service) {
+  constructor(service: Service) {
+    const { name } = service;
     const tool = (method: string, verb: string, resource: unknown) =>
-      toolOf(name, method, declaration.parse({ verbs: [verb], resources: [resource] }), timeout);
+      toolOf(name, method, declaration.parse({ verbs: [verb], resources: [resource] }), service);
     this.read = tool('resources/read', 'read', { url: 'uri' });
     this.subscribe = tool('resources/subscribe', 'subscribe', { url: 'uri' });
     this.prompt = tool('prompts/get', 'read', `mcp://${name}/prompts/{name}`);

@@ -1,4 +1,5 @@
 import { type Authentication, unmetAssurance } from '../authority/assurance.ts';
+import { type Alternative, aboveCeiling, alternativeFor } from '../authority/ceiling.ts';
 import { blockedPrincipal, type Chain, lapses } from '../authority/chain.ts';
 import { uncovered } from '../authority/covers.ts';
 import type { Resource } from '../authority/resource.ts';
@@ -10,7 +11,7 @@ import { CallBindings } from './bindings.ts';
 import type { Policy, Rule } from './compile.ts';
 import { DECISION_TTL_MS, type RuntimeDecision, type RuntimeDecisionInput } from './contract.ts';
 import type { Glob } from './glob.ts';
-import { type ApprovalTerms, termsOfGrant, termsOfRule } from './terms.ts';
+import { type ApprovalTerms, termsOfGrant, termsOfRule, termsOfService } from './terms.ts';
 
 /** What travels beside the input. The input's digests bind all of it but the policy, whose digest the decision carries. */
 export interface Circumstances {
@@ -34,6 +35,8 @@ export interface Verdict {
   /** The names of the rules that matched. */
   readonly rules: readonly string[];
   readonly asks: readonly ApprovalTerms[];
+  /** What the service gets in place of an inspection that is above the ceiling. */
+  readonly alternative: Alternative | undefined;
 }
 
 /** Step 5. Pure: the same input and circumstances give the same verdict, on any machine and at any later time. */
@@ -50,13 +53,15 @@ export function decide(input: RuntimeDecisionInput, beside: Circumstances): Verd
   else if (reasons.length === 0) reasons.push(...applyRules(input, beside, policy, matched));
 
   const rules = [...matched].sort((a, b) => a.index - b.index);
+  const alternative = reasons.length > 0 ? undefined : alternativeFor(chain, request.tool.inspection);
   const asks = reasons.length > 0 ? [] : asksOf(rules, chain);
-  for (const { rule, grant } of asks) {
+  if (alternative === 'human_confirmation') asks.push(termsOfService(request.tool.service));
+  for (const { rule, grant, service } of asks) {
     reasons.push({
       code: 'APPROVAL_REQUIRED',
       rule,
       grant,
-      detail: `${rule ? `the rule "${rule}"` : grant} asks for approval`,
+      detail: `${rule ? `the rule "${rule}"` : (grant ?? service)} asks for approval`,
     });
   }
   const effect = asks.length > 0 ? 'approval_required' : reasons.length > 0 ? 'deny' : 'allow';
@@ -69,7 +74,7 @@ export function decide(input: RuntimeDecisionInput, beside: Circumstances): Verd
     obligations: effect === 'deny' ? [] : [...new Set(rules.flatMap(({ stated }) => stated.obligations ?? []))].sort(),
     expiresAt: new Date(nowMs + DECISION_TTL_MS).toISOString(),
   };
-  return { decision, reasons: first, rules: rules.map(({ stated }) => stated.name), asks };
+  return { decision, reasons: first, rules: rules.map(({ stated }) => stated.name), asks, alternative };
 }
 
 export type Identity = Pick<RuntimeDecisionInput, 'principal' | 'agent'>;
@@ -92,7 +97,12 @@ export function unauthorised(
   }
   reasons.push(...unmetAssurance(chain, authentication, nowMs));
   // A grant that is gone or is someone else's says nothing about what it would have covered.
-  return reasons.length > 0 ? reasons : uncovered(chain, request);
+  if (reasons.length > 0) return reasons;
+  const { inspection } = request.tool;
+  const isAssured = !inspection || alternativeFor(chain, inspection) !== undefined;
+  return isAssured
+    ? uncovered(chain, request)
+    : [...uncovered(chain, request), ...aboveCeiling(chain, inspection.requires)];
 }
 
 function applyRules(input: RuntimeDecisionInput, beside: Circumstances, policy: Policy, matched: Set<Rule>): Reason[] {

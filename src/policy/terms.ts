@@ -4,10 +4,11 @@ import type { Rule } from './compile.ts';
 
 const DEFAULT_TTL_MS = 72 * HOUR_MS;
 
-/** What one rule or grant demands of an approval. When several ask, each must be satisfied. */
+/** What one rule, grant or service demands of an approval. When several ask, each must be satisfied. */
 export interface ApprovalTerms {
   readonly rule?: string;
   readonly grant?: string;
+  readonly service?: string;
   /** The digest of whichever asked. An approval is bound to it. */
   readonly digest: string;
   readonly ttlMs: number;
@@ -21,6 +22,14 @@ export function termsOfRule({ stated: { name, approval = {} }, digest }: Rule): 
   const { ttl = DEFAULT_TTL_MS, quorum = 1, approvers, exclude_principal, passkey } = approval;
   return { rule: name, digest, ttlMs: ttl, quorum, approvers, excludePrincipal: exclude_principal, passkey };
 }
+
+/** A person's confirmation, which a service takes in place of an inspection. */
+export const termsOfService = (service: string): ApprovalTerms => ({
+  service,
+  digest: `confirmation for ${service}`,
+  ttlMs: DEFAULT_TTL_MS,
+  quorum: 1,
+});
 
 export function termsOfGrant(
   { approval, authority_id, principal }: Statement,

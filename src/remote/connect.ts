@@ -117,6 +117,7 @@ export class Connection {
     const reply = await deliver({
       decisionId,
       idempotencyKey: reserved.idempotencyKey,
+      receipt: reserved.receipt,
       args: comparison.args,
       timeoutMs: reserved.timeoutMs,
       hasExpired: !(comparison.remainingMs > 0),

@@ -1,3 +1,4 @@
+import type { Requirement } from '../authority/ceiling.ts';
 import type { Prospect } from '../authority/covers.ts';
 import { matches, overlaps, type Pattern } from '../authority/pattern.ts';
 import { riskClassOf } from '../authority/verbs.ts';
@@ -12,9 +13,17 @@ export interface Tool extends Declaration, Prospect {
   readonly riskClass: string;
   readonly timeoutMs: number;
   readonly hasFacts: boolean;
+  readonly inspection: Requirement | undefined;
 }
 
-export function toolOf(service: string, name: string, declared: Declaration, serviceTimeoutMs: number): Tool {
+/** What a service says of all its tools. */
+interface Common {
+  readonly timeout: number;
+  readonly labels?: readonly string[];
+  readonly inspection?: Requirement | undefined;
+}
+
+export function toolOf(service: string, name: string, declared: Declaration, common: Common): Tool {
   const required = declared.resources.filter((resource) => !('optional' in resource && resource.optional));
   return {
     ...declared,
@@ -23,7 +32,9 @@ export function toolOf(service: string, name: string, declared: Declaration, ser
     action: `${service}/${name}`,
     verbs: [...new Set(declared.verbs)].sort(),
     riskClass: riskClassOf(declared.verbs),
-    timeoutMs: declared.timeout ?? serviceTimeoutMs,
+    timeoutMs: declared.timeout ?? common.timeout,
+    labels: [...new Set([...declared.labels, ...(common.labels ?? [])])],
+    inspection: common.inspection,
     hasFacts: Object.keys(declared.facts).length > 0,
     spends: declared.money !== undefined,
     reachable:

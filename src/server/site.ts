@@ -6,7 +6,6 @@ import { OAuthError } from '../identity/error.ts';
 import { Tenants } from '../identity/tenants.ts';
 import type { Role } from '../ledger/rows.ts';
 import type { Deployment } from '../store/deployment.ts';
-import { Signer } from '../store/signer.ts';
 import { Address } from './address.ts';
 import { Throttle } from './throttle.ts';
 
@@ -16,7 +15,7 @@ export class Site {
   readonly config: Config;
   readonly deployment: Deployment;
   readonly tenants: Tenants;
-  readonly signers: { readonly token: Signer; readonly evidence: Signer };
+  readonly signers: Deployment['signers'];
   readonly authenticator: Authenticator;
   readonly address: Address;
   readonly throttle: Throttle;
@@ -30,7 +29,7 @@ export class Site {
     this.config = config;
     this.deployment = deployment;
     this.tenants = new Tenants(config, deployment);
-    this.signers = { token: new Signer(deployment, 'token'), evidence: new Signer(deployment, 'evidence') };
+    this.signers = deployment.signers;
     this.authenticator = new Authenticator(this.tenants, this.signers.token);
     this.address = new Address(config.serve);
     this.throttle = new Throttle(config.serve);

@@ -9,7 +9,8 @@ import {
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MINUTE_MS, SECOND_MS } from '../base/time.ts';
 import { MAX_TOKEN_TTL_MS } from '../config/serve.ts';
-import type { Deployment } from './deployment.ts';
+import type { Keys } from './keys.ts';
+import type { Store } from './store.ts';
 
 const LOOK_EVERY_MS = SECOND_MS;
 const TIMER_SLACK_MS = 20;
@@ -42,13 +43,13 @@ export interface SigningKey {
  * secret, so a rotation reaches every replica within a second and whoever can write the store cannot add one.
  */
 export class Signer {
-  readonly #deployment: Deployment;
+  readonly #deployment: { readonly store: Store; readonly keys: Keys };
   readonly #use: KeyUse;
   readonly #keys: SigningKey[] = [];
   #lookedAtMs = -Infinity;
   #looking: Promise<void> | undefined;
 
-  constructor(deployment: Deployment, use: KeyUse) {
+  constructor(deployment: { store: Store; keys: Keys }, use: KeyUse) {
     this.#deployment = deployment;
     this.#use = use;
   }

@@ -26,8 +26,8 @@ export interface Store {
   /** Committed rows, all as of one moment, without the lock. */
   read(tenant: string, reads: readonly Read[]): Promise<Snapshot['rows']>;
 
-  /** Lines of evidence from `seq` on, in order. */
-  records(tenant: string, seq: number, limit: number): Promise<string[]>;
+  /** The `count` lines of evidence from `seq` on, in order; with `containing`, those of them that have this text. */
+  records(tenant: string, seq: number, count: number, containing?: string): Promise<string[]>;
 
   /** A value of the whole deployment. With `initial`, that is stored first unless there is one already. */
   setting(key: string, initial?: string): Promise<string | undefined>;

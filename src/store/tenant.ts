@@ -2,6 +2,7 @@ import { type Chain, chainOf, type Grant, linkOf, type Standing } from '../autho
 import { refusal } from '../base/errors.ts';
 import { isName } from '../base/text.ts';
 import type { Config } from '../config/config.ts';
+import type { Entry } from '../evidence/record.ts';
 import { byId, type Operation, type Read } from '../ledger/books.ts';
 import type { Agent, Table, Tables } from '../ledger/rows.ts';
 import { isAbandoned, PRUNED_TABLES, prune, recover } from '../ledger/upkeep.ts';
@@ -23,14 +24,16 @@ export class Tenant {
   readonly config: Config;
   readonly store: Store;
   readonly keys: Keys;
+  readonly signers: Deployment['signers'];
   /** How many operations this process has given the store. */
   commits = 0;
   readonly #committer: Committer;
 
-  constructor(config: Config, { store, keys }: Deployment) {
+  constructor(config: Config, { store, keys, signers }: Deployment) {
     this.config = config;
     this.store = store;
     this.keys = keys;
+    this.signers = signers;
     this.#committer = new Committer(store, config.tenant, config.limits.storeTimeoutMs);
   }
 
@@ -38,6 +41,11 @@ export class Tenant {
   commit<Result>(operation: Operation<Result>): Promise<Result> {
     this.commits++;
     return this.#committer.run(operation);
+  }
+
+  /** Records something that changes nothing else. */
+  record(entry: Entry): Promise<void> {
+    return this.commit({ reads: [], apply: (books) => books.record(entry) });
   }
 
   idle(): Promise<void> {

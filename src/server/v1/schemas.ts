@@ -53,6 +53,7 @@ export const reserved = object({
   rewrites: changes.describe('Apply these to your arguments: the result is what must be sent.'),
   concealed: changes.describe('Apply these too, for the digest alone.'),
   idempotencyKey: string(),
+  receipt: string().optional().describe('For a service that takes signed receipts in place of an inspection.'),
   timeoutMs: z.int(),
   canHold: z.boolean(),
   noEffect: z.union([z.boolean(), array(z.union([string(), z.int()]))]),
@@ -109,6 +110,21 @@ export const hold = object({
 export const page = object({
   records: array(object({ v: z.int(), tenant: string(), seq: z.int(), time: string(), type: string() })),
   next: z.int().describe('The `from` of the next page.'),
+});
+
+export const disclosure = object({
+  disclosureId: string(),
+  grant: string(),
+  service: string(),
+  level: string(),
+  terms: object({
+    retainUntil: string().nullable(),
+    redisclosure: z.boolean(),
+    trainingUse: z.boolean(),
+    purpose: string().nullable(),
+  }),
+  content: anyObject,
+  jws: string(),
 });
 
 export const explanation = object({

@@ -114,9 +114,10 @@ export class PostgresStore implements Store {
     return this.#snapshot(await this.#query(select(tenant, reads)), askedMs).rows;
   }
 
-  async records(tenant: string, seq: number, limit: number): Promise<string[]> {
-    const text = 'SELECT body FROM procura.evidence WHERE tenant = $1 AND seq >= $2 ORDER BY seq LIMIT $3';
-    return (await this.#query({ text, values: [tenant, seq, limit] })).rows.map(({ body }) => body);
+  async records(tenant: string, seq: number, count: number, containing = ''): Promise<string[]> {
+    const text =
+      'SELECT body FROM procura.evidence WHERE tenant = $1 AND seq >= $2 AND seq < $3 AND strpos(body, $4) > 0 ORDER BY seq';
+    return (await this.#query({ text, values: [tenant, seq, seq + count, containing] })).rows.map(({ body }) => body);
   }
 
   async setting(key: string, initial?: string): Promise<string | undefined> {

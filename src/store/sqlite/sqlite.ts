@@ -182,9 +182,9 @@ export class SqliteStore implements Store {
     return this.#patiently(() => this.#inTransaction('BEGIN', transaction));
   }
 
-  records(tenant: string, seq: number, limit: number): Promise<string[]> {
-    const sql = 'SELECT body FROM evidence WHERE tenant = ? AND seq >= ? ORDER BY seq LIMIT ?';
-    return this.#patiently(() => this.#sql(sql).all(tenant, seq, limit) as string[]);
+  records(tenant: string, seq: number, count: number, containing = ''): Promise<string[]> {
+    const sql = 'SELECT body FROM evidence WHERE tenant = ? AND seq >= ? AND seq < ? AND instr(body, ?) ORDER BY seq';
+    return this.#patiently(() => this.#sql(sql).all(tenant, seq, seq + count, containing) as string[]);
   }
 
   setting(key: string, initial?: string): Promise<string | undefined> {

@@ -1,0 +1,171 @@
+import { randomUUID } from 'node:crypto';
+import { ceilingOf, type Level, offeredBy } from '../authority/ceiling.ts';
+import { LEVELS } from '../authority/statement.ts';
+import { stringify } from '../base/canonical.ts';
+import { codesOf, type Reason, type ReasonCode, statusOf } from '../base/codes.ts';
+import { ProcuraError, refusal } from '../base/errors.ts';
+import { parseJson } from '../base/json.ts';
+import { isName, suggest } from '../base/text.ts';
+import { formatInstant, parseDuration } from '../base/time.ts';
+import { type Demand, type Look, preview, rule } from '../ledger/inspect.ts';
+import { StoreError } from '../store/error.ts';
+import type { Tenant } from '../store/tenant.ts';
+import { capabilitiesAt } from './capabilities.ts';
+import { type Content, DISCLOSURE_TYPE, type Disclosure } from './disclosure.ts';
+import { historyOf } from './history.ts';
+import { sign } from './sign.ts';
+import { gatherState, type StateProvider } from './state.ts';
+
+export interface InspectOptions {
+  /** The verifier. It learns only about itself. */
+  service: string;
+  /** Exactly this level is disclosed, or nothing. */
+  level: Level;
+  /** For I4 and above. The default is the grant's own. */
+  context?: string | undefined;
+  purpose?: string | undefined;
+  /** Who asks, for the evidence. */
+  by?: string | undefined;
+}
+
+export type Inspection =
+  | { status: 'disclosed'; disclosure: Disclosure }
+  | {
+      status: 'denied' | 'unavailable';
+      reasonCodes: ReasonCode[];
+      message: string;
+      /** Above the ceiling: how far the verifier may ask, and the assurance on offer in its place. */
+      ceiling?: Level;
+      alternatives?: string[];
+    };
+
+type Providers = Readonly<Record<string, StateProvider>>;
+
+/** Answers a verifier's demand. Either answer is evidence before it is given. Throws for bad input and in a store outage. */
+export async function inspect(
+  tenant: Tenant,
+  grant: string,
+  options: InspectOptions,
+  providers: Providers = {},
+): Promise<Inspection> {
+  const { config } = tenant;
+  const { service: name, level, context, purpose, by } = options;
+  const service = config.services.get(name);
+  if (!service)
+    throw refusal(
+      'ARGUMENTS_INVALID',
+      `there is no service "${name}". ${suggest(String(name), [...config.services.keys()])}`,
+    );
+  if (!LEVELS.includes(level)) throw refusal('ARGUMENTS_INVALID', 'the level must be one of I0 to I7');
+  if (![grant, context ?? '-', purpose ?? '-', by ?? '-'].every(isName)) {
+    throw refusal('ARGUMENTS_INVALID', 'the grant, context, purpose and asker must be text of 1 to 256 characters');
+  }
+
+  // A verifier cannot tell a grant that is none of its business from one that does not exist.
+  const unknown: Reason = { code: 'GRANT_NOT_FOUND', detail: `no grant ${grant} reaches ${name}` };
+  const asked = { service: name, level, form: 'disclosure', by, context, purpose };
+  const chain = (await tenant.row('grants', grant)) && (await tenant.authority(grant)).chain;
+  const capabilities = chain && capabilitiesAt(chain, service);
+  if (!chain) {
+    await tenant.record({ type: 'inspection.refused', grant, ...asked, reasonCodes: [unknown.code] });
+    return refused([unknown]);
+  }
+  const demand: Demand = { chain, ...asked };
+  if (!capabilities) {
+    await tenant.commit(rule(demand, [unknown]));
+    return refused([unknown]);
+  }
+
+  const look = await tenant.commit(preview(demand, config.seenWindowMs));
+  let disclosure: Disclosure | undefined;
+  let { reasons } = look;
+  try {
+    if (reasons.length === 0)
+      disclosure = await disclose(tenant, demand, await contentOf(tenant, demand, look, capabilities, providers));
+  } catch (error) {
+    if (!(error instanceof ProcuraError) || error instanceof StoreError) throw error;
+    ({ reasons } = error);
+  }
+  // Gathering takes time, so the demand is settled on the grant as it stands now.
+  reasons = await tenant.commit(rule(demand, reasons, disclosure?.disclosureId));
+  if (disclosure && reasons.length === 0) return { status: 'disclosed', disclosure };
+  const isAbove = reasons.some(({ code }) => code === 'INSPECTION_CEILING_EXCEEDED');
+  return { ...refused(reasons), ...(isAbove && { ceiling: ceilingOf(chain), alternatives: offeredBy(chain) }) };
+}
+
+/** A reason's detail may name an ancestor or another root, which the verifier may not know of. */
+function refused(reasons: readonly Reason[]): Exclude<Inspection, { status: 'disclosed' }> {
+  const reasonCodes = codesOf(reasons);
+  const [code] = reasonCodes as [ReasonCode];
+  if (statusOf(code) === 'unavailable')
+    return { status: 'unavailable', reasonCodes, message: 'The state could not be gathered. Try again later.' };
+  const isAbove = code === 'INSPECTION_CEILING_EXCEEDED';
+  return {
+    status: 'denied',
+    reasonCodes,
+    message: isAbove ? "That level is above the agent's ceiling." : 'This grant cannot be inspected so.',
+  };
+}
+
+async function contentOf(
+  tenant: Tenant,
+  demand: Demand,
+  look: Look,
+  capabilities: Content['capabilities'],
+  providers: Providers,
+): Promise<Content> {
+  const { chain, level, service } = demand;
+  const { actor, principal, authority_source, authority_context_id } = chain.leaf.statement;
+  const issuer = authority_source.issuer ?? `urn:procura:tenant:${tenant.config.tenant}`;
+  const content: Content = { identity: { actor: actor.id, principal: principal.id, issuer } };
+  if (level >= 'I1') content.capabilities = capabilities;
+  if (level < 'I2') return content;
+
+  const { receipts, log } = await historyOf(tenant, chain.leaf, service, look.nextSeq);
+  content.receipts = receipts;
+  if (level >= 'I3') content.log = log;
+  if (level < 'I4') return content;
+
+  const context = demand.context ?? authority_context_id ?? chain.root.id;
+  const query = { principal: principal.id, actor: actor.id, context, level };
+  const { roots, state, persistentState, otherContexts, remainingState } = await gatherState(
+    providers,
+    query,
+    tenant.config.limits,
+  );
+  content.context = { name: context, labels: look.seen, roots, state, providers: Object.keys(providers) };
+  if (level >= 'I5') content.persistentState = persistentState;
+  if (level >= 'I6') content.otherContexts = otherContexts;
+  if (level >= 'I7') content.remainingState = remainingState;
+  return content;
+}
+
+async function disclose(
+  tenant: Tenant,
+  { chain, service, level, purpose }: Demand,
+  content: Content,
+): Promise<Disclosure> {
+  // A child's terms are never looser than its parent's, so the last grant has the strictest.
+  const { retention, redisclosure, training_use, purpose: permitted } = chain.leaf.statement.inspection;
+  const nowMs = tenant.store.nowMs();
+  const signed: Omit<Disclosure, 'jws'> = {
+    disclosureId: randomUUID(),
+    tenant: tenant.config.tenant,
+    grant: chain.leaf.id,
+    service,
+    level,
+    issuedAt: formatInstant(nowMs),
+    terms: {
+      retainUntil: retention === undefined ? null : formatInstant(nowMs + parseDuration(retention)),
+      redisclosure,
+      trainingUse: training_use,
+      purpose: permitted ?? purpose ?? null,
+    },
+    content,
+  };
+  // What is returned is what was signed, with no member that is merely undefined.
+  return {
+    ...(parseJson(stringify(signed), Infinity) as unknown as typeof signed),
+    jws: await sign(tenant.signers.evidence, DISCLOSURE_TYPE, signed),
+  };
+}

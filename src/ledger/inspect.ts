@@ -1,0 +1,76 @@
+import { aboveCeiling, ceilingOf, type Level } from '../authority/ceiling.ts';
+import { blockedPrincipal, type Chain, lapses } from '../authority/chain.ts';
+import { codesOf, prevailing, type Reason } from '../base/codes.ts';
+import { partiesOf } from '../evidence/record.ts';
+import { type Books, byId, type Operation, type Read } from './books.ts';
+import { contextOf, intrusions, seenIn } from './contexts.ts';
+
+/** A service's wish to see into an agent. */
+export interface Demand {
+  readonly chain: Chain;
+  readonly service: string;
+  readonly level: Level;
+  /** `disclosure`, or the MCP request that it came as. */
+  readonly form: string;
+  readonly by?: string | undefined;
+  readonly context?: string | undefined;
+  readonly purpose?: string | undefined;
+}
+
+/** The lowest level that shows anything of a context. */
+const CONTEXT_LEVEL = 'I4';
+
+const readsOf = ({ chain, context }: Demand): Read[] => [
+  byId('blocks', chain.leaf.statement.principal.id),
+  byId('contexts', contextOf(context, chain)),
+  ...chain.leaf.path.map((id) => byId('standings', id)),
+];
+
+function objections(books: Books, { chain, level, context, purpose }: Demand): Reason[] {
+  const { id, path, statement } = chain.leaf;
+  const standings = path.map((each) => books.need('standings', each));
+  const reasons = [...lapses(standings, books.nowMs), ...aboveCeiling(chain, level)];
+  if (books.get('blocks', statement.principal.id)) reasons.push(blockedPrincipal(statement.principal.id));
+  if (level >= CONTEXT_LEVEL && level <= ceilingOf(chain)) {
+    reasons.push(...intrusions(books.get('contexts', contextOf(context, chain)), chain, context));
+  }
+  const permitted = statement.inspection.purpose ?? purpose;
+  if ((purpose ?? permitted) !== permitted) {
+    reasons.push({ code: 'PURPOSE_NOT_ALLOWED', detail: `${id} permits inspection only for ${permitted}` });
+  }
+  return reasons;
+}
+
+export interface Look {
+  readonly reasons: readonly Reason[];
+  readonly seen: readonly string[];
+  /** How long the log is. */
+  readonly nextSeq: number;
+}
+
+/** Whether a demand would be met, before anything is gathered for it. It changes nothing. */
+export const preview = (demand: Demand, windowMs: number): Operation<Look> => ({
+  reads: readsOf(demand),
+  apply: (books) => ({
+    reasons: prevailing(objections(books, demand)),
+    seen: seenIn(books.get('contexts', contextOf(demand.context, demand.chain)), windowMs, books.nowMs),
+    nextSeq: books.nextSeq,
+  }),
+});
+
+/** Settles a demand, and records it. Nothing may be disclosed until this has returned no reason. */
+export const rule = (
+  demand: Demand,
+  known: readonly Reason[] = [],
+  disclosure?: string,
+): Operation<readonly Reason[]> => ({
+  reads: readsOf(demand),
+  apply(books) {
+    const { chain, ...asked } = demand;
+    const reasons = prevailing([...known, ...objections(books, demand)]);
+    const answer = reasons.length > 0 ? { reasonCodes: codesOf(reasons) } : { disclosure };
+    const type = reasons.length > 0 ? 'inspection.refused' : 'inspection.granted';
+    books.record({ type, ...partiesOf(chain.leaf), ...asked, ceiling: ceilingOf(chain), ...answer });
+    return reasons;
+  },
+});
