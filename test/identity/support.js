@@ -120,3 +120,13 @@ export async function served(config = {}, more = {}) {
   await tenant.grants.issue(rootGrant({ delegation: { redelegation: true, max_depth: 2 } }));
   return { files, url, ...tenant };
 }
+
+/** Sends a call to `/v1/decide` or `/v1/reserve`. */
+export const ask = (url, step, token, call) =>
+  answerOf(
+    fetch(`${url}/v1/${step}`, {
+      method: 'POST',
+      headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json' },
+      body: JSON.stringify({ tool: 'bank/pay', args: {}, ...call }),
+    }),
+  );
