@@ -7,6 +7,7 @@ import { loadPolicy } from '../policy/source.ts';
 import { checkDeclarations } from './declarations.ts';
 import { error, type Finding, type Subject } from './finding.ts';
 import { checkGrant } from './grants.ts';
+import { checkRoutes } from './routes.ts';
 import { checkRules } from './rules.ts';
 import { targetOf, toolsOf } from './target.ts';
 
@@ -19,6 +20,7 @@ export function check(subject: Subject): Finding[] {
   const loaded = load(subject.config);
   return [
     ...checkDeclarations(subject, targets),
+    ...checkRoutes(subject, targets),
     ...('policy' in loaded ? checkRules(loaded.policy, loaded.source, subject, targets) : loaded),
     ...subject.grants.flatMap((statement) => checkGrant(statement, subject)),
   ];

@@ -10,6 +10,7 @@ import { absolutePath } from '../request/path.ts';
 import type { Ground } from '../request/request.ts';
 import { type Tool, toolOf, touchesSecret, usesOf } from '../request/tool.ts';
 import { placesOf } from './own-files.ts';
+import { refuseUnclearRoutes } from './routes.ts';
 import { configDocument, type ServiceDocument } from './schema.ts';
 import type { Issuer, Serve } from './serve.ts';
 import { forTenant, tenantFile } from './tenant.ts';
@@ -78,6 +79,7 @@ export function loadShared(given: string | object): Config {
   const { request_bytes, nesting, chain_depth, batch_items, store_timeout } = document.limits;
 
   const services = Object.entries(document.services).map(([name, service]): [string, Service] => {
+    refuseUnclearRoutes(name, service, source);
     const tools = Object.entries(service.tools).map(([tool, declared]): [string, Tool] => {
       refuseExposedSecrets(declared, source, ['services', name, 'tools', tool]);
       const resources = declared.resources.map((each) =>

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { VERBS } from '../authority/verbs.ts';
 import { argumentPath, durationMs, listOf, name, oneOf, reading, strict, textOrNumber } from '../base/fields.ts';
 import { parseCurrency } from '../base/money.ts';
+import { parseRoute } from './route.ts';
 import { isVariable, parsePieces, parseTemplate } from './template.ts';
 
 /** What a function that looks up a fact is told besides the arguments. */
@@ -70,6 +71,7 @@ const fact = z.preprocess(
 /** How the operator describes a tool. A server's own words about it never grant anything. */
 export const declaration = strict({
   verbs: listOf(oneOf(VERBS)).refine((verbs) => verbs.length > 0, 'must have at least one verb'),
+  route: z.string().transform(reading(parseRoute)).optional(),
   resources: listOf(resource).default([]),
   labels: listOf(name).default([]),
   each: argumentPath.optional(),

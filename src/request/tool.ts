@@ -86,7 +86,9 @@ export function touchesSecret({ secret, each }: Declaration, path: readonly stri
 }
 
 /** Whether the declaration says that an error reply with this code means that nothing happened. */
-export function meansNoEffect({ errors }: Declaration, code: unknown): boolean {
-  if (typeof errors !== 'object') return errors === 'no-effect';
+export function meansNoEffect({ errors, route }: Declaration, code: unknown): boolean {
+  // A redirect often follows an effect, so it counts only where its status is listed.
+  const isRedirect = route !== undefined && typeof code === 'number' && code >= 300 && code < 400;
+  if (typeof errors !== 'object') return errors === 'no-effect' && !isRedirect;
   return errors['no-effect'].some((listed) => listed === code);
 }

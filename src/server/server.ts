@@ -9,6 +9,7 @@ import { MINUTE_MS } from '../base/time.ts';
 import type { Config } from '../config/config.ts';
 import { absolutePath } from '../request/path.ts';
 import { openDeployment } from '../store/deployment.ts';
+import { addApi } from './api.ts';
 import { addAuthzen } from './authzen.ts';
 import { sendError } from './errors.ts';
 import { addHealth } from './health.ts';
@@ -27,6 +28,7 @@ const PARTS: readonly ((app: FastifyInstance, site: Site) => void)[] = [
   addOAuth,
   addAuthzen,
   addV1,
+  addApi,
 ];
 
 export interface Server {
