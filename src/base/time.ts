@@ -57,12 +57,19 @@ export function parseInstant(input: string): number {
   return ms;
 }
 
-let last = { ms: Number.NaN, text: '' };
+const minutes = new Map<number, string>();
 
-/** RFC 3339 in UTC, with milliseconds. The calls of one moment share the work. */
+/** RFC 3339 in UTC, with milliseconds. A call needs several, and Date is slow, so it is asked once a minute. */
 export function timestamp(ms: number): string {
-  if (ms !== last.ms) last = { ms, text: new Date(ms).toISOString() };
-  return last.text;
+  const within = ms % MINUTE_MS;
+  let head = minutes.get(ms - within);
+  if (head === undefined) {
+    if (minutes.size > 16) minutes.clear();
+    head = new Date(ms).toISOString().slice(0, -'00.000Z'.length);
+    minutes.set(ms - within, head);
+  }
+  const digits = String(100_000 + Math.floor(within));
+  return `${head}${digits.slice(1, 3)}.${digits.slice(3)}Z`;
 }
 
 /** RFC 3339 in UTC as people write it, without a fraction of zero. */

@@ -2,6 +2,7 @@ import { digest } from '../base/canonical.ts';
 import type { Reason } from '../base/codes.ts';
 import { isObject, type JsonObject } from '../base/json.ts';
 import { expiredDecision } from '../ledger/reserve.ts';
+import { inputDigestOf } from '../policy/contract.ts';
 import { freeze } from '../request/freeze.ts';
 import { digestedForm } from '../request/request.ts';
 import type { Decided } from './proposal.ts';
@@ -14,7 +15,7 @@ export const digestMismatch: Reason = {
 
 function wasDecided({ ground }: Runtime, { input, beside: { request }, verdict }: Decided, args: JsonObject): boolean {
   const canonicalDigest = digest(digestedForm(request, request.purpose, args, ground));
-  return digest({ ...input, request: { ...input.request, canonicalDigest } }) === verdict.decision.inputDigest;
+  return inputDigestOf({ ...input, request: { ...input.request, canonicalDigest } }) === verdict.decision.inputDigest;
 }
 
 /** The same comparison for a value that an adapter built itself, which may be anything. */

@@ -1,3 +1,5 @@
+import { type Digest, digestOfText } from '../base/canonical.ts';
+
 export const DECISION_TTL_MS = 30_000;
 
 /** What a decision is made from. The request, chain and facts travel beside it, bound by its digests. */
@@ -18,3 +20,16 @@ export type RuntimeDecision = {
   obligations: string[];
   expiresAt: string;
 };
+
+/** The digest of an input. Its keys are fixed, so written in order they are RFC 8785 as the native writer prints them. */
+export function inputDigestOf({ agent, authority, context, principal, request }: RuntimeDecisionInput): Digest {
+  return digestOfText(
+    JSON.stringify({
+      agent: { id: agent.id, version: agent.version },
+      authority: { grantDigest: authority.grantDigest, grantId: authority.grantId },
+      context: { now: context.now, riskClass: context.riskClass, stateVersion: context.stateVersion },
+      principal: { id: principal.id, status: principal.status, tenantId: principal.tenantId },
+      request: { action: request.action, canonicalDigest: request.canonicalDigest, resource: request.resource },
+    } satisfies RuntimeDecisionInput),
+  );
+}

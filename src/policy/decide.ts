@@ -3,13 +3,13 @@ import { type Alternative, aboveCeiling, alternativeFor } from '../authority/cei
 import { blockedPrincipal, type Chain, lapses } from '../authority/chain.ts';
 import { uncovered } from '../authority/covers.ts';
 import type { Resource } from '../authority/resource.ts';
-import { digest } from '../base/canonical.ts';
 import { codesOf, prevailing, type Reason } from '../base/codes.ts';
 import type { JsonObject } from '../base/json.ts';
+import { timestamp } from '../base/time.ts';
 import type { CanonicalRequest, Item } from '../request/request.ts';
 import { CallBindings } from './bindings.ts';
 import type { Policy, Rule } from './compile.ts';
-import { DECISION_TTL_MS, type RuntimeDecision, type RuntimeDecisionInput } from './contract.ts';
+import { DECISION_TTL_MS, inputDigestOf, type RuntimeDecision, type RuntimeDecisionInput } from './contract.ts';
 import type { Glob } from './glob.ts';
 import { type ApprovalTerms, termsOfGrant, termsOfRule, termsOfService } from './terms.ts';
 
@@ -69,10 +69,10 @@ export function decide(input: RuntimeDecisionInput, beside: Circumstances): Verd
   const decision: RuntimeDecision = {
     effect,
     reasonCodes: codesOf(first),
-    inputDigest: digest(input),
+    inputDigest: inputDigestOf(input),
     policyDigest: 'rulesFor' in policy ? policy.digest : '',
     obligations: effect === 'deny' ? [] : [...new Set(rules.flatMap(({ stated }) => stated.obligations ?? []))].sort(),
-    expiresAt: new Date(nowMs + DECISION_TTL_MS).toISOString(),
+    expiresAt: timestamp(nowMs + DECISION_TTL_MS),
   };
   return { decision, reasons: first, rules: rules.map(({ stated }) => stated.name), asks, alternative };
 }

@@ -197,14 +197,19 @@ function sumOf(items: readonly Item[]): Money[] {
 }
 
 export function canonicalRequest(validated: Validated, purpose: string | undefined, ground: Ground): CanonicalRequest {
-  const { action, verbs } = validated.tool;
+  const { tool, args, items, resources, money } = validated;
+  const covered = digest(digestedForm(validated, purpose, args, ground));
   return {
-    ...validated,
-    action,
-    verbs,
+    tool,
+    args,
+    items,
+    resources,
+    money,
+    action: tool.action,
+    verbs: tool.verbs,
     purpose,
-    digest: digest(digestedForm(validated, purpose, validated.args, ground)),
-  };
+    digest: covered,
+  } as CanonicalRequest;
 }
 
 /** The request as its digest covers it, if it had `args`. Step 7 passes what is about to be sent. */

@@ -88,8 +88,14 @@ export class Committer {
   }
 }
 
+/** Most calls of a batch name the same few grants. */
 function distinct(reads: readonly Read[]): Read[] {
-  const byName = new Map<string, Read>();
-  for (const read of reads) byName.set(`${read.table} ${read.by} ${'key' in read ? read.key : ''}`, read);
-  return [...byName.values()];
+  const byKey = new Map<string, Read[]>();
+  return reads.filter((read) => {
+    const key = 'key' in read ? read.key : '';
+    const alike = byKey.get(key);
+    if (alike?.some(({ table, by }) => table === read.table && by === read.by)) return false;
+    if (!alike?.push(read)) byKey.set(key, [read]);
+    return true;
+  });
 }

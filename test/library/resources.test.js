@@ -96,6 +96,7 @@ test("Procura's own files are denied inside a granted folder", async () => {
       expect(await ending(call(tool, { path: site.path(name) })), name).toBe('RESOURCE_NOT_ALLOWED');
     }
   }
+  site.write('work/own/note.txt', 'On PostgreSQL nothing else creates this folder.');
   expect(await ending(call('move', { from: 'work/own', to: 'work/mine' }))).toBe('RESOURCE_NOT_ALLOWED');
   expect(effects).toEqual([]);
   expect(await ending(call('read', { path: site.folder }))).toBe('done');

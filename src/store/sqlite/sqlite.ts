@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import Database, { type Statement } from 'better-sqlite3';
 import { errorCode, messageOf, ProcuraError, refusal } from '../../base/errors.ts';
 import type { Changes, Read, Snapshot } from '../../ledger/books.ts';
-import type { Table } from '../../ledger/rows.ts';
+import { TABLES, type Table } from '../../ledger/rows.ts';
 import { StoreError } from '../error.ts';
 import { createOnce } from '../keys.ts';
 import { type Dialect, migrationFrom, requireKnownVersion, STORE_VERSION } from '../migrations.ts';
@@ -17,13 +17,23 @@ const RETIRED = 'retired';
 
 const DIALECT: Dialect = { prefix: '', key: 'TEXT', integer: 'INTEGER', compact: 'WITHOUT ROWID' };
 
-const CONDITIONS: Record<Read['by'], string> = {
-  id: 'AND id = ?',
-  lookup: 'AND lookup = ?',
-  open: 'AND lookup IS NOT NULL',
-  all: '',
-  due: `AND due <= ? ORDER BY due LIMIT ${DUE_BATCH}`,
-};
+function statementsFor(table: Table) {
+  const select = `SELECT body FROM ${table} WHERE tenant = ?`;
+  return {
+    id: `${select} AND id = ?`,
+    lookup: `${select} AND lookup = ?`,
+    open: `${select} AND lookup IS NOT NULL`,
+    all: select,
+    due: `${select} AND due <= ? ORDER BY due LIMIT ${DUE_BATCH}`,
+    put: `INSERT OR REPLACE INTO ${table} VALUES (?, ?, ?, ?, ?)`,
+    remove: `DELETE FROM ${table} WHERE tenant = ? AND id = ?`,
+  };
+}
+
+const SQL = Object.fromEntries(TABLES.map((table) => [table, statementsFor(table)])) as Record<
+  Table,
+  ReturnType<typeof statementsFor>
+>;
 
 /** One file that any number of processes on one machine share. SQLite's write lock serves as every tenant's lock. */
 export class SqliteStore implements Store {
@@ -68,7 +78,9 @@ export class SqliteStore implements Store {
 
   #prepare(): void {
     requireKnownVersion(this.#version());
-    this.#db.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON');
+    this.#db.exec(
+      'PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = 4000',
+    );
     if (this.#version() === STORE_VERSION) return;
     this.#inTransaction('BEGIN IMMEDIATE', () => {
       this.#db.exec(`${migrationFrom(this.#version(), DIALECT)}; PRAGMA user_version = ${STORE_VERSION}`);
@@ -76,7 +88,7 @@ export class SqliteStore implements Store {
   }
 
   #version(): number {
-    return this.#sql('SELECT user_version FROM pragma_user_version').get() as number;
+    return this.#sql('PRAGMA user_version').get() as number;
   }
 
   #sql(text: string): Statement {
@@ -158,7 +170,7 @@ export class SqliteStore implements Store {
   #select(tenant: string, reads: readonly Read[], nowMs: number): [Table, string][] {
     const rows: [Table, string][] = [];
     for (const read of reads) {
-      const statement = this.#sql(`SELECT body FROM ${read.table} WHERE tenant = ? ${CONDITIONS[read.by]}`);
+      const statement = this.#sql(SQL[read.table][read.by]);
       const values = 'key' in read ? [read.key] : read.by === 'due' ? [nowMs] : [];
       for (const body of statement.all(tenant, ...values)) rows.push([read.table, body as string]);
     }
@@ -166,9 +178,9 @@ export class SqliteStore implements Store {
   }
 
   #write(tenant: string, { puts, removals, records }: Changes, nextSeq: number): void {
-    for (const [table, id] of removals) this.#sql(`DELETE FROM ${table} WHERE tenant = ? AND id = ?`).run(tenant, id);
+    for (const [table, id] of removals) this.#sql(SQL[table].remove).run(tenant, id);
     for (const [table, { id, lookup, due, body }] of puts) {
-      this.#sql(`INSERT OR REPLACE INTO ${table} VALUES (?, ?, ?, ?, ?)`).run(tenant, id, lookup, due, body);
+      this.#sql(SQL[table].put).run(tenant, id, lookup, due, body);
     }
     const append = this.#sql('INSERT INTO evidence VALUES (?, ?, ?)');
     for (const [offset, body] of records.entries()) append.run(tenant, nextSeq + offset, body);
