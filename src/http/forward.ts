@@ -112,6 +112,7 @@ function requestOf(call: Forwarded, service: Service, args: JsonObject, dispatch
       ...Object.fromEntries(PASSED_HEADERS.map((name) => [name, headers[name]])),
       'content-type': message.body && 'application/json',
       'idempotency-key': dispatch.idempotencyKey,
+      'procura-receipt': dispatch.receipt,
     },
     body: message.body,
     call: { ...parties, decisionId: dispatch.decisionId },

@@ -209,7 +209,7 @@ export function canonicalRequest(validated: Validated, purpose: string | undefin
     verbs: tool.verbs,
     purpose,
     digest: covered,
-  } as CanonicalRequest;
+  } as Partial<CanonicalRequest> as CanonicalRequest;
 }
 
 /** The request as its digest covers it, if it had `args`. Step 7 passes what is about to be sent. */
