@@ -138,3 +138,42 @@ test('on SIGTERM it refuses new requests, finishes the one under way, and exits 
   expect((await underWay).status).toBe(200);
   expect(await exited).toEqual([0, null]);
 });
+
+/** An API that answers only when it is told to, and a configuration that guards it. */
+async function slowBank() {
+  const received = [];
+  const { url: api } = await listen((_, response) => received.push(response));
+  const pay = { verbs: ['transact'], once: ['invoice'], route: 'POST /invoices/{invoice}' };
+  const payAt = (url, token, invoice) =>
+    send(url, { method: 'POST', path: `/api/bank/invoices/${invoice}`, headers: { authorization: `Bearer ${token}` } });
+  return { received, payAt, services: { ...SERVICES, bank: { api, tools: { pay } } } };
+}
+
+test('nothing reaches the tool beyond max_in_flight, for another audience, or under a revoked grant', async () => {
+  const { received, payAt, services } = await slowBank();
+  const { url, token, grants } = await served({ services, serve: { max_in_flight: 1 } });
+  const bank = await token('root', 'bank');
+  const first = payAt(url, bank, 'a');
+  await expect.poll(() => received.length, SOON).toBe(1);
+  expect((await payAt(url, bank, 'b')).status).toBe(503);
+  received[0].end('{}');
+  expect((await first).status).toBe(200);
+
+  expect((await payAt(url, await token('root', 'mail'), 'c')).status).toBe(401);
+  await grants.revoke('root');
+  expect((await payAt(url, bank, 'd')).status).toBe(403);
+  expect(received).toHaveLength(1);
+});
+
+test('a call that outlasts the drain is answered as unknown, and held', async () => {
+  const { received, payAt, services } = await slowBank();
+  const files = project({ 'procura.yaml': { services, serve: { drain: '50ms' } } });
+  const { url, close } = await serve(files);
+  const { grants, token } = await tenantOf(files, url);
+  await grants.issue(rootGrant());
+  const underWay = payAt(url, await token('root', 'bank'), 'a');
+  await expect.poll(() => received.length, SOON).toBe(1);
+  await close();
+  expect(JSON.parse((await underWay).text)).toMatchObject({ outcome: 'outcome_unknown' });
+  expect(await (await files.open()).holds.list()).toHaveLength(1);
+});
