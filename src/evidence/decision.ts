@@ -6,6 +6,7 @@ import type { RuntimeDecisionInput } from '../policy/contract.ts';
 import type { Circumstances, Verdict } from '../policy/decide.ts';
 import { type Item, replaceSecrets, type Validated } from '../request/request.ts';
 import type { DecisionEntry, RecordedItem } from './record.ts';
+import { bareUrl, isUrl, withBareUrls } from './urls.ts';
 
 export const REDACTED = '[secret]';
 
@@ -19,6 +20,10 @@ const unlessBlank = (object: JsonObject | undefined) => (object && Object.keys(o
 export function grounds(input: RuntimeDecisionInput, beside: Circumstances, verdict: Verdict): Partial<DecisionEntry> {
   const { request, chain, policy, facts, hints } = beside;
   const ruled = 'rulesFor' in policy ? policy.rulesFor(request.tool).argumentsRead : [];
+  const { tool } = request;
+  const args = argumentsAt(request, [...ruled, ...limitedArguments(chain, request.action), ...(tool.once?.key ?? [])]);
+  const masked = someText(args, (text) => (text === REDACTED && tool.secret.length > 0) || bareUrl(text) !== text);
+  const inactive = chain.links.filter(({ state }) => state !== 'active');
   return {
     grantDigests: chain.links.map((link) => link.digest),
     requestDigest: request.digest,
@@ -31,9 +36,13 @@ export function grounds(input: RuntimeDecisionInput, beside: Circumstances, verd
     verbs: request.verbs,
     purpose: request.purpose,
     items: request.items.map((item, index) => recordedItem(item, facts[index])),
-    args: unlessBlank(
-      argumentsAt(request, [...ruled, ...limited(chain, request.action), ...(request.tool.once?.key ?? [])]),
-    ),
+    args: unlessBlank(masked ? (withBareUrls(args) as JsonObject) : args),
+    masked: masked || undefined,
+    keyArgs: tool.once?.key.map((path) => path.join('.')),
+    each: tool.each?.join('.'),
+    standings: inactive.length > 0 ? Object.fromEntries(inactive.map(({ id, state }) => [id, state])) : undefined,
+    principalBlocked: input.principal.status !== 'active' || undefined,
+    factsMissing: (tool.hasFacts && facts.length === 0) || undefined,
     hints: unlessBlank(hints),
     inspection: request.tool.inspection && { ...request.tool.inspection, alternative: verdict.alternative },
     rules: unlessEmpty(verdict.rules),
@@ -41,7 +50,15 @@ export function grounds(input: RuntimeDecisionInput, beside: Circumstances, verd
   };
 }
 
-const limited = ({ links }: Chain, action: string): Paths =>
+function someText(value: Json, passes: (text: string) => boolean): boolean {
+  if (typeof value === 'string') return passes(value);
+  return (isList(value) || isObject(value)) && Object.values(value).some((member) => someText(member, passes));
+}
+
+/** Whether a value of a record that is `masked` could be one that was changed. */
+export const mayBeMasked = (value: Json): boolean => someText(value, (text) => text === REDACTED || isUrl(text));
+
+export const limitedArguments = ({ links }: Chain, action: string): Paths =>
   links.flatMap((link) => link.argumentChecks.get(action)?.map(({ path }) => path) ?? []);
 
 export function recordedItem({ resources, money }: Item, facts: JsonObject | undefined): RecordedItem {
@@ -49,6 +66,7 @@ export function recordedItem({ resources, money }: Item, facts: JsonObject | und
     resources: resources.map(({ uri }) => uri),
     aliases: unlessEmpty(resources.flatMap(({ aliases = [] }) => aliases.map((each) => resourceAt(each).uri))),
     folders: unlessEmpty(resources.filter(({ folder }) => folder).map(({ uri }) => uri)),
+    forbidden: unlessEmpty(resources.filter(({ forbidden }) => forbidden).map(({ uri }) => uri)),
     money: money && toAmount(money),
     facts: unlessBlank(facts),
   };

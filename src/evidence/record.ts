@@ -1,6 +1,6 @@
 import type { Authentication } from '../authority/assurance.ts';
 import type { Alternative, Requirement } from '../authority/ceiling.ts';
-import type { Grant } from '../authority/chain.ts';
+import type { Grant, Standing } from '../authority/chain.ts';
 import type { ReasonCode } from '../base/codes.ts';
 import type { JsonObject } from '../base/json.ts';
 import type { Amount } from '../base/money.ts';
@@ -61,6 +61,16 @@ export interface DecisionEntry extends Partial<Parties> {
   readonly items?: readonly RecordedItem[];
   /** Only those that a rule, a limit or the business key read. */
   readonly args?: JsonObject | undefined;
+  /** A secret or a part of a URL is hidden in `args`, so they are not quite what was read. */
+  readonly masked?: true | undefined;
+  /** The dotted paths of the business key, and of a batch's list. */
+  readonly keyArgs?: readonly string[] | undefined;
+  readonly each?: string | undefined;
+  /** The grants of the chain that were not active, by id. */
+  readonly standings?: Readonly<Record<string, Standing['state']>> | undefined;
+  readonly principalBlocked?: true | undefined;
+  /** The tool declares facts, and the decision had none. */
+  readonly factsMissing?: true | undefined;
   readonly hints?: JsonObject | undefined;
   readonly seen?: readonly string[] | undefined;
   /** What the service required, and what it got in its place if that was above the ceiling. */
@@ -74,6 +84,8 @@ export interface RecordedItem {
   /** The other names that rules were held against, and the resources that were folders. */
   readonly aliases?: readonly string[] | undefined;
   readonly folders?: readonly string[] | undefined;
+  /** Those that no grant can cover. */
+  readonly forbidden?: readonly string[] | undefined;
   readonly money?: Amount | undefined;
   readonly facts?: JsonObject | undefined;
 }

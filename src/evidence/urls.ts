@@ -5,6 +5,10 @@ export function withBareUrls(value: Json): Json {
   if (isList(value)) return value.map(withBareUrls);
   if (isObject(value))
     return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, withBareUrls(member)]));
-  if (typeof value !== 'string' || !/^[a-z][a-z0-9+.-]*:\/\/\S*$/i.test(value)) return value;
-  return value.replace(/[?#].*/, '').replace(/^([^/]*\/\/)[^/]*@/, '$1');
+  return typeof value === 'string' ? bareUrl(value) : value;
 }
+
+export const isUrl = (text: string): boolean => /^[a-z][a-z0-9+.-]*:\/\/\S*$/i.test(text);
+
+export const bareUrl = (text: string): string =>
+  isUrl(text) ? text.replace(/[?#].*/, '').replace(/^([^/]*\/\/)[^/]*@/, '$1') : text;

@@ -67,16 +67,18 @@ export function validate(tool: Tool, input: unknown, liveSchemas: readonly JsonO
   if (each) {
     const derived = batchOf(frozen, each, ground).map((item, index) => deriveInBatch(tool, item, index, ground));
     args = withValueAt(frozen, each, Object.freeze(derived.map((item) => item.args)));
-    items = derived.map((item) => {
-      const clashes = Object.keys(item.args).some((key) => Object.hasOwn(args, key));
-      const view = [item.args, args];
-      return { ...item, views: clashes ? [view, view.toReversed()] : [view] };
-    });
+    items = derived.map((item) => ({ ...item, views: viewsOf(item.args, args) }));
   } else {
     items = [derive(tool, frozen, ground)];
     args = (items[0] as Item).args;
   }
   return { tool, args, items, resources: resourcesOf(items), money: sumOf(items) } as Partial<Validated> as Validated;
+}
+
+/** The ways to read an item of a batch together with the rest of its call. */
+export function viewsOf(item: JsonObject, call: JsonObject): View[] {
+  const view = [item, call];
+  return Object.keys(item).some((key) => Object.hasOwn(call, key)) ? [view, view.toReversed()] : [view];
 }
 
 function batchOf(args: JsonObject, each: readonly string[], { limits }: Ground): readonly JsonObject[] {
@@ -178,7 +180,7 @@ function keyOf({ once, action }: Tool, args: JsonObject): Digest | undefined {
   return digest([once.scope ?? action, ...parts]);
 }
 
-function resourcesOf(items: readonly Item[]): readonly Resource[] {
+export function resourcesOf(items: readonly Item[]): readonly Resource[] {
   const all = items.flatMap((item) => item.resources);
   if (all.length > MAX_RESOURCES) throw tooManyResources();
   if (all.length === 1) return all;
@@ -187,7 +189,7 @@ function resourcesOf(items: readonly Item[]): readonly Resource[] {
   return [...byUri.values()].sort((a, b) => (a.uri < b.uri ? -1 : 1));
 }
 
-function sumOf(items: readonly Item[]): Money[] {
+export function sumOf(items: readonly Item[]): Money[] {
   const sums = new Map<string, number>();
   for (const { money } of items) if (money) sums.set(money.currency, (sums.get(money.currency) ?? 0) + money.minor);
   return Array.from(sums, ([currency, minor]) => {

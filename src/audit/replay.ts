@@ -1,0 +1,163 @@
+import { type Chain, chainOf, type Link, linkOf } from '../authority/chain.ts';
+import { argumentIn } from '../authority/covers.ts';
+import { endOf } from '../authority/root.ts';
+import type { Statement } from '../authority/statement.ts';
+import { boundedCache } from '../base/cache.ts';
+import { limitedArguments, mayBeMasked } from '../evidence/decision.ts';
+import type { DecisionEntry, EvidenceRecord } from '../evidence/record.ts';
+import type { Policy } from '../policy/compile.ts';
+import type { RuntimeDecision } from '../policy/contract.ts';
+import { type Circumstances, decide, unauthorised } from '../policy/decide.ts';
+import type { Tool } from '../request/tool.ts';
+import { type Decided, inputOf, isDecided, requestOf, toolOf } from './rebuild.ts';
+
+const MAX_STATEMENTS = 100_000;
+const MAX_COMPILED = 10_000;
+
+/** What grants and rules said of a call, before the ledger's claims, limits and approvals. */
+export interface Replayed {
+  readonly effect: RuntimeDecision['effect'];
+  readonly reasonCodes: readonly string[];
+  readonly rules: readonly string[];
+}
+
+export interface Unreplayable {
+  readonly unreplayable: string;
+}
+
+/** What `decide` said at the time. */
+export function recordedVerdict(record: DecisionEntry): Replayed {
+  const { effect, reasonCodes } = record.decided ?? record;
+  return { effect, reasonCodes, rules: record.rules ?? [] };
+}
+
+interface Stated {
+  readonly statement: Statement;
+  readonly path: readonly string[];
+  readonly atMs: number;
+}
+
+/** Decides recorded calls again, with the same `decide` and from the log alone. It is pure, and its memory is bounded. */
+export class Replayer {
+  readonly #statements = boundedCache<Stated>(MAX_STATEMENTS);
+  readonly #links = boundedCache<Link>(MAX_COMPILED);
+  /** A policy indexes its rules by the tool's identity. */
+  readonly #tools = boundedCache<Tool>(MAX_COMPILED);
+
+  /** Learns the statements that later decisions name. Give it the records in the order of the log. */
+  take(record: EvidenceRecord): void {
+    if (record.type !== 'grant.issued' && record.type !== 'grant.delegated' && record.type !== 'grant.renewed') return;
+    const { digest, statement, chain: path = [], time } = record;
+    this.#statements.set(digest as string, { statement: statement as Statement, path, atMs: Date.parse(time) });
+    this.#links.delete(digest as string);
+  }
+
+  /** Decides under `policy` a call that was decided under `recorded`, which says what the record kept. */
+  replay(record: DecisionEntry, recorded: Policy, policy: Policy = recorded): Replayed | Unreplayable {
+    const rebuilt = this.rebuild(record, policy);
+    if ('unreplayable' in rebuilt) return rebuilt;
+    const { input, beside } = rebuilt;
+    const lacking = lacks(record, beside, limitedArguments(beside.chain, record.tool));
+    if (lacking) return { unreplayable: lacking };
+    // No rule is asked about a call that has no authority or no facts, so there it does not matter what they read.
+    const asksRules = !record.factsMissing && unauthorised(input, beside, Date.parse(input.context.now)).length === 0;
+    const unknown = asksRules && unknownTo(policy, recorded, record, beside);
+    if (unknown) return { unreplayable: unknown };
+    const { decision, rules } = decide(input, beside);
+    if (decision.inputDigest !== record.inputDigest) return { unreplayable: 'its input has another digest' };
+    return { effect: decision.effect, reasonCodes: decision.reasonCodes, rules };
+  }
+
+  /** The two arguments of `decide`, as far as the record kept them. */
+  rebuild(record: DecisionEntry, policy: Policy) {
+    if (!isDecided(record)) return { unreplayable: 'it was refused before it was decided' } as Unreplayable;
+    const chain = this.#chainOf(record);
+    if (!chain) return { unreplayable: 'a statement of its chain is not at hand' } as Unreplayable;
+    const beside: Circumstances = {
+      request: requestOf(record, this.#toolOf(record)),
+      chain,
+      authentication: record.authentication,
+      facts: record.factsMissing ? [] : record.items.map(({ facts = {} }) => facts),
+      seen: record.seen ?? [],
+      hints: record.hints ?? {},
+      missing: [],
+      policy,
+    };
+    return { input: inputOf(record, beside), beside };
+  }
+
+  #chainOf({ grantDigests, standings = {} }: Decided): Chain | undefined {
+    const links: Link[] = [];
+    for (const digest of grantDigests) {
+      const link = this.#linkOf(digest);
+      if (!link) return undefined;
+      const state = Object.hasOwn(standings, link.id) && standings[link.id];
+      links.push(state ? { ...link, state } : link);
+    }
+    return chainOf(links);
+  }
+
+  #linkOf(digest: string): Link | undefined {
+    const stated = this.#statements.get(digest);
+    const known = this.#links.get(digest);
+    if (known || !stated) return known;
+    const { statement, path, atMs } = stated;
+    const { authority_id: id, not_before } = statement;
+    // The account, the term and the revision matter to the ledger alone.
+    const link = linkOf(
+      { id, path, statement, account: id, inheritsExpiry: false, termMs: 0, issuedAtSeq: 0 },
+      {
+        id,
+        root: path[0] ?? id,
+        revision: 0,
+        state: 'active',
+        startsAtMs: not_before ? Date.parse(not_before) : undefined,
+        endsAtMs: endOf(statement, atMs),
+      },
+    );
+    this.#links.set(digest, link);
+    return link;
+  }
+
+  #toolOf(record: Decided): Tool {
+    const { tool: action, verbs, inspection, factsMissing } = record;
+    const key = JSON.stringify([action, verbs, inspection, factsMissing]);
+    const tool = this.#tools.get(key) ?? toolOf(record);
+    this.#tools.set(key, tool);
+    return tool;
+  }
+}
+
+type Path = readonly string[];
+
+const nameOf = (path: Path): string => ['args', ...path].join('.');
+
+/** Which of these arguments the record has in another form than the call had. */
+function lacks({ masked }: DecisionEntry, { request }: Circumstances, paths: readonly Path[]): string | undefined {
+  if (!masked) return undefined;
+  const views = request.items.flatMap((item) => item.views);
+  const changed = paths.find(([key]) =>
+    views.some((view) => mayBeMasked(key === undefined ? view : (argumentIn(view, [key]) ?? null))),
+  );
+  return changed && `the record hides a secret or a part of a URL in ${nameOf(changed)}`;
+}
+
+/** What the policy's rules read that the record did not keep. */
+function unknownTo(policy: Policy, recorded: Policy, record: DecisionEntry, beside: Circumstances): string | undefined {
+  const { tool } = beside.request;
+  const { argumentsRead, readsSeen } = policy.rulesFor(tool);
+  const isIntruder = record.reasonCodes.some(
+    (code) => code === 'CONFUSED_DEPUTY' || code === 'CROSS_PRINCIPAL_LEAKAGE',
+  );
+  if (readsSeen && isIntruder) return "the record did not keep what another grant's context had seen";
+  if (policy !== recorded) {
+    const kept = [
+      ...recorded.rulesFor(tool).argumentsRead,
+      ...limitedArguments(beside.chain, record.tool),
+      ...(record.keyArgs ?? []).map((path) => path.split('.')),
+    ];
+    const unkept = argumentsRead.find((path) => !kept.some((each) => each.every((key, at) => key === path[at])));
+    if (unkept) return `the record did not keep ${nameOf(unkept)}`;
+  }
+  return lacks(record, beside, argumentsRead);
+}
