@@ -24,7 +24,7 @@ export function addCheck(program: Command): void {
     const fromServers = await Promise.all(
       [...config.services.values()].filter(hasServer).map(async (service): Promise<Finding[]> => {
         try {
-          const tools = await probe(service, config);
+          const tools = await probe(service, tenant);
           live.set(service.name, tools);
           return service.pin ? await changedTools(tenant, service, tools, accept) : [];
         } catch (error) {

@@ -74,7 +74,7 @@ async function schemasOf(tenant: Tenant, tool: Tool): Promise<readonly JsonObjec
   if (!service || !hasServer(service)) return [];
   try {
     const pinned = service.pin ? await pinnedDefinition(tenant, tool.action) : undefined;
-    const definition = pinned ?? (await probe(service, tenant.config)).get(tool.name);
+    const definition = pinned ?? (await probe(service, tenant)).get(tool.name);
     if (!definition) throw new Error('the server does not offer the tool');
     return entryOf(definition, definition).schemas;
   } catch (error) {

@@ -13,16 +13,21 @@ export function addMcp(program: Command): void {
     const config = await configOf(command);
     const service = serviceNamed(config, name);
     if (context !== undefined) checkedName('--context', context);
-    // The server starts while the rest of Procura loads.
-    const upstream = (await import('../mcp/probe.ts')).upstreamOf(service, config);
+    const { upstreamOf } = await import('../mcp/probe.ts');
+    // A process starts while the rest of Procura loads. A url needs the store first, for the key that signs assertions.
+    let upstream = service.url === undefined ? upstreamOf(service, config) : undefined;
     try {
-      const [{ Runtime }, { serveStdio }] = await Promise.all([
+      const [{ Runtime }, { serveStdio }, { Signer }] = await Promise.all([
         import('../enforce/runtime.ts'),
         import('../mcp/stdio.ts'),
+        import('../store/signer.ts'),
       ]);
-      await withTenant(config, (tenant) => serveStdio(new Runtime(tenant), service, upstream, { grant, context }));
+      await withTenant(config, (tenant) => {
+        upstream ??= upstreamOf(service, config, new Signer(tenant, 'token'));
+        return serveStdio(new Runtime(tenant), service, upstream, { grant, context });
+      });
     } finally {
-      await upstream.close();
+      await upstream?.close();
     }
   });
 }

@@ -3,9 +3,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import spawn from 'cross-spawn';
 import { expand, expandValues } from '../base/env.ts';
 import { errorCode } from '../base/errors.ts';
+import { warn } from '../base/text.ts';
 import type { Service } from '../config/config.ts';
 import { absolutePath } from '../request/path.ts';
-import { readLines } from './lines.ts';
+import { cancellationText, readMessage, requestText, tooLarge } from './jsonrpc.ts';
+import { type Oversize, readLines } from './lines.ts';
 import { type Connect, MAX_REPLY_BYTES } from './wire.ts';
 
 const STOP_GRACE_MS = 700;
@@ -55,8 +57,17 @@ export function childProcess(service: Service & { command: string }, folder: str
     });
     const closed = new Promise<void>((resolve) => child.on('close', () => resolve(onClose(why))));
     child.stdin?.on('error', () => {});
-    if (child.stdout)
-      readLines(child.stdout, MAX_REPLY_BYTES, (line) => onMessage(Buffer.isBuffer(line) ? line.toString() : line));
+    const onLine = (line: Buffer | Oversize) => {
+      if (!Buffer.isBuffer(line)) {
+        if (line.id !== undefined && line.method === undefined) onMessage(tooLarge(line.id));
+        return;
+      }
+      const text = line.toString().trim();
+      const message = readMessage(text);
+      if (message) onMessage(message);
+      else if (text) warn(`${service.name} printed: ${text.slice(0, 500)}`);
+    };
+    if (child.stdout) readLines(child.stdout, MAX_REPLY_BYTES, onLine);
 
     const stop = async () => {
       child.stdin?.end();
@@ -68,7 +79,13 @@ export function childProcess(service: Service & { command: string }, folder: str
     };
     // A server that closes its output can never answer again.
     child.stdout?.on('end', stop);
-    return { send: (text) => void child.stdin?.write(`${text}\n`), close: stop };
+    const send = (text: string) => void child.stdin?.write(`${text}\n`);
+    return {
+      request: (request) => send(requestText(request)),
+      cancel: (id, reason) => send(cancellationText(id, reason)),
+      send,
+      close: stop,
+    };
   };
 }
 

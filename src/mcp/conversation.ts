@@ -6,6 +6,7 @@ import type { Tool } from '../request/tool.ts';
 import { addressed, errorText, type Message, objectAt, REFUSED, type Request, withResult } from './jsonrpc.ts';
 import { type Exchange, outcomeText, paramsOf, type Session } from './session.ts';
 import { taskIdOf } from './tasks.ts';
+import type { Failure } from './wire.ts';
 import { forServer, grantedRoots, isInspection, WITHHELD } from './withhold.ts';
 
 const MAX_ROUNDS = 100;
@@ -24,15 +25,24 @@ export class Conversation {
   readonly #session: Session;
   readonly #tool: Tool;
   readonly #restore: (args: JsonObject) => JsonObject;
+  readonly #schema: JsonObject | undefined;
   /** The request that the client is waiting on now. */
   #exchange: Exchange;
   #reply: Message | undefined;
+  #failure: Failure | undefined;
 
-  constructor(session: Session, exchange: Exchange, tool: Tool, restore: (args: JsonObject) => JsonObject) {
+  constructor(
+    session: Session,
+    exchange: Exchange,
+    tool: Tool,
+    restore: (args: JsonObject) => JsonObject,
+    schema?: JsonObject,
+  ) {
     this.#session = session;
     this.#exchange = exchange;
     this.#tool = tool;
     this.#restore = restore;
+    this.#schema = schema;
   }
 
   /** Answers the client, once the outcome is on record. The tool's own replies pass through unchanged. */
@@ -45,10 +55,16 @@ export class Conversation {
     const { upstream, tasks } = this.#session;
     if (!upstream.isReady)
       return { ended: 'never_left', reason: 'SERVICE_UNAVAILABLE', detail: upstream.unavailable().message };
+    const mayGoOn = async () => (await recheck()).length === 0 && !dispatch.signal.aborted;
     let input: JsonObject = {};
     for (let round = 0; round < MAX_ROUNDS; round++) {
-      const reply = await this.#ask({ ...input, ...this.#restore(args) }, dispatch);
+      const reply = await this.#ask({ ...input, ...this.#restore(args) }, dispatch, mayGoOn);
       if (reply === 'listening') return { ended: 'succeeded', value: undefined };
+      // After the first round, the tool has seen the call.
+      if (round === 0 && this.#failure?.neverLeft) {
+        const detail = upstream.unavailable(this.#failure.why).message;
+        return { ended: 'never_left', reason: 'SERVICE_UNAVAILABLE', detail };
+      }
       if (!reply) return { ended: 'lost' };
       const result = objectAt(reply.value, 'result');
       const taskId = taskIdOf(result);
@@ -71,18 +87,27 @@ export class Conversation {
   }
 
   /** Sends the current request with the checked arguments in place of the client's. */
-  #ask(checked: JsonObject, dispatch: Dispatch): Promise<Message | 'listening' | undefined> {
-    const { upstream, service, relay } = this.#session;
+  #ask(
+    checked: JsonObject,
+    dispatch: Dispatch,
+    mayGoOn: () => Promise<boolean>,
+  ): Promise<Message | 'listening' | undefined> {
+    const { upstream, service, relay, parties } = this.#session;
     const { request, signal, notify, answer } = this.#exchange;
     const params = forServer(service, request.method, { ...request.params, ...checked });
+    const call = { ...parties, decisionId: dispatch.decisionId };
     return new Promise((resolve) => {
-      const sent = upstream.request({ ...request, params }, (message) => {
+      const sent = upstream.request({ ...request, params, call, schema: this.#schema, mayGoOn }, (message) => {
         if (message.value.method === 'notifications/progress') dispatch.progress();
         if (message.value.method === 'notifications/subscriptions/acknowledged') {
           // The subscription is made. Its stream stays open, and ends with a reply of its own.
           this.#exchange = { ...this.#exchange, answer: () => {} };
           void sent.reply.then((last) =>
-            answer(last ? addressed(last, request.id) : errorText(request.id, REFUSED, upstream.unavailable().message)),
+            answer(
+              last
+                ? addressed(last, request.id)
+                : errorText(request.id, REFUSED, upstream.unavailable(sent.failure()?.why).message),
+            ),
           );
           resolve('listening');
         }
@@ -92,7 +117,10 @@ export class Conversation {
       // A server that is told to stop does not reply, and only a reply can settle a hold.
       if (!this.#tool.spends && !this.#tool.once)
         dispatch.signal.addEventListener('abort', () => signal.aborted || sent.cancel('timeout'));
-      sent.reply.then(resolve);
+      sent.reply.then((reply) => {
+        this.#failure = sent.failure();
+        resolve(reply);
+      });
     });
   }
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { lapses } from '../authority/chain.ts';
+import { type Chain, lapses } from '../authority/chain.ts';
 import { ProcuraError } from '../base/errors.ts';
 import type { JsonObject } from '../base/json.ts';
 import type { Service } from '../config/config.ts';
@@ -21,7 +21,7 @@ import {
 import { couldReach, Operations } from './operations.ts';
 import { Questions } from './questions.ts';
 import { handle } from './requests.ts';
-import { idKey, type Session } from './session.ts';
+import { type Arrival, idKey, type Session } from './session.ts';
 import { Tasks } from './tasks.ts';
 import type { Upstream } from './upstream.ts';
 import { grantedRoots, isInspection, WITHHELD } from './withhold.ts';
@@ -33,12 +33,21 @@ const ROOTS_APPLIED_WITHIN_MS = 50;
 /** The client's notifications that reach the server. Any other, such as a `tools/call` with no id, is dropped. */
 const NOTIFICATIONS = new Set(['notifications/progress', 'notifications/tasks/status']);
 
+/** The way back to the sender of one request. */
+export interface Channel extends Arrival {
+  notify(text: string): void;
+  answer(text: string): void;
+  /** There will be no answer. */
+  onCancelled?(): void;
+}
+
 /** Stands between one MCP client and one server, of either generation. It decides nothing: calls go to `enforce`. */
 export class Gateway {
   readonly #session: Session;
   readonly #toClient: (text: string) => void;
-  readonly #inFlight = new Map<string, { method: string; controller: AbortController }>();
+  readonly #inFlight = new Map<string | symbol, { method: string; channel: Channel; controller: AbortController }>();
   readonly #questions = new Questions();
+  #working = 0;
   #onRootsTold: (() => void) | undefined;
 
   constructor(
@@ -46,6 +55,7 @@ export class Gateway {
     service: Service,
     upstream: Upstream,
     caller: Session['caller'],
+    { leaf }: Chain,
     toClient: (text: string) => void,
   ) {
     const catalogue = new Catalogue(runtime.tenant, service, upstream);
@@ -55,6 +65,7 @@ export class Gateway {
       runtime,
       service,
       caller,
+      parties: { principal: leaf.statement.principal.id, actor: leaf.statement.actor.id, grant: caller.grant },
       upstream,
       catalogue,
       tasks,
@@ -81,9 +92,15 @@ export class Gateway {
     return [...this.#inFlight.values()].some(({ method }) => method !== 'subscriptions/listen');
   }
 
+  /** Whether stopping the server now would lose a call, even one that runs as a task or waits for input. */
+  get isWorking(): boolean {
+    return this.#working > 0;
+  }
+
   receive(incoming: Incoming): void {
     if (incoming.kind === 'malformed') this.#toClient(incoming.answer);
-    else if (incoming.kind === 'request') this.#request(incoming.request, incoming.fault);
+    else if (incoming.kind === 'request')
+      this.request(incoming.request, incoming.fault, { notify: this.#toClient, answer: this.#toClient });
     else if (incoming.kind === 'notification') this.#notification(incoming.method, incoming.params);
     else {
       const { result, error } = incoming.value;
@@ -92,46 +109,60 @@ export class Gateway {
     }
   }
 
-  #request(request: Request, fault: unknown): void {
+  /**
+   * Takes a request whose answers have a way back of their own, and returns the way to cancel it. Requests
+   * that belong to no session may share an id, so each of those brings its own `key`.
+   */
+  request(request: Request, fault: unknown, channel: Channel, key: string | symbol = idKey(request.id)): () => void {
     const { id, method } = request;
-    const key = idKey(id);
     if (this.#inFlight.has(key) || this.#inFlight.size >= MAX_IN_FLIGHT) {
       const why = this.#inFlight.has(key) ? 'its id is in use' : 'too many requests are in flight';
-      this.#toClient(errorText(id, INVALID_REQUEST, `Procura refused the message: ${why}.`));
-      return;
+      channel.answer(errorText(id, INVALID_REQUEST, `Procura refused the message: ${why}.`));
+      return () => {};
     }
-    const entry = { method, controller: new AbortController() };
+    const entry = { method, channel, controller: new AbortController() };
     this.#inFlight.set(key, entry);
+    const isOpen = () => this.#inFlight.get(key) === entry;
     const notify = (text: string) => {
-      if (this.#inFlight.get(key) === entry) this.#toClient(text);
+      if (isOpen()) channel.notify(text);
     };
     const answer = (text: string) => {
-      notify(text);
-      if (this.#inFlight.get(key) === entry) this.#inFlight.delete(key);
+      if (isOpen() && this.#inFlight.delete(key)) channel.answer(text);
     };
-    handle(this.#session, { request, signal: entry.controller.signal, notify, answer }, fault).catch(
-      (error: unknown) => {
+    const { authentication, mismatch } = channel;
+    const exchange = { request, signal: entry.controller.signal, notify, answer, authentication, mismatch };
+    const weight = method === 'subscriptions/listen' ? 0 : 1;
+    this.#working += weight;
+    handle(this.#session, exchange, fault)
+      .catch((error: unknown) => {
         const [reason] = reasonsFor(error);
         const isAboutServer = error instanceof ProcuraError && reason?.code === 'SERVICE_UNAVAILABLE';
-        answer(
-          errorText(
-            id,
-            INTERNAL_ERROR,
-            `Procura: ${isAboutServer ? reason.detail : 'the request could not be checked'}.`,
-          ),
-        );
-      },
-    );
+        const why = isAboutServer ? reason.detail : 'the request could not be checked';
+        answer(errorText(id, INTERNAL_ERROR, `Procura: ${why}.`));
+      })
+      .finally(() => {
+        this.#working -= weight;
+      });
+    return () => isOpen() && this.#cancel(key);
+  }
+
+  /** Stops the server. A reply that it gives on its way out still settles its call. */
+  async close(): Promise<void> {
+    await this.#session.upstream.close();
+    this.#session.tasks.clear();
+  }
+
+  #cancel(key: string | symbol, reason?: unknown): void {
+    const entry = this.#inFlight.get(key);
+    this.#inFlight.delete(key);
+    entry?.controller.abort(reason);
+    entry?.channel.onCancelled?.();
   }
 
   #notification(method: string, params: JsonObject | undefined): void {
     if (method === 'notifications/initialized') this.#session.upstream.initialized(params);
     if (NOTIFICATIONS.has(method)) this.#session.upstream.send(encode({ method, params }));
-    if (method !== 'notifications/cancelled') return;
-    const key = idKey(params?.requestId);
-    const entry = this.#inFlight.get(key);
-    this.#inFlight.delete(key);
-    entry?.controller.abort(params?.reason);
+    if (method === 'notifications/cancelled') this.#cancel(idKey(params?.requestId), params?.reason);
   }
 
   #relay({ text, value }: Message, send: (text: string) => void): void {

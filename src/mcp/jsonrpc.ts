@@ -1,12 +1,30 @@
 import { stringify } from '../base/canonical.ts';
-import { isObject, isOversizeNumber, type Json, type JsonObject, replaceMember } from '../base/json.ts';
+import {
+  isObject,
+  isOversizeNumber,
+  type Json,
+  JsonError,
+  type JsonObject,
+  parseJson,
+  replaceMember,
+} from '../base/json.ts';
 
 export const PARSE_ERROR = -32700;
 export const INVALID_REQUEST = -32600;
 export const METHOD_NOT_FOUND = -32601;
+export const INVALID_PARAMS = -32602;
 export const INTERNAL_ERROR = -32603;
 /** Procura stopped or lost a request that has no tool result to say so in. */
 export const REFUSED = -32010;
+export const HEADER_MISMATCH = -32020;
+export const MISSING_CAPABILITY = -32021;
+export const UNSUPPORTED_VERSION = -32022;
+
+/** The generation without a handshake, and the versions of the one with it, latest first. */
+export const STATELESS_VERSION = '2026-07-28';
+export const SESSION_VERSIONS: readonly string[] = ['2025-11-25', '2025-06-18', '2025-03-26', '2024-11-05'];
+
+const MAX_REPLY_NESTING = 1000;
 
 /** A message, with the text that it came as. Passing on the text keeps every number and field as it was. */
 export interface Message {
@@ -33,6 +51,40 @@ export const encode = (fields: object): string => stringify({ jsonrpc: '2.0', ..
 export const errorText = (id: Json | undefined, code: number, message: string, data?: object): string =>
   encode({ id: id ?? null, error: { code, message, data } });
 
+export const requestText = ({ id, method, params }: Request): string => encode({ id, method, params });
+
+export const cancellationText = (requestId: Json, reason?: string): string =>
+  encode({ method: 'notifications/cancelled', params: { requestId, reason } });
+
+/** A message that Procura has written, or changed. */
+export function written(fields: object): Message {
+  const value = { jsonrpc: '2.0', ...fields };
+  return { text: stringify(value), value };
+}
+
+export const tooLarge = (id: Json): Message =>
+  written({ id, error: { code: INTERNAL_ERROR, message: 'the reply is too large for Procura to pass on' } });
+
+/** A message of JSON-RPC, on one line, or undefined for anything else that a server prints. */
+export function readMessage(line: string): Message | undefined {
+  let text = line.trim();
+  let value: Json;
+  try {
+    value = parseJson(text, MAX_REPLY_NESTING);
+  } catch (error) {
+    if (!(error instanceof JsonError) || error.problem === 'syntax') return undefined;
+    try {
+      // The client must read what Procura read, so a message that could be read two ways is written again.
+      value = JSON.parse(text);
+      text = JSON.stringify(value);
+    } catch {
+      return undefined;
+    }
+  }
+  // In valid JSON a line break is only ever white space, but to a client it would end the message.
+  return isObject(value) && value.jsonrpc === '2.0' ? { text: text.replace(/[\r\n]/g, ' '), value } : undefined;
+}
+
 /** A reply under the id that its asker used. */
 export function addressed({ text, value }: Message, id: Json): string {
   return value.id === id ? text : replaceMember(text, 'id', stringify(id));
@@ -49,6 +101,8 @@ export const META = {
   version: 'io.modelcontextprotocol/protocolVersion',
   capabilities: 'io.modelcontextprotocol/clientCapabilities',
   client: 'io.modelcontextprotocol/clientInfo',
+  server: 'io.modelcontextprotocol/serverInfo',
+  logLevel: 'io.modelcontextprotocol/logLevel',
   subscription: 'io.modelcontextprotocol/subscriptionId',
 } as const;
 

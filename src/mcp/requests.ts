@@ -2,8 +2,9 @@ import type { JsonObject } from '../base/json.ts';
 import type { Call, CallOptions } from '../enforce/call.ts';
 import { enforce } from '../enforce/enforce.ts';
 import type { Tool } from '../request/tool.ts';
+import type { Entry } from './catalogue.ts';
 import { Conversation, repeatKey } from './conversation.ts';
-import { addressed, envelopeOf, errorText, METHOD_NOT_FOUND, objectAt, REFUSED } from './jsonrpc.ts';
+import { addressed, envelopeOf, errorText, HEADER_MISMATCH, METHOD_NOT_FOUND, objectAt, REFUSED } from './jsonrpc.ts';
 import { filterList, isListing } from './lists.ts';
 import { type Exchange, paramsOf, type Session } from './session.ts';
 import { forServer, isInspection, WITHHELD } from './withhold.ts';
@@ -20,6 +21,9 @@ const UNCHECKED = new Set([
 ]);
 
 const ABOUT_A_TASK = new Set(['tasks/get', 'tasks/result', 'tasks/cancel', 'tasks/update']);
+
+/** Requests that have no time limit. */
+export const isOpenEnded = (method: string): boolean => method === 'subscriptions/listen' || method === 'tasks/result';
 
 /** Takes one request of the client's to the enforcement path, or to the server, or refuses it. */
 export async function handle(session: Session, exchange: Exchange, fault?: unknown): Promise<void> {
@@ -54,14 +58,17 @@ async function callTool(session: Session, exchange: Exchange, unread: unknown): 
   const name = typeof params.name === 'string' ? params.name : '';
   const tool = service.tools.get(name);
   let fault = unread;
-  let schemas: Call['schemas'];
+  let entry: Entry | undefined;
   try {
     if (tool)
-      ({ schemas } =
-        catalogue.fresh(tool) ?? (await catalogue.fetch(tool, envelopeOf(forServer(service, 'tools/list', params)))));
+      entry =
+        catalogue.fresh(tool) ?? (await catalogue.fetch(tool, envelopeOf(forServer(service, 'tools/list', params))));
   } catch (error) {
     fault = error;
   }
+  const mismatch = entry && exchange.mismatch?.(objectAt(entry.definition, 'inputSchema'));
+  if (mismatch) return exchange.answer(errorText(exchange.request.id, HEADER_MISMATCH, mismatch));
+  const schemas = entry?.schemas;
   const call = { action: `${service.name}/${name}`, tool, args: params.arguments ?? undefined, schemas, fault };
   const isBare = (args: JsonObject) => !params.arguments && Object.keys(args).length === 0;
   return converse(session, exchange, call, (args): JsonObject => (isBare(args) ? {} : { arguments: args }));
@@ -81,9 +88,10 @@ async function converse(
     purpose: meta?.['procura/purpose'],
     signal: exchange.signal,
   };
-  const conversation = new Conversation(session, exchange, call.tool as Tool, restore);
+  const conversation = new Conversation(session, exchange, call.tool as Tool, restore, call.schemas?.at(-1));
+  const { authentication } = exchange;
   conversation.conclude(
-    await enforce(session.runtime, { ...call, options: options as CallOptions }, conversation.send),
+    await enforce(session.runtime, { ...call, authentication, options: options as CallOptions }, conversation.send),
   );
 }
 
@@ -96,9 +104,10 @@ async function passOn(session: Session, { request, signal, notify, answer }: Exc
     relay(message, notify),
   );
   signal.addEventListener('abort', () => sent.cancel(signal.reason));
-  const isOpenEnded = method === 'subscriptions/listen' || method === 'tasks/result';
-  let reply = await (isOpenEnded ? sent.reply : upstream.within(sent));
-  if (!reply) throw upstream.unavailable();
+  // A server that is told to stop does not reply, so nothing may go on waiting for it.
+  const cancelled = new Promise<undefined>((resolve) => signal.addEventListener('abort', () => resolve(undefined)));
+  let reply = await (isOpenEnded(method) ? Promise.race([sent.reply, cancelled]) : upstream.within(sent));
+  if (!reply) throw upstream.unavailable(sent.failure()?.why);
   if (isListing(method)) reply = await filterList(session, method, reply);
   if (method.startsWith('tasks/')) reply = tasks.observe(request, reply);
   const asked = Object.values(objectAt(objectAt(reply.value, 'result'), 'inputRequests') ?? {});

@@ -1,3 +1,4 @@
+import type { Authentication } from '../authority/assurance.ts';
 import { stringify } from '../base/canonical.ts';
 import type { Json, JsonObject } from '../base/json.ts';
 import type { Service } from '../config/config.ts';
@@ -9,9 +10,18 @@ import { encode, errorText, isStateless, type Message, REFUSED, type Request } f
 import type { Operations } from './operations.ts';
 import type { Tasks } from './tasks.ts';
 import type { Upstream } from './upstream.ts';
+import type { Parties } from './wire.ts';
+
+/** What a transport knows of a request besides its body. */
+export interface Arrival {
+  /** How the caller logged in, where requests have credentials. */
+  readonly authentication?: Authentication | undefined;
+  /** Says how the request's headers differ from the arguments that a tool's schema mirrors into them. */
+  readonly mismatch?: ((schema: JsonObject | undefined) => string | undefined) | undefined;
+}
 
 /** One request of the client's, and the way back to it. */
-export interface Exchange {
+export interface Exchange extends Arrival {
   readonly request: Request;
   /** Aborts if the client cancels. */
   readonly signal: AbortSignal;
@@ -26,6 +36,7 @@ export interface Session {
   readonly runtime: Runtime;
   readonly service: Service;
   readonly caller: Pick<CallOptions, 'grant' | 'actor' | 'context'>;
+  readonly parties: Parties;
   readonly upstream: Upstream;
   readonly catalogue: Catalogue;
   readonly operations: Operations;

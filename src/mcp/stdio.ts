@@ -22,7 +22,7 @@ export async function serveStdio(
   const { chain } = await runtime.resolve(caller.grant);
   for (const { detail } of lapses(chain.links, runtime.tenant.store.nowMs())) warn(`calls will be refused: ${detail}`);
 
-  const gateway = new Gateway(runtime, service, upstream, caller, (text) => process.stdout.write(`${text}\n`));
+  const gateway = new Gateway(runtime, service, upstream, caller, chain, (text) => process.stdout.write(`${text}\n`));
   readLines(process.stdin, maxMessageBytes(runtime.config), (line) => {
     const incoming = readIncoming(line, runtime.config);
     if (incoming) gateway.receive(incoming);

@@ -1,22 +1,22 @@
 import { randomUUID } from 'node:crypto';
 import { stringify } from '../base/canonical.ts';
 import { refusal } from '../base/errors.ts';
-import { isObject, type Json, JsonError, type JsonObject, parseJson } from '../base/json.ts';
+import { isObject, type Json, type JsonObject } from '../base/json.ts';
 import { warn } from '../base/text.ts';
 import { MINUTE_MS } from '../base/time.ts';
-import { encode, errorText, INTERNAL_ERROR, META, type Message, objectAt, type Request } from './jsonrpc.ts';
-import type { Oversize } from './lines.ts';
-import type { Connect, Wire } from './wire.ts';
+import { encode, META, type Message, objectAt, type Request } from './jsonrpc.ts';
+import type { Connect, Failure, Outgoing, Wire } from './wire.ts';
 
 const MAX_STARTS_PER_MINUTE = 10;
 /** Requests that were given up on stay, because a late reply settles a hold. */
 const MAX_PENDING = 10_000;
-const MAX_REPLY_NESTING = 1000;
 
 /** A request that the server has been sent. */
 export interface Sent {
-  /** Undefined if the server ended first. */
+  /** Undefined if the server ended first, or the request failed. */
   readonly reply: Promise<Message | undefined>;
+  /** Why there was no reply, if the wire could tell. */
+  failure(): Failure | undefined;
   /** Tells the server to stop. A reply may still come. */
   cancel(reason?: unknown): void;
 }
@@ -25,6 +25,7 @@ interface Pending {
   readonly request: Request;
   readonly token: Json | undefined;
   readonly onNotification: ((message: Message) => void) | undefined;
+  failure?: Failure;
   resolve(reply: Message | undefined): void;
 }
 
@@ -85,7 +86,14 @@ export class Upstream {
   #start(): void {
     this.#startsMs = [...this.#startsMs.filter((atMs) => atMs > performance.now() - MINUTE_MS), performance.now()];
     this.#wire = this.#connect({
-      onMessage: (text) => this.#receive(text),
+      onMessage: (message, during) => this.#receive(message, during),
+      onFailure: (id, failure) => {
+        const pending = this.#pending.get(id);
+        if (pending) pending.failure = failure;
+        this.#finish(id, undefined);
+      },
+      onReset: () => this.onRestart(),
+      onHandshake: async () => this.afterHandshake?.(),
       onClose: (why) => {
         this.#wire = undefined;
         this.#why = why;
@@ -120,7 +128,7 @@ export class Upstream {
    * Sends a request under its own id and progress token, or under fresh ones if those are taken, so that
    * no reply can ever be matched to another request. Notifications about it come back in the asker's terms.
    */
-  request(request: Request, onNotification?: (message: Message) => void): Sent {
+  request(request: Outgoing, onNotification?: (message: Message) => void): Sent {
     const free = (wanted: Json | undefined, taken: Map<Json | undefined, unknown>) =>
       (typeof wanted === 'string' || Number.isSafeInteger(wanted)) && !taken.has(wanted)
         ? (wanted as Json)
@@ -131,30 +139,30 @@ export class Upstream {
     const params =
       token === meta?.progressToken ? request.params : { ...request.params, _meta: { ...meta, progressToken: token } };
 
+    let pending: Pending | undefined;
     const reply = new Promise<Message | undefined>((resolve) => {
       if (!this.#wire) return resolve(undefined);
       if (this.#pending.size >= MAX_PENDING) this.#finish(this.#pending.keys().next().value as Json, undefined);
-      const pending = { request, token, onNotification, resolve };
+      pending = { request, token, onNotification, resolve };
       this.#pending.set(id, pending);
       if (token !== undefined) this.#byToken.set(token, pending);
-      this.#wire.send(encode({ id, method: request.method, params }));
+      this.#wire.request({ ...request, id, params: params as JsonObject | undefined });
     });
     const cancel = (reason?: unknown) => {
       if (this.#pending.get(id)?.request !== request) return;
-      const why = typeof reason === 'string' ? reason : undefined;
-      this.send(encode({ method: 'notifications/cancelled', params: { requestId: id, reason: why } }));
+      this.#wire?.cancel(id, typeof reason === 'string' ? reason : undefined);
     };
-    return { reply, cancel };
+    return { reply, cancel, failure: () => pending?.failure };
   }
 
   /** Waits for a reply, for no longer than the service's timeout. Throws SERVICE_UNAVAILABLE. */
-  async within({ reply, cancel }: Sent, timeoutMs = this.#timeoutMs): Promise<Message> {
+  async within({ reply, cancel, failure }: Sent, timeoutMs = this.#timeoutMs): Promise<Message> {
     let timer: NodeJS.Timeout | undefined;
     const late = new Promise<'late'>((resolve) => {
       timer = setTimeout(resolve, timeoutMs, 'late').unref();
     });
     const message = await Promise.race([reply, late]).finally(() => clearTimeout(timer));
-    if (message === undefined) throw this.unavailable();
+    if (message === undefined) throw this.unavailable(failure()?.why);
     if (message !== 'late') return message;
     cancel('timeout');
     throw this.unavailable(`did not answer within ${timeoutMs} ms`);
@@ -176,20 +184,12 @@ export class Upstream {
     pending.resolve(reply);
   }
 
-  #receive(line: string | Oversize): void {
-    if (typeof line !== 'string') {
-      const text = errorText(line.id, INTERNAL_ERROR, `the reply is too large for Procura to pass on`);
-      if (line.id !== undefined && line.method === undefined) this.#receive(text);
-      return;
-    }
-    const message = readMessage(line);
-    if (!message) {
-      if (line.trim()) warn(`${this.#name} printed: ${line.trim().slice(0, 500)}`);
-    } else if (message.value.method === undefined) {
-      this.#finish(message.value.id ?? null, message);
-    } else if (message.value.id !== undefined || !this.#notifyAsker(message)) {
-      this.onMessage(message);
-    }
+  #receive(message: Message, during: Json | undefined): void {
+    const { id, method } = message.value;
+    const asker = method === 'notifications/message' && during !== undefined ? this.#pending.get(during) : undefined;
+    if (method === undefined) this.#finish(id ?? null, message);
+    else if (id === undefined && asker?.onNotification) asker.onNotification(message);
+    else if (id !== undefined || !this.#notifyAsker(message)) this.onMessage(message);
   }
 
   /** True if the notification is about one request. */
@@ -229,23 +229,4 @@ export class Upstream {
     this.#isClosed = true;
     await this.#wire?.close();
   }
-}
-
-/** A line of JSON-RPC, or undefined for anything else that a server prints. */
-function readMessage(line: string): Message | undefined {
-  let text = line.trim();
-  let value: Json;
-  try {
-    value = parseJson(text, MAX_REPLY_NESTING);
-  } catch (error) {
-    if (!(error instanceof JsonError) || error.problem === 'syntax') return undefined;
-    try {
-      // The client must read what Procura read, so a message that could be read two ways is written again.
-      value = JSON.parse(text);
-      text = JSON.stringify(value);
-    } catch {
-      return undefined;
-    }
-  }
-  return isObject(value) && value.jsonrpc === '2.0' ? { text, value } : undefined;
 }

@@ -1,14 +1,49 @@
-import type { Oversize } from './lines.ts';
+import type { Json, JsonObject } from '../base/json.ts';
+import type { Message, Request } from './jsonrpc.ts';
 
-/** A connection to an MCP server that carries one JSON-RPC message at a time. */
+/** Whose calls a gateway carries. */
+export interface Parties {
+  readonly principal: string;
+  readonly actor: string;
+  readonly grant: string;
+}
+
+/** A request on its way to a server. One that was decided brings what a wire needs to know of that. */
+export interface Outgoing extends Request {
+  readonly call?: Parties & { readonly decisionId: string };
+  /** The tool's input schema, which names the arguments that go into headers. */
+  readonly schema?: JsonObject | undefined;
+  /** Asks the enforcement path whether the call may be repeated with more input. */
+  mayGoOn?(): Promise<boolean>;
+}
+
+/** Why a request will have no reply. */
+export interface Failure {
+  /** Continues "the server of SERVICE". */
+  readonly why: string;
+  /** True only if the server cannot have acted on it. */
+  readonly neverLeft: boolean;
+}
+
+/** A connection to an MCP server. */
 export interface Wire {
+  request(request: Outgoing): void;
+  /** Tells the server to stop. A reply may still come. */
+  cancel(id: Json, reason?: string): void;
+  /** Sends a notification, or a reply to the server's own request. */
   send(text: string): void;
   /** Resolves when nothing of the server is left running. */
   close(): Promise<void>;
 }
 
 export interface WireEvents {
-  onMessage(text: string | Oversize): void;
+  /** `during` is the id of the request that the message is about, on a wire that can tell. */
+  onMessage(message: Message, during?: Json): void;
+  onFailure(id: Json, failure: Failure): void;
+  /** The server has forgotten its session, and the wire is about to begin another. */
+  onReset(): void;
+  /** The wire has made a handshake of its own. Resolves when calls may follow. */
+  onHandshake(): Promise<void>;
   /** Called once, after the last message. */
   onClose(why: string): void;
 }

@@ -13,6 +13,7 @@ import { addApi } from './api.ts';
 import { addAuthzen } from './authzen.ts';
 import { sendError } from './errors.ts';
 import { addHealth } from './health.ts';
+import { addMcp } from './mcp.ts';
 import { addMetadata } from './metadata.ts';
 import { addMonitoring } from './metrics.ts';
 import { addOAuth } from './oauth.ts';
@@ -29,6 +30,7 @@ const PARTS: readonly ((app: FastifyInstance, site: Site) => void)[] = [
   addAuthzen,
   addV1,
   addApi,
+  addMcp,
 ];
 
 export interface Server {

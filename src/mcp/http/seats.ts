@@ -1,0 +1,122 @@
+import { SECOND_MS } from '../../base/time.ts';
+import type { Config, Service } from '../../config/config.ts';
+import type { Runtime } from '../../enforce/runtime.ts';
+import { hasServer } from '../probe.ts';
+import type { Seat } from './seat.ts';
+
+/** What one party may have of a number of places, so that some are always left for the others. */
+const shareOf = (places: number): number => Math.max(1, places - Math.ceil(places / 4));
+
+/** The servers that one process keeps, each under a key that names all who may use it. */
+export class Seats {
+  readonly #config: Config;
+  readonly #byKey = new Map<string, Seat>();
+  /** Every seat, until its server has stopped. */
+  readonly #all = new Set<Seat>();
+  /** Seats that take no more requests, with the time at which even a call is no reason to keep them. */
+  readonly #retired = new Map<Seat, number>();
+  readonly #closing = new Map<Seat, Promise<void>>();
+  readonly #sweeper: NodeJS.Timeout;
+  #isClosed = false;
+
+  constructor(config: Config) {
+    this.#config = config;
+    this.#sweeper = setInterval(() => this.#sweep(), Math.min(config.serve.idle, SECOND_MS)).unref();
+  }
+
+  /** A seat whose tenant has a new configuration is not found, except to finish its calls. */
+  find(key: string, toFinish = false): Seat | undefined {
+    const seat = this.#byKey.get(key);
+    return seat?.runtime.isClosing && !toFinish ? undefined : seat;
+  }
+
+  /**
+   * Hands `use` the seat under a key, which `make` makes once there is a place for it. No await comes
+   * between the two, so a seat cannot be evicted before its first request. False if there is no place.
+   */
+  async take(key: string, runtime: Runtime, service: Service, make: () => Seat, use: (seat: Seat) => void) {
+    while (!this.#isClosed && !runtime.isClosing) {
+      const found = this.find(key);
+      const rivals = found ? undefined : this.#fullGroup(runtime.config, service);
+      if (!rivals) {
+        const seat = found ?? make();
+        this.#all.add(seat);
+        this.#byKey.set(key, seat);
+        use(seat);
+        return true;
+      }
+      const leaving = rivals.find((seat) => this.#closing.has(seat)) ?? longestIdle(rivals);
+      if (!leaving) break;
+      await this.#close(leaving);
+    }
+    return false;
+  }
+
+  /** Takes a seat out of use. Its server stops when its calls have ended, or after `graceMs`. */
+  retire(seat: Seat, graceMs: number): void {
+    this.#forget(seat);
+    seat.endStreams();
+    if (seat.isWorking) this.#retired.set(seat, performance.now() + graceMs);
+    else void this.#close(seat);
+  }
+
+  endStreams(): void {
+    for (const seat of this.#all) seat.endStreams();
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    clearInterval(this.#sweeper);
+    await Promise.all([...this.#all].map((seat) => this.#close(seat)));
+  }
+
+  /** The narrowest group that a new seat would belong to and that has no place left. */
+  #fullGroup({ tenant, services }: Config, { name }: Service): Seat[] | undefined {
+    const { tenants, serve } = this.#config;
+    const all = [...this.#all];
+    const ofTenant = all.filter((seat) => seat.runtime.config.tenant === tenant);
+    const isSame = (seat: Seat) => seat.service.name === name;
+    const forTenant = tenants === undefined ? serve.max_servers : shareOf(serve.max_servers);
+    const hasNeighbours = [...services.values()].filter(hasServer).length > 1;
+    const groups: [Seat[], number][] = [
+      [ofTenant.filter(isSame), hasNeighbours ? shareOf(forTenant) : forTenant],
+      [ofTenant, forTenant],
+      [all.filter(isSame), hasNeighbours ? shareOf(serve.max_servers) : serve.max_servers],
+      [all, serve.max_servers],
+    ];
+    return groups.find(([seats, places]) => seats.length >= places)?.[0];
+  }
+
+  #sweep(): void {
+    const nowMs = performance.now();
+    for (const seat of this.#all) {
+      if (seat.runtime.isClosing) seat.endStreams();
+      if (seat.isWorking) seat.usedAtMs = nowMs;
+      const isUnwanted = seat.runtime.isClosing || this.#retired.has(seat);
+      const isIdle = !seat.isListening && nowMs - seat.usedAtMs >= this.#config.serve.idle;
+      const isOver = seat.isWorking ? nowMs >= (this.#retired.get(seat) ?? Infinity) : isUnwanted || isIdle;
+      if (isOver) void this.#close(seat);
+    }
+  }
+
+  #forget(seat: Seat): void {
+    for (const [key, each] of this.#byKey) if (each === seat) this.#byKey.delete(key);
+  }
+
+  #close(seat: Seat): Promise<void> {
+    this.#forget(seat);
+    const closing =
+      this.#closing.get(seat) ??
+      seat.close().finally(() => {
+        for (const collection of [this.#all, this.#retired, this.#closing]) collection.delete(seat);
+      });
+    this.#closing.set(seat, closing);
+    return closing;
+  }
+}
+
+/** One that somebody still listens to goes last. */
+const longestIdle = (seats: readonly Seat[]): Seat | undefined =>
+  seats
+    .filter((seat) => !seat.isWorking)
+    .sort((a, b) => Number(a.isListening) - Number(b.isListening) || a.usedAtMs - b.usedAtMs)[0];
