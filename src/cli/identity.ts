@@ -4,10 +4,9 @@ import { readText, whyUnreadable } from '../base/document.ts';
 import { expand } from '../base/env.ts';
 import { refusal } from '../base/errors.ts';
 import { warn } from '../base/text.ts';
-import { formatInstant } from '../base/time.ts';
 import type { Tenant } from '../store/tenant.ts';
 import { act, durationFlag, listed, serviceNamed } from './command.ts';
-import { fields, table } from './output.ts';
+import { fields, print, table } from './output.ts';
 
 const credentialsOf = async (tenant: Tenant) => new (await import('../admin/credentials.ts')).Credentials(tenant);
 
@@ -75,7 +74,8 @@ function addToken(program: Command): void {
       nowMs,
       expiresAtMs: nowMs + ttlMs,
     });
-    return { json: { token, expiresAt: formatInstant(nowMs + ttlMs) }, text: () => token };
+    await print(token);
+    return undefined;
   });
 }
 

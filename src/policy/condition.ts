@@ -56,7 +56,8 @@ export interface Condition {
 export function compileCondition(text: string): Condition {
   let expr: Expr;
   try {
-    ({ expr } = parse(text));
+    // Some editors save an accent apart from its letter, and the literal would then match nothing that a tool is sent.
+    ({ expr } = parse(text.normalize()));
   } catch (error) {
     throw new RangeError(`is not valid CEL: ${messageOf(error).replace(/^<input>:/, 'at ')}`);
   }
