@@ -149,6 +149,8 @@ async function subjectOf(
 
 async function delegateTo(id: string, draft: JsonObject, { runtime, options }: Caller): Promise<string> {
   if (draft.actor !== undefined) throw badDetails('the actor is the agent that signed the actor_token');
+  // An id is never reused, so an agent that could choose one could take it from an operator for good.
+  if (draft.authority_id !== undefined) throw badDetails('Procura chooses the id of the new grant');
   try {
     const child = { ...draft, actor: { type: 'subagent', id } };
     return (await new Grants(runtime.tenant).delegate(options.grant, child, options)).authority_id;

@@ -15,6 +15,8 @@ export interface Demand {
   readonly by?: string | undefined;
   readonly context?: string | undefined;
   readonly purpose?: string | undefined;
+  /** It is met under a grant that has expired or is suspended, though not under one that was revoked. */
+  readonly outlastsLapse?: true | undefined;
 }
 
 /** The lowest level that shows anything of a context. */
@@ -26,10 +28,11 @@ const readsOf = ({ chain, context }: Demand): Read[] => [
   ...chain.leaf.path.map((id) => byId('standings', id)),
 ];
 
-function objections(books: Books, { chain, level, context, purpose }: Demand): Reason[] {
+function objections(books: Books, { chain, level, context, purpose, outlastsLapse }: Demand): Reason[] {
   const { id, path, statement } = chain.leaf;
   const standings = path.map((each) => books.need('standings', each));
-  const reasons = [...lapses(standings, books.nowMs), ...aboveCeiling(chain, level)];
+  const lapsed = lapses(standings, books.nowMs).filter(({ code }) => !outlastsLapse || code === 'GRANT_REVOKED');
+  const reasons = [...lapsed, ...aboveCeiling(chain, level)];
   if (books.get('blocks', statement.principal.id)) reasons.push(blockedPrincipal(statement.principal.id));
   if (level >= CONTEXT_LEVEL && level <= ceilingOf(chain)) {
     reasons.push(...intrusions(books.get('contexts', contextOf(context, chain)), chain, context));
@@ -66,7 +69,7 @@ export const rule = (
 ): Operation<readonly Reason[]> => ({
   reads: readsOf(demand),
   apply(books) {
-    const { chain, ...asked } = demand;
+    const { chain, outlastsLapse, ...asked } = demand;
     const reasons = prevailing([...known, ...objections(books, demand)]);
     const answer = reasons.length > 0 ? { reasonCodes: codesOf(reasons) } : { disclosure };
     const type = reasons.length > 0 ? 'inspection.refused' : 'inspection.granted';

@@ -3,11 +3,11 @@ import type { Json, JsonObject } from '../base/json.ts';
 import type { Dispatch, Reply, Send } from '../enforce/call.ts';
 import type { Outcome } from '../enforce/outcome.ts';
 import type { Tool } from '../request/tool.ts';
+import { answerTo, forServer, WITHHELD } from './demands.ts';
 import { addressed, errorText, type Message, objectAt, REFUSED, type Request, withResult } from './jsonrpc.ts';
 import { type Exchange, outcomeText, paramsOf, type Session } from './session.ts';
 import { taskIdOf } from './tasks.ts';
 import type { Failure } from './wire.ts';
-import { forServer, grantedRoots, isInspection, WITHHELD } from './withhold.ts';
 
 const MAX_ROUNDS = 100;
 
@@ -92,9 +92,9 @@ export class Conversation {
     dispatch: Dispatch,
     mayGoOn: () => Promise<boolean>,
   ): Promise<Message | 'listening' | undefined> {
-    const { upstream, service, relay, parties } = this.#session;
+    const { upstream, relay, parties } = this.#session;
     const { request, signal, notify, answer } = this.#exchange;
-    const params = forServer(service, request.method, { ...request.params, ...checked });
+    const params = forServer(this.#session, request.method, { ...request.params, ...checked }, dispatch.receipt);
     const call = { ...parties, decisionId: dispatch.decisionId };
     return new Promise((resolve) => {
       const sent = upstream.request({ ...request, params, call, schema: this.#schema, mayGoOn }, (message) => {
@@ -126,23 +126,23 @@ export class Conversation {
 
   /** Gets the input that a tool has asked for: granted roots from Procura, and the rest from the client. */
   async #gather(reply: Message, result: JsonObject, dispatch: Dispatch): Promise<JsonObject | undefined> {
-    const { runtime, service, caller } = this.#session;
+    const { runtime } = this.#session;
     const { request, answer } = this.#exchange;
     const asked = Object.entries(objectAt(result, 'inputRequests') ?? {});
-    const methodOf = ([, each]: [string, Json]) => (each as JsonObject | null)?.method;
-    const inspections = asked.filter((entry) => isInspection(methodOf(entry)));
-    if (inspections.some((entry) => methodOf(entry) !== 'roots/list' || service.roots !== 'grant')) {
+    const answers = await Promise.all(asked.map(([, each]) => answerTo(this.#session, each)));
+    if (answers.includes('withhold')) {
       answer(errorText(request.id, REFUSED, WITHHELD));
       return undefined;
     }
-    const roots = inspections.length > 0 ? grantedRoots((await runtime.tenant.authority(caller.grant)).chain) : {};
-    const own = Object.fromEntries(inspections.map(([key]) => [key, roots]));
-    const rest = asked.filter((entry) => !inspections.includes(entry));
+    const rest = asked.filter((_, index) => answers[index] === 'ask');
+    const own = Object.fromEntries(
+      asked.flatMap(([key], index) => (answers[index] === 'ask' ? [] : [[key, answers[index] as Json]])),
+    );
+    const hasOwn = rest.length < asked.length;
     const { requestState } = result;
-    if (inspections.length > 0 && rest.length === 0) return { inputResponses: own, requestState } as JsonObject;
+    if (hasOwn && rest.length === 0) return { inputResponses: own, requestState } as JsonObject;
 
-    const shown =
-      inspections.length > 0 ? withResult(reply, { ...result, inputRequests: Object.fromEntries(rest) }) : reply;
+    const shown = hasOwn ? withResult(reply, { ...result, inputRequests: Object.fromEntries(rest) }) : reply;
     const repeated = this.#awaitRepeat(repeatKey(request, requestState), dispatch.signal);
     answer(addressed(shown, request.id));
     const next = await repeated;
@@ -151,7 +151,7 @@ export class Conversation {
     // The call was admitted with the first request's signal, which can no longer abort.
     next.signal.addEventListener('abort', () => runtime.running.get(dispatch.decisionId)?.());
     dispatch.progress();
-    return inspections.length > 0 ? { inputResponses: { ...objectAt(paramsOf(next), 'inputResponses'), ...own } } : {};
+    return hasOwn ? { inputResponses: { ...objectAt(paramsOf(next), 'inputResponses'), ...own } } : {};
   }
 
   #awaitRepeat(key: string, signal: AbortSignal): Promise<Exchange | undefined> {

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { ceilingOf } from '../authority/ceiling.ts';
 import { type Chain, lapses } from '../authority/chain.ts';
 import { ProcuraError } from '../base/errors.ts';
 import type { JsonObject } from '../base/json.ts';
@@ -6,6 +7,7 @@ import type { Service } from '../config/config.ts';
 import { reasonsFor } from '../enforce/refuse.ts';
 import type { Runtime } from '../enforce/runtime.ts';
 import { Catalogue } from './catalogue.ts';
+import { answerTo, isDemand, sharesRoots, WITHHELD } from './demands.ts';
 import type { Incoming } from './incoming.ts';
 import {
   addressed,
@@ -24,7 +26,6 @@ import { handle } from './requests.ts';
 import { type Arrival, idKey, type Session } from './session.ts';
 import { Tasks } from './tasks.ts';
 import type { Upstream } from './upstream.ts';
-import { grantedRoots, isInspection, WITHHELD } from './withhold.ts';
 
 const MAX_IN_FLIGHT = 4096;
 const ROOTS_ASKED_WITHIN_MS = 1000;
@@ -55,17 +56,19 @@ export class Gateway {
     service: Service,
     upstream: Upstream,
     caller: Session['caller'],
-    { leaf }: Chain,
+    chain: Chain,
     toClient: (text: string) => void,
   ) {
     const catalogue = new Catalogue(runtime.tenant, service, upstream);
     const tasks = new Tasks();
+    const { leaf } = chain;
     this.#toClient = toClient;
     this.#session = {
       runtime,
       service,
       caller,
       parties: { principal: leaf.statement.principal.id, actor: leaf.statement.actor.id, grant: caller.grant },
+      ceiling: ceilingOf(chain),
       upstream,
       catalogue,
       tasks,
@@ -161,7 +164,9 @@ export class Gateway {
 
   #notification(method: string, params: JsonObject | undefined): void {
     if (method === 'notifications/initialized') this.#session.upstream.initialized(params);
-    if (NOTIFICATIONS.has(method)) this.#session.upstream.send(encode({ method, params }));
+    const isPassed =
+      method === 'notifications/roots/list_changed' ? sharesRoots(this.#session) : NOTIFICATIONS.has(method);
+    if (isPassed) this.#session.upstream.send(encode({ method, params }));
     if (method === 'notifications/cancelled') this.#cancel(idKey(params?.requestId), params?.reason);
   }
 
@@ -202,19 +207,14 @@ export class Gateway {
   }
 
   async #serverAsks(message: Message): Promise<void> {
-    const { id = null, method } = message.value;
-    const { upstream, service, runtime, caller } = this.#session;
-    if (method === 'roots/list' && service.roots === 'grant') {
-      const authority =
-        runtime.authorities.get(caller.grant) ?? (await runtime.resolve(caller.grant).catch(() => undefined));
-      upstream.send(
-        authority
-          ? encode({ id, result: grantedRoots(authority.chain) })
-          : errorText(id, INTERNAL_ERROR, 'Roots are unavailable'),
-      );
-      this.#onRootsTold?.();
-    } else if (isInspection(method)) {
+    const { id = null } = message.value;
+    const { upstream } = this.#session;
+    const answer = isDemand(this.#session, message.value) ? await answerTo(this.#session, message.value) : 'ask';
+    if (answer === 'withhold') {
       upstream.send(errorText(id, METHOD_NOT_FOUND, WITHHELD));
+    } else if (answer !== 'ask') {
+      upstream.send(encode({ id, result: answer }));
+      this.#onRootsTold?.();
     } else if (this.#questions.size >= MAX_IN_FLIGHT) {
       upstream.send(errorText(id, INTERNAL_ERROR, 'Too many requests are in flight'));
     } else {

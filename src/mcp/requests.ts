@@ -4,10 +4,10 @@ import { enforce } from '../enforce/enforce.ts';
 import type { Tool } from '../request/tool.ts';
 import type { Entry } from './catalogue.ts';
 import { Conversation, repeatKey } from './conversation.ts';
+import { answerTo, forServer, WITHHELD } from './demands.ts';
 import { addressed, envelopeOf, errorText, HEADER_MISMATCH, METHOD_NOT_FOUND, objectAt, REFUSED } from './jsonrpc.ts';
 import { filterList, isListing } from './lists.ts';
 import { type Exchange, paramsOf, type Session } from './session.ts';
-import { forServer, isInspection, WITHHELD } from './withhold.ts';
 
 /** Requests that name no tool, resource or prompt, and so have nothing to check. Any method not listed or checked is refused. */
 const UNCHECKED = new Set([
@@ -62,7 +62,7 @@ async function callTool(session: Session, exchange: Exchange, unread: unknown): 
   try {
     if (tool)
       entry =
-        catalogue.fresh(tool) ?? (await catalogue.fetch(tool, envelopeOf(forServer(service, 'tools/list', params))));
+        catalogue.fresh(tool) ?? (await catalogue.fetch(tool, envelopeOf(forServer(session, 'tools/list', params))));
   } catch (error) {
     fault = error;
   }
@@ -96,11 +96,11 @@ async function converse(
 }
 
 async function passOn(session: Session, { request, signal, notify, answer }: Exchange): Promise<void> {
-  const { upstream, service, tasks, relay } = session;
+  const { upstream, tasks, relay } = session;
   const { id, method, params } = request;
   if (!upstream.isReady) await upstream.ready();
   if (signal.aborted) return;
-  const sent = upstream.request({ id, method, params: forServer(service, method, params) }, (message) =>
+  const sent = upstream.request({ id, method, params: forServer(session, method, params) }, (message) =>
     relay(message, notify),
   );
   signal.addEventListener('abort', () => sent.cancel(signal.reason));
@@ -111,6 +111,7 @@ async function passOn(session: Session, { request, signal, notify, answer }: Exc
   if (isListing(method)) reply = await filterList(session, method, reply);
   if (method.startsWith('tasks/')) reply = tasks.observe(request, reply);
   const asked = Object.values(objectAt(objectAt(reply.value, 'result'), 'inputRequests') ?? {});
-  const inspects = asked.some((each) => isInspection((each as JsonObject | null)?.method));
-  answer(inspects ? errorText(id, REFUSED, WITHHELD) : addressed(reply, id));
+  // A task that asks for input is answered by the client, so Procura cannot put the granted roots in its place.
+  const isWithheld = (await Promise.all(asked.map((each) => answerTo(session, each)))).some((each) => each !== 'ask');
+  answer(isWithheld ? errorText(id, REFUSED, WITHHELD) : addressed(reply, id));
 }

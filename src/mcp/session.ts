@@ -1,4 +1,5 @@
 import type { Authentication } from '../authority/assurance.ts';
+import type { Level } from '../authority/ceiling.ts';
 import { stringify } from '../base/canonical.ts';
 import type { Json, JsonObject } from '../base/json.ts';
 import type { Service } from '../config/config.ts';
@@ -37,6 +38,8 @@ export interface Session {
   readonly service: Service;
   readonly caller: Pick<CallOptions, 'grant' | 'actor' | 'context'>;
   readonly parties: Parties;
+  /** No change to a grant can move it. */
+  readonly ceiling: Level;
   readonly upstream: Upstream;
   readonly catalogue: Catalogue;
   readonly operations: Operations;
