@@ -7,6 +7,7 @@ import type { Service } from '../config/config.ts';
 import { reasonsFor } from '../enforce/refuse.ts';
 import type { Runtime } from '../enforce/runtime.ts';
 import { Catalogue } from './catalogue.ts';
+import { repeatKey } from './conversation.ts';
 import { answerTo, isDemand, sharesRoots, WITHHELD } from './demands.ts';
 import type { Incoming } from './incoming.ts';
 import {
@@ -98,6 +99,11 @@ export class Gateway {
   /** Whether stopping the server now would lose a call, even one that runs as a task or waits for input. */
   get isWorking(): boolean {
     return this.#working > 0;
+  }
+
+  /** Whether a request brings the input that a call under way is waiting for. */
+  awaits(request: Request): boolean {
+    return this.#session.awaitingInput.has(repeatKey(request, request.params?.requestState));
   }
 
   receive(incoming: Incoming): void {

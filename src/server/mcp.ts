@@ -113,7 +113,8 @@ class Endpoint {
       return void this.#reply.code(202).send();
     }
     const { request, fault } = incoming;
-    if (request.params?.inputResponses === undefined) this.#refuseWhileDraining();
+    if (this.#site.isDraining && !this.#seats.find(this.#keyOf(undefined))?.awaits(request))
+      this.#refuseWhileDraining();
     if (version === STATELESS_VERSION || (!fault && isStateless(request.params))) return this.#stateless(incoming);
     if (request.method === 'initialize') return this.#initialize(incoming);
     this.#session().request(request, fault, this.#visit());

@@ -1,10 +1,13 @@
 /** `/mcp/SERVICE` at the level of HTTP: sessions, headers, processes and their bounds. */
-import { expect, test } from 'vitest';
+import { expect, inject, onTestFinished, test } from 'vitest';
+import { Outlet } from '../../src/mcp/http/outlet.ts';
+import { createDatabase, hasPostgres } from '../support/postgres.js';
 import { rootGrant } from '../support/project.js';
+import { startProxy } from '../support/proxy.js';
 import { credentials } from '../support/served.js';
 import { expectSameDecisions, SETTING } from './cases.js';
 import { eventually, invoice, linesOf, offered, PAY, scriptedBank, serviceOf, statusOf } from './support.js';
-import { begin, HANDSHAKE, messagesOf, NEWER, OLDER, post, served, stateless } from './web.js';
+import { begin, HANDSHAKE, listen, messagesOf, NEWER, OLDER, post, served, stateless } from './web.js';
 
 const ECHO = { echo: { verbs: ['read'] } };
 const DISCOVERED = { 'server/discover': { supportedVersions: [NEWER], capabilities: { tools: {} } } };
@@ -184,4 +187,74 @@ test('an idle server ends', async () => {
   const site = await bank({ tools: { pay: PAY }, config: { serve: { idle: '1s' } } });
   await replyOf(post(await site.at(), HANDSHAKE));
   await eventually(() => expect(site.running()).toEqual([false]));
+});
+
+test('a shutdown ends streams and starts no call, but a call that waits for input may finish', async () => {
+  const site = await bank({ script: { results: DISCOVERED } });
+  const endpoint = await site.at();
+  const stream = await stateless(endpoint, 'subscriptions/listen', { notifications: { toolsListChanged: true } });
+  const params = { name: 'echo', arguments: { mode: 'round' } };
+  const { requestState } = (await replyOf(stateless(endpoint, 'tools/call', params))).result;
+  const closing = site.server.close();
+  expect((await replyOf(stream)).result.resultType).toBe('complete');
+  expect(await status(stateless(endpoint, 'tools/call', { name: 'echo', inputResponses: {} }))).toBe(503);
+
+  const leaving = new AbortController();
+  stateless(endpoint, 'tools/call', { ...params, requestState }, { signal: leaving.signal }).catch(() => {});
+  await eventually(() => expect(site.calls()).toHaveLength(2));
+  leaving.abort();
+  await closing;
+  expect(site.running()).toEqual([false]);
+});
+
+test('a reader that falls far behind loses its stream', async () => {
+  let isDropped = false;
+  const web = await listen((_, response) => {
+    const outlet = new Outlet(response);
+    for (let mebibytes = 0; mebibytes < 64; mebibytes++) outlet.send('x'.repeat(2 ** 20));
+    isDropped = !outlet.isOpen;
+    outlet.end();
+  });
+  await expect(messagesOf(fetch(web.url))).rejects.toThrow();
+  expect(isDropped).toBe(true);
+});
+
+test('a newer client reaches an older server that exits unless the handshake comes first', async () => {
+  const strict = `require('readline').createInterface({ input: process.stdin }).on('line', (line) => {
+    const { id, method } = JSON.parse(line);
+    if (method === 'server/discover') process.exit(1);
+    const result = { protocolVersion: '${OLDER}', capabilities: {}, instructions: 'strict' };
+    if (method === 'initialize') console.log(JSON.stringify({ jsonrpc: '2.0', id, result }));
+  })`;
+  const site = await bank({ service: { args: ['-e', strict] } });
+  const { result } = await replyOf(stateless(await site.at(), 'server/discover'));
+  expect(result).toMatchObject({ supportedVersions: [NEWER], instructions: 'strict', ttlMs: 0 });
+});
+
+test('input for an older server’s question cannot be brought by another call', async () => {
+  const site = await bank();
+  const endpoint = await site.at();
+  const _meta = { 'io.modelcontextprotocol/clientCapabilities': { elicitation: {} } };
+  const params = { name: 'echo', arguments: { mode: 'ask', method: 'elicitation/create', params: {} }, _meta };
+  const { requestState, inputRequests } = (await replyOf(stateless(endpoint, 'tools/call', params))).result;
+  const input = (action) => ({ requestState, inputResponses: { [Object.keys(inputRequests)[0]]: { action } } });
+  const another = { ...params, arguments: {}, ...input('accept') };
+  expect(statusOf(await replyOf(stateless(endpoint, 'tools/call', another)))).toBe('unavailable');
+  const { result } = await replyOf(stateless(endpoint, 'tools/call', { ...params, ...input('decline') }));
+  expect(result.structuredContent.result).toEqual({ action: 'decline' });
+  expect(site.calls()).toHaveLength(1);
+});
+
+test.skipIf(!hasPostgres)('an outage of the store is a 503, and nothing runs', async () => {
+  const store = new URL(createDatabase(inject('cluster')));
+  const proxy = await startProxy(Number(store.port));
+  onTestFinished(() => proxy.close());
+  store.port = proxy.port;
+  const site = await bank({ config: { store: store.href } });
+  const session = await begin(await site.at());
+  proxy.blackhole();
+  const response = await post(session, callOf('echo', {}));
+  expect([response.status, (await response.json()).outcome]).toEqual([503, 'unavailable']);
+  expect(site.calls()).toEqual([]);
+  proxy.restore();
 });

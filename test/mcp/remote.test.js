@@ -55,3 +55,20 @@ test('a broken stream and a redirect leave holds, and a failed connection releas
   expect(await pay('i-3')).toBe('unavailable');
   expect(await budget()).toMatchObject({ spent: '10.00', held: '20.00' });
 });
+
+test('a stream whose events have ids is picked up where it stopped, without a second call', async () => {
+  const { web, pay } = await bank();
+  const calls = [];
+  web.intercept = (request, response) => {
+    const stream = (text) => response.writeHead(200, { 'content-type': 'text/event-stream' }).end(text);
+    if (request.headers['last-event-id'] === 'first')
+      return stream(`data: {"jsonrpc":"2.0","id":${JSON.stringify(calls[0].id)},\ndata: "result":{"content":[]}}\n\n`);
+    if (request.method !== 'POST') return false;
+    return request.toArray().then((chunks) => {
+      calls.push(JSON.parse(Buffer.concat(chunks)));
+      stream('id: first\nretry: 10\ndata:\n\n');
+    });
+  };
+  expect(await pay('i-1')).toBe('done');
+  expect(calls).toHaveLength(1);
+});

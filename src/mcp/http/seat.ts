@@ -76,6 +76,10 @@ export class Seat {
     return this.#endless.size > 0;
   }
 
+  awaits(request: Request): boolean {
+    return this.#gateway.awaits(request);
+  }
+
   /** Takes a notification or a reply. */
   receive(incoming: Incoming): void {
     this.usedAtMs = performance.now();
