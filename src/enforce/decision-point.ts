@@ -1,10 +1,12 @@
 /** Asks a service's outside decision point, by OpenID AuthZEN 1.0. Its answer can add an objection, and nothing else. */
+
+import { BadAnswer, jsonOf, whyNoAnswer } from '../base/answer.ts';
 import { stringify } from '../base/canonical.ts';
 import type { Reason } from '../base/codes.ts';
 import { expand, expandValues } from '../base/env.ts';
-import { errorCode, ProcuraError } from '../base/errors.ts';
-import { type Json, JsonError, type JsonObject, parseJson, valueAt, withValueAt } from '../base/json.ts';
+import { type JsonObject, valueAt, withValueAt } from '../base/json.ts';
 import { toAmount } from '../base/money.ts';
+import { MAX_TIMER_MS } from '../base/time.ts';
 import type { Service } from '../config/config.ts';
 import { REDACTED } from '../evidence/decision.ts';
 import { replaceSecrets } from '../request/request.ts';
@@ -18,12 +20,7 @@ export const EVALUATION_PATH = '/access/v1/evaluation';
 export const DERIVED_RESOURCE = 'procura_resource';
 
 const MAX_PARALLEL = 8;
-const MAX_REPLY_BYTES = 64 * 1024;
-const MAX_REPLY_NESTING = 64;
-const MAX_TIMER_MS = 2 ** 31 - 1;
-
-/** Something that went wrong, in words that hold no URL, header or reply. */
-class Unclear extends Error {}
+const MAX_REPLY_KIB = 64;
 
 const unavailable = (why: string): Reason => ({
   code: 'DECISION_POINT_UNAVAILABLE',
@@ -53,7 +50,7 @@ export async function consult(point: DecisionPoint, decided: Decided): Promise<R
         return object({ code: 'DECISION_POINT_DENIED', detail: `the decision point denies ${question.resource.id}` });
       }
     } catch (error) {
-      object(unavailable(whyNot(error)));
+      object(unavailable(whyNoAnswer(error)));
     }
   };
   await Promise.all(Array.from({ length: MAX_PARALLEL }, work));
@@ -104,30 +101,7 @@ async function permits(point: DecisionPoint, question: object, id: string, signa
   headers.set('accept', 'application/json');
   headers.set('x-request-id', id);
   const response = await fetch(url, { method: 'POST', headers, body: stringify(question), redirect: 'manual', signal });
-  const decision = valueAt(await bodyOf(response), ['decision']);
-  if (typeof decision !== 'boolean') throw new Unclear('its answer has no "decision" that is true or false');
+  const decision = valueAt(await jsonOf(response, MAX_REPLY_KIB), ['decision']);
+  if (typeof decision !== 'boolean') throw new BadAnswer('its answer has no "decision" that is true or false');
   return decision;
-}
-
-async function bodyOf({ status, body }: Response): Promise<Json> {
-  if (status !== 200) {
-    await body?.cancel();
-    throw new Unclear(`it answered with status ${status}`);
-  }
-  const chunks: Uint8Array[] = [];
-  let bytes = 0;
-  for await (const chunk of body ?? []) {
-    bytes += chunk.length;
-    if (bytes > MAX_REPLY_BYTES) throw new Unclear('its answer is larger than 64 KiB');
-    chunks.push(chunk);
-  }
-  return parseJson(new TextDecoder().decode(Buffer.concat(chunks)), MAX_REPLY_NESTING);
-}
-
-/** The text of a client's error may quote a URL or a header, so only its code is kept. */
-function whyNot(error: unknown): string {
-  if (error instanceof Unclear || error instanceof ProcuraError) return error.message;
-  if (error instanceof JsonError) return `its answer cannot be read, because ${error.message}`;
-  const code = errorCode((error as Error | undefined)?.cause) ?? errorCode(error);
-  return code && /^[A-Z_]{1,40}$/.test(code) ? `the request failed with ${code}` : 'the request failed';
 }

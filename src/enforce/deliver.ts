@@ -1,11 +1,10 @@
 import type { Reason, ReasonCode } from '../base/codes.ts';
 import { ProcuraError } from '../base/errors.ts';
 import type { JsonObject } from '../base/json.ts';
+import { MAX_TIMER_MS } from '../base/time.ts';
 import { expiredDecision } from '../ledger/reserve.ts';
 import type { Dispatch, Reply, Send } from './call.ts';
 import { digestMismatch } from './compare.ts';
-
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export const cancelled: Reason = { code: 'CALL_CANCELLED', detail: 'it was cancelled before it left' };
 

@@ -3,7 +3,7 @@ import { stringify } from '../base/canonical.ts';
 import { refusal } from '../base/errors.ts';
 import { isObject, type Json, type JsonObject } from '../base/json.ts';
 import { warn } from '../base/text.ts';
-import { MINUTE_MS } from '../base/time.ts';
+import { MAX_TIMER_MS, MINUTE_MS } from '../base/time.ts';
 import { encode, META, type Message, objectAt, type Request } from './jsonrpc.ts';
 import type { Connect, Failure, Outgoing, Wire } from './wire.ts';
 
@@ -53,7 +53,7 @@ export class Upstream {
   constructor(name: string, connect: Connect, timeoutMs: number) {
     this.#name = name;
     this.#connect = connect;
-    this.#timeoutMs = Math.min(timeoutMs, 2 ** 31 - 1);
+    this.#timeoutMs = Math.min(timeoutMs, MAX_TIMER_MS);
     this.#start();
   }
 

@@ -1,10 +1,10 @@
+import { BadAnswer, jsonOf, whyNoAnswer } from '../base/answer.ts';
 import { boundedCache } from '../base/cache.ts';
 import { digest } from '../base/canonical.ts';
 import type { Reason } from '../base/codes.ts';
 import { expand, expandValues } from '../base/env.ts';
-import { errorCode, ProcuraError } from '../base/errors.ts';
-import { isObject, type Json, JsonError, type JsonObject, parseJson, valueAt } from '../base/json.ts';
-import { SECOND_MS } from '../base/time.ts';
+import { isObject, type Json, type JsonObject, valueAt } from '../base/json.ts';
+import { MAX_TIMER_MS, SECOND_MS } from '../base/time.ts';
 import type { FactContext, FactDeclaration, FactFunction } from './declaration.ts';
 import { freeze } from './freeze.ts';
 import type { Validated } from './request.ts';
@@ -22,9 +22,6 @@ export interface Facts {
   /** Why they could not all be had. */
   readonly missing: readonly Reason[];
 }
-
-/** Something that went wrong in a lookup, in words that hold no URL, header or reply. */
-class LookupError extends Error {}
 
 /** Step 4: asks the systems of record of one tenant. */
 export class FactFinder {
@@ -70,7 +67,7 @@ export class FactFinder {
           queue.length = 0;
           missing[0] ??= {
             code: 'FACTS_UNAVAILABLE',
-            detail: `the fact "${name}" could not be looked up: ${whyNot(error)}`,
+            detail: `the fact "${name}" could not be looked up: ${whyNoAnswer(error)}`,
           };
         }
       }
@@ -80,7 +77,7 @@ export class FactFinder {
   }
 
   async #ask(fact: FactDeclaration, args: JsonObject, tool: string): Promise<Json> {
-    const timeoutMs = fact.timeout ?? DEFAULT_TIMEOUT_MS;
+    const timeoutMs = Math.min(fact.timeout ?? DEFAULT_TIMEOUT_MS, MAX_TIMER_MS);
     let controller: AbortController | undefined;
     const context: FactContext = {
       tool,
@@ -98,7 +95,7 @@ export class FactFinder {
     let timer: NodeJS.Timeout | undefined;
     const deadline = new Promise<never>((_, reject) => {
       timer = setTimeout(() => {
-        reject(new LookupError(`no answer came within ${timeoutMs} ms`));
+        reject(new BadAnswer(`no answer came within ${timeoutMs} ms`));
         controller?.abort();
       }, timeoutMs);
     });
@@ -111,7 +108,7 @@ export class FactFinder {
 
   #call(named: string | FactFunction, args: JsonObject, context: FactContext): unknown {
     if (typeof named === 'function') return named(args, context);
-    if (!Object.hasOwn(this.#functions, named)) throw new LookupError(`the host registered no function "${named}"`);
+    if (!Object.hasOwn(this.#functions, named)) throw new BadAnswer(`the host registered no function "${named}"`);
     return this.#functions[named]?.(args, context);
   }
 }
@@ -122,24 +119,13 @@ async function fetchJson(url: string, headers: Record<string, string> | undefine
     redirect: 'manual',
     signal,
   });
-  if (!response.ok) {
-    await response.body?.cancel();
-    throw new LookupError(`the service answered with status ${response.status}`);
-  }
-  const chunks: Uint8Array[] = [];
-  let bytes = 0;
-  for await (const chunk of response.body ?? []) {
-    bytes += chunk.length;
-    if (bytes > SIZE.requestBytes) throw new LookupError('the answer is larger than 1 MiB');
-    chunks.push(chunk);
-  }
-  return parseJson(new TextDecoder().decode(Buffer.concat(chunks)), SIZE.nesting);
+  return jsonOf(response, SIZE.requestBytes / 1024);
 }
 
 /** Keeps only the named fields, so that no other reaches a rule, an approver or the evidence. */
 function pick(value: Json, fields: readonly (readonly string[])[] | undefined): Json {
   if (!fields || fields.some((path) => path.length === 0)) return value;
-  if (!isObject(value)) throw new LookupError('the answer is not an object');
+  if (!isObject(value)) throw new BadAnswer('the answer is not an object');
   const kept = [...new Set(fields.map(([key]) => key as string))].flatMap((key) => {
     const member = valueAt(value, [key]);
     const inner = fields.filter(([first]) => first === key).map((path) => path.slice(1));
@@ -147,12 +133,4 @@ function pick(value: Json, fields: readonly (readonly string[])[] | undefined): 
     return [[key, member === null ? null : pick(member, inner)]];
   });
   return Object.fromEntries(kept);
-}
-
-/** The text of a host's or a client's error may quote a credential, so only its code is kept. */
-function whyNot(error: unknown): string {
-  if (error instanceof LookupError || error instanceof ProcuraError) return error.message;
-  if (error instanceof JsonError) return `the answer cannot be read, because ${error.message}`;
-  const code = errorCode((error as Error | undefined)?.cause) ?? errorCode(error);
-  return code && /^[A-Z_]{1,40}$/.test(code) ? `it failed with ${code}` : 'it failed';
 }

@@ -1,0 +1,31 @@
+/** Reading what a system of record or a decision point answers. */
+import { errorCode, ProcuraError } from './errors.ts';
+import { type Json, JsonError, parseJson } from './json.ts';
+
+const MAX_NESTING = 64;
+
+/** Something that was wrong with an answer, in words that hold no URL, header or body. */
+export class BadAnswer extends Error {}
+
+export async function jsonOf({ status, body }: Response, maxKibibytes: number): Promise<Json> {
+  if (status !== 200) {
+    await body?.cancel();
+    throw new BadAnswer(`the service answered with status ${status}`);
+  }
+  const chunks: Uint8Array[] = [];
+  let bytes = 0;
+  for await (const chunk of body ?? []) {
+    bytes += chunk.length;
+    if (bytes > maxKibibytes * 1024) throw new BadAnswer(`the answer is larger than ${maxKibibytes} KiB`);
+    chunks.push(chunk);
+  }
+  return parseJson(new TextDecoder().decode(Buffer.concat(chunks)), MAX_NESTING);
+}
+
+/** The text of a host's or a client's error may quote a credential, so only its code is kept. */
+export function whyNoAnswer(error: unknown): string {
+  if (error instanceof BadAnswer || error instanceof ProcuraError) return error.message;
+  if (error instanceof JsonError) return `the answer cannot be read, because ${error.message}`;
+  const code = errorCode((error as Error | undefined)?.cause) ?? errorCode(error);
+  return code && /^[A-Z_]{1,40}$/.test(code) ? `it failed with ${code}` : 'it failed';
+}
