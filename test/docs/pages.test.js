@@ -114,18 +114,19 @@ const anchorsOf = (page) =>
       .replaceAll(' ', '-'),
   );
 
-test('every link to a heading finds it', () => {
+test('every link finds its page and its heading', () => {
   const pages = ['README.md', 'SECURITY.md', ...readdirSync(join(ROOT, 'docs')).map((name) => `docs/${name}`)];
   const links = pages
     .filter((page) => page.endsWith('.md'))
     .flatMap((page) =>
-      Array.from(read(page).matchAll(/\]\((?!https?:)([^)#]*)#([^)]+)\)/g), ([, file, anchor]) => ({
+      Array.from(read(page).matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g), ([, file, anchor]) => ({
         page,
         target: file ? join(dirname(page), file) : page,
         anchor,
       })),
     );
-  const isBroken = ({ target, anchor }) => !existsSync(join(ROOT, target)) || !anchorsOf(target).includes(anchor);
+  const isBroken = ({ target, anchor }) =>
+    !existsSync(join(ROOT, target)) || (anchor !== '' && !anchorsOf(target).includes(anchor));
   expect(links.length).toBeGreaterThan(0);
   expect(links.filter(isBroken)).toEqual([]);
 });
