@@ -67,7 +67,7 @@ export class Procura {
 
   /** Answers a service that asks to see into the agent of a grant: a signed disclosure of exactly that level, or a refusal. */
   inspect(grant: string, options: InspectOptions): Promise<Inspection> {
-    return inspect(this.#runtime.tenant, grant, { ...options }, this.#state);
+    return inspect(this.#runtime.tenant, grant, { ...options }, { providers: this.#state });
   }
 
   /** The JWK Set that verifies disclosures and receipts. */

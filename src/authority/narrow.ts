@@ -162,6 +162,10 @@ function* laundering(parent: Statement, draft: ChildDraft): Generator<Reason> {
       differs(draft.principal?.id, parent.principal.id) || differs(draft.principal?.type, parent.principal.type),
       `a child keeps its parent's principal, ${parent.principal.id}`,
     ],
+    [
+      draft.actor.id === parent.principal.id && draft.actor.id !== parent.actor.id,
+      "a child's actor cannot be its principal: its calls would read as the principal's own",
+    ],
     [differs(draft.relationship, 'delegated'), 'a child\'s relationship is "delegated"'],
     [differs(draft.parent_authority_id, parent.authority_id), 'parent_authority_id names another grant'],
     [Boolean(draft.delegation_chain?.length), 'Procura writes the delegation_chain. Leave it out.'],

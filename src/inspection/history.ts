@@ -1,5 +1,6 @@
 import type { Link } from '../authority/chain.ts';
-import type { EvidenceRecord } from '../evidence/record.ts';
+import { type Config, findTool } from '../config/config.ts';
+import type { EvidenceRecord, TransitionEntry } from '../evidence/record.ts';
 import type { Tenant } from '../store/tenant.ts';
 import type { CallReceipt, Content, LogEntry } from './disclosure.ts';
 
@@ -7,22 +8,24 @@ const MAX_ENTRIES = 1000;
 /** How much of the log one query searches. */
 const WINDOW = 2000;
 
+export interface History extends Required<Pick<Content, 'receipts' | 'log'>> {
+  /** The named contexts that the calls came from. */
+  contexts: ReadonlySet<string | undefined>;
+}
+
 /**
  * What one grant did at one service, from the first `nextSeq` records. Each entry is built field by field:
  * a record also has facts, hints, labels and arguments, which belong to higher levels or to no verifier.
  */
-export async function historyOf(
-  tenant: Tenant,
-  grant: Link,
-  service: string,
-  nextSeq: number,
-): Promise<Required<Pick<Content, 'receipts' | 'log'>>> {
+export async function historyOf(tenant: Tenant, grant: Link, service: string, nextSeq: number): Promise<History> {
   const receipts: CallReceipt[] = [];
   const log: LogEntry[] = [];
-  const outcomes = new Map<string, string>();
+  const contexts = new Set<string | undefined>();
+  /** Each call's last state, or undefined if it never left. */
+  const outcomes = new Map<string, string | undefined>();
   const mention = `"grant":${JSON.stringify(grant.id)}`;
   for (let end = nextSeq; end > grant.issuedAtSeq && receipts.length <= MAX_ENTRIES; end -= WINDOW) {
-    const start = Math.max(0, end - WINDOW);
+    const start = Math.max(grant.issuedAtSeq, end - WINDOW);
     const lines = await tenant.store.records(tenant.config.tenant, start, end - start, mention);
     for (const line of lines.reverse()) {
       const record: EvidenceRecord = JSON.parse(line);
@@ -30,11 +33,14 @@ export async function historyOf(
         ? 'service' in record && record.service === service
         : String(record.tool).startsWith(`${service}/`);
       if (record.grant !== grant.id || !isHere) continue;
-      if (log.length <= MAX_ENTRIES) log.push(entryOf(record));
+      if (log.length <= MAX_ENTRIES) log.push(entryOf(record, tenant.config));
       if (record.type === 'transition' && !outcomes.has(record.decisionId))
-        outcomes.set(record.decisionId, record.state);
+        outcomes.set(record.decisionId, hasLeft(record) ? record.state : undefined);
       if (record.type !== 'decision' || record.effect !== 'allow') continue;
       const { decisionId, time, tool, items = [], requestDigest = '' } = record;
+      const outcome = outcomes.get(decisionId);
+      if (outcome === undefined) continue;
+      contexts.add(record.context);
       const resources = items.flatMap((item) => item.resources);
       receipts.push({
         decisionId,
@@ -43,7 +49,7 @@ export async function historyOf(
         resources,
         money: items.flatMap(({ money }) => money ?? []),
         requestDigest,
-        outcome: outcomes.get(decisionId) ?? '',
+        outcome,
       });
     }
     // SQLite answers at once, and a long search must let calls pass.
@@ -53,12 +59,16 @@ export async function historyOf(
     entries: entries.slice(0, MAX_ENTRIES).reverse(),
     complete: entries.length <= MAX_ENTRIES,
   });
-  return { receipts: latest(receipts), log: latest(log) };
+  return { receipts: latest(receipts), log: latest(log), contexts };
 }
 
+/** An allowed call can still be stopped, and then the service has no more claim to its resources than to a refused one's. */
+const hasLeft = ({ state, cause }: TransitionEntry): boolean => state !== 'reserved' && cause !== 'never_left';
+
 /** A refused call never reached the service, and what it named may be just what the refusal kept from it. */
-function entryOf(record: EvidenceRecord): LogEntry {
+function entryOf(record: EvidenceRecord, config: Config): LogEntry {
   const { time, type, decisionId, tool, effect, reasonCodes, state, level } = record as LogEntry;
-  const isMadeUp = reasonCodes?.includes('TOOL_NOT_DECLARED');
+  // The name of a tool that does not exist is free text from the agent.
+  const isMadeUp = effect === 'deny' && !('requestDigest' in record) && !findTool(config, String(tool));
   return { time, type, decisionId, tool: isMadeUp ? undefined : tool, effect, reasonCodes, state, level };
 }

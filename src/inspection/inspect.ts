@@ -41,12 +41,18 @@ export type Inspection =
 
 type Providers = Readonly<Record<string, StateProvider>>;
 
+interface Setting {
+  providers?: Providers | undefined;
+  /** The verifier named the context, and not the host. */
+  isContextClaimed?: boolean;
+}
+
 /** Answers a verifier's demand. Either answer is evidence before it is given. Throws for bad input and in a store outage. */
 export async function inspect(
   tenant: Tenant,
   grant: string,
   options: InspectOptions,
-  providers: Providers = {},
+  { providers = {}, isContextClaimed = false }: Setting = {},
 ): Promise<Inspection> {
   const { config } = tenant;
   const { service: name, level, context, purpose, by } = options;
@@ -79,6 +85,8 @@ export async function inspect(
   const look = await tenant.commit(preview(demand, config.seenWindowMs));
   let disclosure: Disclosure | undefined;
   let { reasons } = look;
+  // A verifier that could name any context would have I6 by asking for I4, and could probe for other principals' names.
+  if (isContextClaimed && (await isUnknownContext(tenant, demand, look))) reasons = [unknown];
   try {
     if (reasons.length === 0)
       disclosure = await disclose(tenant, demand, await contentOf(tenant, demand, look, capabilities, providers));
@@ -91,6 +99,17 @@ export async function inspect(
   if (disclosure && reasons.length === 0) return { status: 'disclosed', disclosure };
   const isAbove = reasons.some(({ code }) => code === 'INSPECTION_CEILING_EXCEEDED');
   return { ...refused(reasons), ...(isAbove && { ceiling: ceilingOf(chain), alternatives: offeredBy(chain) }) };
+}
+
+/** Whether a demand names a context that is not the grant's own, and from which the grant never called the service. */
+async function isUnknownContext(
+  tenant: Tenant,
+  { chain, service, level, context }: Demand,
+  look: Look,
+): Promise<boolean> {
+  if (level < 'I4' || level > ceilingOf(chain)) return false;
+  if (context === undefined || context === chain.leaf.statement.authority_context_id) return false;
+  return !(await historyOf(tenant, chain.leaf, service, look.nextSeq)).contexts.has(context);
 }
 
 /** A reason's detail may name an ancestor or another root, which the verifier may not know of. */
@@ -115,8 +134,9 @@ async function contentOf(
   providers: Providers,
 ): Promise<Content> {
   const { chain, level, service } = demand;
-  const { actor, principal, authority_source, authority_context_id } = chain.leaf.statement;
-  const issuer = authority_source.issuer ?? `urn:procura:tenant:${tenant.config.tenant}`;
+  const { actor, principal, authority_context_id } = chain.leaf.statement;
+  // The root's, which an operator wrote. An agent that delegates can give its child any source.
+  const issuer = chain.root.statement.authority_source.issuer ?? `urn:procura:tenant:${tenant.config.tenant}`;
   const content: Content = { identity: { actor: actor.id, principal: principal.id, issuer } };
   if (level >= 'I1') content.capabilities = capabilities;
   if (level < 'I2') return content;

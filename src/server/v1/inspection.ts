@@ -23,9 +23,23 @@ export const INSPECTION = route({
   response: disclosure,
   async handle({ who: { runtime, operator: verifier }, body: { grant, service = verifier.service, ...asked }, reply }) {
     if (service === undefined || service !== verifier.service || !runtime.config.services.has(service)) {
+      const demand = {
+        grant,
+        ...asked,
+        service: verifier.service,
+        about: service,
+        form: 'disclosure',
+        by: verifier.id,
+      };
+      await runtime.tenant.record({ type: 'inspection.refused', ...demand, reasonCodes: ['RESOURCE_NOT_ALLOWED'] });
       throw new OAuthError('insufficient_scope', 'a verifier may ask only about its own service', 403);
     }
-    const answer = await inspect(runtime.tenant, grant, { ...asked, service, by: verifier.id });
+    const answer = await inspect(
+      runtime.tenant,
+      grant,
+      { ...asked, service, by: verifier.id },
+      { isContextClaimed: true },
+    );
     if (answer.status === 'disclosed') return answer.disclosure;
     const { status, message, ...members } = answer;
     return sendProblem(reply, status === 'denied' ? 403 : 503, message, members);
