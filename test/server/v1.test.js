@@ -1,5 +1,6 @@
 import Ajv from 'ajv/dist/2020.js';
 import { expect, test } from 'vitest';
+import { Credentials } from '../../src/admin/credentials.ts';
 import { invoice, PAY } from '../mcp/support.js';
 import { project, records, rootGrant } from '../support/project.js';
 import { credentials, serve } from '../support/served.js';
@@ -95,6 +96,11 @@ test('every route works, and answers as the OpenAPI document says', async () => 
   expect((await operator('GET', '/v1/grants/{id}', undefined, 'child')).json.revocation.status).toBe('revoked');
   expect((await operator('GET', '/v1/grants')).json).toHaveLength(3);
 
+  await as((await new Credentials(admin.tenant).addOperator('bank', ['verifier'], 60_000, { service: 'bank' })).key)(
+    'POST',
+    '/v1/inspect',
+    { grant: 'root', level: 'I3' },
+  );
   const first = (await operator('GET', '/v1/evidence?limit=5')).json;
   const rest = (await operator('GET', `/v1/evidence?from=${first.next}`)).json;
   const all = [...first.records, ...rest.records];
