@@ -156,3 +156,27 @@ test('both official clients call the reference servers', async () => {
     expect((await demo.callTool({ name: 'echo', arguments: { message: 'hi' } })).content[0].text).toContain('hi');
   }
 });
+
+test.for([
+  [OLDER, 'modern', 'sample', {}],
+  [NEWER, 'everything', 'trigger-sampling-request', { prompt: 'hi' }],
+])('a %s client is sampled by the other generation only within its ceiling', async ([version, server, name, args]) => {
+  const services = { bank: serviceOf(server, { tools: { [name]: READ } }) };
+  const files = project({ 'procura.yaml': { policy: { default: 'allow' }, services } });
+  const { grants } = await files.open();
+  await grants.issue(rootGrant());
+  await grants.issue(rootGrant({ authority_id: 'open', inspection: { ceiling: 'I6' } }));
+  const site = await served(files);
+  const prepare = (client) =>
+    client.setRequestHandler(version === NEWER ? 'sampling/createMessage' : types.CreateMessageRequestSchema, () => ({
+      role: 'assistant',
+      model: 'm',
+      content: { type: 'text', text: 'a thought' },
+    }));
+  const under = async (grant) => {
+    const client = await webClient(version, await site.at('bank', grant), { capabilities: { sampling: {} }, prepare });
+    return JSON.stringify(await client.callTool({ name, arguments: args }).catch(String));
+  };
+  expect(await under('open')).toContain('a thought');
+  expect(await under('root')).not.toContain('a thought');
+});
