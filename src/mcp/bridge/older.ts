@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Json, JsonObject } from '../../base/json.ts';
+import { MAX_TIMER_MS } from '../../base/time.ts';
 import type { Service } from '../../config/config.ts';
 import {
   encode,
@@ -19,7 +20,6 @@ import { discoveryFor, newerResult, withMeta, withoutEnvelope } from './translat
 
 const RESOURCE_NOT_FOUND = -32002;
 const MAX_QUESTIONS = 100;
-const MAX_TIMER_MS = 2 ** 31 - 1;
 const LEVELS: readonly unknown[] = ['debug', 'info', 'notice', 'warning', 'error', 'critical', 'alert', 'emergency'];
 const MAY_NEED_INPUT = new Set(['tools/call', 'prompts/get', 'resources/read']);
 

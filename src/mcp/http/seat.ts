@@ -1,4 +1,5 @@
 import type { Chain } from '../../authority/chain.ts';
+import { MAX_TIMER_MS } from '../../base/time.ts';
 import type { Service } from '../../config/config.ts';
 import type { Runtime } from '../../enforce/runtime.ts';
 import { Gateway } from '../gateway.ts';
@@ -23,7 +24,6 @@ import type { Upstream } from '../upstream.ts';
 import type { Outlet } from './outlet.ts';
 
 const MAX_BACKLOG_CHARACTERS = 1024 * 1024;
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 const STATUS_OF_ERROR = new Map<unknown, number>([
   [METHOD_NOT_FOUND, 404],
