@@ -1,4 +1,5 @@
 /** After the last fault: brings a deployment to rest, and collects what the checker needs from it. */
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { open } from '../dist/index.js';
 import { TENANTS } from './deployment.js';
@@ -40,12 +41,16 @@ async function balance(books) {
 }
 
 /** What one tenant's store says once no process is left. A further look at the store belongs here, with its check in check/. */
-async function audit(books, tool) {
-  const { procura, records } = books;
+async function audit(books, tool, folder) {
+  const { tenant, procura, records, early } = books;
   const withHolds = await balance(books);
   for (const hold of withHolds.holds)
     await procura.holds[verdictOn(tool, hold)](hold.holdId, { reason: 'the closing' });
-  return { records, withHolds, reconciled: await balance(books) };
+  const reconciled = await balance(books);
+  const { evidence } = procura;
+  const { file } = await evidence.export(join(folder, `${tenant}.jsonl`));
+  const verification = await evidence.verify(file, { key: await evidence.key(), checkpoint: early, replay: true });
+  return { records, withHolds, reconciled, verification };
 }
 
 /** Stops the replicas, and resolves to each tenant's audit. */
@@ -55,12 +60,14 @@ export async function end({ replicas, tool }, configuration) {
     for (const tenant of TENANTS) {
       const procura = await open({ ...configuration, limits: { store_timeout: '30s' } }, { tenant });
       all.push({ tenant, procura, records: [], unsettled: new Set() });
+      // Signed while the replicas still run. The export must extend it.
+      all.at(-1).early = await procura.evidence.checkpoint();
     }
     const left = await Promise.all(all.map(stranded));
     await Promise.all(replicas.map((replica) => replica.stop()));
     const audits = [];
     for (const [index, books] of all.entries())
-      audits.push({ tenant: books.tenant, stranded: left[index], ...(await audit(books, tool)) });
+      audits.push({ tenant: books.tenant, stranded: left[index], ...(await audit(books, tool, configuration.state)) });
     return audits;
   } finally {
     await Promise.all(all.map(({ procura }) => procura.close()));

@@ -1,5 +1,7 @@
 export type { Approval } from './admin/approvals.ts';
 export type { Hold } from './admin/holds.ts';
+export type { Receipt } from './audit/receipt.ts';
+export type { Verification } from './audit/verify.ts';
 export type { Statement } from './authority/statement.ts';
 export type { ReasonCode, Status } from './base/codes.ts';
 export { ProcuraError } from './base/errors.ts';

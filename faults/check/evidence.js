@@ -21,11 +21,22 @@ const RECORDED = {
   'approvals.reject': ['approval.rejected', ([id]) => id],
 };
 
-/** The log has no gap, and has every effect and everything that a client was told. */
+/** The log has no gap, and has every effect and everything that a client was told. Its export verifies. */
 export function* evidence(view) {
   yield* wellFormed(view);
   yield* hasEveryEffect(view);
   yield* hasEveryAnswer(view);
+  yield* verifies(view);
+}
+
+function* verifies({ verification, records, recordsOf }) {
+  const { verified, problem, replay } = verification;
+  if (!verified) return yield `its export does not verify: ${problem}`;
+  if (verification.records !== records.length)
+    yield `its export has ${verification.records} of ${records.length} records`;
+  const decided = recordsOf('decision').filter(({ inputDigest }) => inputDigest).length;
+  if (replay.same !== decided)
+    yield `${replay.same} of ${decided} decisions were replayed: ${replay.findings[0]?.problem}`;
 }
 
 function* wellFormed({ tenant, records, recordsOf, decisions, statesOf }) {

@@ -88,6 +88,8 @@ export const CATALOGUE = {
     APPROVER_NOT_ALLOWED: 'denied',
     HOLD_NOT_FOUND: 'denied',
     CREDENTIAL_NOT_FOUND: 'denied',
+    DECISION_NOT_FOUND: 'denied',
+    EVIDENCE_ALTERED: 'denied',
     CONFIGURATION_INVALID: 'invalid',
   },
 } as const satisfies Record<string, Record<string, RefusalStatus>>;

@@ -6,6 +6,7 @@ import { refusal } from '../base/errors.ts';
 import { warn } from '../base/text.ts';
 import type { Tenant } from '../store/tenant.ts';
 import { act, durationFlag, listed, serviceNamed } from './command.ts';
+import { evidenceOf } from './evidence.ts';
 import { fields, print, table } from './output.ts';
 
 const credentialsOf = async (tenant: Tenant) => new (await import('../admin/credentials.ts')).Credentials(tenant);
@@ -24,10 +25,18 @@ export function addIdentity(program: Command): void {
     },
   );
 
-  const rotate = keys.command('rotate').description('sign tokens with a new key');
-  act<{ revoke?: boolean }>(
+  const rotate = keys
+    .command('rotate')
+    .description('sign tokens with a new key')
+    .option('--evidence', 'rotate the key of evidence, disclosures and receipts instead');
+  act<{ revoke?: boolean; evidence?: boolean }>(
     rotate.option('--revoke', 'stop accepting the earlier keys at once'),
-    async (tenant, _, { revoke = false }) => {
+    async (tenant, _, { revoke = false, evidence }) => {
+      if (evidence) {
+        const key = await (await evidenceOf(tenant)).rotateKey({ revoke });
+        const earlier = revoke ? 'no longer sign' : 'verify new exports too';
+        return { json: { key }, text: () => `Evidence is now signed with this key. Earlier keys ${earlier}.\n${key}` };
+      }
       const { kid } = await tenant.signers.token.rotate(revoke);
       await tenant.record({ type: 'key.rotated', use: 'token', kid, revoke, ...changeOf() });
       return {

@@ -1,20 +1,34 @@
 import type { Command } from 'commander';
+import { refusal } from '../base/errors.ts';
 import { visible } from '../base/text.ts';
+import { CSV_HEADER, csvRow } from '../evidence/csv.ts';
+import type { LogFilter } from '../evidence/filter.ts';
 import type { EvidenceRecord } from '../evidence/record.ts';
 import { act, wantsJson } from './command.ts';
+import { evidenceOf } from './evidence.ts';
 import { print, printJson } from './output.ts';
 
 export function addLog(program: Command): void {
   const command = program
     .command('log')
     .description('print the evidence, oldest first')
-    .option('-f, --follow', 'wait for new records');
-  act<{ follow?: boolean }>(command, async (tenant, _, { follow }) => {
-    const { Evidence } = await import('../admin/evidence.ts');
+    .option('-f, --follow', 'wait for new records')
+    .option('--grant <id>', 'only this grant, and those delegated from it')
+    .option('--actor <id>', 'only this actor')
+    .option('--principal <id>', 'only this principal')
+    .option('--tool <service/tool>', 'only this tool')
+    .option('--effect <effect>', 'only decisions that are allow, deny or approval_required')
+    .option('--since <time>', 'from this time, this date in UTC, or this long ago, such as 24h')
+    .option('--until <time>', 'before this time')
+    .option('--csv', 'print CSV that is safe to open in a spreadsheet');
+  act<LogFilter & { follow?: boolean; csv?: boolean }>(command, async (tenant, _, { follow, csv, ...filter }) => {
+    if (csv && wantsJson(command)) throw refusal('ARGUMENTS_INVALID', 'give either --csv or --json');
     const stop = new AbortController();
     if (follow) for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stop.abort());
-    for await (const record of new Evidence(tenant).log({ follow, signal: stop.signal })) {
-      await (wantsJson(command) ? printJson(record) : print(visible(describe(record))));
+    const records = (await evidenceOf(tenant)).log({ ...filter, follow, signal: stop.signal });
+    if (csv) await print(CSV_HEADER);
+    for await (const record of records) {
+      await (wantsJson(command) ? printJson(record) : print(csv ? csvRow(record) : visible(describe(record))));
     }
     return undefined;
   });

@@ -7,6 +7,7 @@ import { VERSION } from '../base/version.ts';
 import { addApprovals } from './approvals.ts';
 import { addCheck } from './check.ts';
 import { MISUSED, REFUSED, wantsJson } from './command.ts';
+import { addEvidence } from './evidence.ts';
 import { addExplain } from './explain.ts';
 import { addGrants } from './grants.ts';
 import { addHolds } from './holds.ts';
@@ -39,6 +40,7 @@ const COMMANDS = [
   addApprovals,
   addHolds,
   addLog,
+  addEvidence,
   addInspect,
   addIdentity,
   addStore,

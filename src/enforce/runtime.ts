@@ -17,6 +17,7 @@ import type { Stopwatch, Watched } from './stopwatch.ts';
 const UPKEEP_EVERY_MS = 15 * SECOND_MS;
 const MAX_PRUNES = 1000;
 const RETRY_EVERY_MS = 250;
+const LAST_SEAL_WITHIN_MS = SECOND_MS;
 
 /** What the host lends to the enforcement path. */
 export interface Host {
@@ -46,6 +47,7 @@ export class Runtime {
   isClosing = false;
   #isClosed = false;
   #owed = 0;
+  #sealingProblem: string | undefined;
   #upkeep: NodeJS.Timeout | undefined;
 
   constructor(tenant: Tenant, host: Host = {}, policy = policySource(tenant.config.policy, tenant.config.folder)) {
@@ -89,9 +91,21 @@ export class Runtime {
         // An outage is reported by the calls that it refuses, and the next round does this one's work.
         await this.tenant.recover().catch(() => {});
         await this.tenant.prune(MAX_PRUNES).catch(() => {});
+        await this.#seal(() => this.isClosing);
       }
       if (!this.isClosing) this.#planUpkeep(isQuiet ? quietRounds + 1 : 0);
     }, UPKEEP_EVERY_MS).unref();
+  }
+
+  /** Signs the records that are new. What it leaves is signed by the next round, another process or an export. */
+  async #seal(mustStop: () => boolean): Promise<void> {
+    try {
+      await (await import('../audit/seal.ts')).seal(this.tenant, mustStop);
+    } catch (error) {
+      if (error instanceof StoreError || messageOf(error) === this.#sealingProblem) return;
+      this.#sealingProblem = messageOf(error);
+      warn(`the evidence of ${this.config.tenant} cannot be signed: ${this.#sealingProblem}`);
+    }
   }
 
   /**
@@ -128,6 +142,8 @@ export class Runtime {
     for (const stop of this.running.values()) stop?.();
     await this.#quiet(this.config.limits.storeTimeoutMs);
     await this.tenant.idle();
+    const deadlineMs = performance.now() + LAST_SEAL_WITHIN_MS;
+    if (this.tenant.commits > 0) await this.#seal(() => performance.now() > deadlineMs);
     this.#isClosed = true;
   }
 

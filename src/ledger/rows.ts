@@ -147,6 +147,15 @@ export interface Tables {
   marks: { readonly id: string; readonly dueAtMs: number };
   /** By digest. */
   policies: { readonly id: string; readonly text: string };
+  /** One row: the last signed checkpoint, and the compact range that extends its tree. */
+  checkpoints: {
+    readonly id: string;
+    readonly size: number;
+    readonly hashes: readonly string[];
+    readonly note: string;
+  };
+  /** By span: the hash of each complete subtree of a block or more, from which proofs are made. */
+  subtrees: { readonly id: string; readonly hash: string };
   /** By `service/tool`: the definition that its server gave when it was first seen, as JSON text. */
   pins: { readonly id: string; readonly definition: string };
 }
@@ -169,6 +178,8 @@ const LOOKUPS: { [T in Table]: ((row: Tables[T]) => string | undefined) | undefi
   operators: ({ secretDigest }) => secretDigest,
   marks: undefined,
   policies: undefined,
+  checkpoints: undefined,
+  subtrees: undefined,
   pins: undefined,
 };
 

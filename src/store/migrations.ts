@@ -29,7 +29,7 @@ const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
       tenant ${dialect.key} NOT NULL, seq ${dialect.integer} NOT NULL, body TEXT NOT NULL,
       PRIMARY KEY (tenant, seq)
     );
-    ${['standings', 'accounts', 'blocks', 'contexts', 'nonces', 'keys', 'reservations', 'holdings', 'agents', 'operators', 'marks'].map((name) => rowTable(dialect, name, true)).join('')}
+    ${['standings', 'accounts', 'blocks', 'contexts', 'nonces', 'keys', 'reservations', 'holdings', 'agents', 'operators', 'marks', 'checkpoints', 'subtrees'].map((name) => rowTable(dialect, name, true)).join('')}
     ${['grants', 'approvals', 'policies', 'pins'].map((name) => rowTable(dialect, name, false)).join('')}`,
 ];
 

@@ -73,6 +73,12 @@ export class Signer {
     );
   }
 
+  /** Every key that was ever made, revoked or not, as of now. */
+  async all(): Promise<SigningKey[]> {
+    await this.#refresh(0);
+    return [...this.#keys];
+  }
+
   async jwks(): Promise<JsonWebKey[]> {
     await this.#refresh(0);
     return (await this.accepted()).map(({ publicKey, kid, alg }) => ({

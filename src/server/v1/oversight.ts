@@ -6,7 +6,7 @@ import { strict } from '../../base/fields.ts';
 import { findTool } from '../../config/config.ts';
 import type { CallOptions } from '../../enforce/call.ts';
 import { explain } from '../../enforce/explain.ts';
-import type { EvidenceRecord } from '../../evidence/record.ts';
+import { EFFECTS } from '../../evidence/filter.ts';
 import { callFields } from './enforcement.ts';
 import { operator } from './gates.ts';
 import { by } from './grants.ts';
@@ -81,14 +81,24 @@ export const OVERSIGHT = [
     query: strict({
       from: z.coerce.number().int().min(0).default(0),
       limit: z.coerce.number().int().min(1).max(1000).default(100),
+      grant: z.string().optional().describe('This grant, and those delegated from it.'),
+      actor: z.string().optional(),
+      principal: z.string().optional(),
+      tool: z.string().optional(),
+      effect: z.enum(EFFECTS).optional(),
+      since: z.string().optional().describe('A time with a zone, a date in UTC, or a duration back from now.'),
+      until: z.string().optional(),
     }),
     response: page,
-    async handle({ who, query: { from, limit } }) {
-      const records: EvidenceRecord[] = [];
-      for await (const record of new Evidence(who.runtime.tenant).log({ from }))
-        if (records.push(record) === limit) break;
-      return { records, next: from + records.length };
-    },
+    handle: ({ who, query: { from, limit, ...filter } }) => new Evidence(who.runtime.tenant).page(from, limit, filter),
+  }),
+  route({
+    method: 'GET',
+    path: '/v1/evidence/receipts/{id}',
+    summary: 'Prove one decision. `procura evidence verify` checks the answer offline.',
+    gate: operator('operator', 'auditor'),
+    response: z.object({ receipt: z.array(z.string()) }),
+    handle: ({ who, id }) => new Evidence(who.runtime.tenant).receipt(id),
   }),
   route({
     method: 'POST',

@@ -109,7 +109,7 @@ export const hold = object({
 
 export const page = object({
   records: array(object({ v: z.int(), tenant: string(), seq: z.int(), time: string(), type: string() })),
-  next: z.int().describe('The `from` of the next page.'),
+  next: z.int().describe('The `from` of the next page. At the end of the log it is the one that was given.'),
 });
 
 export const disclosure = object({

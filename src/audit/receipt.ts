@@ -1,0 +1,65 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { refusal } from '../base/errors.ts';
+import { isName } from '../base/text.ts';
+import { BLOCK, proofLine } from '../evidence/format.ts';
+import { proofIn } from '../evidence/merkle.ts';
+import type { ChangeEntry, DecisionEntry, EvidenceRecord } from '../evidence/record.ts';
+import type { Tenant } from '../store/tenant.ts';
+import { SealedLog } from './sealed-log.ts';
+
+/** Lines that the store searches before the event loop gets a turn. */
+const SEARCH_PAGE = 5000;
+
+/** The lines of a file that proves one call. They are JSON strings, so they survive any tool that keeps JSON's values. */
+export interface Receipt {
+  readonly receipt: readonly string[];
+}
+
+export async function receiptOf(tenant: Tenant, decisionId: string): Promise<Receipt> {
+  const log = await SealedLog.open(tenant);
+  const records = await recordsOfCall(tenant, decisionId, log.size);
+  const receipt = [log.header({ decisionId, records })];
+  for (const seq of records) {
+    const { lines, leaves, proof } = await log.block(Math.floor(seq / BLOCK));
+    const at = seq % BLOCK;
+    const line = lines[at] as string;
+    receipt.push(proofLine(leaves.slice(at, at + 1), [...proofIn(leaves, at), ...proof]), line);
+    receipt.push(...(await log.policyAfter(line)));
+  }
+  return { receipt };
+}
+
+/** The `seq` of the call's own records, of its approval's, and of the statements that it was decided under. */
+async function recordsOfCall(tenant: Tenant, id: string, size: number): Promise<number[]> {
+  const found: number[] = [];
+  let decision: (DecisionEntry & { seq: number }) | undefined;
+  for await (const record of search(tenant, `"decisionId":${JSON.stringify(id)}`, 0, isName(id) ? size : 0)) {
+    if (record.decisionId !== id) continue;
+    found.push(record.seq);
+    if (record.type === 'decision' || record.type === 'evaluation') decision = record;
+  }
+  if (!decision) throw refusal('DECISION_NOT_FOUND', `there is no decision${isName(id) ? ` ${id}` : ' of that id'}`);
+
+  const { approvalId, grantDigests = [], chain = [], seq } = decision;
+  const since = (await tenant.row('grants', chain[0]))?.issuedAtSeq ?? seq;
+  // A renewal can repeat a statement, and the last one says how long it was good for.
+  const statements = new Map<unknown, number>();
+  for await (const record of search(tenant, '"statement":{', since, seq)) {
+    const { type, digest } = record as ChangeEntry;
+    if (type.startsWith('grant.') && grantDigests.includes(digest as string)) statements.set(digest, record.seq);
+  }
+  if (approvalId) {
+    for await (const record of search(tenant, `"approvalId":"${approvalId}"`, since, size))
+      if (record.type.startsWith('approval.') && (record as ChangeEntry).approvalId === approvalId)
+        found.push(record.seq);
+  }
+  return [...new Set([...found, ...statements.values()])].sort((a, b) => a - b);
+}
+
+async function* search({ store, config }: Tenant, text: string, from: number, to: number) {
+  for (let seq = from; seq < to; seq += SEARCH_PAGE) {
+    for (const line of await store.records(config.tenant, seq, Math.min(SEARCH_PAGE, to - seq), text))
+      yield JSON.parse(line) as EvidenceRecord;
+    await nextTurn();
+  }
+}

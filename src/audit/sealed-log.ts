@@ -1,0 +1,80 @@
+import { boundedCache } from '../base/cache.ts';
+import { digestOfText } from '../base/canonical.ts';
+import { BLOCK, type Manifest, policyLine, policyNamedBy, signHeader } from '../evidence/format.ts';
+import { type CompactRange, leafHash, pathOf, rootOf, type Span, verifyInclusion } from '../evidence/merkle.ts';
+import type { NoteSigner } from '../evidence/note.ts';
+import type { Tenant } from '../store/tenant.ts';
+import { altered, seal, signCheckpoint, signersOf, subtreeId } from './seal.ts';
+
+export interface Block {
+  readonly lines: readonly string[];
+  readonly leaves: readonly Buffer[];
+  /** From the block's own root up to the checkpoint's. */
+  readonly proof: readonly Buffer[];
+}
+
+/** A log as of one checkpoint, for writing one file. Whatever it takes from the store is held to that checkpoint first. */
+export class SealedLog {
+  readonly size: number;
+  readonly blocks: number;
+  /** Signed by every key that is still accepted, so that whoever holds an older one can go on using it. */
+  readonly checkpoint: string;
+  readonly #tenant: Tenant;
+  readonly #range: CompactRange;
+  readonly #signers: readonly NoteSigner[];
+  readonly #subtrees = boundedCache<Buffer>(256);
+  readonly #policies = new Set<string>();
+
+  private constructor(tenant: Tenant, range: CompactRange, signers: readonly NoteSigner[]) {
+    this.size = range.size;
+    this.blocks = Math.ceil(range.size / BLOCK);
+    this.checkpoint = signCheckpoint(tenant, range, signers);
+    this.#tenant = tenant;
+    this.#range = range;
+    this.#signers = signers;
+  }
+
+  /** First signs all that is committed. */
+  static async open(tenant: Tenant): Promise<SealedLog> {
+    const committed = await tenant.commit({ reads: [], apply: (books) => books.nextSeq });
+    const range = await seal(tenant);
+    // To a reader without the lock, a long gap looks like the end of the log.
+    if (range.size < committed) throw altered(`the store has lost record ${range.size}`);
+    return new SealedLog(tenant, range, signersOf(tenant, await tenant.signers.evidence.accepted()));
+  }
+
+  header(receipt?: Manifest['receipt']): string {
+    return signHeader(this.checkpoint, this.#signers, receipt);
+  }
+
+  async block(index: number): Promise<Block> {
+    const { store, config } = this.#tenant;
+    const [start, end] = [index * BLOCK, Math.min((index + 1) * BLOCK, this.size)];
+    const lines = await store.records(config.tenant, start, end - start);
+    const leaves = lines.map(leafHash);
+    const proof = await Promise.all(
+      pathOf(index, this.blocks).map(([first, last]) => this.#hashOf([first * BLOCK, last * BLOCK])),
+    );
+    if (verifyInclusion(rootOf(leaves), index, proof, { size: this.blocks, root: this.#range.rootFrom(0) }))
+      return { lines, leaves, proof };
+    throw altered(`in the store, records ${start} to ${end - 1} or their hashes have changed since they were signed`);
+  }
+
+  async #hashOf(span: Span): Promise<Buffer> {
+    if (span[1] >= this.size) return this.#range.rootFrom(span[0]);
+    const id = subtreeId(span);
+    const hash = this.#subtrees.get(id) ?? Buffer.from((await this.#tenant.row('subtrees', id))?.hash ?? '', 'base64');
+    this.#subtrees.set(id, hash);
+    return hash;
+  }
+
+  /** The line that must follow this record: its policy, if it is the first to name that. */
+  async policyAfter(line: string): Promise<string[]> {
+    const digest = line.includes('"policyDigest":"') && policyNamedBy(JSON.parse(line));
+    if (!digest || this.#policies.has(digest)) return [];
+    this.#policies.add(digest);
+    const { text = '' } = (await this.#tenant.row('policies', digest)) ?? {};
+    if (digestOfText(text) !== digest) throw altered(`in the store, the policy ${digest} is missing or has changed`);
+    return [policyLine(text)];
+  }
+}

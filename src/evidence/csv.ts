@@ -1,0 +1,29 @@
+import { visible } from '../base/text.ts';
+import type { EvidenceRecord, RecordedItem } from './record.ts';
+
+const FIELDS = [
+  ...['seq', 'time', 'type', 'effect', 'state', 'tool', 'principal', 'actor', 'grant', 'chain', 'resources', 'money'],
+  ...['reasonCodes', 'rules', 'cause', 'by', 'reason', 'decisionId', 'approvalId', 'policyDigest'],
+];
+
+/** Where a formula could begin: at the start, or after a semicolon, at which some spreadsheets split even quoted text. */
+const FORMULA = /(^|;)(?=[\s"]*[=+\-@＝＋－＠])/g;
+
+function cell(value: unknown): string {
+  const text = visible(Array.isArray(value) ? value.join(' ') : String(value ?? '')).replace(FORMULA, "$1'");
+  return /^[\w.:/-]*$/.test(text) ? text : `"${text.replaceAll('"', '""')}"`;
+}
+
+export const CSV_HEADER = FIELDS.join(',');
+
+/** One line of RFC 4180 in which no cell is a formula. */
+export function csvRow(record: EvidenceRecord): string {
+  const items = (record.type === 'decision' || record.type === 'evaluation' ? record.items : undefined) ?? [];
+  const amountOf = ({ money }: RecordedItem) => (money ? [`${money.amount} ${money.currency}`] : []);
+  const row: Record<string, unknown> = {
+    ...record,
+    resources: items.flatMap(({ resources }) => resources),
+    money: items.flatMap(amountOf).join(', '),
+  };
+  return FIELDS.map((field) => cell(row[field])).join(',');
+}

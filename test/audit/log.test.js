@@ -1,0 +1,61 @@
+import { expect, test } from 'vitest';
+import { csvRow } from '../../src/evidence/csv.ts';
+import { DELEGABLE } from '../support/guarded.js';
+import { inHours, rootGrant } from '../support/project.js';
+import { credentials, serve } from '../support/served.js';
+import { audited } from './support.js';
+
+async function busy() {
+  const world = await audited({ grant: DELEGABLE, rules: [{ name: 'blind', tools: ['bank/look'], effect: 'deny' }] });
+  const { procura, pay, call } = world;
+  await procura.grants.delegate('root', { authority_id: 'child', actor: { type: 'agent', id: 'agent:clerk' } });
+  await procura.grants.issue(rootGrant({ authority_id: 'other', principal: { type: 'human', id: 'human:other' } }));
+  const { decisionId } = await pay({}, { grant: 'child' });
+  await call('look', {}, { grant: 'other' });
+  await call('look', {}, { actor: '=1+1' });
+  return { ...world, decisionId };
+}
+
+test('each filter narrows the log', async () => {
+  const { evidence } = await busy();
+  const seqs = async (filter) => {
+    const found = [];
+    for await (const { seq } of evidence.log(filter)) found.push(seq);
+    return found.join('');
+  };
+  expect(await seqs({ grant: 'root' })).toBe('013457');
+  expect(await seqs({ actor: 'agent:clerk' })).toBe('1345');
+  expect(await seqs({ principal: 'human:other' })).toBe('26');
+  expect(await seqs({ tool: 'bank/look', grant: 'root' })).toBe('7');
+  expect(await seqs({ effect: 'allow' })).toBe('3');
+  expect(await seqs({ since: '1h', until: inHours(1) })).toBe('01234567');
+  expect([await seqs({ until: '2020-01-01' }), await seqs({ since: new Date(inHours(1)) })]).toEqual(['', '']);
+  await expect(seqs({ effect: 'denied' })).rejects.toThrow('deny');
+  await expect(seqs({ since: '2027-01-01 10:00' })).rejects.toThrow('no time zone');
+});
+
+test('no cell of the CSV is a formula', async () => {
+  const { site } = await busy();
+  const { stdout } = await site.cli(['log', '--csv', '--effect', 'deny', '--grant', 'root']);
+  expect(stdout).toMatch(/^seq,time,type,.*\n7,[^,]+,decision,deny,,bank\/look,human:owner,"'=1\+1",root,.*\n$/);
+  const cellOf = (reason) => csvRow({ reason }).replace(/^,+|,+$/g, '');
+  expect(['-2', ' @a', 'a;+1', 'a"\n=b', '\t=1'].map(cellOf)).toEqual([
+    `"'-2"`,
+    `"' @a"`,
+    `"a;'+1"`,
+    '"a""\\u000a=b"',
+    '"\\u0009=1"',
+  ]);
+});
+
+test('an auditor filters pages and fetches a receipt over HTTP', async () => {
+  const { site, decisionId, verify } = await busy();
+  const [{ url }, { operatorKey }] = await Promise.all([serve(site), credentials(site)]);
+  const headers = { authorization: `Bearer ${await operatorKey('audit', ['auditor'])}` };
+  const get = (path) => fetch(`${url}/v1/evidence${path}`, { headers });
+  expect(await (await get('?effect=deny&limit=1')).json()).toMatchObject({ records: [{ seq: 6 }], next: 7 });
+  expect(await (await get('?effect=deny&from=7')).json()).toMatchObject({ records: [{ seq: 7 }], next: 9 });
+  expect(await verify(await (await get(`/receipts/${decisionId}`)).text())).toMatchObject({ verified: true });
+  const refused = [get('/receipts/none'), get('?since=soon'), fetch(`${url}/v1/evidence/receipts/${decisionId}`)];
+  expect((await Promise.all(refused)).map(({ status }) => status)).toEqual([404, 400, 401]);
+});
