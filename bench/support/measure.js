@@ -70,12 +70,15 @@ export const sum = (name, a, b) =>
 
 export const fastest = (rows) => rows.reduce((best, row) => (row.eachUs < best.eachUs ? row : best));
 
-function ratio(name, above, below, target) {
-  const rounds = above.roundsUs.map((us, round) => us / below.roundsUs[round]);
+/** Of two lists with one figure for each round. */
+export function ratioOf(name, above, below, target) {
+  const rounds = above.map((figure, round) => figure / below[round]);
   const value = median(rounds);
   const isMet = target && value <= (target.atMost ?? Infinity) && value >= (target.atLeast ?? 0);
   return { name, value, lowest: Math.min(...rounds), highest: Math.max(...rounds), target, isMet };
 }
+
+const ratio = (name, above, below, target) => ratioOf(name, above.roundsUs, below.roundsUs, target);
 
 export const timeRatio = (row, baseline, target) =>
   ratio(`Time: ${row.name} / ${baseline.name}`, row, baseline, target);

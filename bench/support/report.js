@@ -14,6 +14,7 @@ const COLUMNS = [
   ['p50Us', 'p50', time],
   ['p99Us', 'p99', time],
   ['worstUs', 'Worst', time],
+  ['peakMiB', 'Peak memory', (mib) => `${figure(mib)} MiB`],
 ];
 
 function rowTable(rows) {

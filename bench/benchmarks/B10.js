@@ -1,0 +1,69 @@
+import { randomUUID } from 'node:crypto';
+import { rmSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { json } from 'node:stream/consumers';
+import { fileURLToPath } from 'node:url';
+import { deploy, payer } from '../support/deployment.js';
+import { median, ratioOf } from '../support/measure.js';
+
+export const title = 'Export and verify 1,000,000 records';
+
+const AUDITOR = fileURLToPath(new URL('../processes/auditor.js', import.meta.url));
+const ROUNDS = 5;
+const REAL_CALLS = 400;
+const RECORDS_A_COMMIT = 5000;
+
+/** A signed log of `size` records: those of real calls, then copies of them under new ids. */
+async function filled(scope, size) {
+  const deployment = await deploy(scope, { limits: { store_timeout: '60s' } });
+  const { procura, runtime, configFile } = deployment;
+  await Promise.all(Array.from({ length: REAL_CALLS }, payer(deployment)));
+  const entries = [];
+  let count = 0;
+  for await (const { v, tenant, seq, time, ...entry } of procura.evidence.log()) {
+    if (entry.decisionId) entries.push(entry);
+    count++;
+  }
+  const apply = (books) => {
+    for (const end = Math.min(size, count + RECORDS_A_COMMIT); count < end; count++)
+      books.record({ ...entries[count % entries.length], decisionId: randomUUID() });
+  };
+  while (count < size) await runtime.tenant.commit({ reads: [], apply });
+  await procura.evidence.checkpoint();
+  const key = await procura.evidence.key();
+  await procura.close();
+  return { size, configFile, key, file: join(scope.folder(), 'log.jsonl'), export: [], verify: [] };
+}
+
+async function measure(scope, log) {
+  for (const [job, argument] of Object.entries({ export: log.configFile, verify: log.key })) {
+    const result = await json(scope.spawn(process.execPath, [AUDITOR, job, log.file, argument]).stdout);
+    if (result.problem || result.records !== log.size) throw new Error(`${job} gave ${JSON.stringify(result)}`);
+    log[job].push(result);
+  }
+  log.bytes = statSync(log.file).size;
+  rmSync(log.file);
+}
+
+export async function run(scope) {
+  const logs = [await filled(scope, 100_000), await filled(scope, 1_000_000)];
+  for (let round = 0; round < ROUNDS; round++)
+    for (const log of round % 2 ? logs.toReversed() : logs) await measure(scope, log);
+
+  const [small, large] = logs;
+  const jobs = ['export', 'verify'];
+  const rounds = (log, job, figure) => log[job].map((result) => result[figure]);
+  const total = (log) => log.export.map(({ elapsedMs }, round) => elapsedMs + log.verify[round].elapsedMs);
+  const rowOf = (log, job) => {
+    const eachUs = (median(rounds(log, job, 'elapsedMs')) * 1000) / log.size;
+    const peakMiB = median(rounds(log, job, 'peakMiB'));
+    return { name: `${job}, ${log.size.toLocaleString('en')} records`, eachUs, perSecond: 1e6 / eachUs, peakMiB };
+  };
+  const memory = (job) =>
+    ratioOf(`Memory: ${job}`, rounds(large, job, 'peakMiB'), rounds(small, job, 'peakMiB'), { atMost: 1.5 });
+  return {
+    rows: jobs.flatMap((job) => logs.map((log) => rowOf(log, job))),
+    ratios: [ratioOf('Time: export and verify', total(large), total(small), { atMost: 12 }), ...jobs.map(memory)],
+    notes: [`Ratios are of 1,000,000 records to 100,000. The larger file has ${Math.round(large.bytes / 1e6)} MB.`],
+  };
+}
