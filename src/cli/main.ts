@@ -16,6 +16,7 @@ import { addInspect } from './inspect.ts';
 import { addLog } from './log.ts';
 import { addMcp } from './mcp.ts';
 import { printJson } from './output.ts';
+import { addPolicy } from './policy.ts';
 import { addServe } from './serve.ts';
 import { addStore } from './store.ts';
 
@@ -36,6 +37,7 @@ const COMMANDS = [
   addServe,
   addCheck,
   addExplain,
+  addPolicy,
   addGrants,
   addApprovals,
   addHolds,

@@ -15,6 +15,9 @@ import { configDocument, type ServiceDocument } from './schema.ts';
 import type { Issuer, Serve } from './serve.ts';
 import { forTenant, tenantFile } from './tenant.ts';
 
+/** Begins a public key that is written out, in place of the path of its file. */
+export const PUBLIC_KEY_PREFIX = 'ed25519:';
+
 export interface Service extends Omit<ServiceDocument, 'tools'> {
   readonly name: string;
   readonly tools: ReadonlyMap<string, Tool>;
@@ -37,6 +40,8 @@ export interface Config {
   readonly keys: string;
   /** A file, or the policy itself. */
   readonly policy: string | object;
+  /** Public keys, or their files. With these, only released bundles decide, and `policy` is the candidate. */
+  readonly bundleKeys: readonly string[] | undefined;
   readonly explain: boolean;
   readonly seenWindowMs: number;
   readonly permitted: Permitted;
@@ -76,6 +81,9 @@ export function loadShared(given: string | object): Config {
   const keys = document.keys === undefined ? join(state, 'keys') : path(document.keys);
   const policy =
     typeof document.policy === 'string' ? path(document.policy) : (document.policy ?? { default: 'allow' });
+  const isWrittenOut = (key: string) => key.startsWith(PUBLIC_KEY_PREFIX);
+  const bundleKeys = document.bundles?.keys.map((key) => (isWrittenOut(expand(key)) ? expand(key) : path(key)));
+  const keyFiles = bundleKeys?.filter((key) => !isWrittenOut(key)) ?? [];
   const { request_bytes, nesting, chain_depth, batch_items, store_timeout } = document.limits;
 
   const services = Object.entries(document.services).map(([name, service]): [string, Service] => {
@@ -101,6 +109,7 @@ export function loadShared(given: string | object): Config {
     store: document.store,
     keys,
     policy,
+    bundleKeys,
     explain: document.explain,
     seenWindowMs: document.seen.window,
     permitted: {
@@ -115,7 +124,7 @@ export function loadShared(given: string | object): Config {
       storeTimeoutMs: store_timeout,
     },
     services: new Map(services),
-    ownFiles: [file, state, keys, policy, tenantsFolder, ...tlsKeys]
+    ownFiles: [file, state, keys, policy, tenantsFolder, ...tlsKeys, ...keyFiles]
       .filter((each) => typeof each === 'string')
       .flatMap(placesOf),
     locate: source.locate,

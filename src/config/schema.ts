@@ -62,6 +62,9 @@ export const configDocument = strict({
   store: z.string().min(1).optional(),
   keys: z.string().min(1).optional(),
   policy: z.union([z.string().min(1), z.record(z.string(), z.unknown())]).optional(),
+  bundles: strict({
+    keys: listOf(z.string().min(1)).refine((keys) => keys.length > 0, 'is empty, so no bundle could be trusted'),
+  }).optional(),
   explain: z.boolean().default(false),
   seen: strict({ window: durationMs.default(DAY_MS) }).prefault({}),
   aadp: strict({

@@ -1,4 +1,5 @@
-import { dirname } from 'node:path';
+import { existsSync, readdirSync } from 'node:fs';
+import { basename, dirname, sep } from 'node:path';
 import * as z from 'zod';
 import { conform, objectSource, textSource } from '../base/document.ts';
 import { expand } from '../base/env.ts';
@@ -7,7 +8,7 @@ import { strict } from '../base/fields.ts';
 import type { Content } from '../base/follow.ts';
 import { suggest } from '../base/text.ts';
 import { stringMap } from '../request/declaration.ts';
-import { absolutePath } from '../request/path.ts';
+import { absolutePath, isFolder } from '../request/path.ts';
 import type { Config } from './config.ts';
 import { placesOf } from './own-files.ts';
 import { tenantName } from './schema.ts';
@@ -78,3 +79,16 @@ const without = (headers: Record<string, string> = {}, names: readonly string[])
   Object.fromEntries(
     Object.entries(headers).filter(([name]) => !names.some((each) => each.toLowerCase() === name.toLowerCase())),
   );
+
+/** The configuration's own tenant, and each that has a file. */
+export function allTenants({ tenants, ownTenant }: Config): string[] {
+  if (!tenants) return [ownTenant];
+  const { before, after } = tenants;
+  const folder = dirname(`${before}_`);
+  const [start, end = ''] = [basename(`${before}_`).slice(0, -1), after.split(sep)[0]];
+  const named = (isFolder(folder) ? readdirSync(folder) : [])
+    .filter((entry) => entry.startsWith(start) && entry.endsWith(end))
+    .map((entry) => entry.slice(start.length, entry.length - end.length))
+    .filter((name) => tenantName.safeParse(name).success && existsSync(before + name + after));
+  return [...new Set([ownTenant, ...named])].sort();
+}

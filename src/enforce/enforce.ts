@@ -173,7 +173,7 @@ export async function judge(
   for (let mustBeFresh = false; ; mustBeFresh = true) {
     // 4. Look up facts.
     const facts = asksFacts ? await waitFor(lap, 'facts', () => runtime.facts.lookUp(request, mustBeFresh)) : NO_FACTS;
-    const policy = await runtime.policy.current();
+    const policy = await runtime.policy.current(request.tool);
     lap?.('facts');
 
     // 5. Decide.

@@ -93,6 +93,7 @@ export function propose(runtime: Runtime, decided: Decided, objections: readonly
           }
         : undefined,
     objections,
+    shadow: runtime.releases?.shadow(decided),
     leavesNow: !call.remote && decision.obligations.length === 0,
     grounds: { context: claims.context, remote: call.remote && true, ...grounds(input, beside, verdict) },
   };
@@ -122,12 +123,14 @@ export function underPolicy<Result extends object>(
   policy: Loaded,
   step: Operation<Result>,
 ): Operation<Result | Stale> {
-  return {
+  const { releases } = runtime;
+  const kept: Operation<Result | Stale> = {
     reads: step.reads,
     apply(books) {
-      if (runtime.policy.current() !== policy) return { stale: 'policy' };
+      if (!releases && runtime.policy.current() !== policy) return { stale: 'policy' };
       runtime.keep(books, policy);
       return step.apply(books);
     },
   };
+  return releases ? releases.guard(policy, kept) : kept;
 }

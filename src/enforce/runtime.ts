@@ -6,6 +6,7 @@ import { SECOND_MS } from '../base/time.ts';
 import type { Config } from '../config/config.ts';
 import type { Books, Operation } from '../ledger/books.ts';
 import { type Loaded, type PolicySource, policySource } from '../policy/source.ts';
+import { ReleasedPolicies } from '../release/source.ts';
 import type { FactFunction } from '../request/declaration.ts';
 import { FactFinder } from '../request/facts.ts';
 import type { Ground } from '../request/request.ts';
@@ -33,6 +34,8 @@ export class Runtime {
   readonly config: Config;
   readonly ground: Ground;
   readonly policy: PolicySource;
+  /** The same as `policy`, where the deployment requires signed bundles. */
+  readonly releases: ReleasedPolicies | undefined;
   readonly facts: FactFinder;
   readonly obligations: Obligations;
   readonly authorities = boundedCache<Authority>(10_000);
@@ -50,7 +53,7 @@ export class Runtime {
   #sealingProblem: string | undefined;
   #upkeep: NodeJS.Timeout | undefined;
 
-  constructor(tenant: Tenant, host: Host = {}, policy = policySource(tenant.config.policy, tenant.config.folder)) {
+  constructor(tenant: Tenant, host: Host = {}, policy?: PolicySource) {
     const { config, keys } = tenant;
     this.tenant = tenant;
     this.config = config;
@@ -61,7 +64,8 @@ export class Runtime {
     };
     this.facts = new FactFinder(config.tenant, host.facts);
     this.obligations = new Map(Object.entries(host.obligations ?? {}));
-    this.policy = policy;
+    this.releases = config.bundleKeys && new ReleasedPolicies(tenant);
+    this.policy = this.releases ?? policy ?? policySource(config.policy, config.folder);
   }
 
   /** Step 3 when the chain is not cached. */

@@ -77,6 +77,17 @@ export interface DecisionEntry extends Partial<Parties> {
   readonly inspection?: (Requirement & { readonly alternative: Alternative | undefined }) | undefined;
   readonly rules?: readonly string[] | undefined;
   readonly obligations?: readonly string[] | undefined;
+  readonly shadow?: ShadowEntry | undefined;
+}
+
+/** What a bundle in shadow would have decided, where that differs. It had no part in the answer. */
+export interface ShadowEntry {
+  readonly version: number;
+  readonly policyDigest: string;
+  readonly change: string;
+  readonly effect: RuntimeDecision['effect'];
+  readonly reasonCodes: readonly string[];
+  readonly rules: readonly string[];
 }
 
 export interface RecordedItem {
@@ -110,6 +121,7 @@ export interface ChangeEntry extends Partial<Parties>, Partial<Author> {
     | `approval.${'requested' | 'approved' | 'rejected' | 'refused' | 'expired' | 'cancelled'}`
     | `${'agent' | 'operator'}.${'added' | 'removed'}`
     | `inspection.${'granted' | 'refused'}`
+    | `policy.${'signed' | 'released' | 'rolled_back'}`
     | 'token.revoked'
     | 'key.rotated'
     | 'tool.pinned';

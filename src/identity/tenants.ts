@@ -34,6 +34,15 @@ export class Tenants {
     return [...this.#open].some(({ running }) => running.size > 0);
   }
 
+  /** When the first policy bundle that serves any of them expires. */
+  get soonestExpiryMs(): number {
+    const serving = [...this.#open].filter(({ isClosing }) => !isClosing);
+    return serving.reduce(
+      (soonest, { releases }) => Math.min(soonest, releases?.soonestExpiryMs() ?? soonest),
+      Infinity,
+    );
+  }
+
   /** A row of a tenant that an unverified credential names. Reading it opens nothing. */
   async peek<T extends Table>(tenant: string, read: Read & { table: T }): Promise<Tables[T] | undefined> {
     if (!tenantName.safeParse(tenant).success) return undefined;
@@ -71,9 +80,15 @@ export class Tenants {
     return entry;
   }
 
+  /** Tenants with the same policy file follow it together. */
+  #policyOf({ policy, folder }: Config): PolicySource {
+    const source = this.#policies.get(policy) ?? policySource(policy, folder);
+    this.#policies.set(policy, source);
+    return source;
+  }
+
   #start(config: Config): Runtime {
-    const policy = this.#policies.get(config.policy) ?? policySource(config.policy, config.folder);
-    this.#policies.set(config.policy, policy);
+    const policy = config.bundleKeys ? undefined : this.#policyOf(config);
     const runtime = new Runtime(new Tenant(config, this.deployment), {}, policy);
     this.#open.add(runtime);
     this.onOpen(runtime);

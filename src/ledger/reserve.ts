@@ -38,6 +38,8 @@ export interface Proposal {
   /** Nothing remains to wait for, so this commit can mark the call dispatched. */
   readonly leavesNow: boolean;
   readonly grounds: Partial<DecisionEntry>;
+  /** What a policy in shadow makes of the call. It goes into the record, and nowhere else. */
+  readonly shadow?: ((seen: readonly string[]) => DecisionEntry['shadow']) | undefined;
 }
 
 /** Something that the decision relied on has changed, so it must be made again. Nothing was written. */
@@ -204,6 +206,7 @@ function recordDecision(
         ? undefined
         : { effect: decision.effect, reasonCodes: decision.reasonCodes },
     seen: seen.length > 0 ? seen : undefined,
+    shadow: proposal.shadow?.(seen),
     ...grounds,
   });
 }

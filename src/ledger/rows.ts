@@ -128,6 +128,14 @@ export interface Holding {
 
 export const holderKey = (actor: string, principal?: string): string => JSON.stringify([actor, principal]);
 
+/** Which bundles serve a tenant's calls. */
+export interface ReleaseRow {
+  readonly id: string;
+  readonly revision: number;
+  /** The release, under the deployment's secret. */
+  readonly sealed: string;
+}
+
 /** Every table of the store. Each row is JSON, keyed by tenant and id. */
 export interface Tables {
   grants: Grant;
@@ -156,6 +164,9 @@ export interface Tables {
   };
   /** By span: the hash of each complete subtree of a block or more, from which proofs are made. */
   subtrees: { readonly id: string; readonly hash: string };
+  /** Signed policies, by version. */
+  bundles: { readonly id: string; readonly jws: string; readonly newest?: true };
+  releases: ReleaseRow;
   /** By `service/tool`: the definition that its server gave when it was first seen, as JSON text. */
   pins: { readonly id: string; readonly definition: string };
 }
@@ -178,6 +189,8 @@ const LOOKUPS: { [T in Table]: ((row: Tables[T]) => string | undefined) | undefi
   operators: ({ secretDigest }) => secretDigest,
   marks: undefined,
   policies: undefined,
+  bundles: ({ newest }) => newest && 'newest',
+  releases: undefined,
   checkpoints: undefined,
   subtrees: undefined,
   pins: undefined,

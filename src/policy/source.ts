@@ -12,8 +12,11 @@ import { hasGlob } from './glob.ts';
 export type Loaded = Policy | readonly Reason[];
 
 export interface PolicySource {
-  /** A promise only while a change settles. Calls wait for that, and never run on the rules before it. */
-  current(): Loaded | Promise<Loaded>;
+  /**
+   * A promise only while a change settles. Calls wait for that, and never run on the rules before it.
+   * Where the policy depends on the tool, there is none without one.
+   */
+  current(tool?: { readonly action: string; readonly riskClass: string }): Loaded | Promise<Loaded>;
 }
 
 /** Compiles a policy whose path patterns start at `folder`. A pattern behind a link applies under both names. */

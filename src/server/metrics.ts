@@ -27,6 +27,15 @@ class Metrics {
   });
   readonly responses = this.#histogram('http_request', 'The time until the end of each HTTP answer.', 'route');
 
+  watchBundles(leftMs: () => number): void {
+    new Gauge({
+      ...this.#named('policy_bundle_expires_in_seconds', 'The time until the first policy bundle in use expires.'),
+      collect() {
+        this.set(leftMs() / SECOND_MS);
+      },
+    });
+  }
+
   #named(name: string, help: string) {
     return { name: `procura_${name}`, help, registers: [this.registry] };
   }
@@ -45,6 +54,8 @@ export function addMonitoring(app: FastifyInstance, site: Site): void {
     onOpen(runtime);
     runtime.startStopwatch = (watched) => stopwatch(metrics, watched);
   };
+  if (site.tenants.shared.bundleKeys)
+    metrics.watchBundles(() => site.tenants.soonestExpiryMs - site.deployment.store.nowMs());
   continueTraces(app);
 
   app.addHook('onResponse', ({ method, routeOptions }, reply, done) => {

@@ -1,0 +1,57 @@
+import type { Command } from 'commander';
+import { ProcuraError, refusal } from '../base/errors.ts';
+import type { Tenant } from '../store/tenant.ts';
+import { configFile, configOf, REFUSED, type Result, wantsJson, withTenant } from './command.ts';
+import { print, printJson } from './output.ts';
+
+export async function show(command: Command, result: Result): Promise<void> {
+  await (wantsJson(command) ? printJson(result.json) : print(await result.text()));
+  process.exitCode = result.exitCode;
+}
+
+/** Like `act`, with `--all-tenants`. Each tenant stands alone: a refusal for one stops no other. */
+export function actOnTenants<Options>(
+  command: Command,
+  work: (tenant: Tenant, args: (string | undefined)[], options: Options) => Promise<Result>,
+): void {
+  command.option('--all-tenants', "for the configuration's own tenant, and each that has a file").action(async () => {
+    const { allTenants: isForAll, tenant: named } = command.optsWithGlobals();
+    const run = (tenant: Tenant) => work(tenant, command.processedArgs, command.opts() as Options);
+    if (!isForAll) return show(command, await withTenant(await configOf(command), run));
+    if (named !== undefined) throw refusal('ARGUMENTS_INVALID', 'give --tenant or --all-tenants, not both');
+
+    const [{ loadShared }, { allTenants, forTenant, tenantFile }, { readContent }, { Tenant }] = await Promise.all([
+      import('../config/config.ts'),
+      import('../config/tenant.ts'),
+      import('../base/follow.ts'),
+      import('../store/tenant.ts'),
+    ]);
+    const shared = loadShared(configFile(command));
+    const results: [name: string, result: Result][] = [];
+    await withTenant(shared, async (deployment) => {
+      for (const name of allTenants(shared)) {
+        try {
+          const file = tenantFile(shared, name);
+          const config = forTenant(shared, name, file === undefined ? undefined : readContent(file));
+          results.push([name, await run(new Tenant(config, deployment))]);
+        } catch (error) {
+          if (!(error instanceof ProcuraError)) throw error;
+          results.push([name, refusedBy(error)]);
+        }
+      }
+    });
+    await show(command, {
+      json: results.map(([tenant, { json }]) => ({ tenant, ...(json as object) })),
+      text: async () =>
+        (await Promise.all(results.map(async ([name, { text }]) => `Tenant ${name}\n${await text()}`))).join('\n\n'),
+      exitCode: results.some(([, { exitCode }]) => exitCode) ? REFUSED : 0,
+    });
+  });
+}
+
+/** A refusal as a result, after the report that shows its cause. */
+export const refusedBy = ({ reasonCodes, message }: ProcuraError, report?: Result): Result => ({
+  json: { reasonCodes, message, ...(report?.json as object) },
+  text: async () => `${report ? `${await report.text()}\n\n` : ''}Refused (${reasonCodes.join(', ')}): ${message}`,
+  exitCode: REFUSED,
+});

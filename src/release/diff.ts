@@ -1,0 +1,178 @@
+import { isDecided } from '../audit/rebuild.ts';
+import { Replayer, recordedVerdict } from '../audit/replay.ts';
+import { boundedCache } from '../base/cache.ts';
+import { digest } from '../base/canonical.ts';
+import type { Reason } from '../base/codes.ts';
+import { findTool } from '../config/config.ts';
+import type { DecisionEntry } from '../evidence/record.ts';
+import type { Policy } from '../policy/compile.ts';
+import type { Tenant } from '../store/tenant.ts';
+import { policyOfText } from './bundle.ts';
+import { type Answered, changesBetween, isLooser, KINDS, type Kind, type Outcome, outcomeOf } from './change.ts';
+import type { Fixture } from './fixture.ts';
+import type { Classified } from './in-force.ts';
+import { isDecision, logLength, pages } from './log.ts';
+import { rehearse } from './rehearse.ts';
+
+const MAX_EXAMPLES = 3;
+const MAX_CAUSES = 100;
+const MAX_POLICIES = 64;
+
+/** From this class up, any changed outcome is material. */
+const SENSITIVE_CLASS = 'A5';
+
+const NO_POLICY: readonly Reason[] = [{ code: 'POLICY_BUNDLE_MISSING', detail: 'no policy is in force' }];
+
+/** The policy in force, which can differ from tool to tool. */
+export interface Current {
+  /** Names all of it. */
+  readonly policies: readonly { readonly policyDigest: string }[];
+  policyFor(tool: Classified): Policy | undefined;
+}
+
+/** The calls of one tool that change in one way. */
+export interface Group {
+  readonly kind: Kind;
+  readonly tool: string;
+  readonly riskClass: string;
+  readonly from: Outcome;
+  readonly to: Outcome;
+  readonly material: boolean;
+  fixtures: number;
+  decisions: number;
+  /** The rules that match under either policy. */
+  readonly rules: string[];
+  /** A few fixtures' names and decisions' ids. */
+  readonly examples: string[];
+}
+
+export interface Diff {
+  readonly current: Current['policies'];
+  readonly candidate: string;
+  readonly fixtures: number;
+  /** Those that were replayed. */
+  readonly decisions: number;
+  readonly changes: readonly Group[];
+  readonly unreplayable: readonly { readonly why: string; readonly decisions: number }[];
+  readonly material: boolean;
+  /** Covers both policies and the kinds of change, and no count, so more calls of the same kinds leave it as it is. */
+  readonly digest: string;
+}
+
+export type Progress = (records: number, total: number) => void;
+
+/** Decides each fixture and each recorded call under both policies. Its memory does not grow with the log. */
+export async function diffPolicies(
+  tenant: Tenant,
+  current: Current,
+  candidate: Policy,
+  fixtures: readonly Fixture[],
+  onProgress?: Progress,
+): Promise<Diff> {
+  const groups = new Groups();
+  const nowMs = tenant.store.nowMs();
+  for (const fixture of fixtures) {
+    const tool = findTool(tenant.config, fixture.tool);
+    if (!tool) continue;
+    const under = (policy?: Policy): Answered => [rehearse(fixture, tenant.config, policy ?? NO_POLICY, nowMs), policy];
+    groups.add(tool, under(current.policyFor(tool)), under(candidate), 'fixtures', fixture.name);
+  }
+
+  const replayer = new Replayer();
+  const recordedPolicies = new RecordedPolicies(tenant);
+  const causes = new Map<string, number>();
+  let decisions = 0;
+
+  /** Returns why it cannot, if it cannot. */
+  function compare(record: DecisionEntry, recorded: Policy | undefined): string | undefined {
+    if (!isDecided(record)) return 'it was refused before it was decided';
+    if (!recorded) return 'its policy is not in the store';
+    const tool = { action: record.tool, riskClass: record.riskClass };
+    // Before the first release, the candidate is held against what happened.
+    const inForce = current.policyFor(tool) ?? recorded;
+    const under = (policy: Policy) =>
+      policy.digest === recorded.digest ? recordedVerdict(record) : replayer.replay(record, recorded, policy);
+    const before = under(inForce);
+    if ('unreplayable' in before) return before.unreplayable;
+    const after = candidate.digest === inForce.digest ? before : under(candidate);
+    if ('unreplayable' in after) return after.unreplayable;
+    groups.add(tool, [before, inForce], [after, candidate], 'decisions', record.decisionId);
+    decisions++;
+    return undefined;
+  }
+
+  const total = await logLength(tenant);
+  for await (const [records, reached] of pages(tenant, 0, total)) {
+    for (const record of records) {
+      replayer.take(record);
+      if (!isDecision(record)) continue;
+      const why = compare(record, await recordedPolicies.get(record.policyDigest));
+      if (why === undefined) continue;
+      const cause = causes.has(why) || causes.size < MAX_CAUSES ? why : 'other causes';
+      causes.set(cause, (causes.get(cause) ?? 0) + 1);
+    }
+    onProgress?.(reached, total);
+  }
+
+  const changes = groups.sorted();
+  const policies = { current: current.policies, candidate: candidate.digest };
+  return {
+    ...policies,
+    fixtures: fixtures.length,
+    decisions,
+    changes,
+    unreplayable: Array.from(causes, ([why, count]) => ({ why, decisions: count })),
+    material: changes.some(({ material }) => material),
+    digest: digest({ ...policies, changes: changes.map(keyOf) }),
+  };
+}
+
+const keyOf = ({ kind, tool, riskClass, from, to }: Pick<Group, 'kind' | 'tool' | 'riskClass' | 'from' | 'to'>) =>
+  `${KINDS.indexOf(kind)} ${tool} ${riskClass} ${from} ${to}`;
+
+class Groups {
+  readonly #byKey = new Map<string, Group>();
+
+  add(tool: Classified, before: Answered, after: Answered, source: 'fixtures' | 'decisions', example: string): void {
+    for (const kind of changesBetween(before, after)) {
+      const { action, riskClass } = tool;
+      const change = { kind, tool: action, riskClass, from: outcomeOf(before[0]), to: outcomeOf(after[0]) };
+      const key = keyOf(change);
+      const material = isLooser(kind) || riskClass >= SENSITIVE_CLASS;
+      const group = this.#byKey.get(key) ?? { ...change, material, fixtures: 0, decisions: 0, rules: [], examples: [] };
+      this.#byKey.set(key, group);
+      group[source]++;
+      if (group.examples.length < MAX_EXAMPLES) group.examples.push(example);
+      for (const rule of [...before[0].rules, ...after[0].rules])
+        if (!group.rules.includes(rule)) group.rules.push(rule);
+    }
+  }
+
+  sorted(): Group[] {
+    return [...this.#byKey].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, group]) => group);
+  }
+}
+
+/** The policies that decisions name. */
+class RecordedPolicies {
+  readonly #tenant: Tenant;
+  readonly #cache = boundedCache<{ policy: Policy | undefined }>(MAX_POLICIES);
+  /** Stands in where none was in force. It reads no argument, and is never taken for a real one. */
+  readonly #none: Policy = { ...policyOfText('{"default":"deny"}'), digest: 'sha256:' };
+
+  constructor(tenant: Tenant) {
+    this.#tenant = tenant;
+  }
+
+  async get(policyDigest: string | null): Promise<Policy | undefined> {
+    if (policyDigest === null) return this.#none;
+    let known = this.#cache.get(policyDigest);
+    if (!known) {
+      const row = await this.#tenant.row('policies', policyDigest);
+      const policy = row && policyOfText(row.text);
+      known = { policy: policy?.digest === policyDigest ? policy : undefined };
+      this.#cache.set(policyDigest, known);
+    }
+    return known.policy;
+  }
+}

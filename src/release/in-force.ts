@@ -1,0 +1,83 @@
+import { boundedCache } from '../base/cache.ts';
+import type { Reason } from '../base/codes.ts';
+import { type Arrangement, type Placement, RELEASE_READ, type Release, type Scope } from '../ledger/release.ts';
+import type { ReleaseRow } from '../ledger/rows.ts';
+import { toolSelectors } from '../policy/compile.ts';
+import type { Tenant } from '../store/tenant.ts';
+import { type Opened, openBundle } from './bundle.ts';
+import { type TrustedKeys, trustedKeys } from './keys.ts';
+import { ReleaseSeal } from './seal.ts';
+
+const MAX_VERIFIED = 64;
+
+/** What a scope is held against. */
+export interface Classified {
+  readonly action: string;
+  readonly riskClass: string;
+}
+
+export type Placed = Placement & { readonly bundle: Opened };
+
+/** A tenant's release as of one moment, with each of its bundles verified. */
+export interface InForce {
+  readonly row: ReleaseRow | undefined;
+  /** Or why there is none. */
+  readonly release: Release | readonly Reason[];
+  readonly serving: readonly Placed[];
+  readonly shadow: Placed | undefined;
+}
+
+export const isInScope = ({ tools, riskClasses }: Scope, { action, riskClass }: Classified): boolean =>
+  (!tools || toolSelectors(action).some((each) => tools.includes(each))) &&
+  (!riskClasses || riskClasses.includes(riskClass));
+
+/** The bundle that decides a tool's calls. One that cannot be used never gives way to an older one. */
+export const bundleFor = ({ release, serving }: InForce, tool: Classified): Opened =>
+  'revision' in release ? (serving.find((each) => isInScope(each, tool)) as Placed).bundle : release;
+
+/** Reads a tenant's release and bundles from the store, and believes nothing that it has not verified. */
+export class ReleaseReader {
+  readonly seal: ReleaseSeal;
+  readonly keys: TrustedKeys;
+  readonly #tenant: Tenant;
+  readonly #verified = boundedCache<{ jws: string | undefined; opened: Opened }>(MAX_VERIFIED);
+
+  constructor(tenant: Tenant) {
+    this.#tenant = tenant;
+    this.keys = trustedKeys(tenant.config);
+    this.seal = new ReleaseSeal(tenant);
+  }
+
+  async read(): Promise<InForce> {
+    const [row] = await this.#tenant.rows(RELEASE_READ);
+    const release = this.seal.read(row);
+    if (!('revision' in release)) return { row, release, serving: [], shadow: undefined };
+    this.seal.remember(release);
+    return { row, release, ...(await this.bundlesOf(release)) };
+  }
+
+  async bundlesOf({ serving, shadow }: Arrangement): Promise<Pick<InForce, 'serving' | 'shadow'>> {
+    const placements = shadow ? [...serving, shadow] : serving;
+    const versions = new Set(placements.map(({ version }) => String(version)));
+    const rows = await this.#tenant.rows(
+      ...Array.from(versions, (key) => ({ table: 'bundles', by: 'id', key }) as const),
+    );
+    const placed: Placed[] = [];
+    for (const placement of placements) {
+      const { version, bundleDigest } = placement;
+      const opened = await this.open(version, rows.find(({ id }) => id === String(version))?.jws);
+      const isOther = 'policy' in opened && opened.digest !== bundleDigest;
+      const detail = `the policy bundle ${version} is not the one that was released`;
+      placed.push({ ...placement, bundle: isOther ? [{ code: 'POLICY_BUNDLE_INVALID', detail }] : opened });
+    }
+    return { serving: placed.slice(0, serving.length), shadow: placed[serving.length] };
+  }
+
+  async open(version: number, jws: string | undefined): Promise<Opened> {
+    const known = this.#verified.get(String(version));
+    if (known && known.jws === jws) return known.opened;
+    const opened = await openBundle(jws, this.#tenant.config.tenant, version, this.keys);
+    this.#verified.set(String(version), { jws, opened });
+    return opened;
+  }
+}

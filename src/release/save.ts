@@ -1,0 +1,94 @@
+import { existsSync, writeFileSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { isMap, isSeq, parseDocument } from 'yaml';
+import { isDecided } from '../audit/rebuild.ts';
+import { recordedVerdict } from '../audit/replay.ts';
+import { stringify } from '../base/canonical.ts';
+import { conform, objectSource, readText, whyUnreadable } from '../base/document.ts';
+import { refusal } from '../base/errors.ts';
+import type { DecisionEntry } from '../evidence/record.ts';
+import type { Tenant } from '../store/tenant.ts';
+import { policyOfText } from './bundle.ts';
+import { outcomeOf } from './change.ts';
+import { fixturesDocument, readFixtures } from './fixture.ts';
+import { isDecision, logLength } from './log.ts';
+import { testPolicy } from './test.ts';
+
+const SEARCH_PAGE = 20_000;
+
+const cannot = (decisionId: string, why: string) =>
+  refusal('DECISION_NOT_REPRODUCIBLE', `the decision ${decisionId} ${why}`);
+
+/** Adds a recorded decision to a file of fixtures, once the fixture is seen to give the same verdict under the recorded policy. */
+export async function saveFixture(
+  tenant: Tenant,
+  decisionId: string,
+  file: string,
+  name = decisionId,
+): Promise<object> {
+  const record = await findDecision(tenant, decisionId);
+  const stored = await tenant.row('policies', record.policyDigest);
+  if (!isDecided(record) || !stored) throw cannot(decisionId, 'was refused before any policy was asked');
+
+  const verdict = recordedVerdict(record);
+  const { links } = (await tenant.authority(record.grant)).chain;
+  const fixture = JSON.parse(
+    stringify({
+      name,
+      tool: record.tool,
+      args: record.args,
+      derived: record.items.map(({ facts: _, ...derived }) => derived),
+      facts: record.items.some(({ facts }) => facts) ? record.items.map(({ facts = {} }) => facts) : undefined,
+      hints: record.hints,
+      seen: record.seen,
+      time: record.decidedAt,
+      actor: record.actor,
+      actor_version: record.agentVersion,
+      purpose: record.purpose,
+      // Without its times and logins, which are about one moment and say nothing of a policy.
+      grant: links.map(({ statement: { principal, actor, resources, aars_actions, purposes, limits, ...rest } }) => ({
+        ...{ principal, actor, resources, aars_actions, purposes, limits },
+        approval: rest.approval,
+        inspection: record.inspection && rest.inspection,
+      })),
+      expect: outcomeOf(verdict),
+      code: verdict.reasonCodes[0],
+    }),
+  );
+
+  const { fixtures } = conform(objectSource({ fixtures: [fixture] }, name), fixturesDocument, 'ARGUMENTS_INVALID');
+  const placed = fixtures.map((each) => ({ ...each, place: file, folder: dirname(resolve(file)) }));
+  const problem = testPolicy(policyOfText(stored.text), placed, tenant.config, 0).fixtures[0]?.problem;
+  if (problem) throw cannot(decisionId, `rests on something that a fixture does not hold: ${problem}`);
+  append(file, fixture);
+  return fixture;
+}
+
+/** Newest first, because the decision in question is usually recent. */
+async function findDecision(tenant: Tenant, decisionId: string): Promise<DecisionEntry> {
+  for (let end = await logLength(tenant); end > 0; end -= SEARCH_PAGE) {
+    const from = Math.max(0, end - SEARCH_PAGE);
+    const lines = await tenant.store.records(tenant.config.tenant, from, end - from, JSON.stringify(decisionId));
+    const found = lines
+      .map((line) => JSON.parse(line))
+      .find((each) => isDecision(each) && each.decisionId === decisionId);
+    if (found) return found;
+  }
+  throw refusal('DECISION_NOT_FOUND', `the decision ${decisionId} is not in the log`);
+}
+
+/** The file keeps its comments. */
+function append(file: string, fixture: { name: string }): void {
+  const exists = existsSync(file);
+  if (exists && readFixtures([file]).some(({ name }) => name === fixture.name))
+    throw refusal('ARGUMENTS_INVALID', `${file} already has a fixture named "${fixture.name}"`);
+  try {
+    const document = parseDocument(exists ? readText(file) : 'fixtures: []');
+    const list = document.get('fixtures');
+    for (const node of [document.contents, list]) if (isMap(node) || isSeq(node)) node.flow = false;
+    document.addIn(['fixtures'], document.createNode(fixture));
+    writeFileSync(file, document.toString());
+  } catch (error) {
+    throw refusal('ARGUMENTS_INVALID', whyUnreadable(file, error));
+  }
+}
