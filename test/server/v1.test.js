@@ -101,6 +101,7 @@ test('every route works, and answers as the OpenAPI document says', async () => 
     '/v1/inspect',
     { grant: 'root', level: 'I3' },
   );
+  await operator('GET', '/v1/evidence/receipts/{id}', undefined, holds[0]);
   const first = (await operator('GET', '/v1/evidence?limit=5')).json;
   const rest = (await operator('GET', `/v1/evidence?from=${first.next}`)).json;
   const all = [...first.records, ...rest.records];
