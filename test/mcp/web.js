@@ -2,6 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { createServer as createTlsServer } from 'node:https';
 import { Readable } from 'node:stream';
 import * as newer from '@modelcontextprotocol/client';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
@@ -14,16 +15,17 @@ import { credentials, serve } from '../support/served.js';
 export const [OLDER, NEWER] = ['2025-11-25', '2026-07-28'];
 
 /** A server on loopback. `seen` has the headers of each request, and `intercept` may answer one in its place. */
-export async function listen(handle) {
+export async function listen(handle, tls) {
   const web = { seen: [], intercept: () => false };
-  const server = createServer((request, response) => {
+  const listener = (request, response) => {
     web.seen.push(request.headers);
     if (!web.intercept(request, response)) handle(request, response);
-  }).listen(0, '127.0.0.1');
+  };
+  const server = (tls ? createTlsServer(tls, listener) : createServer(listener)).listen(0, '127.0.0.1');
   await once(server, 'listening');
   const close = () => new Promise((resolve) => server.close(resolve).closeAllConnections());
   onTestFinished(close);
-  return Object.assign(web, { url: `http://127.0.0.1:${server.address().port}/mcp`, close });
+  return Object.assign(web, { url: `${tls ? 'https' : 'http'}://127.0.0.1:${server.address().port}/mcp`, close });
 }
 
 /** Serves a 1.x server for each session. */
