@@ -1,7 +1,7 @@
 import { decodeProtectedHeader } from 'jose';
 import { readOperatorKey } from '../admin/operator-key.ts';
 import { type Authentication, unmetAssurance } from '../authority/assurance.ts';
-import type { Chain } from '../authority/chain.ts';
+import { type Chain, lapses } from '../authority/chain.ts';
 import { boundedCache } from '../base/cache.ts';
 import { digestOfText } from '../base/canonical.ts';
 import { ProcuraError } from '../base/errors.ts';
@@ -35,6 +35,12 @@ export interface OperatorCaller {
 
 /** A signature can be rewritten without the key, so a token is known by what was signed. */
 export const revocationId = (token: string): string => digestOfText(`token ${token.slice(0, token.lastIndexOf('.'))}`);
+
+/** For the routes that report on a token and make no call, so that the enforcement path never sees them. */
+export async function isInForce({ runtime, options }: Caller): Promise<boolean> {
+  const { chain, blocked } = await runtime.resolve(options.grant);
+  return !blocked && lapses(chain.links, runtime.tenant.store.nowMs()).length === 0;
+}
 
 const anotherAudience = () => invalidToken('the token is for another audience');
 
@@ -80,10 +86,16 @@ export class Authenticator {
     return caller;
   }
 
-  /** Verifies a token, whichever of our services it is for, and without proof of possession. */
-  async token(token: string, origin: string): Promise<Caller> {
+  /** What a token says, if it is authentic, unexpired and for one of our services. It may still be of no use. */
+  async claimed(token: string, origin: string): Promise<Access> {
     const access = await this.#read(token, origin);
     if (access.services.length === 0) throw anotherAudience();
+    return access;
+  }
+
+  /** Verifies a token, whichever of our services it is for, and without proof of possession. */
+  async token(token: string, origin: string): Promise<Caller> {
+    const access = await this.claimed(token, origin);
     const runtime = await this.#tenants.runtimeOf(access.tenant);
     if (!runtime) throw invalidToken('the token is for a tenant that is not served');
     const { store, config } = runtime.tenant;

@@ -17,15 +17,16 @@ import { type Access, grantsNamed, serviceOf } from './access.ts';
 import { ALGORITHMS, invalidToken, OAuthError, TOLERANCE_SECONDS } from './error.ts';
 
 const FETCH_TIMEOUT_MS = 5 * SECOND_MS;
+const RETRY_AFTER_MS = SECOND_MS;
 
 /** The outside issuers of the configuration. Nothing in a token can make Procura fetch from any other place. */
 export class Issuers {
   readonly #config: Config;
-  readonly #issuers: { url: string; issuer: Issuer; keys?: Promise<JWTVerifyGetKey> | undefined }[];
+  readonly #issuers: { url: string; issuer: Issuer; ask: Ask; keys?: Promise<JWTVerifyGetKey> | undefined }[];
 
   constructor(config: Config) {
     this.#config = config;
-    this.#issuers = config.issuers.map((issuer) => ({ url: expand(issuer.url), issuer }));
+    this.#issuers = config.issuers.map((issuer) => ({ url: expand(issuer.url), issuer, ask: withPauses(issuer) }));
   }
 
   async read(token: string, origin: string, nowMs: number): Promise<Access> {
@@ -37,7 +38,7 @@ export class Issuers {
     if (!entry) throw invalidToken('the token is from an issuer that is not trusted');
     const getKey: JWTVerifyGetKey = async (...parts) => {
       try {
-        entry.keys ??= keysOf(entry.url, entry.issuer);
+        entry.keys ??= keysOf(entry.url, entry.issuer, entry.ask);
         const keys = await entry.keys.catch((error: unknown) => {
           entry.keys = undefined;
           throw error;
@@ -45,7 +46,6 @@ export class Issuers {
         return await keys(...parts);
       } catch (error) {
         if (error instanceof errors.JWKSNoMatchingKey || error instanceof errors.JWKSMultipleMatchingKeys) throw error;
-        warn(`the keys of the issuer ${entry.issuer.url} could not be fetched`);
         throw new OAuthError('temporarily_unavailable', "the issuer's keys could not be fetched", 503);
       }
     };
@@ -104,18 +104,36 @@ export class Issuers {
   }
 }
 
-async function keysOf(url: string, { jwks }: Issuer): Promise<JWTVerifyGetKey> {
-  return createRemoteJWKSet(new URL(jwks === undefined ? await discover(url) : expand(jwks)), {
+type Ask = <T>(work: () => Promise<T>) => Promise<T>;
+
+/** Anyone can send a token that names an issuer, so one that has just failed is left alone for a while. */
+function withPauses({ url }: Issuer): Ask {
+  let pausedUntilMs = 0;
+  return async (work) => {
+    if (performance.now() < pausedUntilMs) throw new Error('the issuer has just failed');
+    return work().catch((error: unknown) => {
+      pausedUntilMs = performance.now() + RETRY_AFTER_MS;
+      warn(`the keys of the issuer ${url} could not be fetched`);
+      throw error;
+    });
+  };
+}
+
+async function keysOf(url: string, { jwks }: Issuer, ask: Ask): Promise<JWTVerifyGetKey> {
+  const place = await ask(async () => new URL(jwks === undefined ? await discover(url) : expand(jwks)));
+  return createRemoteJWKSet(place, {
     timeoutDuration: FETCH_TIMEOUT_MS,
     cooldownDuration: 5 * SECOND_MS,
-    // A SPIFFE bundle is a JWK Set whose token keys have a `use` of their own.
-    [customFetch]: async (address, options) => {
-      const response = await fetch(address, options);
-      if (!response.ok) return response;
-      const { keys } = (await response.json()) as { keys: { use?: string }[] };
-      return Response.json({ keys: keys.map((key) => (key.use === 'jwt-svid' ? { ...key, use: 'sig' } : key)) });
-    },
+    [customFetch]: (address, options) => ask(() => fetchKeys(address, options)),
   });
+}
+
+/** A SPIFFE bundle is a JWK Set whose token keys have a `use` of their own. */
+async function fetchKeys(address: string, options: RequestInit): Promise<Response> {
+  const response = await fetch(address, options);
+  const { keys } = (await response.json()) as { keys: { use?: string }[] };
+  if (!response.ok) throw new Error('the issuer answered with an error');
+  return Response.json({ keys: keys.map((key) => (key.use === 'jwt-svid' ? { ...key, use: 'sig' } : key)) });
 }
 
 /** Finds an issuer's keys by OpenID Connect Discovery, or else by RFC 8414. */

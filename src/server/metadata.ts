@@ -2,7 +2,8 @@ import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { Grants } from '../admin/grants.ts';
 import { expand } from '../base/env.ts';
 import { GRANT_DETAIL } from '../identity/access.ts';
-import { ALGORITHMS } from '../identity/error.ts';
+import { isInForce } from '../identity/authenticator.ts';
+import { ALGORITHMS, invalidToken } from '../identity/error.ts';
 import { TOKEN_EXCHANGE } from './oauth.ts';
 import type { Site } from './site.ts';
 
@@ -51,7 +52,9 @@ export function addMetadata(app: FastifyInstance, site: Site): void {
   });
 
   app.get('/ai/agent-authority.json', async (request, reply) => {
-    const { runtime, options } = await site.agent(request, reply, undefined);
-    return new Grants(runtime.tenant).show(options.grant);
+    const caller = await site.agent(request, reply, undefined);
+    // A statement does not say that it was revoked, so a reader would take it for authority.
+    if (!(await isInForce(caller))) throw invalidToken("the token's grant is not in force");
+    return new Grants(caller.runtime.tenant).show(caller.options.grant);
   });
 }

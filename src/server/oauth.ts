@@ -1,7 +1,6 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify';
-import { lapses } from '../authority/chain.ts';
 import { partiesOf } from '../evidence/record.ts';
-import { type Caller, revocationId } from '../identity/authenticator.ts';
+import { isInForce, revocationId } from '../identity/authenticator.ts';
 import { type Client, verifyAssertion } from '../identity/clients.ts';
 import { checkProof } from '../identity/dpop.ts';
 import { OAuthError, TOLERANCE_SECONDS } from '../identity/error.ts';
@@ -48,23 +47,21 @@ export function addOAuth(app: FastifyInstance, site: Site): void {
   });
 
   app.post('/oauth/revoke', FORM, async (request, reply) => {
-    const { token, holder, isAnothers, by } = await tokenInQuestion(site, request, ['operator']);
+    const { token, runtime, access, holder, isAnothers, by } = await tokenInQuestion(site, request, ['operator']);
     if (isAnothers) throw new OAuthError('invalid_grant', 'the token was issued to another client');
-    if (holder) {
-      const evidence = { type: 'token.revoked', ...partiesOf(holder.chain.leaf), ...by } as const;
-      await holder.runtime.tenant.commit(
-        mark(revocationId(token), holder.access.expiresAtMs + 2000 * TOLERANCE_SECONDS, evidence),
-      );
+    // A token that is of no use now is revoked too: it would work again once its grant was resumed or issued.
+    if (access) {
+      const parties = holder ? partiesOf(holder.chain.leaf) : { principal: access.principal, actor: access.actor };
+      const untilMs = access.expiresAtMs + 2000 * TOLERANCE_SECONDS;
+      await runtime.tenant.commit(mark(revocationId(token), untilMs, { type: 'token.revoked', ...parties, ...by }));
     }
     return reply.send();
   });
 
   app.post('/oauth/introspect', FORM, async (request) => {
     const { holder } = await tokenInQuestion(site, request, ['operator', 'auditor', 'enforcer']);
-    if (!holder) return { active: false };
-    const { runtime, access, options } = holder;
-    const { chain, blocked } = await runtime.resolve(options.grant);
-    if (blocked || lapses(chain.links, runtime.tenant.store.nowMs()).length > 0) return { active: false };
+    if (!holder || !(await isInForce(holder))) return { active: false };
+    const { access, options } = holder;
     const token_type = access.boundTo ? 'DPoP' : 'Bearer';
     return { ...access.claims, authorization_details: detailsOf(options.grant), token_type, active: true };
   });
@@ -109,24 +106,26 @@ async function clientOf(site: Site, request: FastifyRequest): Promise<Client> {
   throw new OAuthError('invalid_client', 'the client must authenticate with a fresh private_key_jwt assertion', 401);
 }
 
-/** The token that a request is about, if it is good and the asker's to know: an agent's own, or any of an operator's tenant. */
+/** The token that a request is about, if it is authentic and the asker's to know: an agent's own, or any of an operator's tenant. */
 async function tokenInQuestion(site: Site, request: FastifyRequest, roles: readonly Role[]) {
   const asker =
     request.headers.authorization === undefined ? await clientOf(site, request) : await site.operator(request, roles);
   const token = parametersOf(request).get('token');
   if (token === undefined) throw new OAuthError('invalid_request', 'token is required');
-  const found: Caller | undefined = await site.authenticator
-    .token(token, site.address.originOf(request))
-    .catch((error: unknown) => {
-      if (error instanceof OAuthError && error.status === 401) return undefined;
-      throw error;
-    });
+  const { runtime } = asker;
+  const origin = site.address.originOf(request);
+  const found = await site.authenticator.claimed(token, origin).catch(unlessRefused);
   const by =
     'agent' in asker
       ? ({ by: asker.agent.id, as: 'actor' } as const)
       : ({ by: asker.operator.id, as: 'operator' } as const);
-  const isOfTenant = found?.access.tenant === asker.runtime.config.tenant;
-  const isTheirs =
-    isOfTenant && (by.as === 'operator' || found.access.actor === by.by || Object.hasOwn(found.access.logins, by.by));
-  return { token, holder: isTheirs ? found : undefined, isAnothers: isOfTenant && !isTheirs, by };
+  const isOfTenant = found?.tenant === runtime.config.tenant;
+  const isTheirs = isOfTenant && (by.as === 'operator' || found.actor === by.by || Object.hasOwn(found.logins, by.by));
+  const holder = isTheirs ? await site.authenticator.token(token, origin).catch(unlessRefused) : undefined;
+  return { token, runtime, access: isTheirs ? found : undefined, holder, isAnothers: isOfTenant && !isTheirs, by };
+}
+
+function unlessRefused(error: unknown): undefined {
+  if (error instanceof OAuthError && error.status === 401) return undefined;
+  throw error;
 }

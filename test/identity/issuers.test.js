@@ -1,7 +1,8 @@
 import { decodeJwt, SignJWT, UnsecuredJWT } from 'jose';
 import Provider from 'oidc-provider';
 import * as oauth from 'openid-client';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { eventually } from '../mcp/support.js';
 import { rootGrant } from '../support/project.js';
 import {
   ACCESS_TOKEN,
@@ -148,10 +149,11 @@ async function behindBundle() {
     { ...key.jwk, use: 'jwt-svid', kid: 'jwt' },
     { ...x509.jwk, use: 'x509-svid', kid: 'x509' },
   ];
-  const bundle = { isUp: true };
-  const { url: jwks } = await listen((_, response) =>
-    response.writeHead(bundle.isUp ? 200 : 500).end(JSON.stringify({ keys, spiffe_sequence: 1 })),
-  );
+  const bundle = { isUp: true, fetches: 0 };
+  const { url: jwks } = await listen((_, response) => {
+    bundle.fetches++;
+    response.writeHead(bundle.isUp ? 200 : 500).end(JSON.stringify({ keys, spiffe_sequence: 1 }));
+  });
   const site = await served({
     issuers: [{ url: 'spiffe://example.org', jwks, actor: 'sub', audience: 'procura/{service}' }],
   });
@@ -201,5 +203,24 @@ test("an issuer's outage is told from a bad token, and ends when it is back", as
   });
   expect((await statementAt(url, await token('root', 'bank'))).status).toBe(200);
   bundle.isUp = true;
-  expect((await statementAt(url, await svid())).status).toBe(200);
+  await eventually(async () => expect((await statementAt(url, await svid())).status).toBe(200));
+});
+
+test('an issuer that has just failed is not asked again for each token', async () => {
+  const { url, bundle, svid } = await behindBundle();
+  bundle.isUp = false;
+  const clock = vi.spyOn(performance, 'now').mockReturnValue(performance.now());
+  onTestFinished(() => clock.mockRestore());
+  for (let count = 0; count < 5; count++) expect((await statementAt(url, await svid())).status).toBe(503);
+  expect(bundle.fetches).toBe(1);
+});
+
+test('a token that is revoked while its grant is suspended stays revoked', async () => {
+  const { url, svid, grants, operatorKey } = await behindBundle();
+  const [token, other] = [await svid({ jti: 'a' }), await svid({ jti: 'b' })];
+  await grants.suspend('payables');
+  await post(`${url}/oauth/revoke`, { token }, { authorization: `Bearer ${await operatorKey('human:ops')}` });
+  await grants.resume('payables');
+  expect((await statementAt(url, token)).body.detail).toBe('the token was revoked');
+  expect((await statementAt(url, other)).status).toBe(200);
 });

@@ -134,3 +134,14 @@ test('a key is found though it was made while the last look for one was under wa
   await early;
   expect((await accepted).map((key) => key.kid)).toContain(kid);
 });
+
+test('a valid token gets no statement while its grant is not in force', async () => {
+  const { url, grants, token } = await served();
+  const valid = await token('root', 'bank');
+  const statuses = [];
+  for (const change of ['suspend', 'resume', 'revoke']) {
+    await grants[change]('root');
+    statuses.push((await statementAt(url, valid)).status);
+  }
+  expect(statuses).toEqual([401, 200, 401]);
+});
