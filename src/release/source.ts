@@ -25,14 +25,14 @@ export class ReleasedPolicies implements PolicySource {
   readonly #tenant: Tenant;
   readonly #reader: ReleaseReader;
   readonly #origins = new WeakMap<Loaded, Origin>();
-  /** Each look hands out copies of its own, so that a policy tells which release it was taken from. */
-  #copies = new Map<object, Loaded>();
+  /** Each release hands out copies of its own, so that a policy tells which release it was taken from. */
+  readonly #copies = new Map<object, Loaded>();
   #inForce: InForce | undefined;
   #lookedAtMs = -Infinity;
   #looking: Promise<InForce> | undefined;
   /** The store's clock in the last transaction, which `store.nowMs()` can trail. */
   #committedAtMs = 0;
-  #warned = '';
+  readonly #warned = new Set<string>();
 
   constructor(tenant: Tenant) {
     this.#tenant = tenant;
@@ -97,7 +97,11 @@ export class ReleasedPolicies implements PolicySource {
     this.#looking ??= this.#reader
       .read()
       .then((read) => {
-        if (!this.#inForce || !isSame(read, this.#inForce)) [this.#inForce, this.#copies] = [read, new Map()];
+        if (!this.#inForce || !isSame(read, this.#inForce)) {
+          this.#inForce = read;
+          this.#copies.clear();
+          this.#warned.clear();
+        }
         this.#lookedAtMs = Date.now();
         return this.#inForce;
       })
@@ -112,8 +116,8 @@ export class ReleasedPolicies implements PolicySource {
     if (!('policy' in bundle)) {
       const reasons = [...bundle];
       const warning = `calls of the tenant ${this.#tenant.config.tenant} are refused: ${reasons[0]?.detail}`;
-      if (warning !== this.#warned) warn(warning);
-      this.#warned = warning;
+      if (!this.#warned.has(warning)) warn(warning);
+      this.#warned.add(warning);
       this.#origins.set(reasons, { inForce, expiresAtMs: Infinity });
       return reasons;
     }
