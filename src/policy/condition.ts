@@ -1,4 +1,15 @@
-import { type CelInput, CelScalar, celEnv, celFunc, isCelError, parse, plan } from '@bufbuild/cel';
+import {
+  type CelInput,
+  CelScalar,
+  celEnv,
+  celFunc,
+  celUint,
+  isCelError,
+  isCelList,
+  isCelMap,
+  parse,
+  plan,
+} from '@bufbuild/cel';
 import { strings } from '@bufbuild/cel/ext';
 import { messageOf } from '../base/errors.ts';
 import { compileRegExp } from '../base/regexp.ts';
@@ -27,7 +38,7 @@ export type Bindings = Readonly<Record<Variable, CelInput>>;
 const TYPE_NAMES = ['bool', 'bytes', 'double', 'int', 'list', 'map', 'null_type', 'string', 'type', 'uint'];
 
 // Every JSON number is a double to CEL, which would make `args.count + 1` an error.
-const { DOUBLE, INT } = CelScalar;
+const { DOUBLE, DYN, INT, STRING, UINT } = CelScalar;
 const ARITHMETIC: Record<string, (a: number, b: number) => number> = {
   '_+_': (a, b) => a + b,
   '_-_': (a, b) => a - b,
@@ -40,7 +51,55 @@ const mixedArithmetic = Object.entries(ARITHMETIC).flatMap(([name, apply]) => [
   celFunc(name, [INT, DOUBLE], DOUBLE, (a, b) => apply(Number(a), b)),
 ]);
 
-const env = celEnv({ funcs: [...strings, ...mixedArithmetic], re2: { compile: compileRegExp } });
+// The library reads "" as zero and "9,000" as NaN, which is above no limit. CEL makes both an error.
+const strictConversions = [
+  celFunc('double', [STRING], DOUBLE, (text) => Number(spelled(text, /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i))),
+  celFunc('int', [STRING], INT, (text) => wholeNumber(text, BigInt.asIntN)),
+  celFunc('uint', [STRING], UINT, (text) => celUint(wholeNumber(text, BigInt.asUintN))),
+];
+
+function spelled(text: string, form: RegExp): string {
+  if (!form.test(text)) throw new RangeError('the text is not a number');
+  return text;
+}
+
+function wholeNumber(text: string, wrap: (bits: number, value: bigint) => bigint): bigint {
+  const value = BigInt(spelled(text, /^[+-]?\d{1,64}$/));
+  if (wrap(64, value) !== value) throw new RangeError('the number is out of range');
+  return value;
+}
+
+// The caller chooses how long a list is, and a loop within a loop squares that. Items are counted, not time,
+// so that a decision is the same on any machine. Evaluation is synchronous, so one counter serves all conditions.
+const MAX_LOOP_ITEMS = 100_000;
+let loopItems = 0;
+// A loop is charged for its whole range, which the library copies even if the first item settles it.
+const countItems = celFunc('@count', [DYN], DYN, (range) => {
+  if (isCelList(range) || isCelMap(range)) loopItems += range.size;
+  return range;
+});
+// Past the bound every loop ends, and `test` discards the result.
+const withinBound = celFunc('@within', [DYN], DYN, (goesOn) => loopItems <= MAX_LOOP_ITEMS && goesOn);
+
+function withCountedLoops(expr: Expr): Expr {
+  const through = ({ name }: { name: string }, operand: Expr | undefined) => {
+    const call = parse('f()').expr;
+    Object.assign(call.exprKind.value ?? {}, { function: name, args: [operand] });
+    return call;
+  };
+  const counted = structuredClone(expr);
+  eachNode(counted, ({ exprKind: { case: kind, value: loop } }) => {
+    if (kind !== 'comprehensionExpr') return;
+    loop.iterRange = through(countItems, loop.iterRange);
+    loop.loopCondition = through(withinBound, loop.loopCondition);
+  });
+  return counted;
+}
+
+const env = celEnv({
+  funcs: [...strings, ...mixedArithmetic, ...strictConversions, countItems, withinBound],
+  re2: { compile: compileRegExp },
+});
 const FUNCTIONS = [...new Set(Array.from(env.funcs, ({ name }) => name))].filter((name) => /^[a-z]/.test(name));
 
 export interface Condition {
@@ -80,13 +139,15 @@ export function compileCondition(text: string): Condition {
     }
     reads.set(path.join('\0'), path);
   });
-  const run = plan(env, expr);
+  const run = plan(env, withCountedLoops(expr));
   return {
     text,
     expr,
     reads: [...reads.values()],
     test(bindings) {
+      loopItems = 0;
       const result = run(bindings);
+      if (loopItems > MAX_LOOP_ITEMS) return undefined;
       return !isCelError(result) && typeof result === 'boolean' ? result : undefined;
     },
   };

@@ -147,3 +147,23 @@ test('half a policy file is never taken for the whole', async () => {
   expect((await outcome).message).toContain('the rule "none" denies it');
   expect(effects).toEqual([]);
 });
+
+test.each(['double', 'int', 'uint'])('%s() of text that is no number refuses the call', async (convert) => {
+  const rules = [{ name: 'n', when: `${convert}(args.n) > ${convert}(100)`, effect: 'deny' }];
+  const { call, effects } = await guarded({ rules });
+  for (const n of ['', ' ', '9,000', '9000 EUR', 'NaN', '0x10']) {
+    expect(await ending(call('look', { n })), n).toBe('POLICY_ERROR');
+  }
+  expect(await ending(call('look', { n: '101' }))).toBe('POLICY_DENIED');
+  expect(await ending(call('look', { n: '100' }))).toBe('done');
+  expect(effects).toEqual([{ n: '100' }]);
+});
+
+test('a long list cannot keep a rule with nested loops running', async () => {
+  const rules = [{ name: 'pairs', when: 'args.ids.exists(a, args.ids.exists(b, a + b < 0.0))', effect: 'deny' }];
+  const { call, effects } = await guarded({ rules });
+  expect(await ending(call('look', { ids: Array(20_000).fill(1) }))).toBe('POLICY_ERROR');
+  expect(await ending(call('look', { ids: [1, -2] }))).toBe('POLICY_DENIED');
+  expect(await ending(call('look', { ids: [1, 2] }))).toBe('done');
+  expect(effects).toEqual([{ ids: [1, 2] }]);
+});
