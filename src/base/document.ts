@@ -43,10 +43,14 @@ export function fileSource(file: string, code: ReasonCode): Source {
 }
 
 /** Parses YAML, of which JSON is a part. */
-export function textSource(text: string, file: string, code: ReasonCode): Source {
+export function textSource(written: string, file: string, code: ReasonCode): Source {
+  // A lone CR ends a line in YAML and in editors, but the parser would let a comment run on over it.
+  const text = written.replace(/\r(?!\n)/g, '\n');
   const lineCounter = new LineCounter();
   const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false });
   const at = (offset: number) => `${file}:${lineCounter.linePos(offset).line}`;
+  const slip = slipIn(document, text, file);
+  if (slip) throw refusal(code, `${at(slip.offset)}: ${slip.message}`);
   const [problem] = [...document.errors, ...document.warnings];
   if (problem) throw refusal(code, `${at(problem.pos[0])}: ${problem.message}`);
   visit(document, {
@@ -61,6 +65,31 @@ export function textSource(text: string, file: string, code: ReasonCode): Source
   } catch (error) {
     throw refusal(code, `${file}: ${messageOf(error)}`);
   }
+}
+
+const SLIPS = [
+  {
+    files: /./,
+    pattern: /[\u00a0\u202f](?<=^ *(?:[\w./-]+:|-)?.)/m,
+    message: 'there is a non-breaking space here. Replace it with an ordinary one.',
+  },
+  { files: /\.jsonc?$/i, pattern: /(?<=^|\s)(?:\/\/|\/\*+\s)/, message: 'JSON has no comments. Remove this one.' },
+];
+
+/** The parser takes these for unquoted text, and then complains about something else. */
+function slipIn(document: Document, text: string, file: string): { offset: number; message: string } | undefined {
+  const slips = SLIPS.filter(({ files }) => files.test(file));
+  let found: ReturnType<typeof slipIn>;
+  visit(document, {
+    Scalar(_, { type, range }) {
+      if (type !== 'PLAIN' || !range) return;
+      for (const { pattern, message } of slips) {
+        const index = text.slice(range[0], range[1]).search(pattern);
+        if (index >= 0) found ??= { offset: range[0] + index, message };
+      }
+    },
+  });
+  return found;
 }
 
 /** Where the deepest existing node on `path` begins. */
