@@ -4,6 +4,8 @@ import { splitNumber } from 'lossless-json';
 const MAX_DIGITS = 15;
 
 const DECIMALS = new Map(currencies.data.map(({ code, digits }) => [code, digits]));
+// The Caribbean guilder is newer than the package's list.
+DECIMALS.set('XCG', 2);
 
 export interface Money {
   /** An ISO 4217 code. */

@@ -156,3 +156,11 @@ test('an item of a batch cannot carry a second amount in another letter case', a
   await call('pay_batch', { payments: [item('a', 1)] });
   expect(effects).toHaveLength(1);
 });
+
+test('the Caribbean guilder is a currency with two decimals', async () => {
+  const { pay } = await guarded();
+  expect(await pay({ amount: '1.001', currency: 'XCG' })).toMatchObject({
+    message: expect.stringMatching(/2 decimals/),
+  });
+  expect(await pay({ amount: '1.01', currency: 'XCG' })).toMatchObject({ status: 'done' });
+});
