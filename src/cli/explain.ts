@@ -1,9 +1,11 @@
 import type { Command } from 'commander';
 import { messageOf, refusal } from '../base/errors.ts';
-import { type JsonObject, parseJson } from '../base/json.ts';
+import { isObject, type Json, type JsonObject, parseJson } from '../base/json.ts';
 import { suggest, warn } from '../base/text.ts';
+import type { Config } from '../config/config.ts';
 import type { CallOptions } from '../enforce/call.ts';
 import type { Explanation } from '../enforce/explain.ts';
+import type { Cast } from '../mcp/operations.ts';
 import type { Tool } from '../request/tool.ts';
 import type { Tenant } from '../store/tenant.ts';
 import { act, REFUSED } from './command.ts';
@@ -32,18 +34,20 @@ export function addExplain(program: Command): void {
     ]);
     const args = json('--args', options.args);
     const hints = options.hints === undefined ? undefined : (json('--hints', options.hints) as CallOptions['hints']);
-    const tool = findTool(tenant.config, action);
+    const declaredTool = findTool(tenant.config, action);
+    const cast = declaredTool ? undefined : await castOf(tenant.config, action, args);
+    const tool = declaredTool ?? cast?.tool;
     if (!tool) {
       const declared = [...tenant.config.services.values()].flatMap(({ tools }) =>
         [...tools.values()].map((each) => each.action),
       );
       warn(`"${action}" is not a declared tool. ${suggest(action, declared)}`);
     }
-    const schemas = tool && (await schemasOf(tenant, tool));
+    const schemas = declaredTool && (await schemasOf(tenant, declaredTool));
     const explanation = await explain(new Runtime(tenant), {
       action,
       tool,
-      args,
+      args: cast?.args ?? args,
       schemas,
       options: { ...options, hints },
     });
@@ -61,6 +65,18 @@ function json(flag: string, text: string) {
   } catch (error) {
     throw refusal('ARGUMENTS_INVALID', `${flag} cannot be read: ${messageOf(error)}`);
   }
+}
+
+/** A request such as `files/resources/read`, which nobody declares, as the gateway would decide it. */
+async function castOf(config: Config, action: string, params: Json): Promise<Cast | undefined> {
+  const [{ hasServer }, { Operations }] = await Promise.all([
+    import('../mcp/probe.ts'),
+    import('../mcp/operations.ts'),
+  ]);
+  const [name = '', ...method] = action.split('/');
+  const service = config.services.get(name);
+  if (!service || !hasServer(service) || !isObject(params)) return undefined;
+  return new Operations(service).cast(method.join('/'), params);
 }
 
 /** The schema that the gateway would hold the call to. The server is started only if none is pinned. */

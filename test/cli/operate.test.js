@@ -116,3 +116,19 @@ test('the log prints one record a line, harmlessly, and follows new ones', async
   expect(stdout).toContain('TOOL_NOT_DECLARED');
   expect(stdout).not.toMatch(/\[object|undefined/);
 });
+
+test('explain decides resources and prompts as the gateway does', async () => {
+  const { cli } = await scriptedBank({ grant: { resources: ['mcp://bank/**'], aars_actions: ['read'] } });
+  const codes = async (method, params) => {
+    const flags = ['--grant', 'root', '--json', '--args', JSON.stringify(params)];
+    return JSON.parse((await cli(['explain', `bank/${method}`, ...flags])).stdout).reasonCodes;
+  };
+  expect(
+    await Promise.all([
+      codes('resources/read', { uri: 'mcp://bank/rates' }),
+      codes('resources/read', { uri: 'mcp://other/rates' }),
+      codes('resources/subscribe', { uri: 'mcp://bank/rates' }),
+      codes('prompts/get', { name: 'summary' }),
+    ]),
+  ).toEqual([[], ['RESOURCE_NOT_ALLOWED'], ['ACTION_NOT_ALLOWED'], []]);
+});
