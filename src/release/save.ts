@@ -3,10 +3,10 @@ import { dirname, resolve } from 'node:path';
 import { isMap, isSeq, parseDocument } from 'yaml';
 import { isDecided } from '../audit/rebuild.ts';
 import { recordedVerdict } from '../audit/replay.ts';
-import { stringify } from '../base/canonical.ts';
 import { conform, objectSource, readText, whyUnreadable } from '../base/document.ts';
 import { refusal } from '../base/errors.ts';
-import type { DecisionEntry } from '../evidence/record.ts';
+import { isOversizeNumber, parseJson } from '../base/json.ts';
+import type { DecisionEntry, EvidenceRecord } from '../evidence/record.ts';
 import type { Tenant } from '../store/tenant.ts';
 import { policyOfText } from './bundle.ts';
 import { outcomeOf } from './change.ts';
@@ -32,29 +32,27 @@ export async function saveFixture(
 
   const verdict = recordedVerdict(record);
   const { links } = (await tenant.authority(record.grant)).chain;
-  const fixture = JSON.parse(
-    stringify({
-      name,
-      tool: record.tool,
-      args: record.args,
-      derived: record.items.map(({ facts: _, ...derived }) => derived),
-      facts: record.items.some(({ facts }) => facts) ? record.items.map(({ facts = {} }) => facts) : undefined,
-      hints: record.hints,
-      seen: record.seen,
-      time: record.decidedAt,
-      actor: record.actor,
-      actor_version: record.agentVersion,
-      purpose: record.purpose,
-      // Without its times and logins, which are about one moment and say nothing of a policy.
-      grant: links.map(({ statement: { principal, actor, resources, aars_actions, purposes, limits, ...rest } }) => ({
-        ...{ principal, actor, resources, aars_actions, purposes, limits },
-        approval: rest.approval,
-        inspection: record.inspection && rest.inspection,
-      })),
-      expect: outcomeOf(verdict),
-      code: verdict.reasonCodes[0],
-    }),
-  );
+  const fixture = plain({
+    name,
+    tool: record.tool,
+    args: record.args,
+    derived: record.items.map(({ facts: _, ...derived }) => derived),
+    facts: record.items.some(({ facts }) => facts) ? record.items.map(({ facts = {} }) => facts) : undefined,
+    hints: record.hints,
+    seen: record.seen,
+    time: record.decidedAt,
+    actor: record.actor,
+    actor_version: record.agentVersion,
+    purpose: record.purpose,
+    // Without its times and logins, which are about one moment and say nothing of a policy.
+    grant: links.map(({ statement: { principal, actor, resources, aars_actions, purposes, limits, ...rest } }) => ({
+      ...{ principal, actor, resources, aars_actions, purposes, limits },
+      approval: rest.approval,
+      inspection: record.inspection && rest.inspection,
+    })),
+    expect: outcomeOf(verdict),
+    code: verdict.reasonCodes[0],
+  });
 
   const { fixtures } = conform(objectSource({ fixtures: [fixture] }, name), fixturesDocument, 'ARGUMENTS_INVALID');
   const placed = fixtures.map((each) => ({ ...each, place: file, folder: dirname(resolve(file)) }));
@@ -64,14 +62,19 @@ export async function saveFixture(
   return fixture;
 }
 
+/** A fixture can hold no number that a double would change, so such a number keeps its digits as text. */
+const plain = (value: object) =>
+  JSON.parse(JSON.stringify(value, (_, member) => (isOversizeNumber(member) ? String(member) : member)));
+
 /** Newest first, because the decision in question is usually recent. */
 async function findDecision(tenant: Tenant, decisionId: string): Promise<DecisionEntry> {
   for (let end = await logLength(tenant); end > 0; end -= SEARCH_PAGE) {
     const from = Math.max(0, end - SEARCH_PAGE);
     const lines = await tenant.store.records(tenant.config.tenant, from, end - from, JSON.stringify(decisionId));
     const found = lines
-      .map((line) => JSON.parse(line))
-      .find((each) => isDecision(each) && each.decisionId === decisionId);
+      .map((line) => parseJson(line, Infinity) as unknown as EvidenceRecord)
+      .filter(isDecision)
+      .find((each) => each.decisionId === decisionId);
     if (found) return found;
   }
   throw refusal('DECISION_NOT_FOUND', `the decision ${decisionId} is not in the log`);

@@ -106,3 +106,14 @@ test('a recorded decision becomes a fixture that holds a later policy to it', as
       reasonCodes: ['DECISION_NOT_REPRODUCIBLE'],
     });
 });
+
+test('a saved fixture keeps the digits of a number that a double would change', async () => {
+  const { site, procura, tenant, ship } = await signedBank();
+  await ship(allowing({ name: 'late', tools: ['bank/pay'], when: 'has(args.n) && args.n > 10', effect: 'deny' }));
+  const pay = procura.guard('bank/pay', () => 'paid');
+  const { status, decisionId } = await pay({ ...payment(1), n: 2n ** 70n }, { grant: 'root' });
+  expect(status).toBe('unavailable');
+  const saved = await saveFixture(tenant, decisionId, site.write('policy.test.yaml', 'fixtures: []\n'));
+  expect(saved).toMatchObject({ args: { n: '1180591620717411303424' }, expect: 'failure' });
+  expect(run(site)).toMatchObject({ passed: 1, failed: 0 });
+});
