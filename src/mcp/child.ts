@@ -8,7 +8,7 @@ import type { Service } from '../config/config.ts';
 import { absolutePath } from '../request/path.ts';
 import { cancellationText, readMessage, requestText, tooLarge } from './jsonrpc.ts';
 import { type Oversize, readLines } from './lines.ts';
-import { type Connect, MAX_REPLY_BYTES } from './wire.ts';
+import { type Connect, MAX_REPLY_BYTES, MAX_UNTAKEN_CHARACTERS } from './wire.ts';
 
 const STOP_GRACE_MS = 700;
 
@@ -26,7 +26,7 @@ export function childProcess(service: Service & { command: string }, folder: str
   const inherited = Object.entries(process.env).filter(([name]) => INHERITED.test(name));
   const env = { ...Object.fromEntries(inherited), ...expandValues(service.env) };
 
-  return ({ onMessage, onClose }) => {
+  return ({ onMessage, onFailure, onClose }) => {
     const child = spawn(command, args, {
       cwd,
       env,
@@ -79,9 +79,13 @@ export function childProcess(service: Service & { command: string }, folder: str
     };
     // A server that closes its output can never answer again.
     child.stdout?.on('end', stop);
-    const send = (text: string) => void child.stdin?.write(`${text}\n`);
+    const isBehind = () => (child.stdin?.writableLength ?? 0) > MAX_UNTAKEN_CHARACTERS;
+    const send = (text: string) => void (isBehind() || child.stdin?.write(`${text}\n`));
     return {
-      request: (request) => send(requestText(request)),
+      request: (request) =>
+        isBehind()
+          ? onFailure(request.id, { why: 'is not reading its input', neverLeft: true })
+          : send(requestText(request)),
       cancel: (id, reason) => send(cancellationText(id, reason)),
       send,
       close: stop,

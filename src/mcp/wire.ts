@@ -51,3 +51,6 @@ export interface WireEvents {
 export type Connect = (events: WireEvents) => Wire;
 
 export const MAX_REPLY_BYTES = 128 * 1024 * 1024;
+
+/** How far behind a server may fall in taking its messages. No limit on calls counts a client's notifications. */
+export const MAX_UNTAKEN_CHARACTERS = 128 * 1024 * 1024;

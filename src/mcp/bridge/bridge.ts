@@ -21,6 +21,7 @@ import { envelopeFor, handshakeFor } from './translate.ts';
 
 /** An older server may ignore a method that it does not know. */
 const DISCOVERED_WITHIN_MS = 10 * SECOND_MS;
+const MAX_HELD_NOTIFICATIONS = 16;
 const NEWER_ERRORS: readonly unknown[] = [HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_VERSION];
 
 const resultOf = (ending: Ending | undefined): JsonObject | undefined =>
@@ -74,8 +75,9 @@ class Bridge implements Wire {
 
   send(text: string): void {
     // A reply never waits: the server may need it to finish its handshake.
-    if (this.#held && readMessage(text)?.value.method !== undefined) this.#held.push(text);
-    else this.#next.send(text);
+    if (!this.#held || readMessage(text)?.value.method === undefined) this.#next.send(text);
+    else if (this.#held.filter((each) => typeof each === 'string').length < MAX_HELD_NOTIFICATIONS)
+      this.#held.push(text);
   }
 
   close(): Promise<void> {

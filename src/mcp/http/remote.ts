@@ -18,7 +18,14 @@ import {
   tooLarge,
   written,
 } from '../jsonrpc.ts';
-import type { Connect, Failure, Outgoing, Wire, WireEvents } from '../wire.ts';
+import {
+  type Connect,
+  type Failure,
+  MAX_UNTAKEN_CHARACTERS,
+  type Outgoing,
+  type Wire,
+  type WireEvents,
+} from '../wire.ts';
 import { headersFor, SESSION_HEADER, VERSION_HEADER } from './headers.ts';
 import { discard, isStream, type Position, type Response, readResponse } from './response.ts';
 
@@ -28,6 +35,8 @@ const LATE_REPLY_MS = 30 * SECOND_MS;
 const ACCEPTED_WITHIN_MS = 30 * SECOND_MS;
 const LISTENING_WITHIN_MS = 250;
 const MAX_IDLE_RESUMPTIONS = 3;
+/** A message that waits to be accepted holds a connection, so even a short one counts for this much. */
+const LEAST_CHARACTERS = MAX_UNTAKEN_CHARACTERS / 256;
 
 /** The server has no such session, and so did nothing with the request. */
 const NO_SESSION: Failure = { why: 'has ended its session', neverLeft: true };
@@ -70,6 +79,7 @@ class Remote implements Wire {
   #renewing: Promise<void> | undefined;
   #listening: AbortController | undefined;
   #closing: Promise<void> | undefined;
+  #untakenCharacters = 0;
 
   constructor(url: string, outbound: Outbound, events: WireEvents) {
     this.#url = url;
@@ -135,11 +145,15 @@ class Remote implements Wire {
 
   /** Sends a message that has no reply. Resolves to the status, if there was one. */
   async #tell(body: string): Promise<number | undefined> {
+    if (this.#untakenCharacters >= MAX_UNTAKEN_CHARACTERS) return undefined;
+    const characters = Math.max(body.length, LEAST_CHARACTERS);
+    this.#untakenCharacters += characters;
     const signal = AbortSignal.timeout(ACCEPTED_WITHIN_MS);
     const headers = { ...POST, ...this.#session };
     const response = await this.#outbound
       .request({ method: 'POST', url: this.#url, headers, body, signal })
       .catch(() => undefined);
+    this.#untakenCharacters -= characters;
     if (response) discard(response);
     return response?.statusCode;
   }
