@@ -81,7 +81,7 @@ export const GUARDS = [
   {
     test: 'a field changed in the adapter stops the upstream call',
     file: 'src/enforce/deliver.ts',
-    text: 'isWhatWasDecided(runtime, decided, outgoing)',
+    text: 'delivery.isDecided(outgoing)',
     replacement: 'true',
   },
 ];
