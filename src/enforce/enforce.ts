@@ -10,6 +10,7 @@ import { type Assessment, type Proposal, reserve, type Stale, weigh } from '../l
 import type { Ticket } from '../ledger/rows.ts';
 import { type Cause, canHold, idempotencyKeyOf, settle } from '../ledger/settle.ts';
 import { type Circumstances, decide, unauthorised } from '../policy/decide.ts';
+import { inputOf } from '../policy/input.ts';
 import type { Facts } from '../request/facts.ts';
 import { canonicalRequest, type Validated, validate } from '../request/request.ts';
 import { meansNoEffect, type Tool } from '../request/tool.ts';
@@ -20,7 +21,7 @@ import { consult } from './decision-point.ts';
 import { cancelled, type Delivery, deliver } from './deliver.ts';
 import { meetObligations } from './obligations.ts';
 import { ended, type Outcome, refused } from './outcome.ts';
-import { type Decided, inputOf, propose, readsSeen, underPolicy } from './proposal.ts';
+import { type Decided, propose, readsSeen, underPolicy } from './proposal.ts';
 import { signReceipt } from './receipt.ts';
 import { reasonsFor, refuseEarly } from './refuse.ts';
 import type { Runtime } from './runtime.ts';

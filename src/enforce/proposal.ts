@@ -1,14 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { digest, stringify } from '../base/canonical.ts';
 import type { Reason } from '../base/codes.ts';
-import { timestamp } from '../base/time.ts';
 import { argumentsAt, grounds, REDACTED, recordedItem } from '../evidence/decision.ts';
 import { type Parties, partiesOf } from '../evidence/record.ts';
 import type { Operation } from '../ledger/books.ts';
 import type { Proposal, Stale } from '../ledger/reserve.ts';
 import type { ApprovalRequest } from '../ledger/rows.ts';
 import type { RuntimeDecisionInput } from '../policy/contract.ts';
-import type { Circumstances, Identity, Verdict } from '../policy/decide.ts';
+import type { Circumstances, Verdict } from '../policy/decide.ts';
 import type { Loaded } from '../policy/source.ts';
 import { replaceSecrets } from '../request/request.ts';
 import type { Authority } from '../store/tenant.ts';
@@ -25,21 +24,6 @@ export interface Decided {
   readonly input: RuntimeDecisionInput;
   readonly beside: Circumstances;
   readonly verdict: Verdict;
-}
-
-export function inputOf({ principal, agent }: Identity, beside: Circumstances, nowMs: number): RuntimeDecisionInput {
-  const { chain, request, facts, seen, hints } = beside;
-  return {
-    principal,
-    agent,
-    authority: { grantId: chain.leaf.id, grantDigest: chain.digest },
-    request: {
-      action: request.action,
-      resource: request.resources.map(({ uri }) => uri).join(' '),
-      canonicalDigest: request.digest,
-    },
-    context: { now: timestamp(nowMs), riskClass: request.tool.riskClass, stateVersion: digest({ facts, hints, seen }) },
-  };
 }
 
 export const readsSeen = ({ policy, request }: Pick<Circumstances, 'policy' | 'request'>): boolean =>

@@ -6,11 +6,10 @@ import { VERBS } from '../authority/verbs.ts';
 import { digest } from '../base/canonical.ts';
 import type { Reason } from '../base/codes.ts';
 import { messageOf, ProcuraError, refusal } from '../base/errors.ts';
-import { timestamp } from '../base/time.ts';
 import { type Config, findTool } from '../config/config.ts';
 import { REDACTED } from '../evidence/decision.ts';
-import type { RuntimeDecisionInput } from '../policy/contract.ts';
 import { decide } from '../policy/decide.ts';
+import { inputOf } from '../policy/input.ts';
 import type { Loaded } from '../policy/source.ts';
 import { realPattern } from '../request/path.ts';
 import { type CanonicalRequest, canonicalRequest, validate } from '../request/request.ts';
@@ -34,18 +33,12 @@ export function rehearse(fixture: Fixture, config: Config, policy: Loaded, nowMs
   if (given.length > 1 && given.length !== request.items.length)
     throw invalid(fixture, `facts: there are ${given.length} for ${request.items.length} items`);
   const facts = given.length === 1 ? request.items.flatMap(() => given) : given;
-  const input: RuntimeDecisionInput = {
-    principal: { id: principal.id, tenantId: config.tenant, status: 'active' },
+  const identity = {
+    principal: { id: principal.id, tenantId: config.tenant, status: 'active' } as const,
     agent: { id: fixture.actor ?? actor.id, version: fixture.actor_version },
-    authority: { grantId: chain.leaf.id, grantDigest: chain.digest },
-    request: {
-      action: request.action,
-      resource: request.resources.map(({ uri }) => uri).join(' '),
-      canonicalDigest: request.digest,
-    },
-    context: { now: timestamp(atMs), riskClass: request.tool.riskClass, stateVersion: digest({ facts, hints, seen }) },
   };
-  const verdict = decide(input, { request, chain, policy, facts, hints, seen, missing: [], authentication: undefined });
+  const beside = { request, chain, policy, facts, hints, seen, missing: [], authentication: undefined };
+  const verdict = decide(inputOf(identity, beside, atMs), beside);
   return { ...answerOf(verdict), reasons: verdict.reasons };
 }
 
