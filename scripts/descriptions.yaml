@@ -96,7 +96,7 @@ keys:
     facts.*.max_age: How long to reuse an answer. Approvals always use fresh facts.
     facts.*.timeout: "Default: `5s`."
     errors:
-      "`no-effect` frees a call on any error reply but a 3xx, a 5xx, a timeout or a broken connection. Otherwise an error makes a
+      "`no-effect` frees a call on any error reply but a 3xx, a 5xx, a JSON-RPC internal error, a timeout or a broken connection. Otherwise an error makes a
       hold."
     errors.no-effect:
       "Only these codes free it: a JSON-RPC code, or an error's `status`, `statusCode` or `code`, also in

@@ -72,8 +72,8 @@ const NO_ANSWER =
   /^(ECONNRESET|ECONNABORTED|EPIPE|E(SOCKET)?TIMEDOUT|ERR_(SOCKET|STREAM|HTTP2|CANCELED|NETWORK)\w*|HPE_\w+|UND_ERR_\w+|ABORT_ERR)$/;
 const NO_ANSWER_NAME = /Abort|Timeout|ConnectionError/;
 
-/** HTTP's redirects and server errors, and MCP's code for a request that timed out further on. */
-const UNCERTAIN_STATUS = /^([35]\d\d|-32001)$/;
+/** HTTP's redirects and server errors; JSON-RPC's internal error; MCP's closed connection and timeout further on. */
+const UNCERTAIN_STATUS = /^([35]\d\d|-32603|-3200[01])$/;
 
 const MAX_CAUSES = 4;
 

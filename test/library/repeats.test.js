@@ -253,6 +253,9 @@ test.each([
   ['no-effect', { name: 'TimeoutError', code: 23 }, 'outcome_unknown'],
   ['no-effect', { cause: { code: 'ECONNREFUSED' } }, 'failed'],
   ['no-effect', { code: -32001 }, 'outcome_unknown'],
+  ['no-effect', { code: -32000 }, 'outcome_unknown'],
+  ['no-effect', { code: -32603 }, 'outcome_unknown'],
+  ['no-effect', { code: -32602 }, 'failed'],
   ['no-effect', { status: 402 }, 'failed'],
   [{ 'no-effect': [503] }, { status: 503 }, 'failed'],
 ])('with errors: %j, the error %j ends as %s', async (errors, fields, status) => {
