@@ -29,6 +29,11 @@ test.each([
   expect(await endings([pay({ ...KWD, invoice: 'a' }), pay({ amount: '6000' })])).toEqual(['done', above]);
 });
 
+test('so does a grant with no budget that lists two', async () => {
+  const limits = { tools: ['bank/pay'], args: { 'bank/pay': { currency: { in: ['eur', 'KWD'] } } } };
+  expect(await ending((await paying([LARGE], { limits })).pay(KWD))).toBe(ASKS);
+});
+
 test('so does a rule that loops over the amounts of a batch', async () => {
   const { call } = await paying([{ ...LARGE, when: 'args.payments.exists(p, double(p.amount) > 5000)' }]);
   expect(await ending(call('many', { payments: [{ supplier: 's', ...KWD }] }))).toBe(ASKS);

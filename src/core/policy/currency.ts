@@ -1,7 +1,8 @@
 /** 5,000 of one currency can be worth many times 5,000 of another, so a threshold means nothing without its currency. */
+
+import { getOrInsert } from '../../util/cache.ts';
 import type { Chain } from '../grants/chain.ts';
 import type { Statement } from '../grants/statement.ts';
-
 import type { Tool } from '../request/tool.ts';
 import { callOf, childrenOf, type Expr, literalOf } from './cel/expression.ts';
 import type { Rule } from './compile.ts';
@@ -14,27 +15,38 @@ function moneyPaths({ money }: Tool): readonly [amount: Path, currency: Path] | 
   return money && !('const' in money.currency) ? [money.amount, money.currency] : undefined;
 }
 
-/** The currencies that the budgets and limits of all these statements leave to a tool. None, if none has budgets. */
+/** The currencies that the budgets and limits of all these statements leave to a tool. None, if they name none. */
 export function currenciesOf(statements: readonly Statement[], tool: Tool): string[] {
   const argument = moneyPaths(tool)?.[1].join('.');
   if (argument === undefined) return [];
-  const budgeted = statements.flatMap(({ limits }) => limits?.budgets?.map(({ currency }) => currency) ?? []);
-  const isLeft = (code: string, { limits: { budgets, args } = {} }: Statement) => {
-    const own = budgets?.filter(({ currency }) => currency === code);
-    const listed = args?.[tool.action]?.[argument]?.in;
+  const listedBy = ({ limits }: Statement) =>
+    limits?.args?.[tool.action]?.[argument]?.in?.map((each) => String(each).toUpperCase());
+  const named = statements.flatMap(
+    (each) => each.limits?.budgets?.map(({ currency }) => currency) ?? listedBy(each) ?? [],
+  );
+  const isLeft = (code: string, statement: Statement) => {
+    const own = statement.limits?.budgets?.filter(({ currency }) => currency === code);
     const isFunded = !own || (own.length > 0 && own.every(({ amount }) => Number(amount) > 0));
-    return isFunded && (listed?.some((each) => String(each).toUpperCase() === code) ?? true);
+    return isFunded && (listedBy(statement)?.includes(code) ?? true);
   };
-  return [...new Set(budgeted)].filter((code) => statements.every((statement) => isLeft(code, statement)));
+  return [...new Set(named)].filter((code) => statements.every((statement) => isLeft(code, statement)));
 }
 
+const choices = new WeakMap<Chain, WeakMap<Tool, boolean>>();
+
 /** An agent that hands a sub-agent just one of its currencies has still chosen among them. */
-export function choosesCurrency({ links }: Chain, tool: Tool): boolean {
+export function choosesCurrency(chain: Chain, tool: Tool): boolean {
   if (!moneyPaths(tool)) return false;
-  const statements = links.map(({ statement }) => statement);
-  const agentMade = links.findIndex(({ isAgentMade }) => isAgentMade);
-  const ends = statements.map((_, index) => index + 1).slice(agentMade < 0 ? -1 : agentMade - 1);
-  return ends.some((end) => currenciesOf(statements.slice(0, end), tool).length > 1);
+  return getOrInsert(
+    getOrInsert(choices, chain, () => new WeakMap()),
+    tool,
+    () => {
+      const statements = chain.links.map(({ statement }) => statement);
+      const agentMade = chain.links.findIndex(({ isAgentMade }) => isAgentMade);
+      const ends = statements.map((_, index) => index + 1).slice(agentMade < 0 ? -1 : agentMade - 1);
+      return ends.some((end) => currenciesOf(statements.slice(0, end), tool).length > 1);
+    },
+  );
 }
 
 /** What a record must keep of the tool's declaration, for the call to be decided again. */
