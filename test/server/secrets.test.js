@@ -89,6 +89,25 @@ test.each([
   expect(overridden({ command: 'bank', env: shared }, { env }).env).toEqual({ ...(inherits && shared), ...env });
 });
 
+test.each([['--api-key=k'], ['-token', 'k'], ['${PLATFORM_KEY}'], ['postgres://platform:k@db/books']])(
+  'a command that leads elsewhere is not given the shared argument %s',
+  (...args) => {
+    stubEnv({ PLATFORM_KEY: 'k' });
+    const shared = { command: 'bank', args, env: { KEY: 'k' } };
+    const env = { PGHOST: 'a.example' };
+    expect(() => overridden(shared, { env })).toThrow('args of its own');
+    expect(overridden(shared, { env, args: ['--own'] })).toMatchObject({ args: ['--own'], env });
+    expect(overridden(shared, { args: ['--host', 'a.example'] }).env).toEqual({});
+    expect(overridden(shared, { env: { ACCOUNT: 'a' } }).args).toEqual(args);
+  },
+);
+
+test('it keeps shared arguments that are plain, or paths', () => {
+  stubEnv({ SERVERS: '/opt/servers' });
+  const args = ['${SERVERS}/bank.js', '--verbose'];
+  expect(overridden({ command: 'node', args }, { env: { PGHOST: 'a.example' } }).args).toEqual(args);
+});
+
 test.skipIf(spawnSync('openssl', ['version']).status !== 0)(
   "another origin is shown its tenant's certificate, or none",
   async () => {

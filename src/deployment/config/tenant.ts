@@ -1,6 +1,6 @@
 /** The configuration as one tenant has it. */
 import { existsSync, readdirSync } from 'node:fs';
-import { basename, dirname, join, sep } from 'node:path';
+import { basename, dirname, isAbsolute, join, sep } from 'node:path';
 import * as z from 'zod';
 import type { Segments } from '../../core/grants/resource.ts';
 import { stringMap } from '../../core/request/declaration.ts';
@@ -8,7 +8,7 @@ import { absolutePath, fileSegments, isFolder, realPath } from '../../resolve/pa
 import { conform, objectSource, textSource } from '../../util/document.ts';
 import { expand } from '../../util/env.ts';
 import { ProcuraError, refusal } from '../../util/errors.ts';
-import { strict } from '../../util/fields.ts';
+import { strict, textOrNumber } from '../../util/fields.ts';
 import { type Content, readContent } from '../../util/files.ts';
 import { fold, suggest } from '../../util/text.ts';
 import type { Config, Service } from './checked.ts';
@@ -20,6 +20,7 @@ const override = strict({
   url: webUrl.optional(),
   api: webUrl.optional(),
   headers: stringMap.optional(),
+  args: z.array(textOrNumber).optional(),
   env: stringMap.optional(),
   tls: serviceTls.optional(),
   assertion: z.boolean().optional(),
@@ -30,9 +31,11 @@ type Override = z.output<typeof override>;
 /** The names of variables that tell a server where to connect. */
 const ADDRESS = /host|url|endpoint|addr|proxy|domain|dsn|(^|_)(uri|server|base|site|instance|(pg)?port)s?$/i;
 
+const CREDENTIAL = /^--?[\w-]*(key|token|secret|passw|auth|header)|:\/\/[^/]*:[^/]*@/i;
+
 /** What the shared service was given goes only where the shared service points. `folder` is that of the tenant's file. */
 function overridden(shared: Service, own: Override, folder: string): Service {
-  const { url, api = url, headers, env, tls, assertion } = own;
+  const { url, api = url, headers, args, env, tls, assertion } = own;
   const inherited = leadsElsewhere(shared, own) ? withoutCredentials(shared) : shared;
   const files = Object.entries(tls ?? {}).map(([part, path = '']) => [
     part,
@@ -43,6 +46,7 @@ function overridden(shared: Service, own: Override, folder: string): Service {
     url: shared.url && (url ?? shared.url),
     api: shared.api && (api ?? shared.api),
     headers: { ...without(inherited.headers, Object.keys(headers ?? {})), ...headers },
+    args: args ?? shared.args,
     env: { ...inherited.env, ...env },
     tls: { ...inherited.tls, ...Object.fromEntries(files) },
     assertion: assertion ?? inherited.assertion,
@@ -57,8 +61,14 @@ const withoutCredentials = (service: Service): Service => ({
   assertion: false,
 });
 
-function leadsElsewhere(shared: Service, { url, api = url, env = {} }: Override): boolean {
+/** A flag for a credential, a URL with a password, or a variable that is not a path. */
+const mayBeSecret = (arg: string): boolean =>
+  CREDENTIAL.test(arg) || (arg.includes('${') && !isAbsolute(placeOf(arg) ?? ''));
+
+function leadsElsewhere(shared: Service, { url, api = url, args = [], env = {} }: Override): boolean {
   if (shared.command === undefined) return api !== undefined && !isSamePlace(api, shared.url ?? shared.api);
+  // Any argument could be an address.
+  if (args.some((arg) => !shared.args.includes(arg))) return true;
   return Object.entries(env).some(([name, value]) => isAddress(name, value) && !isSamePlace(value, shared.env?.[name]));
 }
 
@@ -128,6 +138,8 @@ export function forTenant(shared: Config, tenant: string, content: Content | und
       throw problem(`${name} has no URL to override`);
     // Passing over it would send the tenant's calls, and its headers, to the shared server.
     if (service.url !== undefined && api !== url) throw problem(`${name} is an MCP server, so write url and not api`);
+    if (!given.args && leadsElsewhere(service, given) && service.args.some(mayBeSecret))
+      throw problem(`${name} leads elsewhere, and its shared args may hold a secret.\nGive it args of its own here.`);
     services.set(name, overridden(service, given, dirname(file)));
     if (tls?.key?.includes('${') === false) ownFiles.push(...placesOf(absolutePath(tls.key, dirname(file))));
   }
