@@ -73,24 +73,16 @@ function* commandsOf(parent, path = []) {
 
 function commands() {
   const program = createProgram();
-  const explained = new Set();
-  const flagOf = ({ flags, description, defaultValue }) => {
-    if (explained.has(flags + description)) return code(flags);
-    explained.add(flags + description);
-    const hasDefault = ['string', 'number'].includes(typeof defaultValue);
-    return sentences(code(flags), description, hasDefault && `(default: ${defaultValue})`);
-  };
   const operandOf = (operand) => {
     const name = operand.name() + (operand.variadic ? '...' : '');
     return operand.required ? `<${name}>` : `[${name}]`;
   };
-  const flagsOf = ({ options }, indent) => options.map((option) => `${indent}- ${flagOf(option)}\n`).join('');
-  const common = `## Flags of every command\n\n${flagsOf(program, '')}`;
-  const entries = Array.from(commandsOf(program), ([name, command]) => {
+  const common = program.options.map(({ flags, description }) => `- ${code(flags)} ${description}\n`);
+  const rows = Array.from(commandsOf(program), ([name, command]) => {
     const usage = code(sentences(name, ...command.registeredArguments.map(operandOf)));
-    return `- **${usage}**: ${command.description()}\n${flagsOf(command, '  ')}`;
+    return [usage, command.description(), codes(command.options.map(({ long }) => long))];
   });
-  return `${common}\n## Commands\n\n${entries.join('')}`;
+  return `## Flags of every command\n\n${common.join('')}\n## Commands\n\n${table(['Command', 'Does', 'Flags'], rows)}`;
 }
 
 // Routes
@@ -104,9 +96,8 @@ async function openApi() {
 
 function routes({ paths }) {
   const rows = Object.entries(paths).flatMap(([path, methods]) =>
-    Object.entries(methods).map(([method, { summary, description, security, parameters, requestBody }]) => [
+    Object.entries(methods).map(([method, { description, security, parameters, requestBody }]) => [
       code(`${method.toUpperCase()} ${path}`),
-      summary,
       description?.replace(/^Needs the role (.*)\.$/, '$1').replaceAll(' or ', ', ') ?? Object.keys(security[0])[0],
       codes([
         ...parameters.filter((each) => each.in === 'query').map(({ name }) => name),
@@ -114,7 +105,7 @@ function routes({ paths }) {
       ]),
     ]),
   );
-  return table(['Route', 'Does', 'For', 'Takes'], rows);
+  return table(['Route', 'For', 'Takes'], rows);
 }
 
 // Reason codes
