@@ -7,7 +7,7 @@ keys:
     version: The only version is `1`.
     tenant: 1 to 64 letters, digits, dots, dashes or underscores.
     tenants: One file for each [tenant](../guides/server.md#tenants), as in `tenants/*.yaml`.
-    issuers: Outside issuers whose tokens the server takes.
+    issuers: Outside issuers of tokens.
     serve: Settings of the server.
     console: Logins to the console.
     state: The folder of the SQLite file.
@@ -17,7 +17,7 @@ keys:
     bundles: Lets only [signed bundles](../guides/policy-releases.md) decide.
     bundles.keys: Their public keys, or files that hold them.
     explain: Tells callers the reason codes.
-    observe: "[Observe mode](../concepts.md#observe-mode): what would be refused is recorded, and runs."
+    observe: "[Observe mode](../concepts.md#observe-mode): records refusals, and runs the calls."
     webhook: A [webhook](../guides/webhooks.md) for approvals and holds.
     webhook.url: Where events are posted.
     webhook.secret: "`whsec_` and the base64 of 24 to 64 random bytes. To rotate, list up to four."
@@ -37,7 +37,7 @@ keys:
     bytes_in_flight: One tenant's requests under way in one gateway, and as much again for unread replies. At least 1 MiB.
     pending_approvals: "For each root grant: up to 1,000,000. A large one counts once for each 4 KiB."
     holds: "For each root grant, with open `/v1` calls: up to 1,000,000. A large one counts once for each 4 KiB."
-    store_timeout: "The wait for the store: up to `1d`. Default: `5s`."
+    store_timeout: "The store's deadline: up to `1d`. Default: `5s`."
   config.services.*:
     command: Starts the MCP server, without a shell.
     args: The command's arguments.
@@ -51,7 +51,7 @@ keys:
     tls.cert: The certificate for mutual TLS.
     tls.key: Its private key.
     assertion: Sends a [signed assertion](../guides/http-gateway.md#the-assertion) of who calls.
-    decision_point: An outside [AuthZEN service](../guides/authzen.md#ask-an-outside-decision-point) that can refuse further.
+    decision_point: An outside [AuthZEN service](../guides/authzen.md#ask-an-outside-decision-point) that can refuse calls.
     decision_point.url: Its endpoint. With no path, `/access/v1/evaluation` is added.
     decision_point.headers: Sent with each question.
     decision_point.timeout: "For all questions about one call. Default: `5s`."
@@ -75,7 +75,7 @@ keys:
     resources.url: An argument with a URL. The resource leaves out its user, query and fragment.
     resources.default: What the tool receives if the argument is missing.
     resources.optional: The argument may be missing, and then adds no resource and no verb.
-    resources.verbs: "Those of the tool's verbs that apply to this resource. Default: all."
+    resources.verbs: "The tool's verbs that apply here. Default: all."
     labels: Added to the context's `seen` when a call is allowed.
     each: The argument that holds the items of a batch.
     money: What budgets count.
@@ -103,7 +103,7 @@ keys:
       its `response` or `cause`."
     timeout: "Default: the service's."
     schema: A JSON Schema for the arguments, besides the server's. `format` is not checked.
-    pin: The digest of the definition that the server must give.
+    pin: The digest of its expected definition.
   config.serve:
     url: The origin at which callers reach it. Set it behind a proxy, and for replicas.
     hosts: More names to answer under.
@@ -129,7 +129,7 @@ keys:
     actor: "The claim that names the actor, such as `act.sub`. Default: `azp`, or else `client_id`."
     context: The claim that names the context.
     profile: The [authentication profile](grants.md#terms) of its logins.
-    step_up_acr: The values of `acr` that count as a step up.
+    step_up_acr: The `acr` values that count as a step up.
   config.console:
     session: "How long a login lasts: `1m` to `30d`. Default: `12h`."
     oidc: The OpenID provider.
@@ -285,7 +285,9 @@ codes:
   CHILD_WIDENS_LIMITS: Its limits, approval or assurance terms are looser.
   CHILD_WIDENS_TIME: Its start, end or renewal terms are looser.
   CHILD_WIDENS_INSPECTION: Its inspection terms are looser.
-  AUTHORITY_LAUNDERING: A grant misstates its origin, or an agent tries to issue, renew or approve for itself.
+  AUTHORITY_LAUNDERING: An agent issues or renews a grant, approves under its own root, or registers as a person. Or a grant misstates its principal, parent, chain or relationship.
+  CONFUSED_DEPUTY: The [context](../concepts.md#contexts) serves another root grant of this principal, or of the agent itself.
+  CROSS_PRINCIPAL_LEAKAGE: The context serves another principal.
   REPLAY_DETECTED: The nonce was used under this root grant.
   DUPLICATE_REQUEST: The business key is spent or held, or comes twice in one batch.
   GRANT_INVALID: The grant is malformed, or has a term that cannot be enforced.
