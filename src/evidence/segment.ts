@@ -23,7 +23,8 @@ const LISTED = [
 
 const KINDS = { allow: 'allow', approval: 'approval', deny: 'deny', failure: 'outage' } as const;
 
-type DecisionKind = (typeof KINDS)[keyof typeof KINDS];
+/** An outage is a refusal because something failed. Invalid and repeated calls count as `deny`. */
+export type DecisionKind = (typeof KINDS)[keyof typeof KINDS];
 
 export const kindOf = (answer: Omit<PolicyAnswer, 'rules'>): DecisionKind => KINDS[outcomeOf(answer)];
 

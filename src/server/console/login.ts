@@ -4,19 +4,15 @@ import { formatInstant } from '../../util/time.ts';
 import { invalidToken } from '../identity/error.ts';
 import { isVerified, tenantsOf } from '../identity/people.ts';
 import { anyone, route } from '../v1/route.ts';
-import { anyObject } from '../v1/schemas.ts';
 import type { Anonymous, ConsoleRole, Login, Session } from './contract.ts';
 import { enrolledBy, shown } from './passkeys.ts';
 
 export const LOGIN = [
-  route({
-    method: 'POST',
-    path: '/console/api/login',
-    summary: 'Trade the secret of a one-time link for a session.',
+  /** Trade the secret of a one-time link for a session. */
+  route('POST /console/api/login', {
     gate: anyone,
     maxBodyBytes: 1024,
     body: strict({ secret: z.string() }),
-    response: anyObject,
     async handle({ site, body, reply }): Promise<Login> {
       const { cookies, sessions, config } = site;
       const secrets = await sessions.redeem(body.secret, cookies.read(reply.request, 'attempt'));
@@ -28,12 +24,9 @@ export const LOGIN = [
       return { token: secrets.token };
     },
   }),
-  route({
-    method: 'GET',
-    path: '/console/api/session',
-    summary: 'Say who is logged in, or how to log in.',
+  /** Say who is logged in, or how to log in. */
+  route('GET /console/api/session', {
     gate: anyone,
-    response: anyObject,
     async handle({ site, reply: { request } }): Promise<Session | Anonymous> {
       const session = await site.sessionOf(request);
       const tenants = session ? tenantsOf(site.config, session.person) : [];
@@ -54,13 +47,10 @@ export const LOGIN = [
       };
     },
   }),
-  route({
-    method: 'POST',
-    path: '/console/api/logout',
-    summary: 'End the session, on every replica.',
+  /** End the session, on every replica. */
+  route('POST /console/api/logout', {
     gate: anyone,
     maxBodyBytes: 1024,
-    response: anyObject,
     async handle({ site, reply }) {
       const session = await site.sessionOf(reply.request);
       if (!session) return {};

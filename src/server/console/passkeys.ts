@@ -1,5 +1,4 @@
 import { isIP } from 'node:net';
-import type { FastifyReply } from 'fastify';
 import * as z from 'zod';
 import { addPasskey, confirmed, passkeyRefusal, passkeysOf, removePasskeys } from '../../ledger/passkeys.ts';
 import type { Passkey as PasskeyRow } from '../../ledger/rows.ts';
@@ -9,19 +8,13 @@ import { formatInstant, MINUTE_MS } from '../../util/time.ts';
 import { assertion, Ceremonies, registration } from '../identity/ceremonies.ts';
 import type { PersonCaller } from '../identity/people.ts';
 import { HttpError } from '../problem.ts';
-import type { Site } from '../site.ts';
-import { person, route } from '../v1/route.ts';
-import { anyObject } from '../v1/schemas.ts';
+import { type Asked, person, route } from '../v1/route.ts';
 import type { AssertionOptions, Enrolment, Passkey } from './contract.ts';
 
 const FRESH_LOGIN_MS = 15 * MINUTE_MS;
-const COMMON = { method: 'POST', gate: person, maxBodyBytes: 65_536, response: anyObject } as const;
+const COMMON = { gate: person, maxBodyBytes: 65_536 };
 
-interface Asked {
-  readonly who: PersonCaller;
-  readonly site: Site;
-  readonly reply: FastifyReply;
-}
+type Asking = Pick<Asked<PersonCaller>, 'who' | 'site' | 'reply'>;
 
 export const enrolledBy = async ({ engine, operator }: PersonCaller): Promise<PasskeyRow[]> =>
   (await engine.tenant.rows(passkeysOf(operator.id))).sort((a, b) => a.addedAtSeq - b.addedAtSeq);
@@ -33,7 +26,7 @@ export const shown = ({ id, name, createdAtMs, lastUsedAtMs }: PasskeyRow): Pass
   lastUsedAt: lastUsedAtMs === undefined ? undefined : formatInstant(lastUsedAtMs),
 });
 
-export function ceremoniesOf({ who, site, reply }: Asked): Ceremonies {
+export function ceremoniesOf({ who, site, reply }: Asking): Ceremonies {
   const ceremonies = new Ceremonies(who, site.address.originOf(reply.request));
   if (!isIP(ceremonies.rpId.replace(/[[\]]/g, ''))) return ceremonies;
   throw new HttpError(
@@ -43,7 +36,7 @@ export function ceremoniesOf({ who, site, reply }: Asked): Ceremonies {
 }
 
 /** Asks for any passkey that the person has under this host name. */
-export async function askFor(asked: Asked, subject: string): Promise<AssertionOptions> {
+export async function askFor(asked: Asking, subject: string): Promise<AssertionOptions> {
   const ceremonies = ceremoniesOf(asked);
   const enrolled = await enrolledBy(asked.who);
   const usable = enrolled.filter(({ rpId }) => rpId === ceremonies.rpId);
@@ -63,10 +56,9 @@ function requireFreshLogin({ session, engine }: PersonCaller): void {
 }
 
 export const PASSKEYS = [
-  route({
+  /** Begin to add a passkey. */
+  route('POST /console/api/passkeys/challenge', {
     ...COMMON,
-    path: '/console/api/passkeys/challenge',
-    summary: 'Begin to add a passkey.',
     async handle(asked): Promise<Enrolment> {
       const ceremonies = ceremoniesOf(asked);
       const enrolled = await enrolledBy(asked.who);
@@ -75,10 +67,9 @@ export const PASSKEYS = [
       return { create, confirm: enrolled[0] && (await askFor(asked, ceremonies.subject('add', create.challenge))) };
     },
   }),
-  route({
+  /** Add a passkey. */
+  route('POST /console/api/passkeys', {
     ...COMMON,
-    path: '/console/api/passkeys',
-    summary: 'Add a passkey.',
     body: strict({
       name: z.string().trim().max(64).refine(isName, 'must not be empty, or have a control character'),
       credential: registration,
@@ -94,16 +85,14 @@ export const PASSKEYS = [
       return shown(await asked.who.engine.tenant.commit(adding));
     },
   }),
-  route({
+  /** Begin to remove a passkey. */
+  route('POST /console/api/passkeys/{id}/challenge', {
     ...COMMON,
-    path: '/console/api/passkeys/{id}/challenge',
-    summary: 'Begin to remove a passkey.',
     handle: async (asked) => askFor(asked, ceremoniesOf(asked).subject('remove', asked.id)),
   }),
-  route({
+  /** Remove a passkey. Without the confirmation, a stolen session could make room for its own. */
+  route('POST /console/api/passkeys/{id}/remove', {
     ...COMMON,
-    path: '/console/api/passkeys/{id}/remove',
-    summary: 'Remove a passkey. Without the confirmation, a stolen session could make room for its own.',
     body: strict({ confirmation: assertion }),
     async handle({ body, id, ...asked }) {
       const ceremonies = ceremoniesOf(asked);

@@ -13,7 +13,7 @@ import type { PersonCaller } from '../identity/people.ts';
 import { isAsked, seesApproval } from '../views/viewer.ts';
 import { by } from './grants.ts';
 import { operatorOrPerson, person, route, viewerOf } from './route.ts';
-import { anyObject, approval } from './schemas.ts';
+import { approval } from './schemas.ts';
 
 type Answerer = OperatorCaller | PersonCaller;
 
@@ -43,14 +43,10 @@ async function confirmation(ceremonies: Ceremonies, given: z.output<typeof asser
   return { use, recorded: { v: 1, id, added, origin: ceremonies.origin, ...signed } as const };
 }
 
-/** The console's own, and not a part of `/v1`. */
-export const CHALLENGE = route({
-  method: 'POST',
-  path: '/console/api/approvals/{id}/challenge',
-  summary: 'Give what a passkey must sign to approve this request on these terms.',
+/** Gives what a passkey must sign to approve this request on these terms. It is the console's own, not a part of `/v1`. */
+export const CHALLENGE = route('POST /console/api/approvals/{id}/challenge', {
   gate: person,
   body: strict({ digest: z.string(), standing: standingOptions.optional() }),
-  response: anyObject,
   async handle({ id, body: { digest, standing }, ...asked }) {
     const row = await answerable(asked.who, id);
     const state = stateAt(row, asked.who.engine.tenant.store.nowMs());
@@ -61,9 +57,7 @@ export const CHALLENGE = route({
 });
 
 export const ANSWERS = [
-  route({
-    method: 'GET',
-    path: '/v1/approvals/{id}',
+  route('GET /v1/approvals/{id}', {
     summary: 'Show all that a request holds, secret arguments included.',
     gate: approver,
     response: approval,
@@ -72,9 +66,7 @@ export const ANSWERS = [
       return approvalsOf(who).show(id);
     },
   }),
-  route({
-    method: 'POST',
-    path: '/v1/approvals/{id}/approve',
+  route('POST /v1/approvals/{id}/approve', {
     summary: 'Approve the request with this digest. It runs when the agent repeats the call.',
     gate: approver,
     body: strict({
@@ -105,9 +97,7 @@ export const ANSWERS = [
       }
     },
   }),
-  route({
-    method: 'POST',
-    path: '/v1/approvals/{id}/reject',
+  route('POST /v1/approvals/{id}/reject', {
     summary: 'Reject a request, with a note that the agent receives.',
     gate: approver,
     body: strict({ digest: z.string().optional(), note: z.string().optional() }),
@@ -117,17 +107,13 @@ export const ANSWERS = [
       return approvalsOf(who).answerAs(id, 'rejected', by(who, body), proofOf(who));
     },
   }),
-  route({
-    method: 'GET',
-    path: '/v1/standing-approvals',
+  route('GET /v1/standing-approvals', {
     summary: 'List the standing approvals that are in force.',
     gate: operatorOrPerson('approver', 'operator', 'auditor'),
     response: z.array(approval),
     handle: ({ who }) => approvalsOf(who).standingWhere((row) => seesApproval(viewerOf(who), row)),
   }),
-  route({
-    method: 'POST',
-    path: '/v1/standing-approvals/{id}/revoke',
+  route('POST /v1/standing-approvals/{id}/revoke', {
     summary: 'End a standing approval. The next such call asks again.',
     gate: operatorOrPerson('approver', 'operator'),
     body: strict({ reason: z.string().optional() }),

@@ -59,9 +59,7 @@ function callOf({ engine, access, options, authentication }: Caller, body: z.out
 
 /** For enforcement points in other processes. */
 export const ENFORCEMENT = [
-  route({
-    method: 'POST',
-    path: '/v1/decide',
+  route('POST /v1/decide', {
     summary: 'Ask whether a call would be allowed now. Nothing is reserved.',
     gate: agent,
     body: callBody.extend({ ask: z.boolean().optional().describe('Also requests an approval that the call lacks.') }),
@@ -74,9 +72,7 @@ export const ENFORCEMENT = [
       return { ...evaluated, ...(await ask(who.engine, call)).pending };
     },
   }),
-  route({
-    method: 'POST',
-    path: '/v1/reserve',
+  route('POST /v1/reserve', {
     summary: 'Decide a call, and reserve its budget, nonce, business key and approval.',
     gate: agent,
     body: callBody,
@@ -87,9 +83,7 @@ export const ENFORCEMENT = [
       return result.status === 'reserved' ? result : sendOutcome(reply, result);
     },
   }),
-  route({
-    method: 'POST',
-    path: '/v1/dispatch',
+  route('POST /v1/dispatch', {
     summary: 'Mark a reserved call dispatched. Send it only if this succeeds, which it does once.',
     gate: reserver,
     maxBodyBytes: MAX_REPORT_BYTES,
@@ -100,9 +94,7 @@ export const ENFORCEMENT = [
       return refusal ? sendOutcome(reply, refusal) : { status: 'dispatched' };
     },
   }),
-  route({
-    method: 'POST',
-    path: '/v1/settle',
+  route('POST /v1/settle', {
     summary: 'Report how a call ended. It is safe to repeat, and a late report settles a hold.',
     gate: reserver,
     maxBodyBytes: MAX_REPORT_BYTES,

@@ -6,8 +6,8 @@ import type { OperatorCaller } from '../identity/authenticator.ts';
 import { operator, route } from './route.ts';
 import { anyObject, reach, statement, statusOf, usage } from './schemas.ts';
 
-const reads = { method: 'GET', gate: operator('operator', 'auditor') } as const;
-const changes = { method: 'POST', gate: operator('operator') } as const;
+const overseer = operator('operator', 'auditor');
+const changer = operator('operator');
 
 const why = strict({ reason: z.string().optional() });
 // An object, and never the path of a file as the library would take it.
@@ -21,39 +21,34 @@ export const by = <Options extends object>({ operator }: OperatorCaller, options
 });
 
 export const GRANTS = [
-  route({
-    ...reads,
-    path: '/v1/grants',
+  route('GET /v1/grants', {
+    gate: overseer,
     summary: 'List every grant.',
     response: z.array(statement),
     handle: ({ who }) => grantsOf(who).list(),
   }),
-  route({
-    ...reads,
-    path: '/v1/grants/{id}',
+  route('GET /v1/grants/{id}', {
+    gate: overseer,
     summary: 'Show a grant.',
     response: statement,
     handle: ({ who, id }) => grantsOf(who).show(id),
   }),
-  route({
-    ...reads,
-    path: '/v1/grants/{id}/usage',
+  route('GET /v1/grants/{id}/usage', {
+    gate: overseer,
     summary: 'Show what each grant of its chain has used and has left.',
     response: usage,
     handle: ({ who, id }) => grantsOf(who).usage(id),
   }),
-  route({
-    ...changes,
-    path: '/v1/grants',
+  route('POST /v1/grants', {
+    gate: changer,
     summary: 'Issue a root grant.',
     body: draft,
     query: strict({ replaces: z.string().optional() }),
     response: statement,
     handle: ({ who, body, query }) => grantsOf(who).issue(body, by(who, query)),
   }),
-  route({
-    ...changes,
-    path: '/v1/grants/{id}/delegate',
+  route('POST /v1/grants/{id}/delegate', {
+    gate: changer,
     summary: 'Delegate a narrower grant.',
     body: draft,
     response: statement,
@@ -66,26 +61,23 @@ export const GRANTS = [
       ['resume', 'End a suspension.', statement],
     ] as const
   ).map(([verb, summary, response]) =>
-    route({
-      ...changes,
-      path: `/v1/grants/{id}/${verb}`,
+    route(`POST /v1/grants/{id}/${verb}`, {
+      gate: changer,
       summary,
       body: why,
       response,
       handle: ({ who, id, body }) => grantsOf(who)[verb](id, by(who, body)),
     }),
   ),
-  route({
-    ...changes,
-    path: '/v1/grants/{id}/renew',
+  route('POST /v1/grants/{id}/renew', {
+    gate: changer,
     summary: "Move a grant's expiry.",
     body: why.extend({ for: z.string().optional(), until: z.string().optional() }),
     response: statement,
     handle: ({ who, id, body }) => grantsOf(who).renew(id, by(who, body)),
   }),
-  route({
-    ...changes,
-    path: '/v1/actors/{id}/revoke',
+  route('POST /v1/actors/{id}/revoke', {
+    gate: changer,
     summary: 'Revoke every grant of an actor.',
     body: why,
     response: reach,
@@ -98,9 +90,8 @@ export const GRANTS = [
         ['unblock', 'End a block.', 'active'],
       ] as const
     ).map(([verb, summary, status]) =>
-      route({
-        ...changes,
-        path: `/v1/${role}s/{id}/${verb}`,
+      route(`POST /v1/${role}s/{id}/${verb}`, {
+        gate: changer,
         summary,
         body: why,
         response: statusOf(status),

@@ -20,18 +20,14 @@ import { operator, route } from './route.ts';
 import { approval, disclosure, explanation, hold, page } from './schemas.ts';
 
 export const OVERSIGHT = [
-  route({
-    method: 'GET',
-    path: '/v1/approvals',
+  route('GET /v1/approvals', {
     summary: 'List the pending approvals, with secret arguments redacted.',
     gate: operator('approver', 'operator', 'auditor'),
     response: z.array(approval),
     handle: ({ who }) => new Approvals(who.engine.tenant).list(),
   }),
   ...ANSWERS,
-  route({
-    method: 'GET',
-    path: '/v1/holds',
+  route('GET /v1/holds', {
     summary: 'List the calls whose outcome is unknown.',
     gate: operator('operator', 'auditor'),
     response: z.array(hold),
@@ -43,9 +39,7 @@ export const OVERSIGHT = [
       ['release', 'Say that a held call had no effect.'],
     ] as const
   ).map(([verb, summary]) =>
-    route({
-      method: 'POST',
-      path: `/v1/holds/{id}/${verb}`,
+    route(`POST /v1/holds/{id}/${verb}`, {
       summary,
       gate: operator('operator'),
       body: strict({ reason: z.string() }),
@@ -53,9 +47,7 @@ export const OVERSIGHT = [
       handle: ({ who, id, body }) => new Holds(who.engine.tenant)[verb](id, by(who, body)),
     }),
   ),
-  route({
-    method: 'GET',
-    path: '/v1/evidence',
+  route('GET /v1/evidence', {
     summary: "Read a page of the tenant's records, oldest first.",
     gate: operator('operator', 'auditor'),
     query: strict({
@@ -72,17 +64,13 @@ export const OVERSIGHT = [
     response: page,
     handle: ({ who, query: { from, limit, ...filter } }) => new Evidence(who.engine.tenant).page(from, limit, filter),
   }),
-  route({
-    method: 'GET',
-    path: '/v1/evidence/receipts/{id}',
+  route('GET /v1/evidence/receipts/{id}', {
     summary: 'Prove one decision. `procura evidence verify` checks the answer offline.',
     gate: operator('operator', 'auditor'),
     response: z.object({ receipt: z.array(z.string()) }),
     handle: ({ who, id }) => new Evidence(who.engine.tenant).receipt(id),
   }),
-  route({
-    method: 'POST',
-    path: '/v1/explain',
+  route('POST /v1/explain', {
     summary: 'Show what would happen to a call, and why. Nothing is reserved.',
     gate: operator('operator', 'auditor'),
     body: strict({ ...callFields, grant: z.string(), actor: z.string().optional(), context: z.string().optional() }),
@@ -90,9 +78,7 @@ export const OVERSIGHT = [
     handle: ({ who: { engine }, body: { tool: action, args, ...options } }) =>
       explain(engine, { action, tool: findTool(engine.config, action), args, options: options as CallOptions }),
   }),
-  route({
-    method: 'POST',
-    path: '/v1/inspect',
+  route('POST /v1/inspect', {
     summary: "Ask for a signed disclosure about an agent at the verifier's own service.",
     gate: { ...operator('verifier'), seesDetail: false },
     body: strict({

@@ -30,31 +30,40 @@ export interface Gate<Who> {
   authenticate(site: Site, request: FastifyRequest, reply: FastifyReply): Promise<Who>;
 }
 
-/** A route of `/v1`. The same schemas check its input and make its entry in the OpenAPI document. */
-export interface Route<Who = unknown, Body = unknown, Query = unknown> {
-  readonly method: 'GET' | 'POST';
-  /** With `{id}` for its one parameter. */
-  readonly path: string;
-  readonly summary: string;
+/** What a route is given. */
+export interface Asked<Who, Body = unknown, Query = unknown> {
+  who: Who;
+  id: string;
+  body: Body;
+  fault: ProcuraError | undefined;
+  query: Query;
+  site: Site;
+  reply: FastifyReply;
+}
+
+/** The same schemas check a route's input and make its entry in the OpenAPI document. */
+interface Definition<Who, Body, Query> {
+  /** For that document, which leaves out the console's routes. */
+  readonly summary?: string;
+  readonly response?: z.ZodType;
   readonly gate: Gate<Who>;
   readonly maxBodyBytes?: number;
   readonly body?: z.ZodType<Body>;
   readonly query?: z.ZodType<Query>;
-  readonly response: z.ZodType;
   /** For a route that takes calls: what stands for a body that was not read. It comes with the call's `fault`. */
   fromExcerpt?(excerpt: Excerpt): unknown;
-  handle(input: {
-    who: Who;
-    id: string;
-    body: Body;
-    fault: ProcuraError | undefined;
-    query: Query;
-    site: Site;
-    reply: FastifyReply;
-  }): Promise<unknown>;
+  handle(asked: Asked<Who, Body, Query>): Promise<unknown>;
 }
 
-export const route = <Who, Body, Query>(definition: Route<Who, Body, Query>) => definition as Route;
+/** A path has `{id}` for its one parameter. */
+export type RouteName = `${'GET' | 'POST'} /${string}`;
+
+export type Route = Definition<unknown, unknown, unknown> & { readonly method: string; readonly path: string };
+
+export function route<Who, Body, Query>(name: RouteName, definition: Definition<Who, Body, Query>) {
+  const [method, path] = name.split(' ');
+  return { method, path, ...definition } as Route;
+}
 
 export function addRoute(app: FastifyInstance, site: Site, route: Route): void {
   const { method, path, gate, maxBodyBytes, query, handle } = route;

@@ -62,7 +62,7 @@ function operationOf({ method, path, summary, gate, body, query, response }: Rou
       content: { 'application/json': { schema: jsonSchema(body) } },
     },
     responses: {
-      200: { description: 'Done.', content: { 'application/json': { schema: jsonSchema(response) } } },
+      200: { description: 'Done.', content: { 'application/json': { schema: response && jsonSchema(response) } } },
       default: { $ref: '#/components/responses/Problem' },
     },
   };

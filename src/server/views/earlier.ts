@@ -7,11 +7,16 @@ import { stateAt } from '../../ledger/approvals.ts';
 import type { Approval } from '../../ledger/rows.ts';
 import { type JsonObject, parseExact } from '../../util/json.ts';
 import { formatInstant } from '../../util/time.ts';
-import type { Change, Earlier, Field } from './contract.ts';
-import { argumentsOf, fieldsOf } from './fields.ts';
+import { argumentsOf, type Field, fieldsOf } from './fields.ts';
 import { isViewer, seesAllApprovals, seesApproval, type Viewer } from './viewer.ts';
 
 const [ASKED, ALLOWED, APPROVED] = [1, 2, 3];
+
+export type Earlier = NonNullable<Awaited<ReturnType<typeof earlierThan>>>;
+export type Change = Earlier['changes'][number];
+
+/** For a fact of a batch, `of` names the resources of its item. */
+type Where = { in: 'arguments' | 'facts'; of?: string | undefined };
 
 export const argsOf = (json: string) => parseExact(json) as JsonObject;
 
@@ -24,6 +29,10 @@ function weightOf(what: What): number {
   return what.hasApproval ? ASKED : 0;
 }
 
+/**
+ * The earlier request to the same tool that has the most resources in common, and among those the latest that a person
+ * approved. One that ran always comes before one that did not, so that a mere try cannot make a changed fact look familiar.
+ */
 async function mostSimilar(log: LogIndex, viewer: Viewer, approval: Approval, before: number) {
   const prints = new Set(resourcePrints(resourcesOf(itemsOf(approval))));
   let best = { seq: -1, common: 0, weight: 0 };
@@ -44,7 +53,8 @@ async function mostSimilar(log: LogIndex, viewer: Viewer, approval: Approval, be
   return best.seq < 0 ? undefined : ((await log.record(best.seq)) as Decision);
 }
 
-function changesBetween(before: readonly Field[], after: readonly Field[], where: Pick<Change, 'in' | 'of'>): Change[] {
+/** Secret arguments are never compared. A side is missing where the value was added, or removed. */
+function changesBetween(before: readonly Field[], after: readonly Field[], where: Where) {
   const byPath = (fields: readonly Field[]) =>
     new Map(fields.filter(({ secret }) => !secret).map((field) => [field.path, field]));
   const [was, is] = [byPath(before), byPath(after)];
@@ -54,7 +64,7 @@ function changesBetween(before: readonly Field[], after: readonly Field[], where
 }
 
 /** Each item is held against the earlier one for the same resources, wherever in a batch that stood. */
-function factChanges(before: readonly RecordedItem[], after: readonly RecordedItem[]): Change[] {
+function factChanges(before: readonly RecordedItem[], after: readonly RecordedItem[]) {
   const byResources = (items: readonly RecordedItem[]) =>
     new Map(items.map((item) => [item.resources.join(' '), item]));
   const earlier = byResources(before);
@@ -67,12 +77,7 @@ function factChanges(before: readonly RecordedItem[], after: readonly RecordedIt
 }
 
 /** What has changed since the most similar request before the one at `seq`. */
-export async function earlierThan(
-  log: LogIndex,
-  viewer: Viewer,
-  approval: Approval,
-  seq: number,
-): Promise<Earlier | null> {
+export async function earlierThan(log: LogIndex, viewer: Viewer, approval: Approval, seq: number) {
   const { tenant } = log;
   const items = itemsOf(approval);
   const resources = new Set(resourcesOf(items));
@@ -86,7 +91,7 @@ export async function earlierThan(
   if (row && !row.standing && seesApproval(viewer, row)) {
     const changed = changesBetween(argumentsOf(tool, argsOf(row.args)), argumentsOf(tool, args), { in: 'arguments' });
     return {
-      source: 'approval',
+      source: 'approval' as const,
       id: row.id,
       time: formatInstant(row.createdAtMs),
       outcome: stateAt(row, tenant.store.nowMs()),
@@ -96,10 +101,11 @@ export async function earlierThan(
 
   // Whoever is only named as an approver learns how the facts have moved, and nothing of what the earlier call asked.
   const seesCall = seesAllApprovals(viewer) || isViewer(viewer, decision.principal);
+  // A decision keeps only the arguments that a rule, a limit or the business key read, so only those are compared.
   const kept = argumentsOf(tool, seesCall ? decision.args : undefined);
   const now = argumentsOf(tool, decision.masked ? (withBareUrls(args) as JsonObject) : args);
   return {
-    source: 'decision',
+    source: 'decision' as const,
     id: decision.decisionId,
     time: decision.time,
     outcome: kindOf(decision),

@@ -4,7 +4,17 @@ import type { RecordedItem } from '../../core/records/record.ts';
 import { replaceSecrets } from '../../core/request/request.ts';
 import type { Tool } from '../../core/request/tool.ts';
 import { isList, isObject, type Json, type JsonObject, stringify, valueAt } from '../../util/json.ts';
-import type { Field, Item } from './contract.ts';
+
+/** One leaf of a JSON value. It is text, so that no number is rounded. It may hold markup and direction marks. */
+export interface Field {
+  /** Such as `payments[2].payee.id`, or `["odd.key"]`. */
+  path: string;
+  /** A string as it is, and anything else as JSON. */
+  text: string;
+  /** `empty` is `{}` or `[]`, `json` is a part too large to take apart, and `hidden` is a secret that is withheld. */
+  type: 'string' | 'number' | 'boolean' | 'null' | 'empty' | 'json' | 'hidden';
+  secret?: true | undefined;
+}
 
 /** Each leaf repeats its path, so past these a part stays whole. A small request must not make a huge answer. */
 const MAX_PATH_LENGTH = 256;
@@ -59,12 +69,12 @@ export function argumentsOf(tool: Tool | undefined, args: JsonObject = {}, { rev
   return flatten(redacted, marked).map((field) => (field.secret ? { ...field, type: 'hidden' } : field));
 }
 
-export const itemOf = ({ resources, money, facts }: RecordedItem): Item => ({
-  resources,
-  money,
-  facts: fieldsOf(facts),
-});
+/** A call, or one item of a batch. */
+export const itemOf = ({ resources, money, facts }: RecordedItem) => ({ resources, money, facts: fieldsOf(facts) });
 
+export type Item = ReturnType<typeof itemOf>;
+
+/** The first few, and how many there are. */
 export const firstResources = (all: readonly string[]) => ({
   resources: all.slice(0, FEW).map((uri) => abridge(uri, MAX_RESOURCE_BYTES)),
   resourceCount: all.length,

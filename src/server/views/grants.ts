@@ -24,29 +24,24 @@ import { getOrInsert } from '../../util/cache.ts';
 import { ProcuraError, refusal } from '../../util/errors.ts';
 import { toAmount, totalsOf } from '../../util/money.ts';
 import { formatInstant } from '../../util/time.ts';
-import type {
-  DraftPreview,
-  GrantDetail,
-  GrantList,
-  GrantNode,
-  OpenCall,
-  Party,
-  ReachPreview,
-  Revoked,
-  ToolSummary,
-} from './contract.ts';
 import { firstResources } from './fields.ts';
 import { isViewer, seesPrincipal, type Viewer } from './viewer.ts';
 
-const summaryOf = ({ action, verbs, riskClass, spends }: Tool): ToolSummary => ({
-  tool: action,
-  verbs,
-  riskClass,
-  spends,
-});
+export type GrantNode = ReturnType<typeof nodeOf>;
+export type GrantStatus = GrantNode['status'];
+export type Budget = GrantNode['budgets'][number];
+export type GrantList = Awaited<ReturnType<typeof grantList>>;
+export type GrantDetail = Awaited<ReturnType<typeof grantDetail>>;
+export type ToolSummary = ReturnType<typeof summaryOf>;
+export type OpenCall = ReturnType<typeof callOf>;
+export type ReachPreview = Awaited<ReturnType<typeof reachPreview>>;
+export type DraftPreview = Awaited<ReturnType<typeof draftPreview>>;
+
+const summaryOf = ({ action, verbs, riskClass, spends }: Tool) => ({ tool: action, verbs, riskClass, spends });
 
 export const declaredTools = (config: Config): ToolSummary[] => toolsOf(config).map(summaryOf);
 
+/** The declared tools that some call under a chain could use. */
 function toolsUnder(config: Config, links: readonly Link[]): ToolSummary[] {
   const chain = chainOf(links);
   return toolsOf(config)
@@ -64,7 +59,7 @@ async function grantIf(tenant: Tenant, id: string, isVisible: (principal: string
 const visibleGrant = (tenant: Tenant, viewer: Viewer, id: string) =>
   grantIf(tenant, id, (principal) => seesPrincipal(viewer, principal));
 
-export async function grantList(tenant: Tenant, viewer: Viewer): Promise<GrantList> {
+export async function grantList(tenant: Tenant, viewer: Viewer) {
   const tables = ['grants', 'standings', 'accounts', 'blocks'] as const;
   const books = await tenant.snapshot(tables.map((table) => ({ table, by: 'all' })));
   const visible = books.filter('grants', ({ statement }) => seesPrincipal(viewer, statement.principal.id));
@@ -72,7 +67,7 @@ export async function grantList(tenant: Tenant, viewer: Viewer): Promise<GrantLi
   return { now: formatInstant(books.nowMs), grants: depthFirst(visible).map((each) => nodeOf(books, each, blocked)) };
 }
 
-export async function grantDetail(tenant: Tenant, viewer: Viewer, id: string): Promise<GrantDetail> {
+export async function grantDetail(tenant: Tenant, viewer: Viewer, id: string) {
   const { path, statement } = await visibleGrant(tenant, viewer, id);
   const { links } = (await tenant.authority(id)).chain;
   const status = statusOfChain(links, tenant.store.nowMs());
@@ -83,11 +78,11 @@ export async function grantDetail(tenant: Tenant, viewer: Viewer, id: string): P
   };
 }
 
-function callOf({ id, tool, grant, actor, money, sinceMs }: Reservation): OpenCall {
+function callOf({ id, tool, grant, actor, money, sinceMs }: Reservation) {
   return { decisionId: id, tool, grant, actor, money: money.map(toAmount), since: formatInstant(sinceMs) };
 }
 
-export async function reachPreview(tenant: Tenant, viewer: Viewer, id: string): Promise<ReachPreview> {
+export async function reachPreview(tenant: Tenant, viewer: Viewer, id: string) {
   const { path } = await visibleGrant(tenant, viewer, id);
   const root = path[0] as string;
   const books = await tenant.snapshot([
@@ -101,13 +96,8 @@ export async function reachPreview(tenant: Tenant, viewer: Viewer, id: string): 
     books.filter('reservations', (row) => row.state === state && row.chain.includes(id)).map(callOf);
   const grants = books.filter('grants', (each) => each.path.includes(id));
   return {
-    grants: depthFirst(grants, path.at(-2)).map(({ id, path, statement: { actor } }) => ({
-      id,
-      parent: path.at(-2),
-      depth: path.length - 1,
-      actor: partyOf(actor),
-      status: statusOfChain(statesOf(books, path), books.nowMs),
-    })),
+    grants: depthFirst(grants, path.at(-2)).map((grant) => outlineOf(books, grant)),
+    /** These would be cancelled. */
     approvals: books
       .filter('approvals', (row) => row.chain.includes(id) && ['pending', 'approved'].includes(stateIn(books, row)))
       .map(({ id, tool, grant, actor, items }) => ({
@@ -117,26 +107,23 @@ export async function reachPreview(tenant: Tenant, viewer: Viewer, id: string): 
         actor,
         money: totalsOf(JSON.parse(items)),
       })),
+    /** These may still arrive. */
     inFlight: calls('dispatched'),
+    /** These stay held until an operator reconciles them. */
     holds: calls('unknown'),
   };
 }
 
 /** An operator revokes any grant, and anyone else those in their own name. The evidence says in which capacity. */
-export async function revokeGrant(tenant: Tenant, viewer: Viewer, id: string, reason?: string): Promise<Revoked> {
+export async function revokeGrant(tenant: Tenant, viewer: Viewer, id: string, reason?: string) {
   const isOperator = viewer.roles.includes('operator');
   const grant = await grantIf(tenant, id, (principal) => isOperator || isViewer(viewer, principal));
   const change = { ...changeOf({ by: viewer.id, reason }), as: isOperator ? 'operator' : 'principal' } as const;
   return stop(tenant, [grant], (target) => revoke(target, change));
 }
 
-/** Issues or delegates a draft on a copy of the books, and describes what came of it. */
-export async function draftPreview(
-  tenant: Tenant,
-  viewer: Viewer,
-  draft: object,
-  parentId?: string,
-): Promise<DraftPreview> {
+/** Issues or delegates a draft on a copy of the books, and describes what came of it. An id that it chooses is not kept. */
+export async function draftPreview(tenant: Tenant, viewer: Viewer, draft: object, parentId?: string) {
   const { config } = tenant;
   const issuing = { id: `g-${randomUUID().slice(-12)}`, author: changeOf({ by: viewer.id }) };
   try {
@@ -153,40 +140,48 @@ export async function draftPreview(
     const warn = (message: string) => findings.push({ severity: 'warning', message });
     if (link.endsAtMs <= books.nowMs) warn('It has expired already, so its calls would be refused.');
     if (tools.length === 0) warn('It covers no declared tool.');
-    return { ok: true, statement, tools, findings };
+    return { ok: true as const, statement, tools, findings };
   } catch (error) {
     if (!(error instanceof ProcuraError) || error.reasonCodes.includes('STORE_UNAVAILABLE')) throw error;
-    return { ok: false, reasons: error.reasons.map(({ code, detail }) => ({ code, detail })) };
+    return { ok: false as const, reasons: error.reasons.map(({ code, detail }) => ({ code, detail })) };
   }
 }
 
-const partyOf = ({ id, type, display_name }: Entity): Party => ({ id, type, displayName: display_name });
+const partyOf = ({ id, type, display_name }: Entity) => ({ id, type, displayName: display_name });
 
 const blockedIn = (books: Books): Set<string> => new Set(books.filter('blocks', () => true).map(({ id }) => id));
 
 const statesOf = (books: Books, path: readonly string[]) => path.map((id) => books.need('standings', id));
 
+const outlineOf = (books: Books, { id, path, statement }: Grant) => ({
+  id,
+  parent: path.at(-2),
+  depth: path.length - 1,
+  actor: partyOf(statement.actor),
+  /** As it stands given its ancestors. */
+  status: statusOfChain(statesOf(books, path), books.nowMs),
+});
+
 /** `books` must have the grant's account, and the state of each grant on its path. */
-function nodeOf(books: Books, grant: Grant, blocked: ReadonlySet<string>): GrantNode {
+function nodeOf(books: Books, grant: Grant, blocked: ReadonlySet<string>) {
   const { id, path, statement } = grant;
   const states = statesOf(books, path);
-  const status = statusOfChain(states, books.nowMs);
+  const outline = outlineOf(books, grant);
+  const { status } = outline;
   const source = states.findLast(
     (each) => statusOfChain([each], books.nowMs).replace('superseded', 'revoked') === status,
   );
   const metered = { id, statement, caps: statement.limits?.budgets?.map(capOf) } as Link;
   const { calls, budgets } = usage(metered, books.need('accounts', grant.account), books.nowMs);
   return {
-    id,
-    parent: path.at(-2),
-    depth: path.length - 1,
+    ...outline,
     principal: partyOf(statement.principal),
-    actor: partyOf(statement.actor),
-    status,
+    /** The ancestor that the status comes from, if it is not its own. */
     statusFrom: status === 'superseded' || source?.id === id ? undefined : source?.id,
     principalBlocked: blocked.has(blockId('principal', statement.principal.id)) || undefined,
     verbs: statement.aars_actions,
     ...firstResources(statement.resources),
+    /** Use by its descendants counts too. */
     budgets: budgets.map(({ remaining, ...budget }) => ({ ...budget, free: remaining })),
     calls,
     canDelegate: status === 'active' && statement.delegation.redelegation && statement.delegation.max_depth > 0,
