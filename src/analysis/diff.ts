@@ -56,20 +56,9 @@ export interface Group {
   readonly examples: string[];
 }
 
-export interface Diff {
-  readonly current: Current['policies'];
-  readonly candidate: string;
-  readonly fixtures: number;
-  /** Those that were replayed. */
-  readonly decisions: number;
-  readonly changes: readonly Group[];
-  readonly unreplayable: readonly { readonly why: string; readonly decisions: number }[];
-  /** How many of those the candidate may decide otherwise. Any is material. */
-  readonly unknown: number;
-  readonly material: boolean;
-  /** Covers both policies, the kinds of change and the tools with unknown ones, and no count, so more calls of the same kinds leave it as it is. */
-  readonly digest: string;
-}
+export type Diff = Awaited<ReturnType<typeof diffPolicies>>;
+
+type Source = 'fixtures' | 'decisions';
 
 export type Progress = (records: number, total: number) => void;
 
@@ -80,8 +69,22 @@ export async function diffPolicies(
   candidate: Policy,
   fixtures: readonly Fixture[],
   onProgress?: Progress,
-): Promise<Diff> {
-  const groups = new Groups();
+) {
+  const groups = new Map<string, Group>();
+  function count(tool: Classified, before: AnswerUnder, after: AnswerUnder, source: Source, example: string): void {
+    const { action, riskClass } = tool;
+    for (const kind of changesBetween(before, after)) {
+      const change = { kind, tool: action, riskClass, from: outcomeOf(before[0]), to: outcomeOf(after[0]) };
+      const material = isLooser(kind) || riskClass >= SENSITIVE_CLASS;
+      const empty = { ...change, material, fixtures: 0, decisions: 0, rules: [], examples: [] };
+      const group = getOrInsert(groups, keyOf(change), () => empty);
+      group[source]++;
+      if (group.examples.length < MAX_EXAMPLES) group.examples.push(example);
+      for (const rule of [...before[0].rules, ...after[0].rules])
+        if (!group.rules.includes(rule)) group.rules.push(rule);
+    }
+  }
+
   const nowMs = tenant.store.nowMs();
   for (const fixture of fixtures) {
     const tool = findTool(tenant.config, fixture.tool);
@@ -90,7 +93,7 @@ export async function diffPolicies(
       decideFixture(fixture, tenant.config, policy ?? NO_POLICY, nowMs),
       policy,
     ];
-    groups.add(tool, under(current.policyFor(tool)), under(candidate), 'fixtures', fixture.name);
+    count(tool, under(current.policyFor(tool)), under(candidate), 'fixtures', fixture.name);
   }
 
   const replayer = new Replayer();
@@ -116,7 +119,7 @@ export async function diffPolicies(
     if ('unreplayable' in before) return before.unreplayable;
     const after = candidate.digest === inForce.digest ? before : under(candidate);
     if ('unreplayable' in after) return after.unreplayable;
-    groups.add(tool, [before, inForce], [after, candidate], 'decisions', record.decisionId);
+    count(tool, [before, inForce], [after, candidate], 'decisions', record.decisionId);
     decisions++;
     return undefined;
   }
@@ -144,50 +147,25 @@ export async function diffPolicies(
     onProgress?.(reached, total);
   }
 
-  const changes = groups.sorted();
+  const changes = [...groups].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, group]) => group);
   const policies = { current: current.policies, candidate: candidate.digest };
   return {
     ...policies,
     fixtures: fixtures.length,
+    /** Those that were replayed. */
     decisions,
     changes,
-    unreplayable: Array.from(causes, ([why, count]) => ({ why, decisions: count })),
+    unreplayable: Array.from(causes, ([why, decisions]) => ({ why, decisions })),
+    /** How many of those the candidate may decide otherwise. Any is material. */
     unknown,
     material: unknown > 0 || changes.some(({ material }) => material),
+    /** It covers no count, so more calls of the same kinds leave it as it is. */
     digest: digest({ ...policies, changes: changes.map(keyOf), unknown: [...unknownTools].sort() }),
   };
 }
 
 const keyOf = ({ kind, tool, riskClass, from, to }: Pick<Group, 'kind' | 'tool' | 'riskClass' | 'from' | 'to'>) =>
   `${CHANGE_KINDS.indexOf(kind)} ${tool} ${riskClass} ${from} ${to}`;
-
-class Groups {
-  readonly #byKey = new Map<string, Group>();
-
-  add(
-    tool: Classified,
-    before: AnswerUnder,
-    after: AnswerUnder,
-    source: 'fixtures' | 'decisions',
-    example: string,
-  ): void {
-    const { action, riskClass } = tool;
-    for (const kind of changesBetween(before, after)) {
-      const change = { kind, tool: action, riskClass, from: outcomeOf(before[0]), to: outcomeOf(after[0]) };
-      const material = isLooser(kind) || riskClass >= SENSITIVE_CLASS;
-      const empty = { ...change, material, fixtures: 0, decisions: 0, rules: [], examples: [] };
-      const group = getOrInsert(this.#byKey, keyOf(change), () => empty);
-      group[source]++;
-      if (group.examples.length < MAX_EXAMPLES) group.examples.push(example);
-      for (const rule of [...before[0].rules, ...after[0].rules])
-        if (!group.rules.includes(rule)) group.rules.push(rule);
-    }
-  }
-
-  sorted(): Group[] {
-    return [...this.#byKey].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, group]) => group);
-  }
-}
 
 /** Tells where a policy has the very rules of the candidate, so that no call needs replaying to see that it is decided alike. */
 function sameRulesAs(candidate: Policy): (policy: Policy, record: DecidedRecord) => boolean {

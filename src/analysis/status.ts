@@ -3,31 +3,17 @@ import type { Tenant } from '../deployment/tenant.ts';
 import { unexpired } from '../engine/releases/bundle.ts';
 import type { InForce, Placed } from '../engine/releases/in-force.ts';
 import { DECISIONS, logSize, readRecords } from '../evidence/log.ts';
-import type { Placement } from '../ledger/release.ts';
 import { getOrInsert } from '../util/cache.ts';
-import type { Reason } from '../util/errors.ts';
 import { formatInstant } from '../util/time.ts';
 
 /** The most records that are read on each side of the release. */
 const WINDOW = 100_000;
 
-export interface BundleStatus extends Placement {
-  readonly expiresAt: string | undefined;
-  /** Why it cannot be used. */
-  readonly problem: Reason | undefined;
-}
+export type ReleaseStatus = Awaited<ReturnType<typeof releaseStatusOf>>;
+export type BundleStatus = ReleaseStatus['serving'][number];
+export type Rates = ReleaseStatus['after'];
 
-export interface Rates {
-  readonly decisions: number;
-  readonly denied: number;
-  /** Refused because the policy, a fact or another dependency failed. */
-  readonly failed: number;
-  /** From 0 to 1, and null without decisions. */
-  readonly denialRate: number | null;
-  readonly failureRate: number | null;
-}
-
-export interface Difference {
+interface Difference {
   readonly kind: ChangeKind;
   readonly tool: string;
   readonly from: PolicyOutcome;
@@ -36,45 +22,34 @@ export interface Difference {
   readonly example: string;
 }
 
-export interface ReleaseStatus {
-  readonly revision: number | null;
-  readonly releasedAt: string | null;
-  /** Why no release is in force. */
-  readonly problem: Reason | undefined;
-  readonly serving: readonly BundleStatus[];
-  readonly shadow: BundleStatus | undefined;
-  readonly canRollBack: boolean;
-  /** Where the shadow has differed since this release. */
-  readonly differences: readonly Difference[];
-  /** Under the release before, and under this one. */
-  readonly before: Rates;
-  readonly after: Rates;
-}
-
-export async function releaseStatusOf(tenant: Tenant, { release, serving, shadow }: InForce): Promise<ReleaseStatus> {
+export async function releaseStatusOf(tenant: Tenant, { release, serving, shadow }: InForce) {
   const known = 'revision' in release ? release : undefined;
   const { seq = 0, previousSeq = 0 } = known ?? {};
-  const described = ({ bundle, ...placement }: Placed): BundleStatus => {
+  const described = ({ bundle, ...placement }: Placed) => {
     const usable = unexpired(bundle, tenant.store.nowMs());
     const expiresAt = 'policy' in bundle ? formatInstant(bundle.expiresAtMs) : undefined;
     return { ...placement, expiresAt, problem: 'policy' in usable ? undefined : usable[0] };
   };
-  const [before] = await survey(tenant, previousSeq, seq);
-  const [after, differences] = await survey(tenant, seq, await logSize(tenant));
+  const { rates: before } = await survey(tenant, previousSeq, seq);
+  const { rates: after, differences } = await survey(tenant, seq, await logSize(tenant));
   return {
     revision: known?.revision ?? null,
     releasedAt: known ? formatInstant(known.atMs) : null,
+    /** Why no release is in force. */
     problem: 'revision' in release ? undefined : release[0],
     serving: serving.map(described),
     shadow: shadow && described(shadow),
     canRollBack: (known?.earlier.length ?? 0) > 0,
+    /** Where the shadow has differed since this release. */
     differences,
+    /** Under the release before, and under this one. */
     before,
     after,
   };
 }
 
-async function survey(tenant: Tenant, from: number, end: number): Promise<[Rates, Difference[]]> {
+/** A call has `failed` if the policy, a fact or another dependency did. Rates are null without decisions. */
+async function survey(tenant: Tenant, from: number, end: number) {
   const counts = { allow: 0, approval: 0, deny: 0, failure: 0 };
   const differences = new Map<string, Difference>();
   const query = { types: DECISIONS, from: Math.max(from, end - WINDOW), end };
@@ -88,8 +63,8 @@ async function survey(tenant: Tenant, from: number, end: number): Promise<[Rates
   const { allow, approval, deny: denied, failure: failed } = counts;
   const decisions = allow + approval + denied + failed;
   const rate = (count: number) => (decisions > 0 ? count / decisions : null);
-  return [
-    { decisions, denied, failed, denialRate: rate(denied), failureRate: rate(failed) },
-    [...differences.values()].sort((a, b) => CHANGE_KINDS.indexOf(a.kind) - CHANGE_KINDS.indexOf(b.kind)),
-  ];
+  return {
+    rates: { decisions, denied, failed, denialRate: rate(denied), failureRate: rate(failed) },
+    differences: [...differences.values()].sort((a, b) => CHANGE_KINDS.indexOf(a.kind) - CHANGE_KINDS.indexOf(b.kind)),
+  };
 }

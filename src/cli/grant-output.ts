@@ -50,7 +50,7 @@ const statusText = ({ revocation }: Statement, isBlocked: boolean): string =>
   isBlocked && revocation?.status === 'active' ? 'blocked' : (revocation?.status ?? '');
 
 /** The ids of the grants that have a blocked principal, or a blocked actor in their chain. */
-export async function blockedGrants(tenant: Tenant): Promise<Set<string>> {
+async function blockedGrants(tenant: Tenant): Promise<Set<string>> {
   const { blockId } = await import('../ledger/force.ts');
   const blocks = new Set((await tenant.rows({ table: 'blocks', by: 'all' })).map(({ id }) => id));
   const grants = blocks.size > 0 ? await tenant.rows({ table: 'grants', by: 'all' }) : [];
@@ -81,8 +81,9 @@ export function describeGrant(statement: Statement, blocks: readonly Reason[] = 
 
 type Listed = readonly [lead: string, statement: Statement];
 
-const grantTable = (listed: readonly Listed[], blocked: ReadonlySet<string>): string =>
-  table(
+async function grantTable(tenant: Tenant, listed: readonly Listed[]): Promise<string> {
+  const blocked = await blockedGrants(tenant);
+  return table(
     ['GRANT', 'STATUS', 'ACTOR', 'PRINCIPAL', 'VERBS', 'EXPIRES'],
     listed.map(([lead, statement]) => [
       lead + statement.authority_id,
@@ -94,12 +95,11 @@ const grantTable = (listed: readonly Listed[], blocked: ReadonlySet<string>): st
     ]),
     'No grants. Make one with "procura grants issue".',
   );
+}
 
-export const describeList = (all: readonly Statement[], blocked: ReadonlySet<string>): string =>
-  grantTable(
-    all.map((each) => ['', each]),
-    blocked,
-  );
+const unindented = (statement: Statement): Listed => ['', statement];
+
+export const describeList = (tenant: Tenant, all: readonly Statement[]) => grantTable(tenant, all.map(unindented));
 
 const branches = ({ statement, children }: GrantTree, lead: string, indent: string): Listed[] => [
   [lead, statement],
@@ -110,11 +110,9 @@ const branches = ({ statement, children }: GrantTree, lead: string, indent: stri
   ),
 ];
 
-export const describeTree = (roots: readonly GrantTree[], blocked: ReadonlySet<string>): string =>
-  grantTable(
-    roots.flatMap((root) => branches(root, '', '')),
-    blocked,
-  );
+const trunk = (root: GrantTree): Listed[] => branches(root, '', '');
+
+export const describeTree = (tenant: Tenant, roots: readonly GrantTree[]) => grantTable(tenant, roots.flatMap(trunk));
 
 /** A notice for each of these grants that is active and will soon lapse, soonest first. */
 export async function expiring(tenant: Tenant, statements: readonly Statement[]) {

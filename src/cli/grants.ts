@@ -9,7 +9,7 @@ import { shellWord, warn } from '../util/text.ts';
 import { act, REFUSED, type Result, type Why, withReason } from './command.ts';
 import { actToEnd } from './ending.ts';
 import { type GrantFlags, grantInput, withGrantFlags } from './grant-flags.ts';
-import { blockedGrants, describeGrant, describeList, describeTree, expiring } from './grant-output.ts';
+import { describeGrant, describeList, describeTree, expiring } from './grant-output.ts';
 import { columns } from './output.ts';
 
 const grantsOf = async (tenant: Tenant) => new (await import('../engine/admin/grants.ts')).Grants(tenant);
@@ -54,11 +54,7 @@ export function addGrants(program: Command): void {
 
   act(group.command('list').description('list every grant'), async (tenant) => {
     const all = await (await grantsOf(tenant)).list();
-    return {
-      json: all,
-      text: async () => describeList(all, await blockedGrants(tenant)),
-      warnings: await noticesOf(tenant, all),
-    };
+    return { json: all, text: () => describeList(tenant, all), warnings: await noticesOf(tenant, all) };
   });
 
   act(group.command('tree').description('show who delegated to whom'), async (tenant) => {
@@ -66,7 +62,7 @@ export function addGrants(program: Command): void {
     const roots = await grants.tree();
     return {
       json: roots,
-      text: async () => describeTree(roots, await blockedGrants(tenant)),
+      text: () => describeTree(tenant, roots),
       warnings: await noticesOf(tenant, await grants.list()),
     };
   });

@@ -4,7 +4,7 @@ import type { Credentials } from '../engine/admin/credentials.ts';
 import { changeOf, checkedName, sharedKeys } from '../engine/admin/operator.ts';
 import { expand } from '../util/env.ts';
 import { refusal } from '../util/errors.ts';
-import { readText, whyUnreadable } from '../util/files.ts';
+import { readContent } from '../util/files.ts';
 import { warn } from '../util/text.ts';
 import { act, durationFlag, listed, namedTenant, serviceNamed } from './command.ts';
 import { actToEnd } from './ending.ts';
@@ -104,7 +104,9 @@ function addAgents(group: Command): void {
     .option('--names-contexts', 'it is a host that keeps its runs apart, so it may name a context when it logs in');
   act<{ key: string; version: string; namesContexts?: boolean }>(add, async (tenant, [id], flags) => {
     const { key, version, namesContexts } = flags;
-    const agent = await (await credentialsOf(tenant)).addAgent(id, version, readKey(key), { namesContexts });
+    const text = readContent(key);
+    if (typeof text !== 'string') throw refusal('ARGUMENTS_INVALID', text.why);
+    const agent = await (await credentialsOf(tenant)).addAgent(id, version, text, { namesContexts });
     const cells = cellsOf(agent);
     return { json: agent, text: () => fields(AGENT_LABELS.map((label, index) => [label, cells[index]])) };
   });
@@ -143,12 +145,4 @@ function addRemove(group: Command, kind: 'agent' | 'operator', description: stri
     await (await credentialsOf(tenant)).remove(kind, id);
     return { json: { id }, text: () => `Removed ${id}.` };
   });
-}
-
-function readKey(file: string): string {
-  try {
-    return readText(file);
-  } catch (error) {
-    throw refusal('ARGUMENTS_INVALID', whyUnreadable(file, error));
-  }
 }

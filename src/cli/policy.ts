@@ -42,11 +42,9 @@ function addTest(policy: Command): void {
     .option('--save <decision>', 'first add a recorded decision to the fixtures')
     .option('--name <name>', "the saved fixture's name (default: the decision's id)");
   command.action(async (file: string | undefined, options: { fixtures?: string[]; save?: string; name?: string }) => {
-    const [config, { defaultFixtures, fixturesFor, readPolicy }, { testPolicy }] = await Promise.all([
-      configOf(command),
-      import('../analysis/fixture.ts'),
-      import('../analysis/test.ts'),
-    ]);
+    const config = await configOf(command);
+    const { defaultFixtures, fixturesFor, readPolicy } = await import('../analysis/fixture.ts');
+    const { testPolicy } = await import('../analysis/test.ts');
     const { fixtures: paths = [defaultFixtures(config)], save, name } = options;
     if (save !== undefined) {
       const { saveFixture } = await import('../analysis/save.ts');
@@ -108,11 +106,9 @@ function addSign(policy: Command): void {
     .option('--acknowledge <digest>', 'the digest of a diff that you have reviewed', listed)
     .option('--for <duration>', 'how long the bundle is valid', '90d');
   actOnTenants<SignFlags>(withReason(command), async (tenant, [file], flags) => {
-    const [releases, { fixturesFor, readPolicy }, { readSigningKey }] = await Promise.all([
-      releasesOf(tenant),
-      import('../analysis/fixture.ts'),
-      import('../engine/releases/keys.ts'),
-    ]);
+    const releases = await releasesOf(tenant);
+    const { fixturesFor, readPolicy } = await import('../analysis/fixture.ts');
+    const { readSigningKey } = await import('../engine/releases/keys.ts');
     const options = {
       key: readSigningKey(flags.key),
       fixtures: fixturesFor(tenant.config, flags.fixtures),
@@ -187,11 +183,9 @@ function actOnTenants<Options>(
     if (!isForAll) return show(command, await withTenant(await configOf(command), run));
     if (named !== undefined) throw refusal('ARGUMENTS_INVALID', 'give --tenant or --all-tenants, not both');
 
-    const [shared, { allTenants, loadTenant }, { Tenant }] = await Promise.all([
-      sharedOf(command),
-      import('../deployment/config/tenant.ts'),
-      import('../deployment/tenant.ts'),
-    ]);
+    const shared = await sharedOf(command);
+    const { allTenants, loadTenant } = await import('../deployment/config/tenant.ts');
+    const { Tenant } = await import('../deployment/tenant.ts');
     const results: [name: string, result: Result][] = [];
     await withTenant(shared, async (deployment) => {
       for (const name of allTenants(shared)) {

@@ -28,6 +28,8 @@ export interface SigningKey {
   readonly revokesEarlier: boolean;
 }
 
+type StoredKey = { jwk: JsonWebKey } & Pick<SigningKey, 'createdAtMs' | 'revokesEarlier'>;
+
 /**
  * The signing keys for one use, oldest first. They are kept in the store, encrypted under the deployment's
  * secret, so a rotation reaches every replica within a second and whoever can write the store cannot add one.
@@ -139,11 +141,7 @@ export class Signer {
     return this.#keyOf({ jwk, createdAtMs: 0, revokesEarlier: false });
   }
 
-  #keyOf({
-    jwk,
-    createdAtMs,
-    revokesEarlier,
-  }: { jwk: JsonWebKey } & Pick<SigningKey, 'createdAtMs' | 'revokesEarlier'>): SigningKey {
+  #keyOf({ jwk, createdAtMs, revokesEarlier }: StoredKey): SigningKey {
     const privateKey = createPrivateKey({ key: jwk, format: 'jwk' });
     const publicKey = createPublicKey(privateKey);
     const kid = `procura-${hash('sha256', publicKey.export({ format: 'der', type: 'spki' })).slice(0, 24)}`;

@@ -103,14 +103,6 @@ async function recordsOfCall(tenant: Tenant, id: string, size: number): Promise<
   return [...new Set([...found, ...statements.values()])].sort((a, b) => a - b);
 }
 
-interface Block {
-  readonly leaves: readonly Buffer[];
-  /** From the block's own root up to the checkpoint's. */
-  readonly proof: readonly Buffer[];
-  /** The lines of these places in the block, a page at a time. */
-  pages(from: number, to: number): AsyncGenerator<readonly string[]>;
-}
-
 /** A log as of one checkpoint, for writing one file. Whatever it takes from the store is held to that checkpoint first. */
 export class SignedLog {
   readonly size: number;
@@ -143,7 +135,7 @@ export class SignedLog {
   }
 
   /** A block that is larger than a page is read twice, because its proof comes before its lines. */
-  async block(index: number): Promise<Block> {
+  async block(index: number) {
     const tenant = this.#tenant;
     const [start, end] = [index * BLOCK, Math.min((index + 1) * BLOCK, this.size)];
     const changed = () =>
@@ -154,12 +146,14 @@ export class SignedLog {
       leaves.push(...lines.map(leafHash));
       if (lines.length === end - start) whole = lines;
     }
+    // From the block's own root up to the checkpoint's.
     const proof = await Promise.all(
       pathOf(index, this.blocks).map(([first, last]) => this.#hashOf([first * BLOCK, last * BLOCK])),
     );
     if (!verifyInclusion(rootOf(leaves), index, proof, { size: this.blocks, root: this.#tree.range.rootFrom(0) }))
       throw changed();
 
+    /** The lines of these places in the block, a page at a time. */
     async function* pages(from: number, to: number): AsyncGenerator<readonly string[]> {
       if (whole) return yield whole.slice(from, to);
       let at = from;

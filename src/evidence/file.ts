@@ -1,10 +1,10 @@
 /** Reads a file that nothing vouches for yet: its lines, then its header, against what the verifier was given to trust. */
 import { createReadStream } from 'node:fs';
 import { errorCode, refusal } from '../util/errors.ts';
-import { readText, whyUnreadable } from '../util/files.ts';
+import { readContent, whyUnreadable } from '../util/files.ts';
 import { digestOfText, isList, isObject, parseJson } from '../util/json.ts';
 import { headerLine, MANIFEST_TITLE, type Manifest } from './format.ts';
-import { type Checkpoint, isSignedBy, keysIn, type NoteKey, openCheckpoint, parseNote } from './note.ts';
+import { isSignedBy, keysIn, type NoteKey, openCheckpoint, parseNote } from './note.ts';
 
 const MAX_LINE_BYTES = 64 * 1024 * 1024;
 const MAX_RECEIPT_LINES = 100_000;
@@ -97,12 +97,7 @@ export function membersOf(line: Buffer): Record<string, unknown> {
 const MAX_NOTE_LINES = 1100;
 const MAX_NOTE_LENGTH = 1024 * 1024;
 
-export interface Header {
-  readonly checkpoint: Checkpoint;
-  readonly receipt: Manifest['receipt'];
-  /** All that signed it. The trusted one vouches for the others. */
-  readonly keys: readonly NoteKey[];
-}
+export type Header = ReturnType<typeof openHeader>;
 
 /** `given` is a verifier key, or a file that holds one or more. */
 export function trustedKeys(given: string): NoteKey[] {
@@ -110,12 +105,8 @@ export function trustedKeys(given: string): NoteKey[] {
     refusal('ARGUMENTS_INVALID', `${why}.\nGive the line that "procura evidence key" prints, or a file that holds it.`);
   const direct = keysIn(given);
   if (direct.length > 0) return direct;
-  let text: string;
-  try {
-    text = readText(given);
-  } catch (error) {
-    throw invalid(`the key is neither a verifier key nor a readable file (${whyUnreadable(given, error)})`);
-  }
+  const text = readContent(given);
+  if (typeof text !== 'string') throw invalid(`the key is neither a verifier key nor a readable file (${text.why})`);
   const keys = keysIn(text);
   if (keys.length === 0) throw invalid(`${given} holds no verifier key`);
   return keys;
@@ -141,7 +132,8 @@ export async function earlierNote(given: string): Promise<string> {
   throw refusal('ARGUMENTS_INVALID', `${given} is not a checkpoint, an export or a receipt`);
 }
 
-export function openHeader(line: Buffer, trusted: readonly NoteKey[]): Header {
+/** `keys` are all that signed it. The trusted one vouches for the others. */
+export function openHeader(line: Buffer, trusted: readonly NoteKey[]) {
   const members = membersOf(line);
   const note = parseNote(members.manifest);
   if (

@@ -228,9 +228,8 @@ function earlierOf(note: string, { checkpoint, keys, receipt }: Header, trusted:
 }
 
 function summaryOf(decisionId: string, records: readonly EvidenceRecord[]): CallSummary {
-  const decision = records.find(isDecision);
-  const { time, tool, effect, reasonCodes, principal, actor, chain, policyDigest } = decision as DecisionEntry &
-    EvidenceRecord;
+  const decision = records.find(isDecision) as DecisionEntry & EvidenceRecord;
+  const { time, tool, effect, reasonCodes, principal, actor, chain, policyDigest } = decision;
   const approvals = records.filter(({ type }) => type === 'approval.approved') as ChangeEntry[];
   const approvedBy = approvals.map(({ by }) => by as string);
   const outcome = records.findLast((record) => record.type === 'transition')?.state;

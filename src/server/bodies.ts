@@ -2,6 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { Config } from '../deployment/config/config.ts';
 import { BoundedBuffer, type Excerpt, MemoryLimit, type Share, SMALL_BYTES, weightOf } from '../gateways/message.ts';
+import { getOrInsert } from '../util/cache.ts';
 import type { ProcuraError } from '../util/errors.ts';
 import { whenOver } from './connection.ts';
 import type { Intake } from './intake.ts';
@@ -51,10 +52,7 @@ export class Bodies {
 
   /** A tenant's replies are counted apart, so that a caller who reads none does not stop requests. */
   memoryOf(tenant: string | undefined, kind: 'requests' | 'replies'): MemoryLimit {
-    const key = `${tenant ?? ''} ${kind}`;
-    const memory = this.#memory.get(key) ?? new MemoryLimit(this.#limits.bytesInFlight);
-    this.#memory.set(key, memory);
-    return memory;
+    return getOrInsert(this.#memory, `${tenant ?? ''} ${kind}`, () => new MemoryLimit(this.#limits.bytesInFlight));
   }
 
   /** Says whose a body is. With a `fault` it will not be kept, and takes no room. */

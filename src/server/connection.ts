@@ -4,6 +4,15 @@ import type { IncomingHttpHeaders, Server, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import type { FastifyReply, FastifyRequest, RouteOptions } from 'fastify';
 
+declare module 'fastify' {
+  interface FastifyContextConfig {
+    /** The route still answers during a shutdown, because it reports on it or finishes a call that is under way. */
+    whileDraining?: boolean;
+    /** The route hands calls to `enforce`, and can do so for a body of which only an excerpt was kept. */
+    takesCalls?: boolean;
+  }
+}
+
 /** The hook and the handler of a route whose caller is authenticated before its body is read. */
 export function authenticated<Who>(
   authenticate: (request: FastifyRequest, reply: FastifyReply) => Promise<Who>,

@@ -1,4 +1,5 @@
 /** What lets a request start: limits on rate and on requests under way, and a fair turn for each tenant. */
+import { performance } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Serve } from '../deployment/config/serve.ts';
 import { boundedCache } from '../util/cache.ts';

@@ -7,6 +7,7 @@ import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { Step } from '../core/steps.ts';
 import type { Serve } from '../deployment/config/serve.ts';
 import type { Dependency, Ending, Stopwatch, Watched } from '../engine/stopwatch.ts';
+import { getOrInsert } from '../util/cache.ts';
 import { expand } from '../util/env.ts';
 import { codesOf, type ReasonCode, refusal } from '../util/errors.ts';
 import { VERSION } from '../util/package.ts';
@@ -57,22 +58,16 @@ class Metrics {
 
   /** What is counted for one tenant apart. Times are not: they would take kilobytes for each. */
   of(tenant: string) {
-    let own = this.#tenants.get(tenant);
-    if (!own) {
+    return getOrInsert(this.#tenants, tenant, () => {
       const registry = new Registry();
-      own = { registry, decisions: decisionsIn(registry) };
-      this.#tenants.set(tenant, own);
-    }
-    return own;
+      return { registry, decisions: decisionsIn(registry) };
+    });
   }
 
   watchBundles(leftMs: () => number): void {
+    const help = 'The time until the first policy bundle in use expires.';
     const gauge = new Gauge({
-      ...named(
-        this.registry,
-        'policy_bundle_expires_in_seconds',
-        'The time until the first policy bundle in use expires.',
-      ),
+      ...named(this.registry, 'policy_bundle_expires_in_seconds', help),
       collect() {
         this.set(leftMs() / SECOND_MS);
       },

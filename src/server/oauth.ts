@@ -7,7 +7,7 @@ import { TOLERANCE_SECONDS } from './identity/access.ts';
 import { isInForce, revocationId } from './identity/authenticator.ts';
 import { type Client, verifyAssertion } from './identity/clients.ts';
 import { checkProof } from './identity/dpop.ts';
-import { OAuthError } from './identity/error.ts';
+import { invalidRequest, OAuthError } from './identity/error.ts';
 import { ACCESS_TOKEN, exchange, logIn } from './identity/login.ts';
 import { detailsOf, mintToken } from './identity/tokens.ts';
 import type { Site } from './site.ts';
@@ -115,7 +115,7 @@ async function tokenInQuestion(site: Site, request: FastifyRequest, roles: reado
   const asker =
     request.headers.authorization === undefined ? await clientOf(site, request) : await site.operator(request, roles);
   const token = parametersOf(request).get('token');
-  if (token === undefined) throw new OAuthError('invalid_request', 'token is required');
+  if (token === undefined) throw invalidRequest('token is required');
   const { engine } = asker;
   const origin = site.address.originOf(request);
   const found = await site.authenticator.claimed(token, origin).catch(unlessRefused);

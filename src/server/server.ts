@@ -145,15 +145,6 @@ function createApp(site: Site): FastifyInstance {
   return app;
 }
 
-declare module 'fastify' {
-  interface FastifyContextConfig {
-    /** The route still answers during a shutdown, because it reports on it or finishes a call that is under way. */
-    whileDraining?: boolean;
-    /** The route hands calls to `enforce`, and can do so for a body of which only an excerpt was kept. */
-    takesCalls?: boolean;
-  }
-}
-
 function tlsOf({ serve: { tls }, folder }: Config): object {
   try {
     const read = (path: string) => readFileSync(absolutePath(expand(path), folder));

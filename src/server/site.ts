@@ -97,19 +97,13 @@ export class Site {
 
   /** Authenticates an operator, or a person at the console, who has one of the roles. */
   async operator(request: FastifyRequest, roles: readonly Role[]): Promise<OperatorCaller | PersonCaller> {
-    return withRole(await (SESSION_HEADER in request.headers ? this.person(request) : this.#keyHolder(request)), roles);
-  }
-
-  async #keyHolder(request: FastifyRequest): Promise<OperatorCaller> {
-    return this.#throttled(
-      request,
-      await this.#counted(request, this.authenticator.operator(request.headers.authorization)),
-    );
+    if (SESSION_HEADER in request.headers) return withRole(await this.person(request), roles);
+    return withRole(await this.#throttled(request, this.authenticator.operator(request.headers.authorization)), roles);
   }
 
   /** Authenticates a person at the console. No token and no operator's key is a session. */
   async person(request: FastifyRequest): Promise<PersonCaller> {
-    return this.#throttled(request, await this.#counted(request, this.#personOf(request)));
+    return this.#throttled(request, this.#personOf(request));
   }
 
   async #personOf(request: FastifyRequest): Promise<PersonCaller> {
@@ -138,7 +132,8 @@ export class Site {
     return cookie && typeof token === 'string' ? this.sessions.find({ cookie, token }) : undefined;
   }
 
-  async #throttled<Who extends OperatorCaller>(request: FastifyRequest, caller: Who): Promise<Who> {
+  async #throttled<Who extends OperatorCaller>(request: FastifyRequest, authenticating: Promise<Who>): Promise<Who> {
+    const caller = await this.#counted(request, authenticating);
     const { tenant } = caller.engine.config;
     const who = `operator ${tenant} ${caller.operator.id}`;
     await this.#enter(tenant, who, () => this.#throttle.count(who));

@@ -1,5 +1,5 @@
 import { useMutation } from '@tanstack/react-query';
-import type { Passkey } from '../../../src/server/console/contract.ts';
+import type { Passkey } from '../../../src/server/console/passkeys.ts';
 import { post, route } from '../lib/api.ts';
 import { assertion, enrol } from '../lib/passkeys.ts';
 import { logOut, useSession } from '../lib/session.ts';

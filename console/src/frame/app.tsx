@@ -1,4 +1,4 @@
-import type { Anonymous, Session } from '../../../src/server/console/contract.ts';
+import type { Anonymous, Session } from '../../../src/server/console/login.ts';
 import { isRefusal, keepTo } from '../lib/api.ts';
 import { SESSION, SLOW_MS, useRead } from '../lib/queries.ts';
 import { SessionContext } from '../lib/session.ts';

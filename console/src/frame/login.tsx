@@ -1,5 +1,6 @@
 import { type ReactNode, useEffect } from 'react';
-import type { LoginError, LoginMethod } from '../../../src/server/console/contract.ts';
+import type { LoginError } from '../../../src/server/console/contract.ts';
+import type { Anonymous } from '../../../src/server/console/login.ts';
 import { queryOf, usePlace } from '../lib/router.tsx';
 import { rememberPage } from '../lib/session.ts';
 import { Brand } from '../parts/icon.tsx';
@@ -29,7 +30,7 @@ export function Door({ title, children }: { title: string; children: ReactNode }
   );
 }
 
-export function LoginPage({ methods, failure }: { methods: LoginMethod[]; failure: string | undefined }) {
+export function LoginPage({ methods, failure }: { methods: Anonymous['methods']; failure: string | undefined }) {
   const { page, id } = usePlace();
   const hasProvider = methods.includes('oidc');
   useEffect(rememberPage, []);

@@ -1,5 +1,5 @@
 import { browserSupportsWebAuthn, startAuthentication, startRegistration } from '@simplewebauthn/browser';
-import type { AssertionOptions, Enrolment } from '../../../src/server/console/contract.ts';
+import type { AssertionOptions, Enrolment } from '../../../src/server/console/passkeys.ts';
 import { post } from './api.ts';
 
 /** The browser's own messages cite the standard, and do not say what to do. */

@@ -1,5 +1,6 @@
 import { createContext, use } from 'react';
-import { type Login, SESSION_HEADER, type Session } from '../../../src/server/console/contract.ts';
+import { SESSION_HEADER } from '../../../src/server/console/contract.ts';
+import type { Login, Session } from '../../../src/server/console/login.ts';
 import { MINUTE_MS } from '../../../src/util/time.ts';
 import { ApiError, post } from './api.ts';
 import { navigate } from './router.tsx';

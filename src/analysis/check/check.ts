@@ -1,4 +1,5 @@
 /** Finds what in a configuration, its policy and its grants cannot work as it is written. */
+
 import { dirname } from 'node:path';
 import type { Statement } from '../../core/grants/statement.ts';
 import { touchesSecret } from '../../core/request/tool.ts';
@@ -12,6 +13,7 @@ import { fileSource } from '../../util/files.ts';
 import { suggest } from '../../util/text.ts';
 import { checkDeclarations } from './declarations.ts';
 import { error, type Finding, type Subject, warning } from './finding.ts';
+import { canCall } from './granted.ts';
 import { checkRules, type Written } from './rules.ts';
 import { gatewayRequests, nearestArgument, targetOf, toolsOf } from './target.ts';
 
@@ -56,10 +58,8 @@ function load({ policy, folder, locate }: Config): Written | Finding[] {
 }
 
 /** Holds the limits of one grant against the declared tools and their schemas. */
-export function checkGrant(
-  { authority_id, limits, aars_actions }: Statement,
-  subject: Omit<Subject, 'grants'>,
-): Finding[] {
+export function checkGrant(statement: Statement, subject: Omit<Subject, 'grants'>): Finding[] {
+  const { authority_id, limits } = statement;
   const { config } = subject;
   const place = `grant ${authority_id}`;
   const findings: Finding[] = [];
@@ -75,8 +75,7 @@ export function checkGrant(
     }
   }
   for (const { action, verbs, money } of limits?.budgets ? toolsOf(config) : []) {
-    const isCovered = verbs.every((verb) => aars_actions.includes(verb)) && limits?.tools?.includes(action) !== false;
-    if (!isCovered || money || !verbs.includes('transact')) continue;
+    if (!canCall(statement, action, verbs) || money || !verbs.includes('transact')) continue;
     const fix = 'Declare its money, or leave it out of limits.tools.';
     findings.push(warning(place, `${action} may move money that no budget counts. ${fix}`));
   }

@@ -14,7 +14,7 @@ import { error, type Finding, listed, type Place, warning } from './finding.ts';
 import type { RuleScope, Selection } from './selection.ts';
 import type { Target } from './target.ts';
 
-const canCall = ({ aars_actions, limits }: Statement, action: string, verbs: readonly Verb[]): boolean =>
+export const canCall = ({ aars_actions, limits }: Statement, action: string, verbs: readonly Verb[]): boolean =>
   verbs.every((verb) => aars_actions.includes(verb)) && limits?.tools?.includes(action) !== false;
 
 export class Granted {

@@ -46,12 +46,15 @@ export const descriptionsOf = ({ schemas }: Member): string[] =>
 export const withAncestors = (member: Member | undefined): Member[] =>
   member ? [member, ...withAncestors(member.parent)] : [];
 
+/** One step of a JSON Pointer. */
+export const unescapeKey = (key: string): string => key.replaceAll('~1', '/').replaceAll('~0', '~');
+
 /** A schema whose references all lead into itself. */
 export function selfContained(schema: JsonObject): Source {
   function follow(given: Json | undefined): JsonObject {
     const { $ref, ...beside } = objectOr(given);
     if (typeof $ref !== 'string') return beside;
-    const keys = $ref.split('/').map((key) => decodeSegment(key).replaceAll('~1', '/').replaceAll('~0', '~'));
+    const keys = $ref.split('/').map(decodeSegment).map(unescapeKey);
     return { ...beside, allOf: [valueAt(schema, keys.slice(1)) ?? {}, ...listOr(beside.allOf)] };
   }
   return { schema, follow };

@@ -5,7 +5,7 @@ import { decodeSegment } from '../../core/grants/resource.ts';
 import { messageOf } from '../../util/errors.ts';
 import { isList, isObject, type Json, type JsonObject, listOr, objectOr, valueAt } from '../../util/json.ts';
 import { invalid, readExact } from './files.ts';
-import type { Source } from './members.ts';
+import { type Source, unescapeKey } from './members.ts';
 
 const MAX_HOPS = 32;
 /** References can multiply without end. Beyond these bounds a value is left for the API to check. */
@@ -68,10 +68,7 @@ export class OpenApi {
         throw problem('is a URL, and nothing is fetched.\nSave that file beside this one, and name it by its path.');
       const [path = '', pointer = ''] = $ref.split('#').map(decodeSegment);
       const home = this.#homes.get(value) ?? resolve(this.#file);
-      const keys = pointer
-        .split('/')
-        .slice(1)
-        .map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
+      const keys = pointer.split('/').slice(1).map(unescapeKey);
       const target = /^($|\/)/.test(pointer)
         ? valueAt(this.#read(path ? resolve(dirname(home), path) : home), keys)
         : undefined;

@@ -75,12 +75,12 @@ export async function inspect(
   const unknown: Reason = { code: 'GRANT_NOT_FOUND', detail: `no grant ${grant} reaches ${name}` };
   const asked = { service: name, level, form: 'disclosure', by, context, purpose };
   const chain = (await tenant.row('grants', grant)) && (await tenant.authority(grant)).chain;
-  const capabilities = chain && capabilitiesAt(chain, service);
   if (!chain) {
     await tenant.record({ type: 'inspection.refused', grant, ...asked, reasonCodes: [unknown.code] });
     return refused([unknown]);
   }
   const demand: Demand = { chain, ...asked };
+  const capabilities = capabilitiesAt(chain, service);
   if (!capabilities) {
     await tenant.commit(settleDemand(demand, [unknown]));
     return refused([unknown]);

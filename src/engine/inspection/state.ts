@@ -1,5 +1,6 @@
 import type { Level } from '../../core/grants/ceiling.ts';
 import { freeze, type SizeLimits } from '../../core/request/freeze.ts';
+import { LATE, within } from '../../util/deadline.ts';
 import { refusal } from '../../util/errors.ts';
 import { SECOND_MS } from '../../util/time.ts';
 import type { DisclosedItem } from './disclosure.ts';
@@ -51,12 +52,10 @@ export async function gatherState(
   const gathered = new Map(Object.keys(PLACES).map((place) => [place, [] as object[]]));
   const { principal, context, level } = query;
   for (const [provider, provide] of Object.entries(providers)) {
-    let timer: NodeJS.Timeout | undefined;
-    const late = new Promise<never>((_, reject) => {
-      timer = setTimeout(reject, TIMEOUT_MS);
-    });
     try {
-      for (const item of await Promise.race([provide({ ...query }), late])) {
+      const items = await within(TIMEOUT_MS, provide({ ...query }));
+      if (items === LATE) throw new Error('it took too long');
+      for (const item of items) {
         const place = item?.principal === principal ? placeOf(item, context) : undefined;
         if (place && PLACES[place] <= level)
           gathered.get(place)?.push({ provider, name: String(item.name), value: item.value ?? null });
@@ -64,8 +63,6 @@ export async function gatherState(
     } catch {
       // Its error could quote anyone's state.
       throw refusal('STATE_UNAVAILABLE', `the state provider "${provider}" failed`);
-    } finally {
-      clearTimeout(timer);
     }
   }
   try {

@@ -10,7 +10,7 @@ import { warn } from '../../util/text.ts';
 import { DAY_MS, MINUTE_MS, SECOND_MS } from '../../util/time.ts';
 import { logSize, readRecords } from '../log.ts';
 import { messageFor } from './message.ts';
-import { ANSWER_WITHIN_MS, Receiver } from './receiver.ts';
+import { ANSWER_WITHIN_MS, posterTo } from './receiver.ts';
 
 /** How many records are searched before their news is stored. */
 const PAGE = 1024;
@@ -32,7 +32,7 @@ const backoffMs = (failures: number): number =>
 
 export class Announcer {
   readonly #tenant: Tenant;
-  readonly #receiver: Receiver;
+  readonly #post: ReturnType<typeof posterTo>;
   readonly #timer: NodeJS.Timeout;
   readonly #stop = new AbortController();
   readonly #sending = new Set<Promise<void>>();
@@ -50,7 +50,7 @@ export class Announcer {
   /** Throws CONFIGURATION_INVALID, so that a process which could not send takes no lease. */
   constructor(tenant: Tenant, webhook: Webhook) {
     this.#tenant = tenant;
-    this.#receiver = new Receiver(webhook);
+    this.#post = posterTo(webhook);
     setMaxListeners(AT_ONCE, this.#stop.signal);
     this.#timer = setInterval(() => this.#tick(), TICK_MS).unref();
     this.#tick();
@@ -135,7 +135,7 @@ export class Announcer {
     const tenant = this.#tenant;
     const { signal } = this.#stop;
     const message = await messageFor(tenant, notice);
-    const failure = message && (await this.#receiver.post(message, signal));
+    const failure = message && (await this.#post(message, signal));
     if (!failure) {
       if (message) this.#problem = undefined;
       return tenant.commit(conclude(notice));

@@ -19,31 +19,24 @@ export interface Failure {
   readonly isGone?: boolean;
 }
 
-/** The other end of a webhook, as Standard Webhooks describes it. */
-export class Receiver {
-  readonly #url: URL;
-  readonly #signers: Signer[];
-
-  /** Reads the environment. Throws CONFIGURATION_INVALID. */
-  constructor({ url, secret }: Webhook) {
-    const parsed = URL.parse(expand(url));
-    if (!parsed || !/^https?:$/.test(parsed.protocol) || parsed.username || parsed.password)
-      throw refusal('CONFIGURATION_INVALID', 'webhook.url must be an http or https URL, without a user or password');
-    const secrets = secret.map(expand);
-    if (!secrets.every(isWebhookSecret)) throw refusal('CONFIGURATION_INVALID', `webhook.secret ${SECRET_FORM}`);
-    this.#url = parsed;
-    this.#signers = secrets.map((each) => new Signer(each));
-  }
+/** The other end of a webhook, as Standard Webhooks describes it. Bad settings throw CONFIGURATION_INVALID. */
+export function posterTo({ url, secret }: Webhook) {
+  const parsed = URL.parse(expand(url));
+  if (!parsed || !/^https?:$/.test(parsed.protocol) || parsed.username || parsed.password)
+    throw refusal('CONFIGURATION_INVALID', 'webhook.url must be an http or https URL, without a user or password');
+  const secrets = secret.map(expand);
+  if (!secrets.every(isWebhookSecret)) throw refusal('CONFIGURATION_INVALID', `webhook.secret ${SECRET_FORM}`);
+  const signers = secrets.map((each) => new Signer(each));
 
   /** One attempt. It follows no redirect, and reads nothing of the answer but its head. */
-  async post({ id, body }: Message, stop: AbortSignal): Promise<Failure | undefined> {
+  return async function post({ id, body }: Message, stop: AbortSignal): Promise<Failure | undefined> {
     const now = new Date();
     const headers = {
       'content-type': 'application/json',
       'user-agent': `procura/${VERSION}`,
       'webhook-id': id,
       'webhook-timestamp': String(Math.floor(now.getTime() / SECOND_MS)),
-      'webhook-signature': this.#signers.map((signer) => signer.sign(id, now, body)).join(' '),
+      'webhook-signature': signers.map((signer) => signer.sign(id, now, body)).join(' '),
     };
     const attempt = new AbortController();
     const abort = () => attempt.abort();
@@ -51,7 +44,7 @@ export class Receiver {
     stop.addEventListener('abort', abort);
     try {
       stop.throwIfAborted();
-      const response = await fetch(this.#url, {
+      const response = await fetch(parsed, {
         method: 'POST',
         headers,
         body,
@@ -70,7 +63,7 @@ export class Receiver {
       clearTimeout(timer);
       stop.removeEventListener('abort', abort);
     }
-  }
+  };
 }
 
 function pauseOf({ status, headers }: Response): number {

@@ -15,7 +15,7 @@ import { within } from '../../util/deadline.ts';
 import { type Reason, refusal } from '../../util/errors.ts';
 import { isObject, type JsonObject, parseJson, stringify } from '../../util/json.ts';
 import { MINUTE_MS, SECOND_MS } from '../../util/time.ts';
-import { Comparison, SIZE } from './compare.ts';
+import { comparisonOf, SIZE } from './compare.ts';
 
 const TIMEOUT_MS = 30 * SECOND_MS;
 const CLOSING_GRACE_MS = 2 * SECOND_MS;
@@ -117,7 +117,7 @@ export class Connection {
       await this.#report(reservation, { ended: 'never_left', reason: reason?.code });
       return outcome;
     };
-    const comparison = new Comparison(tool, args, reserved, askedAtMs);
+    const comparison = comparisonOf(tool, args, reserved, askedAtMs);
     const obliged = {
       decisionId,
       tool,
@@ -128,7 +128,7 @@ export class Connection {
     };
     let reasons = comparison.objections(this.#obligations);
     if (reasons.length === 0)
-      reasons = await meetObligations(this.#obligations, decision.obligations, obliged, comparison.remainingMs);
+      reasons = await meetObligations(this.#obligations, decision.obligations, obliged, comparison.remainingMs());
     if (options.signal?.aborted || this.#isClosed) reasons.push(cancelled);
     if (reasons.length > 0) return stop(refused(decisionId, reasons, false), reasons[0]);
 
@@ -145,10 +145,10 @@ export class Connection {
       idempotencyKey: reserved.idempotencyKey,
       receipt: reserved.receipt,
       timeoutMs: reserved.timeoutMs,
-      hasExpired: !(comparison.remainingMs > 0),
+      hasExpired: !(comparison.remainingMs() > 0),
       isCancelled: this.#isClosed || options.signal?.aborted === true,
       signal: options.signal,
-      isDecided: (outgoing) => comparison.isDecided(outgoing),
+      isDecided: comparison.isDecided,
       recheck: async () => ['SERVICE_UNAVAILABLE'],
       onWait: (giveUp) => this.#stops.set(decisionId, giveUp),
       onLateReply: report,

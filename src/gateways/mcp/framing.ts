@@ -19,14 +19,6 @@ const OUTLINE_LEVELS = 2;
 const MAX_OUTLINE_VALUES = 10_000;
 const EXCERPT_CHARACTERS = 2048;
 
-/** What is known of a message that was not read. */
-interface Unread {
-  readonly id: string | number | undefined;
-  readonly method: string | undefined;
-  /** The tool, if it is named ahead of its arguments. */
-  readonly name: string | undefined;
-}
-
 /**
  * Reads a stream line by line. A line past `maxBytes` is dropped as it arrives, so memory stays bounded.
  * If `wait` gives a promise after a chunk, the next is not read before that resolves.
@@ -61,12 +53,13 @@ export function readLines(
 }
 
 /** Finds what it can in a message's excerpt, only so that a refusal can be addressed and recorded. */
-export function readExcerpt(excerpt: Excerpt): Unread {
+export function readExcerpt(excerpt: Excerpt) {
   const outer = outerMembers(excerpt);
   const id = /"id"\s*:\s*(-?(?:0|[1-9]\d{0,14})(?![\d.])|"[ !#-[\]-~]{0,256}")/.exec(outer)?.[1];
   return {
-    id: id && JSON.parse(id),
+    id: (id && JSON.parse(id)) as string | number | undefined,
     method: /"method"\s*:\s*"([\w/]{1,64})"/.exec(outer)?.[1],
+    /** The tool, if it is named ahead of its arguments. */
     name: /"params"\s*:\s*\{\s*"name"\s*:\s*"([\w./-]{1,128})"/.exec(excerpt.head)?.[1],
   };
 }

@@ -1,6 +1,6 @@
 import type { Chain } from '../../core/grants/chain.ts';
 import { couldCover } from '../../core/grants/covers.ts';
-import { matches } from '../../core/grants/resource.ts';
+import { matches, type Pattern } from '../../core/grants/resource.ts';
 import { boundOfLists, couldReach } from '../../engine/outside-calls.ts';
 import { isList, isObject, type JsonObject } from '../../util/json.ts';
 import { olderTool } from './bridge/translate.ts';
@@ -20,35 +20,23 @@ const resourcesBy =
       ? item
       : undefined;
 
+const tools: Filter = async (item, chain, { service, catalogue }) => {
+  const tool = typeof item.name === 'string' ? service.tools.get(item.name) : undefined;
+  return tool && (!chain || couldCover(chain, tool)) ? (await catalogue.learn(tool, item))?.definition : undefined;
+};
+
+const prompts: Filter = (item, chain, { service, operations }) => {
+  const resource = ['mcp:', service.name, 'prompts', String(item.name)];
+  const reachable = [(pattern: Pattern) => matches(pattern, resource)];
+  return !chain || couldCover(chain, { ...operations.prompt, reachable }) ? item : undefined;
+};
+
 /** For each list, the field that holds it and what the agent is shown of one item. */
 const LISTS = new Map<string, [field: string, filter: Filter]>([
-  [
-    'tools/list',
-    [
-      'tools',
-      async (item, chain, { service, catalogue }) => {
-        const tool = typeof item.name === 'string' ? service.tools.get(item.name) : undefined;
-        return tool && (!chain || couldCover(chain, tool))
-          ? (await catalogue.learn(tool, item))?.definition
-          : undefined;
-      },
-    ],
-  ],
+  ['tools/list', ['tools', tools]],
   ['resources/list', ['resources', resourcesBy('uri')]],
   ['resources/templates/list', ['resourceTemplates', resourcesBy('uriTemplate')]],
-  [
-    'prompts/list',
-    [
-      'prompts',
-      (item, chain, { service, operations }) => {
-        const resource = ['mcp:', service.name, 'prompts', String(item.name)];
-        return !chain ||
-          couldCover(chain, { ...operations.prompt, reachable: [(pattern) => matches(pattern, resource)] })
-          ? item
-          : undefined;
-      },
-    ],
-  ],
+  ['prompts/list', ['prompts', prompts]],
 ]);
 
 export const isListing = (method: string): boolean => LISTS.has(method);

@@ -9,26 +9,18 @@ import { connectorOf } from './connect.ts';
 import { ErrorCode, encode, errorText, objectAt } from './jsonrpc.ts';
 import { Upstream } from './upstream.ts';
 
-/** What a server offers. */
-interface Survey {
-  readonly tools: Map<string, JsonObject>;
-  readonly capabilities: JsonObject;
-  /** The URIs and templates on the first page of each list of resources. */
-  readonly uris: readonly string[];
-  readonly askedForRoots: boolean;
-}
-
 /** Lists the tools of a server of either generation, in that generation's own words. */
 export const probe = (service: Service, tenant: Tenant): Promise<Map<string, JsonObject>> =>
   withServer(service, tenant.config, tenant.signers.token, ({ upstream, envelope }) => listTools(upstream, envelope));
 
 /** The same and more, of a server that is not configured yet. It needs no store. */
-export const survey = (service: Service, config: Config): Promise<Survey> =>
+export const survey = (service: Service, config: Config) =>
   withServer(service, config, undefined, async ({ upstream, envelope, greeting, asked }) => {
     const tools = await listTools(upstream, envelope);
     const optional = (method: string) => upstream.call(method, envelope).catch((): JsonObject => ({}));
     const capabilities = objectAt(greeting ?? (await optional('server/discover')), 'capabilities') ?? {};
     const pages = capabilities.resources ? [optional('resources/list'), optional('resources/templates/list')] : [];
+    // Only the first page of each list of resources is read.
     const uris = (await Promise.all(pages))
       .flatMap((page) => page.resources ?? page.resourceTemplates ?? [])
       .map((item) => (isObject(item) ? (item.uri ?? item.uriTemplate) : undefined))

@@ -24,59 +24,9 @@
  *
  * A person without the approver's role can show, answer and revoke only the approvals that name them.
  */
-import type {
-  PublicKeyCredentialCreationOptionsJSON,
-  PublicKeyCredentialRequestOptionsJSON,
-} from '@simplewebauthn/server';
 
 export const SESSION_HEADER = 'procura-session';
 export const TENANT_HEADER = 'procura-tenant';
 
-export type ConsoleRole = 'approver' | 'operator' | 'auditor';
-
-/** `link` is always there. */
-export type LoginMethod = 'link' | 'oidc';
-
 /** The provider could not be reached; it or its answer was refused; the attempt is too old; no tenant admits the person. */
 export type LoginError = 'unavailable' | 'refused' | 'expired' | 'no_access';
-
-export interface Login {
-  token: string;
-}
-
-export interface Anonymous {
-  authenticated: false;
-  methods: LoginMethod[];
-}
-
-export interface Session {
-  authenticated: true;
-  /** The person, as grants, rules and evidence name them. */
-  id: string;
-  /** False for an account of the operating system, which satisfies no rule about who answers. */
-  verified: boolean;
-  tenant: string;
-  /** In this tenant. A principal may have none. */
-  roles: ConsoleRole[];
-  /** Every tenant that TENANT_HEADER may name, this one included. */
-  tenants: string[];
-  observe: boolean;
-  passkeys: Passkey[];
-  expiresAt: string;
-}
-
-export interface Passkey {
-  id: string;
-  name: string;
-  createdAt: string;
-  lastUsedAt?: string | undefined;
-}
-
-export type AssertionOptions = PublicKeyCredentialRequestOptionsJSON;
-
-export interface Enrolment {
-  /** Gives `credential`. */
-  create: PublicKeyCredentialCreationOptionsJSON;
-  /** Gives `confirmation`, which a person who has a passkey already must add. */
-  confirm?: AssertionOptions | undefined;
-}

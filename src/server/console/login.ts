@@ -1,11 +1,39 @@
+import type { FastifyRequest } from 'fastify';
 import * as z from 'zod';
 import { strict } from '../../util/fields.ts';
 import { formatInstant } from '../../util/time.ts';
 import { invalidToken } from '../identity/error.ts';
 import { isVerified, tenantsOf } from '../identity/people.ts';
+import type { Site } from '../site.ts';
 import { anyone, route } from '../v1/route.ts';
-import type { Anonymous, ConsoleRole, Login, Session } from './contract.ts';
 import { enrolledBy, shown } from './passkeys.ts';
+
+export type Login = { token: string };
+export type Session = Extract<Awaited<ReturnType<typeof describeSession>>, { authenticated: true }>;
+export type Anonymous = Exclude<Awaited<ReturnType<typeof describeSession>>, Session>;
+
+async function describeSession(site: Site, request: FastifyRequest) {
+  const session = await site.sessionOf(request);
+  const tenants = session ? tenantsOf(site.config, session.person) : [];
+  if (!session || tenants.length === 0)
+    return { authenticated: false, methods: site.config.console.oidc ? ['link', 'oidc'] : ['link'] } as const;
+  const who = await site.person(request);
+  const { operator, engine } = who;
+  return {
+    authenticated: true as const,
+    id: operator.id,
+    /** False for an account of the operating system, which satisfies no rule about who answers. */
+    verified: isVerified(operator.id),
+    tenant: engine.config.tenant,
+    /** In this tenant. A principal may have none. */
+    roles: operator.roles,
+    /** Every tenant that TENANT_HEADER may name, this one included. */
+    tenants,
+    observe: engine.config.observe,
+    passkeys: (await enrolledBy(who)).map(shown),
+    expiresAt: formatInstant(session.dueAtMs),
+  };
+}
 
 export const LOGIN = [
   /** Trade the secret of a one-time link for a session. */
@@ -27,25 +55,7 @@ export const LOGIN = [
   /** Say who is logged in, or how to log in. */
   route('GET /console/api/session', {
     gate: anyone,
-    async handle({ site, reply: { request } }): Promise<Session | Anonymous> {
-      const session = await site.sessionOf(request);
-      const tenants = session ? tenantsOf(site.config, session.person) : [];
-      if (!session || tenants.length === 0)
-        return { authenticated: false, methods: site.config.console.oidc ? ['link', 'oidc'] : ['link'] };
-      const who = await site.person(request);
-      const { operator, engine } = who;
-      return {
-        authenticated: true,
-        id: operator.id,
-        verified: isVerified(operator.id),
-        tenant: engine.config.tenant,
-        roles: operator.roles as ConsoleRole[],
-        tenants,
-        observe: engine.config.observe,
-        passkeys: (await enrolledBy(who)).map(shown),
-        expiresAt: formatInstant(session.dueAtMs),
-      };
-    },
+    handle: ({ site, reply }) => describeSession(site, reply.request),
   }),
   /** End the session, on every replica. */
   route('POST /console/api/logout', {

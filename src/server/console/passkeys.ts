@@ -9,17 +9,26 @@ import { assertion, Ceremonies, registration } from '../identity/ceremonies.ts';
 import type { PersonCaller } from '../identity/people.ts';
 import { HttpError } from '../problem.ts';
 import { type Asked, person, route } from '../v1/route.ts';
-import type { AssertionOptions, Enrolment, Passkey } from './contract.ts';
 
 const FRESH_LOGIN_MS = 15 * MINUTE_MS;
 const COMMON = { gate: person, maxBodyBytes: 65_536 };
 
 type Asking = Pick<Asked<PersonCaller>, 'who' | 'site' | 'reply'>;
 
+export type Passkey = ReturnType<typeof shown>;
+export type AssertionOptions = Awaited<ReturnType<Ceremonies['requestOptions']>>;
+
+export interface Enrolment {
+  /** Gives `credential`. */
+  create: Awaited<ReturnType<Ceremonies['creationOptions']>>;
+  /** Gives `confirmation`, which a person who has a passkey already must add. */
+  confirm?: AssertionOptions | undefined;
+}
+
 export const enrolledBy = async ({ engine, operator }: PersonCaller): Promise<PasskeyRow[]> =>
   (await engine.tenant.rows(passkeysOf(operator.id))).sort((a, b) => a.addedAtSeq - b.addedAtSeq);
 
-export const shown = ({ id, name, createdAtMs, lastUsedAtMs }: PasskeyRow): Passkey => ({
+export const shown = ({ id, name, createdAtMs, lastUsedAtMs }: PasskeyRow) => ({
   id,
   name,
   createdAt: formatInstant(createdAtMs),

@@ -68,12 +68,9 @@ export async function recordIfEnded({ engine, access, options }: Caller): Promis
 
 const anotherAudience = () => invalidToken('the token is for another audience');
 
-interface Credential {
-  readonly scheme: string;
-  readonly token: string;
-}
+type Credential = ReturnType<typeof credentialOf>;
 
-export function credentialOf(authorization: string | undefined): Credential {
+export function credentialOf(authorization: string | undefined) {
   const [, scheme, token] = /^(bearer|dpop) +([\w.~+/-]+=*)$/i.exec(authorization ?? '') ?? [];
   // RFC 6750 gives no error code to a request that did not try.
   if (!scheme || !token) throw new OAuthError('', 'this route needs an access token', 401);

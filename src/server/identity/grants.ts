@@ -8,11 +8,6 @@ import { type HolderEntry, holderKey } from '../../ledger/rows.ts';
 const FEW = 16;
 const MANY = 256;
 
-interface Entries {
-  readonly inForce: readonly HolderEntry[];
-  readonly ended: readonly HolderEntry[];
-}
-
 const grantOf = ({ path }: HolderEntry) => path.at(-1) as string;
 
 /** The ids of the grants in force that an actor holds, for one principal or for any. Of several, it gives two at least. */
@@ -32,7 +27,7 @@ export async function lastEndedGrant(tenant: Tenant, actor: string, principal?: 
   return newestGrant(tenant, (await someEntries(tenant, holderKey(actor, principal), FEW)).ended);
 }
 
-async function someEntries(tenant: Tenant, holder: string, limit: number): Promise<Entries> {
+async function someEntries(tenant: Tenant, holder: string, limit: number) {
   const read = { table: 'holdings', by: 'prefix', key: holder, limit } as const;
   const entries = await tenant.rows(read);
   const ids = [...new Set(entries.flatMap(({ path }) => path))];

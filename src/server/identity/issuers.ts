@@ -208,7 +208,7 @@ async function keysOf(url: string, { jwks }: Issuer, ask: Ask): Promise<JWTVerif
   });
 }
 
-async function documentIn({ body }: Response): Promise<unknown> {
+async function documentIn<Document>({ body }: Response): Promise<Document> {
   const bytes = await readAtMost(body, MAX_DOCUMENT_BYTES);
   if (!bytes) throw new Error("the issuer's answer is too large");
   return JSON.parse(new TextDecoder().decode(bytes));
@@ -217,7 +217,7 @@ async function documentIn({ body }: Response): Promise<unknown> {
 /** A SPIFFE bundle is a JWK Set whose token keys have a `use` of their own. */
 async function fetchKeys(address: string, options: RequestInit): Promise<Response> {
   const response = await fetch(address, options);
-  const { keys } = (await documentIn(response)) as { keys: { use?: string }[] };
+  const { keys } = await documentIn<{ keys: { use?: string }[] }>(response);
   if (!response.ok) throw new Error('the issuer answered with an error');
   return Response.json({ keys: keys.map((key) => (key.use === 'jwt-svid' ? { ...key, use: 'sig' } : key)) });
 }
@@ -231,9 +231,7 @@ async function discover(issuer: string): Promise<string> {
     `${origin}/.well-known/oauth-authorization-server${path}`,
   ]) {
     const response = await fetch(address, { redirect: 'manual', signal: AbortSignal.timeout(FETCH_TIMEOUT_MS) });
-    const metadata = (await documentIn(response).catch(() => undefined)) as
-      | { issuer?: string; jwks_uri?: string }
-      | undefined;
+    const metadata = await documentIn<{ issuer?: string; jwks_uri?: string }>(response).catch(() => undefined);
     if (response.ok && metadata?.issuer === issuer && metadata.jwks_uri && isProtected(metadata.jwks_uri))
       return metadata.jwks_uri;
   }

@@ -11,7 +11,7 @@ import { isName } from '../../util/text.ts';
 import { GRANT_DETAIL, serviceOf } from './access.ts';
 import { type Authenticator, type Caller, revocationId, unlessOutage } from './authenticator.ts';
 import { type Client, verifyAssertion } from './clients.ts';
-import { OAuthError } from './error.ts';
+import { invalidRequest, OAuthError } from './error.ts';
 import { grantsInForce, lastEndedGrant } from './grants.ts';
 import { recordRefusal } from './refusals.ts';
 import type { Tenants } from './tenants.ts';
@@ -49,8 +49,7 @@ export async function logIn(request: TokenRequest): Promise<Granted> {
   const { identifier, ...rest } = detailOf(parameters);
   if (Object.keys(rest).length > 0) throw badDetails('a login only names its grant; exchange the token to narrow it');
   const context = parameters.get('context');
-  if (context !== undefined && !isName(context))
-    throw new OAuthError('invalid_request', 'the context is not a valid name');
+  if (context !== undefined && !isName(context)) throw invalidRequest('the context is not a valid name');
   const chain = await heldChain(engine, identifier ?? (await onlyGrant(client)), agent.id);
   // A new context has seen nothing, so an agent that could name one could shed what rules remember of it.
   if (context !== undefined && context !== chain.leaf.statement.authority_context_id && !agent.namesContexts) {
@@ -92,10 +91,10 @@ export async function exchange(
   const subject = await subjectOf(request, authenticator);
   const { access, engine, options, authentication } = subject;
   if (![undefined, ACCESS_TOKEN, JWT].includes(parameters.get('requested_token_type'))) {
-    throw new OAuthError('invalid_request', 'only access tokens are issued');
+    throw invalidRequest('only access tokens are issued');
   }
   if ((parameters.get('context') ?? options.context) !== options.context)
-    throw new OAuthError('invalid_request', "an exchange keeps the subject token's context, so it cannot name another");
+    throw invalidRequest("an exchange keeps the subject token's context, so it cannot name another");
   const granted = {
     audience: audienceOf(request, access.services),
     context: options.context,
@@ -111,8 +110,7 @@ export async function exchange(
   const { identifier, ...draft } = detailOf(parameters);
   const actorToken = parameters.get('actor_token');
   if (actorToken === undefined) {
-    if (parameters.has('actor_token_type'))
-      throw new OAuthError('invalid_request', 'actor_token_type needs an actor_token');
+    if (parameters.has('actor_token_type')) throw invalidRequest('actor_token_type needs an actor_token');
     if (Object.keys(draft).length > 0 || (identifier ?? options.grant) !== options.grant) {
       throw badDetails('another grant needs the actor_token of the agent that is to hold it');
     }
@@ -122,8 +120,7 @@ export async function exchange(
   const isJwt = parameters.get('actor_token_type') === JWT;
   const delegate = isJwt ? await verifyAssertion(tenants, actorToken, origin, client.clientId) : undefined;
   if (delegate?.engine.config.tenant !== engine.config.tenant) {
-    throw new OAuthError(
-      'invalid_request',
+    throw invalidRequest(
       `the actor_token must be a fresh assertion by an agent of this tenant, of the type ${JWT}, with this client's id as its delegator claim`,
     );
   }
@@ -150,17 +147,14 @@ export async function exchange(
 function lineageOf({ access, engine }: Caller, subjectToken: string): string[] {
   const most = engine.config.limits.chainDepth + SPARE_EXCHANGES;
   if (access.exchangedFrom.length < most) return [...access.exchangedFrom, revocationId(subjectToken)];
-  throw new OAuthError(
-    'invalid_request',
-    `at most ${most} exchanges may follow one another. Exchange an earlier token, or log in again`,
-  );
+  throw invalidRequest(`at most ${most} exchanges may follow one another. Exchange an earlier token, or log in again`);
 }
 
 async function subjectOf(
   { client, parameters, origin, provenKey }: TokenRequest,
   authenticator: Authenticator,
 ): Promise<Caller> {
-  const refused = (why: string) => new OAuthError('invalid_request', `the subject_token is refused: ${why}`);
+  const refused = (why: string) => invalidRequest(`the subject_token is refused: ${why}`);
   if (![ACCESS_TOKEN, JWT].includes(parameters.get('subject_token_type') ?? ''))
     throw refused(`its type must be ${ACCESS_TOKEN}`);
   const subject = await authenticator.token(parameters.get('subject_token') ?? '', origin).catch((error: unknown) => {

@@ -33,7 +33,10 @@ export class ProviderOutage extends Error {}
 
 export class Provider {
   readonly #settings: Oidc;
-  readonly #agentIssuers: readonly Issuer[];
+  /** The claims by which agents' tokens name people. */
+  readonly #principalClaims: string[];
+  /** The claims that hold aliases. */
+  readonly #aliasClaims: string[];
   readonly #issuer: string;
   readonly #clientId: string;
   readonly #secret: string | undefined;
@@ -41,7 +44,8 @@ export class Provider {
 
   constructor(settings: Oidc, agentIssuers: readonly Issuer[]) {
     this.#settings = settings;
-    this.#agentIssuers = agentIssuers;
+    this.#principalClaims = agentIssuers.flatMap((issuer) => principalClaim(issuer) ?? []);
+    this.#aliasClaims = [...new Set([...Object.keys(ALIASES), ...this.#principalClaims])];
     this.#issuer = expand(settings.issuer);
     this.#clientId = expand(settings.client_id);
     this.#secret = settings.client_secret && expand(settings.client_secret);
@@ -85,7 +89,7 @@ export class Provider {
     const needed = [
       ...Array.from(this.#settings.person.matchAll(CLAIM), ([, name]) => name),
       this.#settings.groups,
-      ...aliasClaims(this.#agentIssuers).filter((name) => isInScope(name, scopes)),
+      ...this.#aliasClaims.filter((name) => isInScope(name, scopes)),
     ];
     const isLacking = needed.some((name) => claimIn(signed as JsonObject, name as string) === undefined);
     if (isLacking && configuration.serverMetadata().userinfo_endpoint) {
@@ -103,12 +107,14 @@ export class Provider {
   /** A provider may refuse a login that asks for a scope which it does not have. */
   #scopesAt(configuration: client.Configuration): string[] {
     const { scopes_supported: offered = [] } = configuration.serverMetadata();
-    const forAliases = aliasScopes(this.#agentIssuers).filter((scope) => offered.includes(scope));
+    // Even a token's `sub` may be the ID token's `email`, as at Okta.
+    const wanted = this.#principalClaims.length > 0 ? Object.values(ALIASES) : [];
+    const forAliases = wanted.filter((scope) => offered.includes(scope));
     return [...new Set(['openid', ...this.#settings.scopes, ...forAliases])];
   }
 
   #aliasesIn(sources: readonly JsonObject[]): string[] {
-    const values = aliasClaims(this.#agentIssuers).flatMap((name) => sources.map((claims) => claimIn(claims, name)));
+    const values = this.#aliasClaims.flatMap((name) => sources.map((claims) => claimIn(claims, name)));
     return [...new Set(values.filter(isName))];
   }
 
@@ -198,17 +204,6 @@ function explained(error: unknown): never {
   const { cause } = error as Error;
   throw cause instanceof ProviderOutage ? cause : new Error(describe(error));
 }
-
-const principalClaims = (issuers: readonly Issuer[]) => issuers.flatMap((issuer) => principalClaim(issuer) ?? []);
-
-/** The claims that hold aliases. */
-const aliasClaims = (issuers: readonly Issuer[]): string[] => [
-  ...new Set([...Object.keys(ALIASES), ...principalClaims(issuers)]),
-];
-
-/** The scopes to ask for them. Even a token's `sub` may be the ID token's `email`, as at Okta. */
-const aliasScopes = (issuers: readonly Issuer[]): string[] =>
-  principalClaims(issuers).length > 0 ? Object.values(ALIASES) : [];
 
 /** Whether a login with these scopes can be expected to give the claim. */
 const isInScope = (claim: string, scopes: readonly string[]): boolean =>

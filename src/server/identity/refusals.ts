@@ -2,6 +2,7 @@
  * The evidence that an agent went on after its access had ended, where that gets no further than authentication.
  * Only an authentic credential leads here, so a stranger writes nothing.
  */
+
 import { outOfForce } from '../../core/grants/chain.ts';
 import { partiesOf } from '../../core/records/record.ts';
 import type { Engine } from '../../engine/engine.ts';
@@ -9,17 +10,12 @@ import type { Authority } from '../../ledger/force.ts';
 import { isNews, noteRefusal } from '../../ledger/refusals.ts';
 import { codesOf, type Reason } from '../../util/errors.ts';
 import { digest } from '../../util/json.ts';
-
-/** Whose credential it was. */
-interface Holder {
-  readonly actor: string;
-  readonly principal?: string | undefined;
-}
+import type { Access } from './access.ts';
 
 /** Records the refusal of a credential, for what has ended: its grant, and with `ended` the credential itself. */
 export async function recordRefusal(
   { tenant }: Engine,
-  { actor, principal }: Holder,
+  { actor, principal }: Pick<Access, 'actor'> & Partial<Pick<Access, 'principal'>>,
   authority: Authority | undefined,
   ended?: Reason,
 ): Promise<void> {

@@ -7,6 +7,7 @@ import { Tenant } from '../../deployment/tenant.ts';
 import { Engine } from '../../engine/engine.ts';
 import type { Read } from '../../ledger/books.ts';
 import type { Table, Tables } from '../../ledger/rows.ts';
+import { getOrInsert } from '../../util/cache.ts';
 import { ProcuraError, refusal } from '../../util/errors.ts';
 import { FollowedFile, readContent } from '../../util/files.ts';
 import { warn } from '../../util/text.ts';
@@ -80,16 +81,11 @@ export class Tenants {
     return entry;
   }
 
-  /** Tenants with the same policy file follow it together. */
-  #policyOf({ policy, folder }: Config): PolicySource {
-    const source = this.#policies.get(policy) ?? policySource(policy, folder);
-    this.#policies.set(policy, source);
-    return source;
-  }
-
   #start(config: Config): Engine {
-    const policy = config.bundleKeys ? undefined : this.#policyOf(config);
-    const engine = new Engine(new Tenant(config, this.deployment), {}, policy);
+    const { bundleKeys, policy, folder } = config;
+    // Tenants with the same policy file follow it together.
+    const source = bundleKeys ? undefined : getOrInsert(this.#policies, policy, () => policySource(policy, folder));
+    const engine = new Engine(new Tenant(config, this.deployment), {}, source);
     engine.background.startWebhook();
     this.#open.add(engine);
     this.onOpen(engine);

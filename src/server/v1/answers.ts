@@ -43,7 +43,7 @@ async function confirmation(ceremonies: Ceremonies, given: z.output<typeof asser
   return { use, recorded: { v: 1, id, added, origin: ceremonies.origin, ...signed } as const };
 }
 
-/** Gives what a passkey must sign to approve this request on these terms. It is the console's own, not a part of `/v1`. */
+/** Gives what a passkey must sign to approve this request on these terms. It is not a part of `/v1`. */
 export const CHALLENGE = route('POST /console/api/approvals/{id}/challenge', {
   gate: person,
   body: strict({ digest: z.string(), standing: standingOptions.optional() }),

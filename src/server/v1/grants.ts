@@ -20,6 +20,27 @@ export const by = <Options extends object>({ operator }: OperatorCaller, options
   by: operator.id,
 });
 
+const changeRoute = (verb: 'revoke' | 'suspend' | 'resume', summary: string, response: z.ZodType) =>
+  route(`POST /v1/grants/{id}/${verb}`, {
+    gate: changer,
+    summary,
+    body: why,
+    response,
+    handle: ({ who, id, body }) => grantsOf(who)[verb](id, by(who, body)),
+  });
+
+const blockRoute = (role: 'principal' | 'actor', verb: 'block' | 'unblock', summary: string, status: string) =>
+  route(`POST /v1/${role}s/{id}/${verb}`, {
+    gate: changer,
+    summary,
+    body: why,
+    response: statusOf(status),
+    async handle({ who, id, body }) {
+      await new Blocks(who.engine.tenant, role)[verb](id, by(who, body));
+      return { id, status };
+    },
+  });
+
 export const GRANTS = [
   route('GET /v1/grants', {
     gate: overseer,
@@ -54,21 +75,9 @@ export const GRANTS = [
     response: statement,
     handle: ({ who, id, body }) => grantsOf(who).delegate(id, body, by(who, {})),
   }),
-  ...(
-    [
-      ['revoke', 'Revoke a grant and its descendants.', reach],
-      ['suspend', 'Suspend a grant and its descendants.', reach],
-      ['resume', 'End a suspension.', statement],
-    ] as const
-  ).map(([verb, summary, response]) =>
-    route(`POST /v1/grants/{id}/${verb}`, {
-      gate: changer,
-      summary,
-      body: why,
-      response,
-      handle: ({ who, id, body }) => grantsOf(who)[verb](id, by(who, body)),
-    }),
-  ),
+  changeRoute('revoke', 'Revoke a grant and its descendants.', reach),
+  changeRoute('suspend', 'Suspend a grant and its descendants.', reach),
+  changeRoute('resume', 'End a suspension.', statement),
   route('POST /v1/grants/{id}/renew', {
     gate: changer,
     summary: "Move a grant's expiry.",
@@ -83,23 +92,8 @@ export const GRANTS = [
     response: reach,
     handle: ({ who, id, body }) => grantsOf(who).revoke({ actor: id }, by(who, body)),
   }),
-  ...(['principal', 'actor'] as const).flatMap((role) =>
-    (
-      [
-        ['block', `Refuse every call whose chain has this ${role}.`, 'blocked'],
-        ['unblock', 'End a block.', 'active'],
-      ] as const
-    ).map(([verb, summary, status]) =>
-      route(`POST /v1/${role}s/{id}/${verb}`, {
-        gate: changer,
-        summary,
-        body: why,
-        response: statusOf(status),
-        async handle({ who, id, body }) {
-          await new Blocks(who.engine.tenant, role)[verb](id, by(who, body));
-          return { id, status };
-        },
-      }),
-    ),
-  ),
+  ...(['principal', 'actor'] as const).flatMap((role) => [
+    blockRoute(role, 'block', `Refuse every call whose chain has this ${role}.`, 'blocked'),
+    blockRoute(role, 'unblock', 'End a block.', 'active'),
+  ]),
 ];

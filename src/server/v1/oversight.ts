@@ -19,6 +19,15 @@ import { by } from './grants.ts';
 import { operator, route } from './route.ts';
 import { approval, disclosure, explanation, hold, page } from './schemas.ts';
 
+const holdRoute = (verb: 'commit' | 'release', summary: string) =>
+  route(`POST /v1/holds/{id}/${verb}`, {
+    summary,
+    gate: operator('operator'),
+    body: strict({ reason: z.string() }),
+    response: hold,
+    handle: ({ who, id, body }) => new Holds(who.engine.tenant)[verb](id, by(who, body)),
+  });
+
 export const OVERSIGHT = [
   route('GET /v1/approvals', {
     summary: 'List the pending approvals, with secret arguments redacted.',
@@ -33,20 +42,8 @@ export const OVERSIGHT = [
     response: z.array(hold),
     handle: ({ who }) => new Holds(who.engine.tenant).list(),
   }),
-  ...(
-    [
-      ['commit', 'Say that a held call took effect.'],
-      ['release', 'Say that a held call had no effect.'],
-    ] as const
-  ).map(([verb, summary]) =>
-    route(`POST /v1/holds/{id}/${verb}`, {
-      summary,
-      gate: operator('operator'),
-      body: strict({ reason: z.string() }),
-      response: hold,
-      handle: ({ who, id, body }) => new Holds(who.engine.tenant)[verb](id, by(who, body)),
-    }),
-  ),
+  holdRoute('commit', 'Say that a held call took effect.'),
+  holdRoute('release', 'Say that a held call had no effect.'),
   route('GET /v1/evidence', {
     summary: "Read a page of the tenant's records, oldest first.",
     gate: operator('operator', 'auditor'),

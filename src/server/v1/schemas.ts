@@ -150,5 +150,4 @@ export const explanation = object({
   usage,
 });
 
-export const statusOf = <const Status extends string>(...statuses: [Status, ...Status[]]) =>
-  object({ status: z.enum(statuses) });
+export const statusOf = (status: string) => object({ status: z.enum([status]) });

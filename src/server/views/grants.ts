@@ -122,7 +122,7 @@ export async function revokeGrant(tenant: Tenant, viewer: Viewer, id: string, re
   return stop(tenant, [grant], (target) => revoke(target, change));
 }
 
-/** Issues or delegates a draft on a copy of the books, and describes what came of it. An id that it chooses is not kept. */
+/** Issues or delegates a draft on a copy of the books, and describes what came of it. No id is kept. */
 export async function draftPreview(tenant: Tenant, viewer: Viewer, draft: object, parentId?: string) {
   const { config } = tenant;
   const issuing = { id: `g-${randomUUID().slice(-12)}`, author: changeOf({ by: viewer.id }) };

@@ -110,8 +110,8 @@ export class PostgresStore implements Store {
     return { nowMs, nextSeq, history: history ?? undefined, found, rows: read };
   }
 
-  #query(query: pg.QueryConfig): Promise<QueryResult> {
-    return this.#connections.use(this.#timeoutMs, ({ client }) => client.query(query));
+  #query(query: string | pg.QueryConfig, values?: unknown[]): Promise<QueryResult> {
+    return this.#connections.use(this.#timeoutMs, ({ client }) => client.query(query, values));
   }
 
   async read(tenant: string, reads: readonly Read[]): Promise<Snapshot['rows']> {
@@ -124,7 +124,7 @@ export class PostgresStore implements Store {
         SELECT seq, body, sum(octet_length(body)) OVER (ORDER BY seq) AS through FROM procura.evidence
         WHERE tenant = $1 AND seq >= $2 AND seq < $3
       ) AS lines WHERE through - octet_length(body) < ${PAGE_BYTES} ORDER BY seq`;
-    const { rows } = await this.#query({ text, values: [tenant, start, end, containing] });
+    const { rows } = await this.#query(text, [tenant, start, end, containing]);
     const last = rows.at(-1);
     return {
       lines: rows.flatMap(({ body }) => body ?? []),
@@ -134,28 +134,24 @@ export class PostgresStore implements Store {
 
   async logSize(tenant: string): Promise<number> {
     const text = 'SELECT coalesce(max(seq) + 1, 0) AS size FROM procura.evidence WHERE tenant = $1';
-    return Number((await this.#query({ text, values: [tenant] })).rows[0].size);
+    return Number((await this.#query(text, [tenant])).rows[0].size);
   }
 
   async setting(key: string, initial?: string): Promise<string | undefined> {
     if (initial !== undefined) {
-      await this.#query({
-        text: 'INSERT INTO procura.settings VALUES ($1, $2) ON CONFLICT DO NOTHING',
-        values: [key, initial],
-      });
+      await this.#query('INSERT INTO procura.settings VALUES ($1, $2) ON CONFLICT DO NOTHING', [key, initial]);
     }
-    return (await this.#query({ text: 'SELECT value FROM procura.settings WHERE id = $1', values: [key] })).rows[0]
-      ?.value;
+    return (await this.#query('SELECT value FROM procura.settings WHERE id = $1', [key])).rows[0]?.value;
   }
 
   async replaceSetting(key: string, old: string | undefined, value: string): Promise<boolean> {
     const text = `INSERT INTO procura.settings VALUES ($1, $2)
       ON CONFLICT (id) DO UPDATE SET value = excluded.value WHERE settings.value = $3`;
-    return (await this.#query({ text, values: [key, value, old] })).rowCount === 1;
+    return (await this.#query(text, [key, value, old])).rowCount === 1;
   }
 
   async tenants(): Promise<string[]> {
-    return (await this.#query({ text: everyTenant(DIALECT) })).rows.map(({ name }) => name);
+    return (await this.#query(everyTenant(DIALECT))).rows.map(({ name }) => name);
   }
 
   async register(): Promise<string> {
@@ -166,10 +162,10 @@ export class PostgresStore implements Store {
   async departed(processes: readonly string[]): Promise<string[]> {
     const others = processes.filter((id) => id !== this.#presence.id);
     if (others.length === 0) return [];
-    const { rows } = await this.#query({
-      text: 'SELECT id FROM unnest($1::text[], $2::bigint[]) AS process (id, key) WHERE pg_try_advisory_xact_lock_shared(key)',
-      values: [others, others.map((id) => String(lockKey('process', id)))],
-    });
+    const { rows } = await this.#query(
+      'SELECT id FROM unnest($1::text[], $2::bigint[]) AS process (id, key) WHERE pg_try_advisory_xact_lock_shared(key)',
+      [others, others.map((id) => String(lockKey('process', id)))],
+    );
     return rows.map(({ id }) => id);
   }
 

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import type { QueryConfig } from 'pg';
 import type { Dialect } from '../migrations.ts';
-import { type Changes, PAGE_BYTES, type Read } from '../rows.ts';
+import { type Changes, PAGE_BYTES, type Read, type StoredRow } from '../rows.ts';
 import { DUE_BATCH, HISTORY, PROBED_LENGTH, type Probe } from '../store.ts';
 
 /** Keys compare as bytes, so that no change to the system's collations can corrupt an index. */
@@ -89,18 +89,14 @@ export function select(
   const parts = Array.from(groups.values(), (group) => {
     const read = group[0] as Read;
     const { table } = read;
-    const keys = () =>
-      bind(
-        group.map((each) => ('key' in each ? each.key : '')),
-        'text[]',
-      );
+    const wanted = group.map((each) => ('key' in each ? each.key : ''));
     switch (read.by) {
       case 'id':
       case 'lookup':
-        return `(SELECT '${table}', body FROM ${byKeys(table, read.by, keys(), 'body')})`;
+        return `(SELECT '${table}', body FROM ${byKeys(table, read.by, bind(wanted, 'text[]'), 'body')})`;
       case 'prefix':
       case 'after':
-        return `(SELECT '${table}', body FROM ${byRanges(table, read.by, keys(), read.limit)})`;
+        return `(SELECT '${table}', body FROM ${byRanges(table, read.by, bind(wanted, 'text[]'), read.limit)})`;
       default:
         return `(SELECT '${table}', body FROM procura.${table} WHERE tenant = $1 ${CONDITIONS[read.by]})`;
     }
@@ -132,13 +128,13 @@ export function write(tenant: string, { puts, removals, records }: Changes, next
     steps.push(`DELETE FROM procura.${table} WHERE ctid = ANY(${places})`);
   }
   for (const [table, rows] of grouped(puts)) {
-    const columns = (['id', 'lookup', 'due'] as const).map((column) =>
-      bind(
-        rows.map((row) => row[column]),
-        column === 'due' ? 'bigint[]' : 'text[]',
-      ),
-    );
-    columns.push(lines(rows.map(({ body }) => body)));
+    const all = <Column extends keyof StoredRow>(column: Column) => rows.map((row) => row[column]);
+    const columns = [
+      bind(all('id'), 'text[]'),
+      bind(all('lookup'), 'text[]'),
+      bind(all('due'), 'bigint[]'),
+      lines(all('body')),
+    ];
     steps.push(`INSERT INTO procura.${table} SELECT $1::text, * FROM unnest(${columns.join(', ')})
       ON CONFLICT (tenant, id) DO UPDATE SET lookup = excluded.lookup, due = excluded.due, body = excluded.body`);
   }

@@ -2,6 +2,7 @@ import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Database, Statement } from 'better-sqlite3';
+import { getOrInsert } from '../../util/cache.ts';
 import { errorCode, messageOf, ProcuraError, refusal } from '../../util/errors.ts';
 import { type Dialect, everyTenant, migrationFrom, requireKnownVersion, STORE_VERSION } from '../migrations.ts';
 import { type Changes, PAGE_BYTES, type Read, type Snapshot } from '../rows.ts';
@@ -102,13 +103,10 @@ export class SqliteStore implements Store {
   }
 
   #sql(text: string): Statement {
-    let statement = this.#statements.get(text);
-    if (!statement) {
-      statement = this.#db.prepare(text);
-      if (statement.reader) statement.pluck();
-      this.#statements.set(text, statement);
-    }
-    return statement;
+    return getOrInsert(this.#statements, text, () => {
+      const statement = this.#db.prepare(text);
+      return statement.reader ? statement.pluck() : statement;
+    });
   }
 
   /** Runs `work` when no other process is in its way. */

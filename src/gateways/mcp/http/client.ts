@@ -6,7 +6,7 @@ import { expand, expandValues } from '../../../util/env.ts';
 import { refusal } from '../../../util/errors.ts';
 import type { Json } from '../../../util/json.ts';
 import { MINUTE_MS, SECOND_MS } from '../../../util/time.ts';
-import type { Outbound, OutboundError } from '../../http/outbound.ts';
+import type { Outbound, OutboundError, OutboundRequest } from '../../http/outbound.ts';
 import { TOO_LONG_A_REPLY, type Unusable } from '../framing.ts';
 import {
   cancellationText,
@@ -67,18 +67,14 @@ export function streamableHttp(
   return (events) => {
     // The HTTP client is slow to load, and a gateway to a process must not wait for it.
     const loading = import('../../http/outbound.ts').then(({ outboundOf }) => outboundOf(service, config, signer));
-    const outbound: Outbound = {
-      request: async (request) => (await loading).request(request),
-      close: async () => (await loading).close(),
-    };
-    return new HttpTransport(url, outbound, events);
+    return new HttpTransport(url, loading, events);
   };
 }
 
 /** Streamable HTTP as a client. Each request says which generation it is of. */
 class HttpTransport implements Transport {
   readonly #url: string;
-  readonly #outbound: Outbound;
+  readonly #outbound: Promise<Outbound>;
   readonly #events: TransportEvents;
   readonly #throttle: ReadThrottle;
   readonly #underWay = new Map<Json, UnderWay>();
@@ -92,7 +88,7 @@ class HttpTransport implements Transport {
   #closing: Promise<void> | undefined;
   #untakenCharacters = 0;
 
-  constructor(url: string, outbound: Outbound, events: TransportEvents) {
+  constructor(url: string, outbound: Promise<Outbound>, events: TransportEvents) {
     this.#url = url;
     this.#outbound = outbound;
     this.#events = events;
@@ -129,11 +125,11 @@ class HttpTransport implements Transport {
     this.#closing ??= (async () => {
       this.#listening?.abort();
       if (this.#session[SESSION_HEADER]) {
-        const ending = { method: 'DELETE', url: this.#url, headers: this.#session };
-        await this.#outbound.request({ ...ending, signal: AbortSignal.timeout(SECOND_MS) }).then(discard, () => {});
+        const signal = AbortSignal.timeout(SECOND_MS);
+        await this.#fetch({ method: 'DELETE', headers: this.#session, signal }).then(discard, () => {});
       }
       for (const { controller } of this.#underWay.values()) controller.abort();
-      await this.#outbound.close();
+      await (await this.#outbound).close();
       this.#events.onClose('is no longer connected');
     })();
     return this.#closing;
@@ -162,9 +158,7 @@ class HttpTransport implements Transport {
     this.#untakenCharacters += characters;
     const signal = AbortSignal.timeout(ACCEPTED_WITHIN_MS);
     const headers = { ...POST, ...this.#session };
-    const response = await this.#outbound
-      .request({ method: 'POST', url: this.#url, headers, body, signal })
-      .catch(() => undefined);
+    const response = await this.#fetch({ method: 'POST', headers, body, signal }).catch(() => undefined);
     this.#untakenCharacters -= characters;
     if (response) discard(response);
     return response?.statusCode;
@@ -182,7 +176,7 @@ class HttpTransport implements Transport {
     let response: Response;
     try {
       const body = requestText(request);
-      response = await this.#outbound.request({ method: 'POST', url: this.#url, headers, body, signal, call });
+      response = await this.#fetch({ method: 'POST', headers, body, signal, call });
     } catch (error) {
       const { code, mayHaveLeft = true } = error as OutboundError;
       return mayHaveLeft ? BROKEN : { why: `could not be reached${code ? ` (${code})` : ''}`, neverLeft: true };
@@ -255,9 +249,13 @@ class HttpTransport implements Transport {
     return true;
   }
 
+  async #fetch(request: Omit<OutboundRequest, 'url'>): Promise<Response> {
+    return (await this.#outbound).request({ ...request, url: this.#url });
+  }
+
   #get(session: object, { lastEventId }: Position, signal: AbortSignal): Promise<Response | undefined> {
     const headers = { accept: 'text/event-stream', ...session, 'last-event-id': lastEventId };
-    return this.#outbound.request({ method: 'GET', url: this.#url, headers, signal }).catch(() => undefined);
+    return this.#fetch({ method: 'GET', headers, signal }).catch(() => undefined);
   }
 
   #begin(handshake: Outgoing, { headers }: Response, { value }: Message): void {
