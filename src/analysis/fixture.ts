@@ -1,4 +1,5 @@
 /** Reads what `procura policy` works on: a policy, and its fixtures. */
+
 import { existsSync, readdirSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import * as z from 'zod';
@@ -6,6 +7,7 @@ import { childDraft, toolName } from '../core/grants/statement.ts';
 import { OUTCOMES } from '../core/policy/change.ts';
 import type { Policy } from '../core/policy/compile.ts';
 import { verbList } from '../core/request/declaration.ts';
+import { TRAITS } from '../core/request/resolver.ts';
 import type { Config } from '../deployment/config/config.ts';
 import { loadPolicy } from '../deployment/policy.ts';
 import { isFolder } from '../resolve/paths.ts';
@@ -27,6 +29,7 @@ const fixture = strict({
   facts: listOf(object).optional(),
   hints: z.record(z.string(), z.union([z.string(), z.number(), z.boolean()])).default({}),
   seen: listOf(name).default([]),
+  confined: z.boolean().default(false),
   time: instant.optional(),
   actor: name.optional(),
   actor_version: name.default('unversioned'),
@@ -37,8 +40,18 @@ const fixture = strict({
   derived: z
     .array(
       strict({
+        summary: z.string().optional(),
         resources: uris,
-        effects: z.array(strict({ verbs: verbList, resources: uris })).optional(),
+        effects: z
+          .array(
+            strict({
+              verbs: verbList,
+              resources: uris,
+              traits: z.array(oneOf(TRAITS)).optional(),
+              command: z.array(z.string()).optional(),
+            }),
+          )
+          .optional(),
         aliases: uris.optional(),
         folders: uris.optional(),
         forbidden: uris.optional(),

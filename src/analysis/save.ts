@@ -41,6 +41,7 @@ export async function saveFixture(
     facts: record.items.some(({ facts }) => facts) ? record.items.map(({ facts = {} }) => facts) : undefined,
     hints: record.hints,
     seen: record.seen,
+    confined: record.confined,
     time: record.decidedAt,
     actor: record.actor,
     actor_version: record.agentVersion,

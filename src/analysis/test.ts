@@ -1,4 +1,5 @@
 /** Tests a policy against its fixtures. */
+
 import { type Chain, chainOf, purposeOf, unstoredLink } from '../core/grants/chain.ts';
 import { completeRoot } from '../core/grants/root.ts';
 import type { RootDraft } from '../core/grants/statement.ts';
@@ -10,6 +11,7 @@ import { decide } from '../core/policy/decide.ts';
 import { REDACTED } from '../core/records/decision.ts';
 import { digestedForm, type ToolRequest } from '../core/request/request.ts';
 import { type Config, findTool } from '../deployment/config/config.ts';
+import { worksiteOf } from '../deployment/worksite.ts';
 import { recordedRequest } from '../evidence/rebuild.ts';
 import { realPattern } from '../resolve/paths.ts';
 import { validate } from '../resolve/validate.ts';
@@ -47,7 +49,9 @@ export function testPolicy(policy: Policy, fixtures: readonly Fixture[], config:
     return { name, place, outcome: outcomeOf(answer), reasonCodes: answer.reasonCodes, rules, problem };
   });
   const failed = results.filter(({ problem }) => problem).length;
-  const unreached = policy.rules.map(({ stated }) => stated.name).filter((name) => !matched.has(name));
+  const unreached = policy.rules
+    .flatMap(({ stated, isShipped }) => (isShipped ? [] : stated.name))
+    .filter((name) => !matched.has(name));
   return { passed: results.length - failed, failed, fixtures: results, unreached };
 }
 
@@ -73,7 +77,7 @@ interface FixtureVerdict extends PolicyAnswer {
 export function decideFixture(fixture: Fixture, config: Config, policy: Loaded, nowMs: number): FixtureVerdict {
   const atMs = fixture.time === undefined ? nowMs : Date.parse(fixture.time);
   const chain = written(fixture, 'grant', () => chainFor(fixture, config, atMs));
-  const request = requestFor(fixture, config);
+  const request = requestFor(fixture, config, policy);
   if (request instanceof ProcuraError)
     return { effect: 'deny', reasonCodes: request.reasonCodes, rules: [], reasons: request.reasons };
 
@@ -95,6 +99,7 @@ export function decideFixture(fixture: Fixture, config: Config, policy: Loaded, 
     seen,
     blocks: [],
     missing: [],
+    isConfined: fixture.confined,
     authentication: undefined,
   };
   const verdict = decide(inputOf(config.tenant, agent, call, atMs), call);
@@ -112,14 +117,16 @@ function written<T>(fixture: Fixture, field: string, build: () => T): T {
   }
 }
 
-function requestFor(fixture: Fixture, config: Config): ToolRequest | ProcuraError {
+function requestFor(fixture: Fixture, config: Config, policy: Loaded): ToolRequest | ProcuraError {
   const { args, derived: items } = fixture;
   const tool = findTool(config, fixture.tool);
   if (!tool) return refusal('TOOL_NOT_DECLARED', `${fixture.tool} is not declared in the configuration`);
   if (items)
     return written(fixture, 'derived', () => recordedRequest({ args, items, each: tool.each?.join('.') }, tool));
   try {
-    return validate(tool, args, [], config);
+    const site = worksiteOf(config, policy, tool, fixture.actor ? [fixture.actor] : []);
+    const hides = fixture.confined ? (path: string) => site.isSecret(path) : undefined;
+    return validate(tool, args, [], config, site.workspace({ hides }));
   } catch (error) {
     if (error instanceof ProcuraError) return error;
     throw error;

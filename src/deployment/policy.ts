@@ -3,9 +3,11 @@ import { compilePolicy, type Loaded, type Policy } from '../core/policy/compile.
 import { hasGlob } from '../core/policy/glob.ts';
 import { isPathPattern, realPattern } from '../resolve/paths.ts';
 import { objectSource, type Source, textSource } from '../util/document.ts';
-import { ProcuraError } from '../util/errors.ts';
+import { ProcuraError, type Reason } from '../util/errors.ts';
 import { type Content, FollowedFile, whyUnreadable } from '../util/files.ts';
 import { warn } from '../util/text.ts';
+import { requireAccepted, requireAcceptedFile } from './acceptance.ts';
+import type { Config } from './config/checked.ts';
 
 export interface PolicySource {
   /**
@@ -35,6 +37,39 @@ export function policySource(given: string | object, folder: string): PolicySour
     if (!('rulesFor' in loaded)) warn(`calls are refused until the policy is mended: ${loaded[0]?.detail}`);
     return loaded;
   });
+}
+
+/** Follows a coding agent's policy, which decides only while it and its configuration are accepted. */
+export function acceptedPolicy(config: Config): PolicySource {
+  const { policy: path, folder } = config;
+  const file =
+    typeof path === 'string'
+      ? new FollowedFile(path, (text) => ({ path, text, loaded: interpret(path, text) }))
+      : undefined;
+  const inline = file ? undefined : loadPolicy(objectSource(path, 'policy'), folder);
+  let accepted: Loaded | undefined;
+  const checked = (read?: { path: string; text: Content; loaded: Loaded }): Loaded => {
+    const loaded = read?.loaded ?? (inline as Loaded);
+    if (loaded === accepted || !('rulesFor' in loaded)) return loaded;
+    try {
+      requireAccepted(config);
+      if (read) requireAcceptedFile(config, { path: read.path, text: read.text as string });
+      accepted = loaded;
+      return loaded;
+    } catch (error) {
+      if (!(error instanceof ProcuraError)) throw error;
+      // Step 6 compares what it was given with what is current.
+      if (refused?.[0]?.detail !== error.reasons[0]?.detail) refused = error.reasons;
+      return refused as Loaded;
+    }
+  };
+  let refused: readonly Reason[] | undefined;
+  return {
+    current() {
+      const read = file?.current();
+      return read instanceof Promise ? read.then(checked) : checked(read);
+    },
+  };
 }
 
 function interpret(file: string, content: Content): Loaded {

@@ -1,6 +1,7 @@
 import type { Authentication } from '../core/grants/assurance.ts';
 import { freeze } from '../core/request/freeze.ts';
 import type { Tool } from '../core/request/tool.ts';
+import type { Setting } from '../resolve/workspace/worksite.ts';
 import { type ReasonCode, refusal } from '../util/errors.ts';
 import { isObject, type JsonObject } from '../util/json.ts';
 import { isName } from '../util/text.ts';
@@ -22,6 +23,13 @@ export interface CallOptions {
   signal?: AbortSignal | undefined;
 }
 
+export interface AgentCall extends Setting {
+  /** The client's session. An approval can stand for it. */
+  readonly run: string;
+  /** Those of the grant's chain, whose rules say which files are secret. */
+  readonly actors?: readonly string[] | undefined;
+}
+
 /** A call as a way in hands it over. */
 export interface Call {
   /** `service/tool`, as the caller wrote it. */
@@ -37,7 +45,13 @@ export interface Call {
   /** How the caller logged in, on a way in that has credentials. */
   readonly authentication?: Authentication | undefined;
   /** Set if another process will send the call. It names the obligations that it can meet. */
-  readonly remote?: { readonly obligations: readonly string[] };
+  readonly remote?: {
+    readonly obligations: readonly string[];
+    /** It will not come back for step 8. */
+    readonly leavesAtOnce?: boolean;
+  };
+  /** Set by the host of a coding agent. */
+  readonly agent?: AgentCall | undefined;
 }
 
 /** What whoever sends a call is given besides its arguments. */

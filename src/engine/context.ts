@@ -16,6 +16,7 @@ export class CallContext implements Circumstances {
   readonly call: Call;
   readonly decisionId = randomUUID();
   readonly authentication: Call['authentication'];
+  readonly isConfined: boolean;
   stopwatch: Stopwatch | undefined;
 
   // 1. Validate
@@ -59,6 +60,7 @@ export class CallContext implements Circumstances {
     this.engine = engine;
     this.call = call;
     this.authentication = call.authentication;
+    this.isConfined = call.agent?.hides !== undefined;
   }
 
   get isCancelled(): boolean {

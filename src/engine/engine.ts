@@ -11,6 +11,7 @@ import { CallsInFlight } from './in-flight.ts';
 import { Policies } from './policies.ts';
 import type { Obligations, ObligedCall } from './send.ts';
 import type { Stopwatch, Watched } from './stopwatch.ts';
+import { Worksites } from './worksites.ts';
 
 /** What the host lends to the enforcement path. */
 export interface Host {
@@ -26,6 +27,7 @@ export class Engine {
   readonly config: Config;
   readonly authorities: Authorities;
   readonly policies: Policies;
+  readonly worksites: Worksites;
   readonly facts: FactFinder;
   readonly obligations: Obligations;
   /** By context, the labels that it has seen. */
@@ -41,6 +43,7 @@ export class Engine {
     this.config = tenant.config;
     this.authorities = new Authorities(tenant);
     this.policies = new Policies(tenant, policy);
+    this.worksites = new Worksites(this.config, this.policies.source);
     this.facts = new FactFinder(this.config.tenant, host.facts);
     this.obligations = new Map(Object.entries(host.obligations ?? {}));
     this.background = new Background(tenant);

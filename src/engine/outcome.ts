@@ -32,6 +32,8 @@ function nextStep({ code, detail }: Reason, approval: Approval | undefined, url:
       return 'This tool has changed since it was pinned, so the call did not run. Ask the person you act for to read the change with "procura check", and to accept it with "procura check --accept".';
     case 'GRANT_EXPIRED':
       return 'Your grant has expired, so the call did not run. Ask the person you act for to renew it.';
+    case 'SETUP_NOT_ACCEPTED':
+      return 'Procura\'s set-up is new or has changed, so the call did not run. Ask the person you act for to read it, and to accept it with "procura wrap".';
     case 'STEP_UP_REQUIRED':
       return 'Your grant needs a stronger or more recent login, so the call did not run. Log in again.';
     case 'CALL_CANCELLED':

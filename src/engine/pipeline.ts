@@ -116,7 +116,8 @@ export function validateCall(ctx: CallContext): void {
   const { call, engine } = ctx;
   if (call.fault) throw call.fault;
   if (!call.tool) throw refusal('TOOL_NOT_DECLARED', 'the tool is not declared in the configuration');
-  ctx.request = validate(call.tool, call.args, call.schemas ?? [], engine.config);
+  const workspace = engine.worksites.of(call.tool, call.agent?.actors).workspace(call.agent);
+  ctx.request = validate(call.tool, call.args, call.schemas ?? [], engine.config, workspace);
   ctx.stopwatch?.('validate');
 }
 

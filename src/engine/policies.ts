@@ -1,5 +1,5 @@
 import type { Loaded } from '../core/policy/compile.ts';
-import { type PolicySource, policySource } from '../deployment/policy.ts';
+import { acceptedPolicy, type PolicySource, policySource } from '../deployment/policy.ts';
 import type { Tenant } from '../deployment/tenant.ts';
 import type { Books, Operation } from '../ledger/books.ts';
 import type { Stale } from '../ledger/reserve.ts';
@@ -14,9 +14,10 @@ export class Policies {
   #epoch = 0;
 
   constructor(tenant: Tenant, source?: PolicySource) {
-    const { bundleKeys, policy, folder } = tenant.config;
+    const { bundleKeys, policy, folder, hasCodingAgent } = tenant.config;
     this.releases = bundleKeys && new ReleasedPolicies(tenant);
-    this.source = this.releases ?? source ?? policySource(policy, folder);
+    this.source =
+      this.releases ?? source ?? (hasCodingAgent ? acceptedPolicy(tenant.config) : policySource(policy, folder));
   }
 
   /** Runs `step` only if, in its own transaction, the policy is still the one in force. */

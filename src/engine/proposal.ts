@@ -1,9 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { actorsOf } from '../core/grants/chain.ts';
+import type { Resource } from '../core/grants/resource.ts';
 import { readsSeen } from '../core/policy/compile.ts';
 import { termsOfApprovers } from '../core/policy/terms.ts';
 import { argumentsAt, REDACTED, recordedInputs, recordedItems } from '../core/records/decision.ts';
 import { type Parties, partiesOf } from '../core/records/record.ts';
+import { COMMAND_SCHEME, commandResource } from '../core/request/command.ts';
 import { replaceSecrets, type ToolRequest } from '../core/request/request.ts';
 import { canBeHeld } from '../core/request/tool.ts';
 import type { Config } from '../deployment/config/checked.ts';
@@ -12,7 +14,7 @@ import { memoriesOf } from '../ledger/contexts.ts';
 import { bucketOf, type EventScope, type Events } from '../ledger/keys.ts';
 import type { Proposal } from '../ledger/reserve.ts';
 import type { ApprovalRequest, Ask, BusinessEvent } from '../ledger/rows.ts';
-import { digest, stringify, valueAt } from '../util/json.ts';
+import { digest, type Json, mapTexts, stringify, valueAt } from '../util/json.ts';
 import { toAmount } from '../util/money.ts';
 import { HOUR_MS } from '../util/time.ts';
 import type { CallContext } from './context.ts';
@@ -77,16 +79,17 @@ export function propose(ctx: CallContext): Proposal {
         ? {
             id: `ap-${randomUUID().replaceAll('-', '').slice(-15)}`,
             request: approvalRequest(ctx, parties, events.all),
-            resources: request.resources.map(({ segments }) => segments),
+            resources: (scopeOf(ctx) ?? request.resources).map(({ segments }) => segments),
             maxPending: engine.config.limits.pendingApprovals,
           }
         : undefined,
     objections: ctx.objections,
     shadow: engine.policies.releases?.shadow(ctx),
-    leavesNow: !call.remote && decision.obligations.length === 0,
+    leavesNow: (!call.remote || call.remote.leavesAtOnce === true) && decision.obligations.length === 0,
     inputs: {
       context: claims.context,
       remote: call.remote && true,
+      run: call.agent?.run,
       ...recordedInputs(input, ctx, verdict, engine.config.observe),
     },
   };
@@ -98,16 +101,33 @@ const asksOf = ({ verdict, chain }: CallContext): readonly Ask[] =>
     ? verdict.asks
     : [REPEAT, ...chain.links.flatMap((link) => termsOfApprovers(link.statement, link.digest) ?? [])];
 
+/**
+ * What an approval of a shell command stands for: the parts that a rule asked about. The rest would have run unasked, and
+ * differs each time. Undefined where it stands for all the call's resources.
+ */
+function scopeOf({ verdict: { askedAbout, asks } }: CallContext): Resource[] | undefined {
+  const effects = [...askedAbout];
+  if (!effects.some(({ command }) => command) || asks.some(({ rule }) => rule === undefined)) return undefined;
+  return effects.flatMap(({ resources, command }) =>
+    !command || resources.some(({ segments }) => segments[0] === COMMAND_SCHEME)
+      ? resources
+      : [...resources, commandResource(command)],
+  );
+}
+
 function approvalRequest(ctx: CallContext, parties: Parties, events: readonly BusinessEvent[]): ApprovalRequest {
   const { request, chain, facts } = ctx;
   const { tenant, config } = ctx.engine;
   const { tool, args } = request;
   const asks = asksOf(ctx);
+  const scope = scopeOf(ctx);
+  const shown = withoutSecrets(ctx);
   const bound = digest({
     asks: asks.map((terms) => terms.digest).sort(),
     chain: chain.digest,
     facts,
     request: ctx.requestDigest,
+    confined: ctx.isConfined || undefined,
   });
   // An agent's list of approvers only narrows. Otherwise it could pick anyone who has a login to answer for it.
   const agentMade = chain.links.filter(({ isAgentMade }) => isAgentMade).map(({ id }) => id);
@@ -121,12 +141,23 @@ function approvalRequest(ctx: CallContext, parties: Parties, events: readonly Bu
     actors: actorsOf(chain),
     purpose: ctx.purpose,
     items: stringify(recordedItems(ctx)),
-    args: stringify(replaceSecrets(tool, args, () => REDACTED)),
-    sealedArgs: tool.secret.length > 0 ? tenant.keys.encrypt(stringify(args), `${config.tenant} ${bound}`) : undefined,
+    args: stringify(shown),
+    scope: scope && [...new Set(scope.map(({ uri }) => uri))],
+    run: ctx.call.agent?.run,
+    sealedArgs: shown !== args ? tenant.keys.encrypt(stringify(args), `${config.tenant} ${bound}`) : undefined,
     asks,
     events: events.length > 0 ? events : undefined,
     invited: [...new Set(invited)],
   };
+}
+
+/** A coding agent's arguments have no declared secrets, so they are found by their look and their value. */
+function withoutSecrets({ request: { tool, args }, engine, call }: CallContext): Json {
+  const redacted = tool.secret.length > 0 ? replaceSecrets(tool, args, () => REDACTED) : args;
+  if (!call.agent && !tool.resources.some(({ kind }) => kind === 'command')) return redacted;
+  const { mask } = engine.worksites.of(tool, call.agent?.actors).workspace();
+  const hidden = mapTexts(redacted, mask);
+  return stringify(hidden) === stringify(args) ? args : hidden;
 }
 
 /** The business events of a call, in the ledger's terms. */

@@ -107,6 +107,7 @@ export class Replayer {
       facts: record.factsMissing ? [] : record.items.map(({ facts = {} }) => facts),
       seen: record.seen ?? [],
       hints: record.hints ?? {},
+      isConfined: record.confined === true,
       missing: [],
       policy,
     };

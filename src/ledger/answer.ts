@@ -12,7 +12,7 @@ import { stateReads } from './force.ts';
 import { agentEntryId } from './holders.ts';
 import { rememberRejection } from './keys.ts';
 import type { Change } from './lifecycle.ts';
-import type { Aliased, Answered, Approval, StandingTerms } from './rows.ts';
+import { type Aliased, type Answered, type Approval, type StandingTerms, standsUnder } from './rows.ts';
 import { agreed, requirePermitted } from './standing.ts';
 
 export interface Answer extends Aliased {
@@ -127,6 +127,7 @@ export function answer(asked: Approval, verdict: 'approved' | 'rejected', given:
           resources: answered.standing.resources,
           calls: answered.standing.calls,
           amount: answered.standing.amount,
+          run: answered.standing.run,
           until: formatInstant(answered.expiresAtMs),
         },
       });
@@ -145,7 +146,15 @@ function whatStands(approval: Approval, answers: Approval['answers'], nowMs: num
   const terms = agreed(approval, answers);
   if (!terms) return {};
   const { forMs, ...scope } = terms;
-  return { standing: { ...scope, used: 0 }, expiresAtMs: nowMs + forMs, dueAtMs: nowMs + forMs };
+  // What stands under the root outlives the sub-agent that asked, and ends with the root alone.
+  const chain = standsUnder(approval);
+  return {
+    chain,
+    grant: chain.at(-1) as string,
+    standing: { ...scope, used: 0 },
+    expiresAtMs: nowMs + forMs,
+    dueAtMs: nowMs + forMs,
+  };
 }
 
 /** Takes back an approval that was given and can still be used. The next such call asks again. */
@@ -160,5 +169,23 @@ export const withdraw = ({ id, chain }: Approval, change: Change): Operation<App
     close(books, approval, 'cancelled');
     noteApproval(books, 'approval.revoked', approval, change);
     return books.need('approvals', id);
+  },
+});
+
+/** Closes a request that was put to a client's own prompt. What the client reports is a claim, and approves nothing. */
+export const leaveToClient = (asked: Approval, hasRun: boolean): Operation<void> => ({
+  reads: [byId('approvals', asked.id), backlogOf(asked)],
+  apply(books) {
+    const approval = books.get('approvals', asked.id);
+    if (!approval || approval.closed || approval.standing || approval.state === 'rejected') return;
+    close(books, approval, 'cancelled');
+    const reason = hasRun
+      ? 'the client reports that it asked a person, and ran the call'
+      : "the client's session ended";
+    noteApproval(books, 'approval.cancelled', approval, {
+      reason,
+      decisionId: approval.decisionId,
+      ranAtClient: hasRun || undefined,
+    });
   },
 });

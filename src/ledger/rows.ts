@@ -109,6 +109,10 @@ export interface ApprovalRequest extends Parties {
   /** The same with the secrets in it, encrypted. It is erased when the approval is no longer pending. */
   readonly sealedArgs?: string | undefined;
   readonly asks: readonly Ask[];
+  /** The resources that it would stand for, if they are not all those of its items. */
+  readonly scope?: readonly string[] | undefined;
+  /** The session of the coding agent that asks. */
+  readonly run?: string | undefined;
   /** Who may answer without the approver's role: those whom a rule or an operator's grant names. */
   readonly invited?: readonly string[];
   /** A rejection is remembered for each of these. */
@@ -126,6 +130,8 @@ export interface StandingTerms {
   readonly resources: readonly string[];
   /** The most that one call may move, in place of the request's own amount. */
   readonly amount?: Amount | undefined;
+  /** Only for this session of a coding agent. */
+  readonly run?: string | undefined;
 }
 
 /** What else a provider calls a person. An alias may exclude them, and never admits them. */
@@ -168,8 +174,13 @@ export const requestKey = ({ chain, digest }: ApprovalRequest): string => `${pat
 /** Finds its rejection, which is not under its grant, because no end of the grant cancels it. */
 export const rejectionKey = ({ digest }: ApprovalRequest): string => ` rejected ${digest}`;
 
+/** A coding agent's sub-agents last for minutes, so what stands for one of them stands for all under their root. */
+export const standsUnder = ({ chain, run }: ApprovalRequest): readonly string[] =>
+  run === undefined ? chain : chain.slice(0, 1);
+
 /** Finds the approvals that stand for a grant and a tool. */
-export const standingKey = ({ chain, tool }: ApprovalRequest): string => `${pathKey(chain)} ${hash('sha256', tool)}`;
+export const standingKey = (request: ApprovalRequest): string =>
+  `${pathKey(standsUnder(request))} ${hash('sha256', request.tool)}`;
 
 /** Starts the keys of the reservations in one state under a grant. */
 export const reservationKey = (state: ReservationState, path: readonly string[] = []): string =>

@@ -5,7 +5,7 @@ import { refusal } from '../util/errors.ts';
 import { canonical, parseJson } from '../util/json.ts';
 import { type Amount, parseMinor } from '../util/money.ts';
 import { formatDuration } from '../util/time.ts';
-import type { Approval, ApprovalRequest, StandingTerms } from './rows.ts';
+import { type Approval, type ApprovalRequest, type StandingTerms, standsUnder } from './rows.ts';
 
 /** For how long all that ask let an approval stand. Zero if one of them does not, or if the request may be a repeat. */
 export const longestStandingMs = ({ asks, precedents }: ApprovalRequest): number =>
@@ -15,8 +15,9 @@ export const itemsOf = ({ items }: ApprovalRequest) => parseJson(items, Infinity
 
 /** Whether an approval that stands covers another request. It does not answer for a rule that is new or was changed. */
 export function covers(approval: Approval, request: ApprovalRequest, resources: readonly Segments[]): boolean {
-  const { standing, grant, tool, asks } = approval;
-  if (!standing || grant !== request.grant || tool !== request.tool) return false;
+  const { standing, tool, asks } = approval;
+  if (!standing || standsUnder(approval).at(-1) !== standsUnder(request).at(-1) || tool !== request.tool) return false;
+  if (standing.run !== undefined && standing.run !== request.run) return false;
   if (!request.asks.every(({ digest }) => asks.some((answered) => answered.digest === digest))) return false;
   const patterns = standing.resources.map(parsePattern);
   if (!resources.every((segments) => patterns.some((pattern) => matches(pattern, segments)))) return false;
@@ -72,7 +73,7 @@ export function requirePermitted(approval: Approval, { forMs }: StandingTerms): 
 }
 
 export const ownResources = (request: ApprovalRequest): string[] => [
-  ...new Set(itemsOf(request).flatMap(({ resources }) => resources)),
+  ...new Set(request.scope ?? itemsOf(request).flatMap(({ resources }) => resources)),
 ];
 
 /** What all the approvers agreed to. If one of them approved only the request itself, nothing stands. */
@@ -96,6 +97,7 @@ export function agreed(request: ApprovalRequest, answers: Approval['answers']): 
   return {
     amount: amounts.length === given.length ? amounts[0] : undefined,
     forMs: Math.min(...given.map(({ forMs }) => forMs)),
+    run: given.find(({ run }) => run)?.run,
     calls: counts.length > 0 ? Math.min(...counts) : undefined,
     resources: [...shared, ...left],
   };

@@ -84,6 +84,10 @@ export function isFolder(path: string): boolean {
   }
 }
 
+/** Whether a path is the folder or lies below it. Both are absolute and normalised. */
+export const isWithin = (folder: string, path: string): boolean =>
+  path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
+
 export const fileSegments = (path: string): Segments => ['file:', '', ...path.split(sep).filter(Boolean)];
 
 export const pathOfSegments = (segments: Segments): string =>

@@ -1,10 +1,13 @@
 /** Step 1: from the arguments that a caller gave to the request that is judged and sent. */
-import { resourceAt, type Segments } from '../core/grants/resource.ts';
+
+import { resourceAt } from '../core/grants/resource.ts';
+import type { Step } from '../core/request/command.ts';
 import { freeze, type SizeLimits } from '../core/request/freeze.ts';
-import { type Item, requestOf, type ToolRequest, viewsOf } from '../core/request/request.ts';
+import { type Item, isPlain, requestOf, type ToolRequest, viewsOf } from '../core/request/request.ts';
 import { type Effect, MAX_RESOURCES, type Scope, tooManyResources } from '../core/request/resolver.ts';
 import { fillUrl, invalidArgument, readArgument } from '../core/request/template.ts';
 import type { Tool } from '../core/request/tool.ts';
+import type { Workspace } from '../core/request/workspace.ts';
 import { ProcuraError, refusal } from '../util/errors.ts';
 import {
   canonical,
@@ -27,21 +30,27 @@ const MAX_MEAN_KEY_LENGTH = 512;
 const MAX_URI_CHARACTERS = 8 * 1024 * 1024;
 
 /** The part of the configuration that step 1 reads. */
-export interface Bounds {
+export interface Bounds extends Pick<Scope, 'ownFiles' | 'privateFiles' | 'hasCodingAgent'> {
   readonly limits: SizeLimits & { readonly batchItems: number };
-  readonly ownFiles: readonly Segments[];
 }
 
 type ToolScope = Scope & { readonly tool: Tool };
 
 /** Freezes the arguments and derives what they touch. Throws a ProcuraError that names the cause. */
-export function validate(tool: Tool, input: unknown, liveSchemas: readonly JsonObject[], bounds: Bounds): ToolRequest {
+export function validate(
+  tool: Tool,
+  input: unknown,
+  liveSchemas: readonly JsonObject[],
+  bounds: Bounds,
+  workspace: Workspace,
+): ToolRequest {
   const frozen = freeze(input === undefined ? {} : input, bounds.limits);
   if (!isObject(frozen)) throw refusal('ARGUMENTS_INVALID', 'the arguments must be an object');
   if (tool.schema) validateArguments(tool.schema, frozen, tool.secret);
   for (const schema of liveSchemas) validateArguments(schema, frozen, tool.secret);
 
-  const scope = { tool, ownFiles: bounds.ownFiles, count: counter() };
+  const { ownFiles, privateFiles, hasCodingAgent } = bounds;
+  const scope = { tool, ownFiles, privateFiles, hasCodingAgent, workspace, count: counter() };
   if (!tool.each) {
     const item = derive(frozen, scope);
     return requestOf(tool, item.args, [item]);
@@ -91,17 +100,32 @@ function derive(given: JsonObject, scope: ToolScope): Item {
   const { tool } = scope;
   let args = given;
   const found: Effect[] = [];
+  let summary: string | undefined;
+  let steps: readonly Step[] | undefined;
   for (const resolver of tool.resources) {
-    const { effects, rewrites } = resolver.resolve(given, scope);
+    const resolved = resolver.resolve(given, scope);
+    const { effects, rewrites } = resolved;
     found.push(...effects);
+    summary ??= resolved.summary;
+    steps ??= resolved.steps;
     for (const { path, value } of rewrites) args = withValueAt(args, path, value);
   }
   if (found.length === 0) found.push({ verbs: tool.verbs, resources: [resourceAt(['mcp:', tool.service, tool.name])] });
   // A URL that cannot be filled is the caller's mistake, and must not look like an outage in step 4.
   for (const fact of Object.values(tool.facts)) if ('url' in fact) fillUrl(fact.url, args, String);
-  const effects = found.length === 1 ? found : joinedByVerbs(found);
+  const effects =
+    found.length === 1 ? found : [...joinedByVerbs(found.filter(isPlain)), ...found.filter((each) => !isPlain(each))];
   const resources = found.length === 1 ? (found[0] as Effect).resources : found.flatMap((each) => each.resources);
-  return { args, views: [[args]], effects, resources, money: moneyOf(tool, args), key: keyOf(tool, args) };
+  return {
+    args,
+    views: [[args]],
+    effects,
+    resources,
+    money: moneyOf(tool, args),
+    key: keyOf(tool, args),
+    summary,
+    steps,
+  };
 }
 
 function joinedByVerbs(effects: readonly Effect[]): Effect[] {

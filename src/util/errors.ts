@@ -54,6 +54,7 @@ export const CATALOGUE = {
   },
   failure: {
     STORE_ROLLED_BACK: 'unavailable',
+    SETUP_NOT_ACCEPTED: 'unavailable',
     POLICY_ERROR: 'unavailable',
     POLICY_BUNDLE_MISSING: 'unavailable',
     POLICY_BUNDLE_INVALID: 'unavailable',
@@ -106,6 +107,7 @@ export const CATALOGUE = {
     FIXTURES_FAILED: 'denied',
     CHANGE_NOT_ACKNOWLEDGED: 'denied',
     RELEASE_NOT_ALLOWED: 'denied',
+    SANDBOX_UNAVAILABLE: 'unavailable',
     CONFIGURATION_INVALID: 'invalid',
   },
 } as const satisfies Record<string, Record<string, RefusalStatus>>;

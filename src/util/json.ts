@@ -28,6 +28,14 @@ export function fitsDouble(decimal: string): boolean {
   return Number.isFinite(number) && compareNumber(decimal, String(number)) === 0;
 }
 
+/** A copy with each text mapped, but not the names of members. */
+export function mapTexts(value: Json, map: (text: string) => string): Json {
+  if (isList(value)) return value.map((each) => mapTexts(each, map));
+  if (isObject(value))
+    return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, mapTexts(each, map)]));
+  return typeof value === 'string' ? map(value) : value;
+}
+
 /** The value at a dotted path. Inherited properties do not count. */
 export function valueAt(root: Json | undefined, path: readonly string[]): Json | undefined {
   let value = root;

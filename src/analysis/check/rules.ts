@@ -1,6 +1,6 @@
 import { exactId, looseId } from '../../core/grants/party.ts';
-import { restricts } from '../../core/policy/apply.ts';
 import type { Policy, Rule } from '../../core/policy/compile.ts';
+import { isException, restricts } from '../../core/policy/select.ts';
 import type { Config } from '../../deployment/config/config.ts';
 import type { Source } from '../../util/document.ts';
 import { type Json, valueAt } from '../../util/json.ts';
@@ -39,23 +39,28 @@ export function checkRules(
     (...field) =>
       source.locate(['rules', index, ...field]);
 
-  const checked = policy.rules.map((rule) => {
-    const at = placeOf(rule);
-    const candidate: Candidate = { ...selector.select(rule), formula: formulaOf(rule) };
-    const unknown = [...unknownTools(rule, selector, at)];
-    const findings = [...(unknown.length > 0 ? unknown : unreachable(candidate, at)), ...contradiction(candidate, at)];
-    if (findings.every(({ severity }) => severity === 'warning')) {
-      const written = valueAt(source.value as Json, ['rules', String(rule.index), 'resources']) ?? [];
-      findings.push(...granted.outside(candidate, [written].flat() as string[], at));
-    }
-    if (policy.default === 'deny' || restricts(rule)) findings.push(...granted.blindToCurrency(candidate, at));
-    if (candidate.formula.length > 0 && (rule.when || rule.unless)) {
-      const tools = candidate.targets.map((target) => variables.get(target) as Variables);
-      findings.push(...checkConditions(candidate, tools, gateway, at));
-    }
-    findings.push(...unknownActors(rule, actors, at), ...unmeetable(candidate, subject.config, at));
-    return { candidate, findings, isBroken: findings.some(({ severity }) => severity === 'error') };
-  });
+  const checked = policy.rules
+    .filter(({ isShipped }) => !isShipped)
+    .map((rule) => {
+      const at = placeOf(rule);
+      const candidate: Candidate = { ...selector.select(rule), formula: formulaOf(rule) };
+      const unknown = [...unknownTools(rule, selector, at)];
+      const findings = [
+        ...(unknown.length > 0 ? unknown : unreachable(candidate, at)),
+        ...contradiction(candidate, at),
+      ];
+      if (findings.every(({ severity }) => severity === 'warning')) {
+        const written = valueAt(source.value as Json, ['rules', String(rule.index), 'resources']) ?? [];
+        findings.push(...granted.outside(candidate, [written].flat() as string[], at));
+      }
+      if (policy.default === 'deny' || restricts(rule)) findings.push(...granted.blindToCurrency(candidate, at));
+      if (candidate.formula.length > 0 && (rule.when || rule.unless)) {
+        const tools = candidate.targets.map((target) => variables.get(target) as Variables);
+        findings.push(...checkConditions(candidate, tools, gateway, at));
+      }
+      findings.push(...unknownActors(rule, actors, at), ...unmeetable(candidate, subject.config, at));
+      return { candidate, findings, isBroken: findings.some(({ severity }) => severity === 'error') };
+    });
 
   const overrides = new Overrides(
     checked.filter(({ isBroken }) => !isBroken).map(({ candidate }) => candidate),
@@ -65,7 +70,9 @@ export function checkRules(
     const { name, effect, obligations = [] } = candidate.rule.stated;
     const at = placeOf(candidate.rule);
     const stronger = isBroken ? undefined : overrides.of(candidate)?.rule;
-    if (stronger) {
+    if (isException(candidate.rule, policy) && policy.rules.some(({ stated }) => stated.overridable)) {
+      // It is there to lift another rule.
+    } else if (stronger) {
       const by = `"${stronger.stated.name}" (${placeOf(stronger)()})`;
       const why = `which matches whenever this rule does, and ${stronger.stated.effect} beats ${effect}`;
       findings.push(

@@ -1,5 +1,6 @@
 import currencies from 'currency-codes';
 import { VERBS } from '../../core/grants/verbs.ts';
+import { TRAITS } from '../../core/request/resolver.ts';
 import { type Tool, touchesSecret } from '../../core/request/tool.ts';
 import { dotted, ITEM, Shape, walk } from '../../resolve/shape.ts';
 import { getOrInsert } from '../../util/cache.ts';
@@ -48,6 +49,8 @@ export class Variables {
         actor: record({ id: text, type: text, version: text }),
         verbs: list({ enum: VERBS }),
         resources: list(text),
+        traits: list({ enum: TRAITS }),
+        confined: { type: 'boolean' },
         purpose: text,
         depth: number,
         seen: list({ enum: labels }),

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { chmodSync, chownSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, isAbsolute, join, relative, sep } from 'node:path';
-import { realPath } from '../../resolve/paths.ts';
+import { isWithin, realPath } from '../../resolve/paths.ts';
 import { messageOf, refusal } from '../../util/errors.ts';
 import { whyUnreadable } from '../../util/files.ts';
 import { DIST } from '../../util/package.ts';
@@ -41,11 +41,6 @@ export function writeWhole(file: string, text: string, modeIfNew = 0o666): void 
     rmSync(draft, { force: true });
     throw invalid(`${file} cannot be written: ${messageOf(error)}`);
   }
-}
-
-export function isWithin(folder: string, path: string): boolean {
-  const way = relative(folder, path);
-  return way.split(sep)[0] !== '..' && !isAbsolute(way);
 }
 
 /** A path for a file in `from` to hold. One inside `root` is relative, so that the folder can move. */

@@ -1,8 +1,5 @@
 /** Puts a call to a policy's rules. */
 import type { Reason } from '../../util/errors.ts';
-import type { Chain } from '../grants/chain.ts';
-import { exactId, looseId } from '../grants/party.ts';
-import type { Resource } from '../grants/resource.ts';
 import type { Item } from '../request/request.ts';
 import type { Effect } from '../request/resolver.ts';
 import { CallBindings } from './bindings.ts';
@@ -10,7 +7,7 @@ import { Meter } from './cel/meter.ts';
 import type { Policy, Rule, RuleSet } from './compile.ts';
 import type { Circumstances, RuntimeDecisionInput } from './contract.ts';
 import { amountless, type Conditions, choosesCurrency } from './currency.ts';
-import type { Glob } from './glob.ts';
+import { type Actors, actorsOf, admits, admitsCaller, restricts, selects, withoutOverridden } from './select.ts';
 
 /** What the rules say of a call. */
 export interface Ruling {
@@ -18,9 +15,11 @@ export interface Ruling {
   readonly matched: ReadonlySet<Rule>;
   /** Those that let it pass by an amount whose currency they do not read. Each asks for approval. */
   readonly doubted: ReadonlySet<Rule>;
+  /** The effects that an approval rule matched. */
+  readonly askedAbout: ReadonlySet<Effect>;
 }
 
-export const UNRULED: Ruling = { refusals: [], matched: new Set(), doubted: new Set() };
+export const UNRULED: Ruling = { refusals: [], matched: new Set(), doubted: new Set(), askedAbout: new Set() };
 
 export function applyRules(input: RuntimeDecisionInput, call: Circumstances, policy: Policy): Ruling {
   const evaluation = new Evaluation(call, policy);
@@ -44,6 +43,7 @@ class Evaluation {
   readonly #meters = new Map<Rule, Meter>();
   readonly #matched = new Set<Rule>();
   readonly #doubted = new Set<Rule>();
+  readonly #askedAbout = new Set<Effect>();
   readonly #failed = new Set<Rule>();
   #isAdmitted = true;
 
@@ -58,13 +58,16 @@ class Evaluation {
     const set = this.#policy.rulesFor(this.#call.request.tool, effect.verbs);
     const matching: Rule[] = [];
     for (const rule of set.rules) {
-      if (!selects(rule, this.#actors, effect.resources, item.resources)) continue;
+      if (!selects(rule, this.#actors, effect, item.resources)) continue;
       const holds = this.#holds(rule, bindings);
       if (holds === undefined) this.#failed.add(rule);
       else if (holds) matching.push(rule);
       else if (restricts(rule) && this.#turnsOnAmount(rule, bindings)) this.#doubted.add(rule);
     }
-    for (const rule of matching) this.#matched.add(rule);
+    for (const rule of withoutOverridden(matching, this.#policy)) {
+      this.#matched.add(rule);
+      if (rule.stated.effect === 'approval_required') this.#askedAbout.add(effect);
+    }
     if (this.#policy.default === 'allow') return;
 
     const allowing = matching.filter(hasEffect('allow'));
@@ -83,12 +86,13 @@ class Evaluation {
     { rules, partial }: RuleSet,
     asking: readonly Rule[],
     bindings: CallBindings,
-    { verbs, resources }: Effect,
+    effect: Effect,
   ): boolean {
+    const { verbs, resources } = effect;
     if (asking.length === 0) return false;
     const candidates = [...asking, ...rules.filter(hasEffect('allow')), ...partial].filter(
       (rule) =>
-        admitsActor(rule, this.#actors) &&
+        admitsCaller(rule, this.#actors, effect) &&
         resources.some((resource) => admits(rule, resource)) &&
         (readsResources(rule) || asking.includes(rule) || this.#holds(rule, bindings)),
     );
@@ -140,52 +144,6 @@ class Evaluation {
       const what = this.#matched.size > 0 ? 'all of it' : 'it';
       refusals.push({ code: 'POLICY_DENIED', detail: `no rule allows ${what}, and the policy's default is deny` });
     }
-    return { refusals, matched: this.#matched, doubted: this.#doubted };
+    return { refusals, matched: this.#matched, doubted: this.#doubted, askedAbout: this.#askedAbout };
   }
 }
-
-// Whom and what a rule's selectors name. To restrict, any name or spelling will do; to let through, only the true one.
-
-/** The actors of a chain, root first, in the two forms in which ids are compared. */
-export interface Actors {
-  readonly exact: readonly string[];
-  readonly loose: readonly string[];
-}
-
-export function actorsOf({ links }: Chain): Actors {
-  const ids = links.map(({ statement }) => statement.actor.id);
-  return { exact: ids.map(exactId), loose: ids.map(looseId) };
-}
-
-/** Whether the rule applies to an effect with these resources. `all` are those of the effect's item. */
-export function selects(rule: Rule, actors: Actors, resources: readonly Resource[], all: readonly Resource[]): boolean {
-  if (rule.stated.effect === 'allow') return admitsActor(rule, actors) && resources.every((each) => admits(rule, each));
-  // What restricts an agent restricts its sub-agents too, or it could delegate its way round the rule.
-  const named = rule.actors?.loose;
-  if (named && !actors.loose.some((id) => named.has(id))) return false;
-  return rule.globs?.some((glob) => reaches(glob, resources, all)) ?? true;
-}
-
-const admitsActor = ({ stated, actors }: Rule, { exact }: Actors): boolean =>
-  !actors || exact.slice(stated.effect === 'allow' ? -1 : 0).some((id) => actors.exact.has(id));
-
-export const admits = ({ admitted }: Rule, { segments }: Resource): boolean =>
-  admitted?.some((glob) => glob.matches(segments)) ?? true;
-
-/** Whether a call touches what a glob protects: by any of its names, or by carrying off a folder above it. */
-function reaches(glob: Glob, resources: readonly Resource[], all: readonly Resource[]): boolean {
-  const isNamed = ({ segments, aliases }: Resource) =>
-    glob.matches(segments) || aliases?.some((each) => glob.matches(each));
-  if (resources.some(isNamed)) return true;
-  const folder = all.find((resource) => resource.folder);
-  if (!folder) return false;
-  return all.some(
-    (other) =>
-      (other.folder && glob.leadsBelow(other.segments)) ||
-      (other.segments[0] === 'file:' && glob.differsBelow(folder.segments, other.segments)),
-  );
-}
-
-/** Whether a call is the worse off for matching the rule. */
-export const restricts = ({ stated }: Rule): boolean =>
-  stated.effect !== 'allow' || Boolean(stated.obligations?.length);

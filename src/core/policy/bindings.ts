@@ -133,6 +133,14 @@ export class CallBindings implements Bindings {
     return toCel(this.#effect.resources.map(({ uri }) => uri));
   }
 
+  get traits() {
+    return toCel(this.#effect.traits ?? []);
+  }
+
+  get confined() {
+    return this.#call.isConfined;
+  }
+
   get purpose() {
     return this.#call.purpose ?? '';
   }

@@ -1,3 +1,4 @@
+import { getOrInsert } from '../../util/cache.ts';
 import { conform, type Source } from '../../util/document.ts';
 import { messageOf, type Reason, refusal } from '../../util/errors.ts';
 import { canonical, type Digest, digest, digestOfText } from '../../util/json.ts';
@@ -6,16 +7,21 @@ import type { Verb } from '../grants/verbs.ts';
 import type { ToolRequest } from '../request/request.ts';
 import { type Condition, compileCondition } from './condition.ts';
 import { Glob } from './glob.ts';
-import { policyDocument, type RuleDocument } from './rules.ts';
+import { policyDocument, type RuleDocument, ruleDocument } from './rules.ts';
+import { starterRules } from './starter.ts';
 
 export interface Rule {
   /** Its place in the policy's list, which matters to messages alone. */
   readonly index: number;
+  /** It comes from `starter`, so the policy's own text does not have it. */
+  readonly isShipped: boolean;
   readonly stated: RuleDocument;
   readonly digest: Digest;
   readonly globs: readonly Glob[] | undefined;
   /** Under `default: deny`, what it lets through. Unlike `globs`, these never ignore letter case. */
   readonly admitted: readonly Glob[] | undefined;
+  readonly excepted: readonly Glob[] | undefined;
+  readonly commands: readonly (readonly string[])[] | undefined;
   /** Its actors, in the two forms in which ids are compared. */
   readonly actors: { readonly exact: ReadonlySet<string>; readonly loose: ReadonlySet<string> } | undefined;
   readonly when: Condition | undefined;
@@ -53,11 +59,18 @@ export function compilePolicy(
   spellings: (pattern: string) => string[] = (pattern) => [pattern],
 ): Policy {
   const document = conform(source, policyDocument, 'POLICY_BUNDLE_INVALID');
-  const written = source.value as { rules?: object[] };
+  const own = (source.value as { rules?: object[] | null }).rules ?? [];
+  // A rule of the policy's own takes the place of a shipped one with its name.
+  const shipped = [...new Set(document.starter)]
+    .flatMap(starterRules)
+    .filter(({ name }) => !document.rules.some((rule) => rule.name === name));
+  const written = [...own, ...shipped];
+  const globs = new Map<string, Glob>();
+  const spelled = new Map<string, string[]>();
   const names = new Set<string>();
   const conditions = new Map<string, Condition>();
 
-  const rules = document.rules.map((given, index): Rule => {
+  const rules = [...document.rules, ...shipped.map((rule) => ruleDocument.parse(rule))].map((given, index): Rule => {
     const at = <T>(field: string, build: () => T): T => {
       try {
         return build();
@@ -81,17 +94,32 @@ export function compilePolicy(
       if (names.has(given.name)) throw new RangeError('is used by an earlier rule too');
       names.add(given.name);
     });
-    const resources = at('resources', () => given.resources && [...new Set(given.resources.flatMap(spellings))]);
-    const stated = { ...given, resources };
+    const patternsAt = (field: 'resources' | 'except') =>
+      at(
+        field,
+        () =>
+          given[field] && [
+            ...new Set(given[field].flatMap((text) => getOrInsert(spelled, text, () => spellings(text)))),
+          ],
+      );
+    const stated = { ...given, resources: patternsAt('resources'), except: patternsAt('except') };
     const [when, unless] = [condition('when'), condition('unless')];
-    const globsOf = (loose: boolean) => at('resources', () => resources?.map((text) => new Glob(text, loose)));
-    const globs = globsOf(given.effect !== 'allow');
+    const globsAt = (field: 'resources' | 'except', loose: boolean) =>
+      at(field, () =>
+        stated[field]?.map((text) => getOrInsert(globs, `${loose} ${text}`, () => new Glob(text, loose))),
+      );
     return {
       index,
+      isShipped: index >= own.length,
       stated,
       digest: digest({ ...stated, description: undefined }),
-      globs,
-      admitted: given.effect === 'approval_required' && document.default === 'deny' ? globsOf(false) : globs,
+      globs: globsAt('resources', given.effect !== 'allow'),
+      admitted: globsAt(
+        'resources',
+        given.effect === 'deny' || (given.effect !== 'allow' && document.default === 'allow'),
+      ),
+      excepted: globsAt('except', false),
+      commands: given.commands?.map((command) => command.split(/\s+/)),
       actors: given.actors && { exact: new Set(given.actors.map(exactId)), loose: new Set(given.actors.map(looseId)) },
       when,
       unless,
@@ -102,7 +130,7 @@ export function compilePolicy(
   const text = canonical({
     version: 1,
     default: document.default,
-    rules: rules.map(({ index, stated }) => ({ ...written.rules?.[index], resources: stated.resources })),
+    rules: rules.map(({ index, stated: { resources, except } }) => ({ ...written[index], resources, except })),
   });
   const rulesFor = indexByTool(rules, document.default);
   return { digest: digestOfText(text), text, default: document.default, rules, rulesFor };

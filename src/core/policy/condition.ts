@@ -16,6 +16,8 @@ export const VARIABLES = {
   actor: ['id', 'type', 'version'],
   verbs: [],
   resources: [],
+  traits: [],
+  confined: [],
   purpose: [],
   depth: [],
   seen: [],

@@ -3,7 +3,7 @@ import { type Digest, digest, digestOfText, type JsonObject } from '../../util/j
 import { timestamp } from '../../util/time.ts';
 import type { Authentication } from '../grants/assurance.ts';
 import type { Chain } from '../grants/chain.ts';
-import type { ToolRequest } from '../request/request.ts';
+import { type ToolRequest, traitsOf } from '../request/request.ts';
 import type { Loaded } from './compile.ts';
 
 export const DECISION_TTL_MS = 30_000;
@@ -62,16 +62,19 @@ export interface Circumstances {
   readonly missing: readonly Reason[];
   readonly seen: readonly string[];
   readonly hints: JsonObject;
+  /** The call runs in Procura's sandbox. */
+  readonly isConfined: boolean;
   readonly policy: Loaded;
 }
 
 export function inputOf(
   tenantId: string,
   agent: RuntimeDecisionInput['agent'],
-  { request, requestDigest, chain, blocks, facts, seen, hints }: Circumstances,
+  { request, requestDigest, chain, blocks, facts, seen, hints, isConfined }: Circumstances,
   nowMs: number,
 ): RuntimeDecisionInput {
   const isBlocked = blocks.some(({ code }) => code === 'PRINCIPAL_BLOCKED');
+  const state = { confined: isConfined || undefined, facts, hints, seen, traits: traitsOf(request) };
   return {
     principal: { id: chain.leaf.statement.principal.id, tenantId, status: isBlocked ? 'blocked' : 'active' },
     agent,
@@ -81,7 +84,7 @@ export function inputOf(
       resource: request.resources.map(({ uri }) => uri).join(' '),
       canonicalDigest: requestDigest,
     },
-    context: { now: timestamp(nowMs), riskClass: request.tool.riskClass, stateVersion: digest({ facts, hints, seen }) },
+    context: { now: timestamp(nowMs), riskClass: request.tool.riskClass, stateVersion: digest(state) },
   };
 }
 

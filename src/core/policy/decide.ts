@@ -4,6 +4,7 @@ import { unmetAssurance } from '../grants/assurance.ts';
 import { type Alternative, aboveCeiling, alternativeFor } from '../grants/ceiling.ts';
 import { type Chain, outOfForce } from '../grants/chain.ts';
 import { uncovered } from '../grants/covers.ts';
+import type { Effect } from '../request/resolver.ts';
 import { applyRules, UNRULED } from './apply.ts';
 import type { Rule } from './compile.ts';
 import {
@@ -25,6 +26,8 @@ export interface Verdict {
   /** The names of the rules that matched, or that ask because they do not read the currency. */
   readonly rules: readonly string[];
   readonly asks: readonly ApprovalTerms[];
+  /** The effects that an approval rule matched. */
+  readonly askedAbout: ReadonlySet<Effect>;
   /** What the service gets in place of an inspection that is above the ceiling. */
   readonly alternative: Alternative | undefined;
 }
@@ -39,7 +42,7 @@ export function decide(input: RuntimeDecisionInput, call: Circumstances): Verdic
     reasons.push({ code: 'FACTS_UNAVAILABLE', detail: 'the facts were not looked up' });
   }
   if (!('rulesFor' in policy)) reasons.push(...policy);
-  const { refusals, matched, doubted } =
+  const { refusals, matched, doubted, askedAbout } =
     'rulesFor' in policy && reasons.length === 0 ? applyRules(input, call, policy) : UNRULED;
   reasons.push(...refusals);
 
@@ -74,6 +77,7 @@ export function decide(input: RuntimeDecisionInput, call: Circumstances): Verdic
     findings: reasons,
     rules: rules.map(({ stated }) => stated.name),
     asks,
+    askedAbout,
     alternative,
   };
 }

@@ -1,6 +1,7 @@
 import { braceExpand, GLOBSTAR, Minimatch } from 'minimatch';
 import { fold } from '../../util/text.ts';
 import { ANY, decodeSegment, isWeb, type Pattern, type Segments, splitUri, webHost } from '../grants/resource.ts';
+import { COMMAND_SCHEME } from '../request/command.ts';
 
 const MAX_ALTERNATIVES = 1000;
 const MAX_WILDCARDS = 64;
@@ -47,7 +48,16 @@ export class Glob {
   }
 
   matches(segments: Segments): boolean {
-    return this.#alternatives.some((matchers) => this.#walk(matchers, segments).includes(matchers.length));
+    // A command may end in a file's name and not be that file.
+    const isMeant = (matchers: Matcher[]) =>
+      segments[0] !== COMMAND_SCHEME || matchers[0] !== GLOBSTAR || matchers.at(-1) === GLOBSTAR;
+    const name = this.#spell(segments.at(-1) ?? '');
+    // Most patterns fail on the last name alone, which spares the walk.
+    const mayEnd = (last: Matcher | undefined) => last === GLOBSTAR || (last !== undefined && accepts(last, name));
+    return this.#alternatives.some(
+      (matchers) =>
+        mayEnd(matchers.at(-1)) && isMeant(matchers) && this.#walk(matchers, segments).includes(matchers.length),
+    );
   }
 
   /** Whether the pattern names something at a fixed place below this folder. */

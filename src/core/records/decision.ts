@@ -7,7 +7,7 @@ import { ruleSetsOf } from '../policy/compile.ts';
 import { type Circumstances, type RuntimeDecisionInput, SEMANTICS } from '../policy/contract.ts';
 import { moneyArgsOf } from '../policy/currency.ts';
 import { unauthorised, type Verdict } from '../policy/decide.ts';
-import { type Item, replaceSecrets, statedEffects, type ToolRequest } from '../request/request.ts';
+import { type Item, recordedEffects, replaceSecrets, type ToolRequest } from '../request/request.ts';
 import { abridge, BRIEF_BYTES, bareUrl, bounded, cutTo, fits, fitsIn, isUrl, withBareUrls } from './abridge.ts';
 import type { DecisionEntry, RecordedItem } from './record.ts';
 
@@ -90,6 +90,7 @@ function wholeInputs(input: RuntimeDecisionInput, call: Circumstances, verdict: 
     semantics: SEMANTICS,
     agentVersion: input.agent.version,
     authentication: call.authentication,
+    confined: call.isConfined || undefined,
     riskClass: input.context.riskClass,
     verbs: request.verbs,
     purpose: call.purpose,
@@ -125,10 +126,11 @@ export const recordedItems = ({ request, facts }: Circumstances): RecordedItem[]
   request.items.map((item, index) => recordedItem(item, request, facts[index]));
 
 function recordedItem(item: Item, request: ToolRequest, facts: JsonObject | undefined): RecordedItem {
-  const { resources, money } = item;
+  const { resources, money, summary } = item;
   return {
+    summary: summary && abridge(summary, BRIEF_BYTES),
     resources: resources.map(({ uri }) => uri),
-    effects: statedEffects(item, request),
+    effects: recordedEffects(item, request),
     aliases: unlessEmpty(resources.flatMap(({ aliases = [] }) => aliases.map((each) => resourceAt(each).uri))),
     folders: unlessEmpty(resources.filter(({ folder }) => folder).map(({ uri }) => uri)),
     forbidden: unlessEmpty(resources.filter(({ forbidden }) => forbidden).map(({ uri }) => uri)),

@@ -4,8 +4,8 @@ import type { Amount } from '../../util/money.ts';
 import type { Authentication } from '../grants/assurance.ts';
 import type { Alternative, Requirement } from '../grants/ceiling.ts';
 import type { Grant, GrantState } from '../grants/chain.ts';
-import type { Verb } from '../grants/verbs.ts';
 import type { RuntimeDecision } from '../policy/contract.ts';
+import type { Effect } from '../request/resolver.ts';
 
 export const RECORD_VERSION = 1;
 
@@ -57,6 +57,10 @@ export interface DecisionEntry extends Partial<Parties> {
   readonly authentication?: Authentication | undefined;
   readonly riskClass?: string;
   readonly context?: string | undefined;
+  /** The session of a coding agent that made the call. */
+  readonly run?: string | undefined;
+  /** The call ran in Procura's sandbox. */
+  readonly confined?: true | undefined;
   /** Another process was to send the call, so its transitions are what that process reported. */
   readonly remote?: true | undefined;
   readonly verbs?: readonly string[];
@@ -102,9 +106,11 @@ export interface ShadowEntry {
 }
 
 export interface RecordedItem {
+  /** Such as a shell command, with its secrets masked. */
+  readonly summary?: string | undefined;
   readonly resources: readonly string[];
-  /** Only where the item does not do all the call's verbs to all its resources. */
-  readonly effects?: readonly { readonly verbs: readonly Verb[]; readonly resources: readonly string[] }[] | undefined;
+  /** Only where they say more than that the item does all the call's verbs to all its resources. */
+  readonly effects?: readonly (Omit<Effect, 'resources'> & { readonly resources: readonly string[] })[] | undefined;
   /** The other names that rules were held against, and the resources that were folders. */
   readonly aliases?: readonly string[] | undefined;
   readonly folders?: readonly string[] | undefined;

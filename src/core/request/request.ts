@@ -6,6 +6,7 @@ import type { Money } from '../../util/money.ts';
 import type { View } from '../grants/covers.ts';
 import type { Resource } from '../grants/resource.ts';
 import type { Verb } from '../grants/verbs.ts';
+import type { Step } from './command.ts';
 import type { Effect } from './resolver.ts';
 import type { Tool } from './tool.ts';
 
@@ -17,13 +18,16 @@ export interface Item {
    * both ways, so that neither value can hide the other from a limit or a rule.
    */
   readonly views: readonly View[];
-  /** No two have the same verbs. Rules judge each by itself. */
+  /** Rules judge each by itself. */
   readonly effects: readonly Effect[];
   /** Those of all its effects. */
   readonly resources: readonly Resource[];
   readonly money: Money | undefined;
   /** The digest of its business key. */
   readonly key: Digest | undefined;
+  /** What its resolvers say that a person should read of it. */
+  readonly summary?: string | undefined;
+  readonly steps?: readonly Step[] | undefined;
 }
 
 export interface ToolRequest {
@@ -52,15 +56,25 @@ function verbsOf(tool: Tool, items: readonly Item[]): readonly Verb[] {
   return [...new Set(items.flatMap(({ effects }) => effects.flatMap(({ verbs }) => verbs)))].sort();
 }
 
-/** Whether the item does all these verbs, which include its own, to all its resources. */
+/** Whether the item does all these verbs, and no others, to all its resources. */
 const isUniform = ({ effects }: Item, verbs: readonly Verb[]): boolean =>
-  effects.length === 1 && effects[0]?.verbs.length === verbs.length;
+  effects.length === 1 && (effects[0]?.verbs === verbs || effects[0]?.verbs.join() === verbs.join());
 
-/** An item's effects, for a digest or a record. Undefined where the call's verbs and the item's resources say as much. */
-export const statedEffects = (item: Item, { verbs }: ToolRequest) =>
-  isUniform(item, verbs)
+export const isPlain = ({ traits, command }: Effect): boolean => !traits?.length && !command;
+
+const stated = ({ verbs, resources }: Effect) => ({ verbs, resources: resources.map(({ uri }) => uri) });
+
+/** An item's effects, for a record. Undefined where the call's verbs and the item's resources say as much. */
+export const recordedEffects = (item: Item, { verbs }: ToolRequest) =>
+  isUniform(item, verbs) && item.effects.every(isPlain)
     ? undefined
-    : item.effects.map(({ verbs, resources }) => ({ verbs, resources: resources.map(({ uri }) => uri) }));
+    : item.effects.map((effect) => ({ ...effect, ...stated(effect) }));
+
+/** The traits of each effect, if any has one. Like facts, they tell of the world and not of the request. */
+export function traitsOf({ items }: ToolRequest): Json | undefined {
+  const hasAny = items.some(({ effects }) => effects.some(({ traits }) => traits?.length));
+  return hasAny ? items.map(({ effects }) => effects.map(({ traits = [] }) => traits)) : undefined;
+}
 
 function resourcesOf(items: readonly Item[]): readonly Resource[] {
   const all = items.length === 1 ? (items[0] as Item).resources : items.flatMap((item) => item.resources);
@@ -90,7 +104,11 @@ export function viewsOf(item: JsonObject, call: JsonObject): View[] {
 /** The request as its digest covers it. `conceal` turns a secret into what stands for it. */
 export function digestedForm(request: ToolRequest, purpose: string | undefined, conceal: (text: string) => string) {
   const { tool, args, items, money, resources, verbs } = request;
-  const effects = items.map((item) => statedEffects(item, request));
+  const effects = items.map((item) =>
+    item.effects.every((each) => each.verbs === verbs || each.verbs.join() === verbs.join())
+      ? undefined
+      : item.effects.map(stated),
+  );
   return {
     args: replaceSecrets(tool, args, (secret) => conceal(canonical(secret))),
     effects: effects.some(Boolean) ? effects : undefined,

@@ -2,12 +2,33 @@ import { refusal } from '../../util/errors.ts';
 import type { Json, JsonObject } from '../../util/json.ts';
 import type { Pattern, Resource, Segments } from '../grants/resource.ts';
 import type { Verb } from '../grants/verbs.ts';
+import type { Step } from './command.ts';
+import type { Workspace } from './workspace.ts';
+
+/** What a resolver found out about an effect, which rules read as `traits`. */
+export const TRAITS = [
+  /** It reaches beyond the project: a file, a host, a credential or a process. */
+  'outside',
+  /** What it deletes or stops can be had back. */
+  'recoverable',
+  /** It changes what runs later outside any sandbox, where the file's name does not say so. */
+  'runs_later',
+  /** It would read a secret file among others. */
+  'secrets',
+  /** What it does cannot be told from its text. */
+  'unreadable',
+] as const;
+
+export type Trait = (typeof TRAITS)[number];
 
 /** Something that a call does: each of these verbs on each of these resources. */
 export interface Effect {
   /** Sorted. */
   readonly verbs: readonly Verb[];
   readonly resources: readonly Resource[];
+  readonly traits?: readonly Trait[] | undefined;
+  /** The shell command that has it, without its wrappers and with its secrets masked. */
+  readonly command?: readonly string[] | undefined;
 }
 
 /**
@@ -20,6 +41,8 @@ export interface Resolver {
   readonly reads: readonly (readonly string[])[];
   /** Its own verbs, if it has only some of the tool's. */
   readonly verbs?: Effect['verbs'] | undefined;
+  /** For one that reads the verbs from the argument: all that it may find. A call need have none of the tool's own. */
+  readonly finds?: Effect['verbs'] | undefined;
   /** Matches every resource that it can give. Undefined stands for any URL but a `file:` or `mcp:` one. */
   readonly shape: Pattern | undefined;
   /** What becomes of a call that leaves its argument out. */
@@ -37,6 +60,11 @@ export interface Scope {
   readonly tool: { readonly verbs: Effect['verbs']; readonly resources: readonly Resolver[] };
   /** Procura's configuration, policy, keys and store, as folded segments. */
   readonly ownFiles: readonly Segments[];
+  /** Those of them that may not be read either: its keys and its store. */
+  readonly privateFiles: readonly Segments[];
+  readonly workspace: Workspace;
+  /** No grant keeps a coding agent in its project, so each file's effect must say whether it lies outside. */
+  readonly hasCodingAgent: boolean;
   /** Give it each resource as it is made. It throws once a call has too many. */
   readonly count: (uri: string) => void;
 }
@@ -45,6 +73,10 @@ export interface Resolved {
   readonly effects: readonly Effect[];
   /** Arguments as they were checked, such as a path with its links followed. The tool receives these values. */
   readonly rewrites: readonly { readonly path: readonly string[]; readonly value: Json }[];
+  /** What a person should read of the argument in the log, such as a command. It holds no secret. */
+  readonly summary?: string;
+  /** What a sandbox must open for a command, once it is allowed. */
+  readonly steps?: readonly Step[];
 }
 
 export const MAX_RESOURCES = 10_000;

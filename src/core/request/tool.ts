@@ -29,13 +29,14 @@ interface Common {
 
 export function toolOf(service: string, name: string, declared: Declaration, common: Common): Tool {
   const required = declared.resources.filter(({ ifMissing }) => ifMissing !== 'skip');
+  const verbs = [...new Set([...declared.verbs, ...declared.resources.flatMap(({ finds = [] }) => finds)])].sort();
   return {
     ...declared,
     service,
     name,
     action: `${service}/${name}`,
-    verbs: [...new Set(declared.verbs)].sort(),
-    riskClass: riskClassOf(declared.verbs),
+    verbs,
+    riskClass: riskClassOf(verbs),
     timeoutMs: declared.timeout ?? common.timeout,
     labels: [...new Set([...declared.labels, ...(common.labels ?? [])])],
     inspection: common.inspection,
@@ -43,7 +44,7 @@ export function toolOf(service: string, name: string, declared: Declaration, com
     hasFacts: Object.keys(declared.facts).length > 0,
     requiredVerbs:
       required.length > 0
-        ? required.flatMap(({ verbs }) => verbs ?? declared.verbs)
+        ? required.flatMap(({ verbs, finds }) => (finds ? [] : (verbs ?? declared.verbs)))
         : declared.resources.some(({ verbs }) => verbs)
           ? []
           : declared.verbs,

@@ -48,6 +48,12 @@ export interface Config {
     readonly storeTimeoutMs: number;
   };
   readonly services: ReadonlyMap<string, Service>;
+  /** It guards a coding agent's own tools, as the service `agent`. */
+  readonly hasCodingAgent: boolean;
+  /** Its file, with the text that was read. */
+  readonly file: { readonly path: string; readonly text: string } | undefined;
   readonly ownFiles: readonly Segments[];
+  /** Those of them that hold keys or the store. */
+  readonly privateFiles: readonly Segments[];
   locate(path: Path): string;
 }

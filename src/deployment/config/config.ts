@@ -3,11 +3,13 @@ import type { Declaration } from '../../core/request/declaration.ts';
 import { type Route, routesOverlap } from '../../core/request/route.ts';
 import { type Tool, toolOf, touchesSecret, usesOf } from '../../core/request/tool.ts';
 import { absolutePath } from '../../resolve/paths.ts';
-import { conform, objectSource, type Path, type Source } from '../../util/document.ts';
+import { conform, objectSource, type Path, type Source, textSource } from '../../util/document.ts';
 import { expand } from '../../util/env.ts';
 import { refusal } from '../../util/errors.ts';
-import { fileSource } from '../../util/files.ts';
+import { readContent } from '../../util/files.ts';
+import { mainCheckoutOf, userFolder } from '../../util/project.ts';
 import type { Config, Service } from './checked.ts';
+import { AGENT_SERVICE, agentService } from './coding-agent.ts';
 import { configDocument, type ServiceDocument } from './schema.ts';
 import { loadTenant, placesOf } from './tenant.ts';
 
@@ -38,8 +40,11 @@ export const loadConfig = (given: string | object, tenant?: string): Config => l
 
 /** The configuration before any tenant's file overrides it. */
 export function loadShared(given: string | object): Config {
-  const file = typeof given === 'string' ? resolve(given) : undefined;
-  return sharedFrom(file ? fileSource(file, 'CONFIGURATION_INVALID') : objectSource(given, 'configuration'), file);
+  if (typeof given !== 'string') return sharedFrom(objectSource(given, 'configuration'), undefined);
+  const path = resolve(given);
+  const text = readContent(path);
+  if (typeof text !== 'string') throw refusal('CONFIGURATION_INVALID', text.why);
+  return { ...sharedFrom(textSource(text, path, 'CONFIGURATION_INVALID'), path), file: { path, text } };
 }
 
 export function sharedFrom(source: Source, file: string | undefined): Config {
@@ -57,7 +62,8 @@ export function sharedFrom(source: Source, file: string | undefined): Config {
   const tlsKeys = [document.serve, ...Object.values(document.services)].map(({ tls }) =>
     tls?.key?.includes('${') === false ? path(tls.key) : undefined,
   );
-  const state = path(document.state);
+  // The worktrees of one repository share their grant, their approvals and their evidence.
+  const state = absolutePath(expand(document.state), (document.coding_agent && mainCheckoutOf(folder)) || folder);
   const keys = document.keys === undefined ? join(state, 'keys') : path(document.keys);
   const policy =
     typeof document.policy === 'string' ? path(document.policy) : (document.policy ?? { default: 'allow' });
@@ -66,7 +72,12 @@ export function sharedFrom(source: Source, file: string | undefined): Config {
   const keyFiles = bundleKeys?.filter((key) => !isWrittenOut(key)) ?? [];
   const { request_bytes, nesting, chain_depth, batch_items, pending_approvals, holds, store_timeout } = document.limits;
 
-  const services = Object.entries(document.services).map(([name, service]): [string, Service] => {
+  if (document.coding_agent && AGENT_SERVICE in document.services) {
+    const place = source.locate(['services', AGENT_SERVICE]);
+    throw refusal('CONFIGURATION_INVALID', `${place}: coding_agent declares a service of this name.\nRename this one.`);
+  }
+  const declared = { ...(document.coding_agent && { [AGENT_SERVICE]: agentService() }), ...document.services };
+  const services = Object.entries(declared).map(([name, service]): [string, Service] => {
     refuseUnclearRoutes(name, service, source);
     const tools = Object.entries(service.tools).map(([tool, declared]): [string, Tool] => {
       refuseExposedSecrets(declared, source, ['services', name, 'tools', tool]);
@@ -109,9 +120,23 @@ export function sharedFrom(source: Source, file: string | undefined): Config {
       storeTimeoutMs: store_timeout,
     },
     services: new Map(services),
-    ownFiles: [file, state, keys, policy, tenantsFolder, ...tlsKeys, ...keyFiles]
+    ownFiles: [
+      file,
+      state,
+      keys,
+      policy,
+      tenantsFolder,
+      ...tlsKeys,
+      ...keyFiles,
+      document.coding_agent ? userFolder() : undefined,
+    ]
       .filter((each) => typeof each === 'string')
       .flatMap(placesOf),
+    privateFiles: [state, keys, ...tlsKeys, document.coding_agent ? userFolder() : undefined]
+      .filter((each) => typeof each === 'string')
+      .flatMap(placesOf),
+    hasCodingAgent: document.coding_agent,
+    file: undefined,
     locate: source.locate,
   };
 }

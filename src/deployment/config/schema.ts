@@ -100,6 +100,7 @@ export const configDocument = strict({
     holds: z.int().min(1).max(1_000_000).default(10_000),
     store_timeout: durationMs.refine((ms) => ms <= DAY_MS, 'must be 1d at most').default(5 * SECOND_MS),
   }).prefault({}),
+  coding_agent: z.boolean().default(false),
   services: mapping(serviceName, service),
 });
 

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import { contains, parsePattern } from '../../core/grants/resource.ts';
+import { ALWAYS_MS } from '../../core/policy/rules.ts';
 import type { RecordedAssertion } from '../../core/records/passkey.ts';
 import type { Parties, RecordedItem } from '../../core/records/record.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
@@ -50,6 +51,10 @@ export interface Approval extends Parties {
   })[];
   /** The earlier calls and rejections that it may repeat. */
   precedents?: Precedent[] | undefined;
+  /** The session of the coding agent that asks. */
+  run?: string | undefined;
+  /** The resources that it would stand for, if they are not all those of its items. */
+  scope?: readonly string[] | undefined;
   answers: { by: string; at: string }[];
   /** If it was approved so, it covers the grant's other calls of this tool on these resources, until it expires. */
   standing?: ApprovalRow['standing'] | undefined;
@@ -196,8 +201,10 @@ export class Approvals {
       items: parseJson(row.items, Infinity) as unknown as RecordedItem[],
       asks: row.asks.map(({ digest, ttlMs, standingMs, ...terms }) => ({
         ...terms,
-        standing: standingMs ? formatDuration(standingMs) : undefined,
+        standing: standingMs === ALWAYS_MS ? 'always' : standingMs ? formatDuration(standingMs) : undefined,
       })),
+      run: row.run,
+      scope: row.scope,
       precedents: row.precedents ? precedentsIn(row) : undefined,
       answers: row.answers.map(({ by, atMs }) => ({ by, at: formatInstant(atMs) })),
       standing: row.standing,
@@ -210,7 +217,7 @@ export class Approvals {
 
 const MAX_PATTERNS = 100;
 
-/** How far an approval reaches beyond its request. It needs a time, a count, or both. */
+/** How far an approval reaches beyond its request. It needs a time, a count, `run` or `always`. */
 export interface StandingOptions {
   /** Such as `1h`. With only a count, it is a day, or less if a rule says so. */
   for?: string | undefined;
@@ -220,6 +227,10 @@ export interface StandingOptions {
   resources?: readonly string[] | undefined;
   /** The most that one call may move, in the request's currency. The default is the request's own amount. */
   amount?: string | number | undefined;
+  /** Only for the session of the coding agent that asks, and for a day unless `for` says otherwise. */
+  run?: boolean | undefined;
+  /** Until the grant ends or is renewed. Each rule that asks must have `standing: always`. */
+  always?: boolean | undefined;
 }
 
 export const standingOptions = strict({
@@ -227,7 +238,17 @@ export const standingOptions = strict({
   calls: z.int().min(1).optional(),
   resources: z.array(z.string().max(4096)).min(1).max(MAX_PATTERNS).optional(),
   amount: z.union([z.string(), z.number()]).optional(),
-}).refine((options) => options.for !== undefined || options.calls !== undefined, 'needs a time or a count of calls');
+  run: z.boolean().optional(),
+  always: z.boolean().optional(),
+})
+  .refine(
+    (options) => options.for !== undefined || options.calls !== undefined || options.run || options.always,
+    'needs a time or a count of calls',
+  )
+  .refine(
+    ({ always, run, for: time }) => !always || (!run && time === undefined),
+    'cannot be for always and for a time or a run',
+  );
 
 export function standingTerms(options: StandingOptions, approval: ApprovalRow): StandingTerms {
   const given = conform(objectSource(options, 'the standing approval'), standingOptions, 'ARGUMENTS_INVALID');
@@ -238,9 +259,20 @@ export function standingTerms(options: StandingOptions, approval: ApprovalRow): 
     // Otherwise the approver would be looking at one thing and approving another.
     const outside = resources && own.find((uri) => !patterns.some((pattern) => contains(pattern, parsePattern(uri))));
     if (outside) throw new RangeError(`none of its patterns covers ${outside}, which the request is for`);
-    const forMs = given.for ? parseDuration(given.for) : Math.min(DAY_MS, longestStandingMs(approval));
+    if (given.run && approval.run === undefined) throw new RangeError('only the request of a coding agent has a run');
+    const forMs = given.always
+      ? ALWAYS_MS
+      : given.for
+        ? parseDuration(given.for)
+        : Math.min(DAY_MS, longestStandingMs(approval));
     const amount = given.amount === undefined ? undefined : amountOf(given.amount, approval);
-    return { forMs, calls: given.calls, resources: resources ?? own, amount };
+    return {
+      forMs,
+      calls: given.calls,
+      resources: resources ?? own,
+      amount,
+      run: given.run ? approval.run : undefined,
+    };
   } catch (error) {
     throw refusal('ARGUMENTS_INVALID', `the standing approval: ${messageOf(error)}`);
   }

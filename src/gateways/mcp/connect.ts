@@ -1,3 +1,4 @@
+import { requireAcceptedService } from '../../deployment/acceptance.ts';
 import type { Config, Service } from '../../deployment/config/config.ts';
 import type { Signer } from '../../deployment/signer.ts';
 import { refusal } from '../../util/errors.ts';
@@ -11,6 +12,7 @@ export const hasServer = ({ command, url }: Service): boolean => command !== und
 
 export function connectorOf(service: Service, config: Config, signer: Signer | undefined): Connect {
   const { command, url, name } = service;
+  requireAcceptedService(config, service);
   if (command !== undefined) return childProcess({ ...service, command }, config.folder);
   if (url !== undefined) return streamableHttp({ ...service, url }, config, signer);
   throw refusal(

@@ -4,24 +4,12 @@ import * as z from 'zod';
 import type { Pattern, Resource } from '../../core/grants/resource.ts';
 import type { Verb } from '../../core/grants/verbs.ts';
 import { verbList } from '../../core/request/declaration.ts';
-import type { Resolver, Scope } from '../../core/request/resolver.ts';
+import type { Resolver, Scope, Trait } from '../../core/request/resolver.ts';
 import { invalidArgument, readArgument } from '../../core/request/template.ts';
-import { isList, isObject, type Json, valueAt } from '../../util/json.ts';
-
-/** An argument as the tool will receive it, and the resources that it names. */
-export interface Located {
-  readonly value: string;
-  readonly resources: readonly Resource[];
-}
-
-export interface FileUse {
-  readonly base?: string | undefined;
-  readonly ownFiles: Scope['ownFiles'];
-  /** The call deletes or moves what it names, so a link there is itself the object. */
-  readonly removes?: boolean;
-  /** The call can take a folder with all that is in it. */
-  readonly carriesFolders?: boolean;
-}
+import { isList, isObject, type Json, type JsonObject, valueAt } from '../../util/json.ts';
+import { changeIn, changesScripts } from '../edits.ts';
+import { type FileUse, type Located, onlyReads, ownFilesFor, traitsOfFiles } from '../file.ts';
+import { pathOfSegments } from '../paths.ts';
 
 export const locatorOptions = {
   default: z.string().optional(),
@@ -45,7 +33,8 @@ export function resolverOf({ kind, argument, base, shape, locate, ...stated }: L
     verbs: own,
     shape,
     ifMissing: stated.optional ? 'skip' : stated.default === undefined ? 'refuse' : 'default',
-    resolve(args, { tool, ownFiles, count }) {
+    resolve(args, scope) {
+      const { tool, count } = scope;
       const hasParent = isObject(valueAt(args, argument.slice(0, -1)));
       const value = valueAt(args, argument) ?? (hasParent ? stated.default : undefined);
       if (value === undefined || (isList(value) && value.length === 0)) {
@@ -53,7 +42,12 @@ export function resolverOf({ kind, argument, base, shape, locate, ...stated }: L
         throw invalidArgument(argument, value ? 'is an empty list' : 'is missing');
       }
       const verbs = own ?? tool.verbs;
-      const use = { base, ownFiles, removes: verbs.includes('delete'), carriesFolders: carriesFolders(tool) };
+      const use = {
+        base,
+        ownFiles: ownFilesFor(verbs, scope),
+        removes: verbs.includes('delete'),
+        carriesFolders: carriesFolders(tool),
+      };
       const resources: Resource[] = [];
       const check = (text: Json): string => {
         if (typeof text !== 'string') throw invalidArgument(argument, 'must be text, or a list of texts');
@@ -63,9 +57,21 @@ export function resolverOf({ kind, argument, base, shape, locate, ...stated }: L
         return located.value;
       };
       const checked = isList(value) ? Object.freeze(value.map(check)) : check(value);
-      return { effects: [{ verbs, resources }], rewrites: [{ path: argument, value: checked }] };
+      const traits = traitsOf(verbs, resources, args, scope);
+      return {
+        effects: [{ verbs, resources, ...(traits.length > 0 && { traits }) }],
+        rewrites: [{ path: argument, value: checked }],
+      };
     },
   };
+}
+
+function traitsOf(verbs: readonly Verb[], resources: readonly Resource[], args: JsonObject, scope: Scope): Trait[] {
+  const traits = traitsOfFiles(verbs, resources, scope);
+  const writes = !onlyReads(verbs) && !verbs.includes('delete');
+  const runsLater = ({ segments }: Resource) =>
+    segments[0] === 'file:' && changesScripts(pathOfSegments(segments), changeIn(args));
+  return writes && resources.some(runsLater) ? [...traits, 'runs_later'] : traits;
 }
 
 function carriesFolders({ verbs, resources }: Scope['tool']): boolean {

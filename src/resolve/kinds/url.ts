@@ -2,8 +2,8 @@
 import { pathToFileURL } from 'node:url';
 import { decodeSegment, isDotSegment, isWeb, resourceAt, splitUri } from '../../core/grants/resource.ts';
 import { argumentPath, strict } from '../../util/fields.ts';
-import { type FileUse, type Located, locatorOptions, resolverOf } from './locator.ts';
-import { locatePath, startsWith } from './path.ts';
+import { type FileUse, type Located, locatePath, startsWith } from '../file.ts';
+import { locatorOptions, resolverOf } from './locator.ts';
 
 const MAX_URL_LENGTH = 65_536;
 

@@ -1,0 +1,66 @@
+/** The same path for a tool that a client runs by itself, between a hook that asks and a hook that reports. */
+import type { ToolRequest } from '../core/request/request.ts';
+import type { Effect } from '../core/request/resolver.ts';
+import { leaveToClient } from '../ledger/answer.ts';
+import type { Call } from './call.ts';
+import type { Engine } from './engine.ts';
+import type { Outcome } from './outcome.ts';
+import { admit, begin } from './pipeline.ts';
+import { type Handle, settleRemotely } from './remote.ts';
+
+export interface Admission {
+  /** `done` means that the client may go on. Its value is what settles the call. */
+  readonly outcome: Outcome<Handle>;
+  /** Absent if the arguments could not be read. */
+  readonly request: ToolRequest | undefined;
+  /** The effects that a rule asks about, whether or not a person has answered. */
+  readonly askedAbout: readonly Effect[];
+  /** Why they ask, in their own words. */
+  readonly concerns: readonly string[];
+  /** Whoever sits at the client could give the approval that it needs: nothing names approvers, a quorum or a passkey. */
+  readonly isForAnyone: boolean;
+}
+
+/** Steps 1 to 6, and 8 at once. */
+export async function admitHooked(engine: Engine, call: Call): Promise<Admission> {
+  let known: Omit<Admission, 'outcome'> = { request: undefined, askedAbout: [], concerns: [], isForAnyone: false };
+  const remote = { obligations: [], leavesAtOnce: true };
+  const outcome = await begin(engine, { ...call, remote }, 'call', async (ctx): Promise<Outcome<Handle>> => {
+    const ticket = await admit(ctx);
+    const { askedAbout = [], asks = [] } = ctx.verdict ?? {};
+    const rules = ctx.policy && 'rules' in ctx.policy ? ctx.policy.rules : [];
+    known = {
+      request: ctx.request,
+      askedAbout: [...askedAbout],
+      concerns: asks.map(
+        ({ rule, grant }) =>
+          rules.find(({ stated }) => stated.name === rule)?.stated.description ?? `Asked by ${rule ?? grant}.`,
+      ),
+      isForAnyone: asks.every(
+        (terms) => !terms.approvers && terms.quorum === 1 && !terms.passkey && !terms.excludePrincipal,
+      ),
+    };
+    if ('status' in ticket) return ticket;
+    const { id, inputDigest, policyDigest } = ticket;
+    return {
+      status: 'done',
+      decisionId: id,
+      message: 'The call may run.',
+      value: { tenant: engine.config.tenant, id, inputDigest, policyDigest },
+    };
+  });
+  return { ...known, outcome };
+}
+
+/** Step 9, as the client reports it. */
+export const settleHooked = (
+  engine: Engine,
+  handle: Handle,
+  ended: 'succeeded' | 'error_reply' | 'lost',
+): Promise<void> => settleRemotely(engine, handle, { ended });
+
+/** Takes a request out of the inbox once the client's own prompt has dealt with it. */
+export async function closePrompted({ tenant }: Engine, approvalId: string, hasRun: boolean): Promise<void> {
+  const approval = await tenant.row('approvals', approvalId);
+  if (approval) await tenant.commit(leaveToClient(approval, hasRun));
+}

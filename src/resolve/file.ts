@@ -1,0 +1,98 @@
+/** A file of this machine as a resource, and what is done to it as an effect. Every resolver of paths comes here. */
+import { readFileSync, statSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { type Resource, resourceAt, type Segments } from '../core/grants/resource.ts';
+import type { Verb } from '../core/grants/verbs.ts';
+import type { Effect, Scope, Trait } from '../core/request/resolver.ts';
+import { fold } from '../util/text.ts';
+import { absolutePath, fileSegments, isFolder, pathOfSegments, realPath } from './paths.ts';
+
+const MAX_KEY_FILE_BYTES = 8192;
+
+/** An argument as the tool will receive it, and the resources that it names. */
+export interface Located {
+  readonly value: string;
+  readonly resources: readonly Resource[];
+}
+
+export interface FileUse {
+  readonly base?: string | undefined;
+  /** Those of Procura's files that this use may not touch. */
+  readonly ownFiles: Scope['ownFiles'];
+  /** The call deletes or moves what it names, so a link there is itself the object. */
+  readonly removes?: boolean;
+  /** The call can take a folder with all that is in it. */
+  readonly carriesFolders?: boolean | undefined;
+}
+
+export const startsWith = (segments: Segments, prefix: Segments): boolean =>
+  prefix.every((segment, index) => segment === segments[index]);
+
+export const onlyReads = (verbs: readonly Verb[]): boolean =>
+  verbs.every((verb) => verb === 'read' || verb === 'discover' || verb === 'query');
+
+/** A coding agent may read the rules that it works under. */
+export const ownFilesFor = (verbs: readonly Verb[], scope: Scope): Scope['ownFiles'] =>
+  scope.hasCodingAgent && onlyReads(verbs) ? scope.privateFiles : scope.ownFiles;
+
+export function locatePath(text: string, use: FileUse): Located {
+  const written = absolutePath(text, use.base);
+  const real = realPath(written);
+  const value = use.removes && real !== written ? join(realPath(dirname(written)), basename(written)) : real;
+  const folder = use.carriesFolders && isFolder(real);
+  const resources = (value === real ? [real] : [value, real]).map((path): Resource => {
+    const segments = fileSegments(path);
+    const folded = segments.map(fold);
+    const isOwn = use.ownFiles.some((own) => startsWith(folded, own) || (folder && startsWith(own, folded)));
+    const aliases = [...(path === written ? [] : [fileSegments(written)]), ...aliasesByContent(path)];
+    return {
+      ...resourceAt(segments),
+      ...(aliases.length > 0 && { aliases }),
+      ...(folder && { folder }),
+      ...(isOwn && { forbidden: "holds Procura's own configuration, policy, keys or store" }),
+    };
+  });
+  return { value, resources };
+}
+
+/** A cloud provider names a service account's key after its project, so only what it holds tells it from other JSON. */
+export function aliasesByContent(path: string): Segments[] {
+  if (!path.endsWith('.json')) return [];
+  try {
+    const stats = statSync(path);
+    const text = stats.isFile() && stats.size <= MAX_KEY_FILE_BYTES ? readFileSync(path, 'utf8') : '';
+    const isKey = text.includes('"service_account"') && text.includes('"private_key"');
+    return isKey ? [fileSegments(join(dirname(path), 'service-account.json'))] : [];
+  } catch {
+    return [];
+  }
+}
+
+/** What rules should know of doing this to these resources, besides their names. */
+export function traitsOfFiles(
+  verbs: readonly Verb[],
+  resources: readonly Resource[],
+  { workspace, hasCodingAgent }: Scope,
+): Trait[] {
+  if (!hasCodingAgent) return [];
+  if (resources.some(({ segments }) => segments[0] !== 'file:')) return [];
+  const paths = resources.map(({ segments }) => pathOfSegments(segments));
+  if (paths.some((path) => !workspace.isInside(path, onlyReads(verbs) ? 'read' : 'write'))) return ['outside'];
+  return verbs.includes('delete') && paths.every((path) => workspace.isRecoverable(path)) ? ['recoverable'] : [];
+}
+
+/** The effect of one use of one path. `base` is where a relative path starts. Throws a RangeError that names the cause. */
+export function fileEffect(
+  text: string,
+  verbs: readonly Verb[],
+  scope: Scope,
+  use: Pick<FileUse, 'base' | 'carriesFolders'>,
+): Effect {
+  const { resources } = locatePath(text, {
+    ...use,
+    ownFiles: ownFilesFor(verbs, scope),
+    removes: verbs.includes('delete'),
+  });
+  for (const { uri } of resources) scope.count(uri);
+  return { verbs, resources, traits: traitsOfFiles(verbs, resources, { ...scope, hasCodingAgent: true }) };
+}

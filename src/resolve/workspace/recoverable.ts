@@ -1,0 +1,75 @@
+/** Whether deleting or reverting a path would lose anybody's work. */
+import { lstatSync, readdirSync } from 'node:fs';
+import { basename, dirname, join, relative, sep } from 'node:path';
+import { git } from '../../util/git.ts';
+import { isFolder, isWithin } from '../paths.ts';
+
+const MAX_FILES = 20_000;
+
+/** What a build or an install makes again. That git ignores a file says less: it also ignores databases and notes. */
+const BUILT_FOLDER =
+  /^(node_modules|dist|build|out|target|obj|coverage|htmlcov|__pycache__|.*\.egg-info|\.?venv|\.(next|nuxt|svelte-kit|turbo|vite|cache|parcel-cache|nyc_output|tox|nox|eggs|gradle|hypothesis|(pytest|mypy|ruff)_cache))$/;
+const BUILT_FILE = /\.(py[co]|o|a|so|dylib|class|tsbuildinfo|orig|rej)$|^\.(coverage|eslintcache|DS_Store)$/;
+
+/** For the project's own folder it speaks of the files, as a revert does, and not of `.git`. */
+export function isRecoverable(path: string, root: string, isOwn: (file: string) => boolean): boolean {
+  if (!lstatSync(path, { throwIfNoEntry: false })) return true;
+  if ((path !== root && isWithin(path, root)) || path.split(sep).includes('.git')) return false;
+  let left = MAX_FILES;
+  const isBuilt = (each: string) =>
+    isWithin(root, each) &&
+    (BUILT_FILE.test(basename(each)) ||
+      relative(root, isFolder(each) ? each : dirname(each))
+        .split(sep)
+        .some((name) => BUILT_FOLDER.test(name)));
+  const isSpare = (each: string): boolean => {
+    const stats = lstatSync(each, { throwIfNoEntry: false });
+    if (!stats || isBuilt(each)) return true;
+    if (left-- <= 0) return false;
+    return stats.isDirectory() ? readdirSync(each).every((name) => isSpare(join(each, name))) : isOwn(each);
+  };
+  try {
+    const changes = isWithin(root, path) ? changesAt(path, path === root ? root : dirname(path)) : undefined;
+    return changes
+      ? changes.every(({ file, isTracked }) => (isTracked ? isUnworked(file, isOwn) : isSpare(file)))
+      : isSpare(path);
+  } catch {
+    return false;
+  }
+}
+
+const isUnworked = (file: string, isOwn: (file: string) => boolean): boolean =>
+  !lstatSync(file, { throwIfNoEntry: false }) || isOwn(file);
+
+/** What differs from the last commit at or below a path. Undefined outside a repository. */
+function changesAt(path: string, from: string): { file: string; isTracked: boolean }[] | undefined {
+  // From the folder above, a repository of its own shows as one untracked folder, with its history in it.
+  const top = git(from, ['rev-parse', '--show-toplevel'])?.trimEnd();
+  const status =
+    top &&
+    git(top, [
+      'status',
+      '--porcelain',
+      '-z',
+      '--no-renames',
+      '--ignored=matching',
+      '--untracked-files=all',
+      '--ignore-submodules=all',
+      '--',
+      path,
+    ]);
+  if (!top || status === undefined) return undefined;
+  const changes = status
+    .split('\0')
+    .filter(Boolean)
+    .map((line) => {
+      const file = join(top, line.slice(3).replace(/\/$/, ''));
+      return { file: isWithin(file, path) ? path : file, isTracked: !/^[?!]/.test(line) };
+    });
+  // Git is silent about a file in an ignored folder, and is not asked what a submodule holds.
+  const tracked = git(top, ['ls-files', '-z', '--stage', '--', path]) ?? '';
+  const submodules = tracked
+    .split('\0')
+    .flatMap((line) => (line.startsWith('160000') ? join(top, line.slice(line.indexOf('\t') + 1)) : []));
+  return [...changes, ...(tracked === '' ? [path] : submodules).map((file) => ({ file, isTracked: false }))];
+}
