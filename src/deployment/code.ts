@@ -51,9 +51,9 @@ function addScript(found: Set<string>, path: string, root: string): void {
   const file = realPath(path);
   found.add(path);
   const inPackage = /^(.*)\/node_modules\/((?:@[^/]+\/)?[^/]+)\//.exec(file);
-  if (inPackage) return addPackage(found, inPackage[2] as string, inPackage[1] as string);
-  found.add(file);
-  const text = isWithin(root, file) && SCRIPT.test(file) ? readContent(file) : undefined;
+  if (inPackage) addPackage(found, inPackage[2] as string, inPackage[1] as string);
+  else found.add(file);
+  const text = !inPackage && isWithin(root, file) && SCRIPT.test(file) ? readContent(file) : undefined;
   if (typeof text !== 'string') return;
   const isPython = file.endsWith('.py');
   for (const [, name = ''] of text.matchAll(isPython ? PYTHON_IMPORT : JS_IMPORT)) {
