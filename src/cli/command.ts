@@ -4,7 +4,9 @@ import type { Command } from 'commander';
 import type { Config, Service } from '../deployment/config/config.ts';
 import type { Opening } from '../deployment/deployment.ts';
 import type { Tenant } from '../deployment/tenant.ts';
+import { currentRun } from '../gateways/agent/relay.ts';
 import { messageOf, refusal } from '../util/errors.ts';
+import { CONFIG_FILE, findConfig } from '../util/project.ts';
 import { suggest, warn } from '../util/text.ts';
 import { DAY_MS, parseDuration, SECOND_MS } from '../util/time.ts';
 import { print, printJson } from './output.ts';
@@ -20,8 +22,18 @@ interface Globals {
 
 export const namedTenant = (command: Command): string | undefined => command.optsWithGlobals<Globals>().tenant;
 
-export const configFile = (command: Command): string =>
-  command.optsWithGlobals<Globals>().config ?? (process.env.PROCURA_CONFIG || 'procura.yaml');
+export const namedConfig = (command: Command): string | undefined =>
+  command.optsWithGlobals<Globals>().config ?? (process.env.PROCURA_CONFIG || undefined);
+
+export function configFile(command: Command): string {
+  const found = namedConfig(command) ?? findConfig('.') ?? CONFIG_FILE;
+  if (currentRun()?.config === resolve(found))
+    throw refusal(
+      'ACTION_NOT_ALLOWED',
+      "Procura's commands are a person's, and this is the agent's sandbox.\nRun it in another terminal.",
+    );
+  return found;
+}
 
 /** Each command loads only the modules that it needs, so that a gateway starts quickly. */
 export async function configOf(command: Command): Promise<Config> {

@@ -3,6 +3,8 @@ import { bold, hasColour } from './output.ts';
 
 /** What follows a command's name in the examples of its `--help`. A group shows the first of each of its commands. */
 const EXAMPLES: Readonly<Record<string, readonly string[]>> = {
+  run: ['claude', '--publish 3000 codex', '-- npm test'],
+  hook: ['claude < event.json'],
   init: ['-- npx @modelcontextprotocol/server-filesystem ./work', '--openapi openapi.yaml'],
   wrap: ['.mcp.json', '~/.cursor/mcp.json --yes'],
   unwrap: ['.mcp.json'],
@@ -76,13 +78,13 @@ const EXAMPLES: Readonly<Record<string, readonly string[]>> = {
 /** The headings of the first page, in a newcomer's order. */
 const SECTIONS: Readonly<Record<string, readonly string[]>> = {
   'Set up:': ['init', 'wrap', 'unwrap', 'check'],
-  'Run:': ['mcp', 'serve', 'console'],
+  'Run:': ['run', 'hook', 'mcp', 'serve', 'console'],
   'Decide what agents may do:': ['grants', 'policy', 'explain', 'approvals', 'holds', 'principals'],
   'See what they did:': ['log', 'evidence', 'inspect'],
 };
 const OTHERS = 'Run a deployment:';
 
-const FIRST_STEPS = ['init', 'wrap', 'check', 'console', 'log'];
+const FIRST_STEPS = ['run', 'init', 'wrap', 'check', 'console', 'log'];
 
 /** The usual slip with these commands is a word that was meant for the server. */
 const HINTS: Readonly<Record<string, string>> = {

@@ -2,10 +2,11 @@ import { Socket } from 'node:net';
 import { setFlagsFromString } from 'node:v8';
 import type { Command } from 'commander';
 import { checkedName } from '../engine/admin/operator.ts';
-import { configOf, serviceNamed, WAIT_OPTION, waitFlag, withTenant } from './command.ts';
+import { connected, currentRun, relay } from '../gateways/agent/relay.ts';
+import { configOf, REFUSED, serviceNamed, WAIT_OPTION, waitFlag, withTenant } from './command.ts';
 
 interface Flags {
-  grant: string;
+  grant?: string;
   context?: string;
   wait?: string | true;
 }
@@ -24,7 +25,7 @@ export function addMcp(program: Command): void {
     .description("stand between an MCP client, on standard input and output, and a service's server")
     .usage('[options] <service>')
     .argument('[service]')
-    .requiredOption('--grant <id>', 'the grant that every call is made under')
+    .option('--grant <id>', "the grant that every call is made under (default: the coding agent's, if there is one)")
     .option('--context <name>', "names this run of the agent's memory")
     .option(...WAIT_OPTION);
   command.action(async (given: string | undefined, { grant, context, wait }: Flags) => {
@@ -32,7 +33,16 @@ export function addMcp(program: Command): void {
     const name = given ?? (typeof wait === 'string' && !/^\d/.test(wait) ? wait : undefined);
     if (name === undefined) return command.error("error: missing required argument 'service'");
     const waitMs = waitFlag(given === undefined || wait);
+    const run = currentRun();
+    if (run) {
+      const opening = { kind: 'mcp', service: name, token: run.token } as const;
+      const code = await relay(await connected(run.port), opening, () => process.stdin);
+      return void process.stdout.write('', () => process.exit(code ?? REFUSED));
+    }
     const config = await configOf(command);
+    if (grant === undefined && !config.hasCodingAgent)
+      return command.error("error: required option '--grant <id>' not specified");
+    (await import('../deployment/acceptance.ts')).requireAccepted(config);
     const service = serviceNamed(config, name);
     if (context !== undefined) checkedName('--context', context);
     const { upstreamOf } = await import('../gateways/mcp/connect.ts');
@@ -42,9 +52,13 @@ export function addMcp(program: Command): void {
       const { Engine } = await import('../engine/engine.ts');
       const { serveStdio } = await import('../gateways/mcp/stdio.ts');
       setFlagsFromString(SMALL_HEAP);
-      await withTenant(config, (tenant) => {
+      await withTenant(config, async (tenant) => {
         upstream ??= upstreamOf(service, config, tenant.signers.token);
-        return serveStdio(new Engine(tenant), service, upstream, { grant, context }, waitMs);
+        const caller =
+          grant === undefined
+            ? await (await import('../gateways/agent/caller.ts')).codingCaller(tenant, name)
+            : { grant };
+        return serveStdio(new Engine(tenant), service, upstream, { ...caller, context }, waitMs);
       });
     } finally {
       await upstream?.close();

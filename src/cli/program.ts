@@ -1,5 +1,6 @@
 import { Command } from 'commander';
 import { visibleLines } from '../util/text.ts';
+import { addAgent } from './agent.ts';
 import { addApprovals } from './approvals.ts';
 import { addBlocks } from './blocks.ts';
 import { addCheck } from './check.ts';
@@ -21,6 +22,7 @@ import { addStore } from './store.ts';
 import { addWrap } from './wrap.ts';
 
 const COMMANDS = [
+  addAgent,
   addInit,
   addWrap,
   addMcp,
@@ -44,7 +46,7 @@ const COMMANDS = [
 export function createProgram(): Command {
   const program = new Command('procura')
     .description('Runtime authorization for AI agents')
-    .option('--config <file>', 'the configuration (default: $PROCURA_CONFIG, or procura.yaml here)')
+    .option('--config <file>', 'the configuration (default: $PROCURA_CONFIG, or the nearest procura.yaml)')
     .option('--tenant <name>', "in place of the configuration's")
     .option('--json', 'print results as JSON')
     .configureHelp({ showGlobalOptions: true, styleTitle: bold })

@@ -101,7 +101,8 @@ export function codeOf({ folder }: Config, { command, args, cwd = '.' }: Service
   return [...found];
 }
 
-function digestAt(path: string): string {
+/** Of a file's bytes, a link's target, or all that a folder holds. */
+export function digestAt(path: string): string {
   const stats = lstatSync(path);
   if (stats.isSymbolicLink()) return readlinkSync(path);
   if (!stats.isDirectory()) return stats.isFile() ? hash('sha256', readFileSync(path)) : '';

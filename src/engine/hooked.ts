@@ -1,4 +1,5 @@
 /** The same path for a tool that a client runs by itself, between a hook that asks and a hook that reports. */
+import { ALWAYS_MS } from '../core/policy/rules.ts';
 import type { ToolRequest } from '../core/request/request.ts';
 import type { Effect } from '../core/request/resolver.ts';
 import { leaveToClient } from '../ledger/answer.ts';
@@ -19,11 +20,19 @@ export interface Admission {
   readonly concerns: readonly string[];
   /** Whoever sits at the client could give the approval that it needs: nothing names approvers, a quorum or a passkey. */
   readonly isForAnyone: boolean;
+  /** An approval of it could stand for always. */
+  readonly canStand: boolean;
 }
 
 /** Steps 1 to 6, and 8 at once. */
 export async function admitHooked(engine: Engine, call: Call): Promise<Admission> {
-  let known: Omit<Admission, 'outcome'> = { request: undefined, askedAbout: [], concerns: [], isForAnyone: false };
+  let known: Omit<Admission, 'outcome'> = {
+    request: undefined,
+    askedAbout: [],
+    concerns: [],
+    isForAnyone: false,
+    canStand: false,
+  };
   const remote = { obligations: [], leavesAtOnce: true };
   const outcome = await begin(engine, { ...call, remote }, 'call', async (ctx): Promise<Outcome<Handle>> => {
     const ticket = await admit(ctx);
@@ -36,6 +45,7 @@ export async function admitHooked(engine: Engine, call: Call): Promise<Admission
         ({ rule, grant }) =>
           rules.find(({ stated }) => stated.name === rule)?.stated.description ?? `Asked by ${rule ?? grant}.`,
       ),
+      canStand: asks.every(({ standingMs }) => standingMs === ALWAYS_MS),
       isForAnyone: asks.every(
         (terms) => !terms.approvers && terms.quorum === 1 && !terms.passkey && !terms.excludePrincipal,
       ),

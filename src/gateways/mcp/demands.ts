@@ -1,9 +1,11 @@
 /** A server's requests for the client's roots and for sampling look into the agent, so they are inspections. */
+
 import { dirname } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { Level } from '../../core/grants/ceiling.ts';
 import type { Chain } from '../../core/grants/chain.ts';
 import { ANY } from '../../core/grants/resource.ts';
+import type { Config } from '../../deployment/config/config.ts';
 import { permitDemand } from '../../engine/outside-calls.ts';
 import { isFolder, pathOfSegments } from '../../resolve/paths.ts';
 import { isObject, type Json, type JsonObject } from '../../util/json.ts';
@@ -93,13 +95,14 @@ export async function answerTo(session: Session, request: Json): Promise<'ask' |
   const demand = { service: service.name, level, form, context: caller.context, outlastsLapse: isOwn || undefined };
   const chain = await permitDemand(engine, caller.grant, demand);
   if (!chain) return 'withhold';
-  return isOwn ? grantedRoots(chain) : 'ask';
+  return isOwn ? grantedRoots(chain, session.engine.config) : 'ask';
 }
 
 /** The answer to `roots/list` for a service with `roots: grant`. */
-function grantedRoots({ leaf }: Chain): JsonObject {
+function grantedRoots({ leaf }: Chain, { hasCodingAgent, folder: project }: Config): JsonObject {
   const folders = leaf.patterns.flatMap(({ parts, deep }) => {
     if ((parts[0] ?? 'file:') !== 'file:') return [];
+    if (parts.length === 0 && hasCodingAgent) return [project];
     const wild = parts.indexOf(ANY);
     const path = pathOfSegments(['file:', '', ...(parts.slice(2, wild < 0 ? undefined : wild) as string[])]);
     return [deep || wild >= 0 || isFolder(path) ? path : dirname(path)];

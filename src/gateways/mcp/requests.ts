@@ -103,13 +103,21 @@ async function enforceCall(session: Session, exchange: Exchange, prepare: () => 
   const { request, signal, authentication } = exchange;
   const meta = objectAt(request.params, '_meta');
   // Hints and the context are the host's to give, so nothing in a request can set them.
-  const claims = { ...session.caller, nonce: meta?.['procura/nonce'], purpose: meta?.['procura/purpose'], signal };
+  const noted = session.caller.noted?.(request.params?.arguments);
+  const agent = noted && { run: noted.run };
+  const claims = {
+    ...session.caller,
+    ...noted,
+    nonce: meta?.['procura/nonce'],
+    purpose: meta?.['procura/purpose'],
+    signal,
+  };
   let conversation: Conversation | undefined;
   const attempt = (through: Exchange, prepared: Prepared) => {
     conversation = new Conversation(session, through, prepared);
     return enforce(
       session.engine,
-      { ...prepared.call, authentication, options: claims as CallOptions },
+      { ...prepared.call, authentication, agent, options: claims as CallOptions },
       conversation.send,
     );
   };

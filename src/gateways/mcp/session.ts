@@ -42,7 +42,10 @@ export interface Exchange extends Arrival {
 export interface Session {
   readonly engine: Engine;
   readonly service: Service;
-  readonly caller: Pick<CallOptions, 'grant' | 'actor' | 'context'>;
+  readonly caller: Pick<CallOptions, 'grant' | 'actor' | 'context'> & {
+    /** What a coding agent's hook has noted of the call with these arguments. */
+    readonly noted?: (args: unknown) => { readonly grant: string; readonly run: string } | undefined;
+  };
   readonly parties: Omit<AssertedCall, 'decisionId'>;
   /** No change to a grant can move it. */
   readonly ceiling: Level;

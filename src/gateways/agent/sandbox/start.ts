@@ -1,0 +1,116 @@
+/** Starts a program in a sandbox. */
+import { type ChildProcess, fork, type StdioOptions } from 'node:child_process';
+import { lstatSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { quoteWord } from '../../../core/request/command.ts';
+import { systemPath } from '../../../util/git.ts';
+import { DIST } from '../../../util/package.ts';
+import type { FromKeeper, ToKeeper } from './keeper.ts';
+import type { Mounts } from './mounts.ts';
+import { helperPrograms, unavailable } from './requirements.ts';
+
+export const script = (name: 'keeper' | 'inside' | 'shim'): string =>
+  join(DIST, 'gateways', 'agent', 'sandbox', `${name}.js`);
+
+/** Holds the folders of this user's sandboxes. Each sandbox sees only its own. It is short, since sockets lie in it. */
+export function sandboxesFolder(): string {
+  const folder = join(realpathSync('/tmp'), `procura-${process.getuid?.()}`);
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  const stats = lstatSync(folder);
+  if (stats.isDirectory() && stats.uid === process.getuid?.() && (stats.mode & 0o077) === 0) return folder;
+  throw unavailable(`${folder} is not this user's alone`, 'Remove it.');
+}
+
+export const newFolder = (): string => mkdtempSync(join(sandboxesFolder(), `${process.pid}-`));
+
+/** Removes what this process has made, and what others left when they were killed. */
+export function removeFolders(ofThisProcess: boolean): void {
+  for (const name of readdirSync(sandboxesFolder())) {
+    const pid = Number.parseInt(name, 10);
+    if (pid === process.pid ? ofThisProcess : !isAlive(pid))
+      rmSync(join(sandboxesFolder(), name), { recursive: true, force: true });
+  }
+}
+
+export function isAlive(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch {
+    return false;
+  }
+}
+
+export interface Plan {
+  readonly words: readonly string[];
+  readonly cwd: string;
+  readonly env: Readonly<Record<string, string>>;
+  readonly mounts: Mounts;
+  /** The ports of this machine's loopback that appear inside from the start. Each connection is still asked about. */
+  readonly ports: readonly number[];
+  /** For a credential that an agent or a daemon keeps. */
+  readonly usesSockets?: boolean | undefined;
+  readonly stdio: readonly ['inherit' | 'pipe' | 'ignore', 'inherit' | 'pipe', 'inherit' | 'pipe'];
+  mayConnect(host: string, port: number): boolean | Promise<boolean>;
+}
+
+export interface Started {
+  readonly process: ChildProcess;
+  /** The program's exit code. It rejects if the sandbox could not start. */
+  readonly ended: Promise<number>;
+  kill(): void;
+}
+
+/** The library takes these for a pattern's. As `?` each matches itself, and little else. */
+const literal = (path: string): string => path.replace(/[*[\]]/g, '?');
+
+export function startSandbox({ words, cwd, env, mounts, ports, usesSockets, stdio, mayConnect }: Plan): Started {
+  const own = newFolder();
+  mkdirSync(join(own, 'empty'));
+  const { bwrap, socat, rg } = helperPrograms();
+  const settings: Extract<ToKeeper, { command: string }>['settings'] = {
+    filesystem: {
+      denyRead: [...mounts.hidden, sandboxesFolder()].map(literal),
+      // Whoever could replace the proxy's socket with a link could reach any other socket through it.
+      allowRead: [...mounts.shown, own].map(literal),
+      allowWrite: [...mounts.writable],
+      denyWrite: [...mounts.fixed],
+      allowGitConfig: true,
+    },
+    network: { allowedDomains: [], deniedDomains: [], allowAllUnixSockets: usesSockets, allowLocalBinding: true },
+    allowPty: true,
+    ...(process.platform === 'linux' && { bwrapPath: bwrap, socatPath: socat, ripgrep: { command: rg as string } }),
+  };
+  // The library sets a TMPDIR of its own, which need not exist.
+  const inner = [
+    'exec',
+    'env',
+    `TMPDIR=${env.TMPDIR ?? '/tmp'}`,
+    process.execPath,
+    script('inside'),
+    ports.join(),
+    ...words,
+  ];
+  const keeper = fork(script('keeper'), {
+    cwd: join(own, 'empty'),
+    env: { ...process.env, TMPDIR: own, PATH: systemPath().join(delimiter) },
+    execArgv: [],
+    // Ctrl-C is for the program, and would otherwise end the sandbox around it.
+    detached: true,
+    stdio: [...stdio, 'ipc'] as StdioOptions,
+  });
+  const send = (message: ToKeeper) => keeper.connected && keeper.send(message, () => {});
+  send({ settings, command: inner.map(quoteWord).join(' '), cwd, env });
+  let failure: string | undefined;
+  keeper.on('message', async (message: FromKeeper) => {
+    if ('failure' in message) failure = message.failure;
+    else send({ id: message.id, isAllowed: await mayConnect(message.host.toLowerCase(), message.port) });
+  });
+  const ended = new Promise<number>((resolve, reject) => {
+    keeper.on('error', reject).on('exit', (code) => {
+      rmSync(own, { recursive: true, force: true });
+      if (failure) reject(unavailable(failure, 'Run "procura doctor".'));
+      else resolve(code ?? 1);
+    });
+  });
+  return { process: keeper, ended, kill: () => void (keeper.connected && keeper.disconnect()) };
+}

@@ -1,0 +1,167 @@
+/**
+ * Guards what a mount cannot. A mount needs a file that exists, and is lost when a program outside replaces that file,
+ * as many editors do on each save. So these paths are looked at, often, and once more when the run has ended.
+ */
+import { cpSync, existsSync, lstatSync, mkdirSync, readFileSync, readlinkSync, rmSync, symlinkSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { doubt } from '../../../deployment/acceptance.ts';
+import { digestAt } from '../../../deployment/code.ts';
+import type { Config } from '../../../deployment/config/config.ts';
+import { isWithin, realPath } from '../../../resolve/paths.ts';
+import { git } from '../../../util/git.ts';
+import { visible } from '../../../util/text.ts';
+import { writeInPlace } from './files.ts';
+import { isInert, settingsOfText } from './git-settings.ts';
+import type { Profile } from './mounts.ts';
+import type { Repository } from './repository.ts';
+
+const statsOf = (path: string) => {
+  try {
+    return lstatSync(path, { bigint: true });
+  } catch {
+    return undefined;
+  }
+};
+
+/** A number alone may be given out again. */
+const identityOf = (path: string): string => `${statsOf(path)?.ino} ${statsOf(path)?.birthtimeNs}`;
+
+const stateOf = (path: string) =>
+  statsOf(path)
+    ? { digest: digestAt(path), link: statsOf(path)?.isSymbolicLink() ? readlinkSync(path) : undefined }
+    : undefined;
+
+export class Watch {
+  readonly #config: Config;
+  readonly #tell: (text: string) => void;
+  readonly #ownFiles: readonly string[];
+  readonly #mounted: Map<string, string>;
+  readonly #expected: Map<string, ReturnType<typeof stateOf>>;
+  readonly #lost = new Set<string>();
+  readonly #secrets: readonly string[];
+  readonly #versions: ReadonlySet<string>;
+  readonly #gitConfig: string | undefined;
+  #goodGitConfig: string | undefined;
+  #isPaused = 0;
+
+  constructor(
+    config: Config,
+    { mounts, secrets, unmounted }: Profile,
+    repository: Repository | undefined,
+    tell: (text: string) => void,
+  ) {
+    this.#config = config;
+    this.#tell = (text) => tell(`procura: ${visible(text)}\r\n`);
+    this.#ownFiles = [config.file?.path, config.policy]
+      .filter((path) => typeof path === 'string')
+      .map((path) => realPath(path));
+    this.#mounted = new Map([...mounts.fixed, ...secrets].map((path) => [path, identityOf(path)]));
+    this.#expected = new Map(unmounted.map((path) => [path, stateOf(path)]));
+    this.#secrets = secrets;
+    this.#gitConfig = repository && join(repository.common, 'config');
+    this.#versions = this.#versionsInGit();
+  }
+
+  /** Whether its mount has been lost. */
+  isLost(path: string): boolean {
+    return this.#lost.has(path) || (this.#mounted.has(path) && this.#mounted.get(path) !== identityOf(path));
+  }
+
+  /** An approved call may change these paths. What it leaves there is what must stay. */
+  async whileChanging<T>(paths: readonly string[], change: () => Promise<T>): Promise<T> {
+    this.look();
+    this.#isPaused++;
+    try {
+      return await change();
+    } finally {
+      const isChanged = (path: string) => paths.some((each) => isWithin(path, each) || isWithin(each, path));
+      for (const path of this.#expected.keys()) if (isChanged(path)) this.#expected.set(path, stateOf(path));
+      if (this.#gitConfig && isChanged(this.#gitConfig)) this.#goodGitConfig = undefined;
+      this.#isPaused--;
+      this.look();
+    }
+  }
+
+  look(): void {
+    if (this.#isPaused > 0) return;
+    for (const path of this.#mounted.keys()) {
+      if (this.#lost.has(path) || !this.isLost(path)) continue;
+      this.#lost.add(path);
+      if (this.#ownFiles.includes(path))
+        this.#tell(
+          `${path} was replaced, so the sandbox no longer guards it. Each change to it now needs "procura wrap".`,
+        );
+      else if (path !== this.#gitConfig && existsSync(path))
+        this.#tell(
+          `${path} was replaced, so the sandbox no longer ${this.#secrets.includes(path) ? 'hides' : 'guards'} it. Start the run again.`,
+        );
+    }
+    if (this.#ownFiles.some((path) => this.#lost.has(path))) doubt(this.#config);
+    for (const [path, expected] of this.#expected) {
+      try {
+        if (stateOf(path)?.digest === expected?.digest) continue;
+        this.#setAside(path, 'it could run outside the sandbox');
+        rmSync(path, { recursive: true, force: true });
+        if (expected?.link) symlinkSync(expected.link, path);
+        else this.#expected.set(path, undefined);
+      } catch {
+        // It is being written. The next look finds it whole.
+      }
+    }
+    if (this.#gitConfig && this.#lost.has(this.#gitConfig)) this.#guardGitConfig(this.#gitConfig);
+  }
+
+  #setAside(path: string, why: string): void {
+    if (!statsOf(path)) return;
+    const folder = join(this.#config.state, 'set-aside', String(Date.now()));
+    mkdirSync(folder, { recursive: true });
+    cpSync(path, join(folder, basename(path)), {
+      recursive: true,
+      verbatimSymlinks: true,
+      filter: (each) => !statsOf(each)?.isFIFO(),
+    });
+    this.#tell(`${path} changed during the run, and ${why}. That was undone, and a copy is in ${folder}.`);
+  }
+
+  /** Git replaces this file whenever it changes a setting, so losing its mount is an everyday matter. */
+  #guardGitConfig(path: string): void {
+    const text = statsOf(path)?.isFile() ? readFileSync(path, 'utf8') : undefined;
+    this.#goodGitConfig ??= text;
+    const good = this.#goodGitConfig;
+    if (text === good || good === undefined) return;
+    const known = new Set(settingsOfText(good)?.map(String));
+    if (
+      text !== undefined &&
+      settingsOfText(text)?.every((setting) => isInert(setting) || known.has(String(setting)))
+    ) {
+      this.#goodGitConfig = text;
+      return;
+    }
+    this.#setAside(path, 'its new settings could name a program');
+    if (text === undefined) rmSync(path, { recursive: true, force: true });
+    writeInPlace(path, good);
+  }
+
+  #versionsInGit(): Set<string> {
+    const history = git(this.#config.folder, [
+      'log',
+      '--all',
+      '--reflog',
+      '--format=',
+      '--raw',
+      '--no-abbrev',
+      '-m',
+      '--',
+      ...this.#ownFiles,
+    ]);
+    return new Set(history?.match(/(?<= )[\da-f]{40,64}(?= [A-Z])/g));
+  }
+
+  /** An agent can commit a policy that it cannot write. Once checked out, that would look like the person's own edit. */
+  finish(): void {
+    this.look();
+    const current = git(this.#config.folder, ['hash-object', '--', ...this.#ownFiles]) ?? '';
+    if ([...this.#versionsInGit()].some((blob) => !this.#versions.has(blob) && !current.includes(blob)))
+      doubt(this.#config);
+  }
+}
