@@ -92,8 +92,20 @@ function insert(text: string, path: JSONPath, source: string): string {
   const member = `${JSON.stringify(path.at(-1))}: ${source}`;
   const object = nodeAt(text, path.slice(0, -1));
   const last = object?.children?.at(-1);
-  if (!object || !last) return put(text, path.slice(0, -1), `{ ${member} }`);
-  const end = text.slice(0, object.offset + object.length - 1).trimEnd().length;
+  return object && last ? addAfter(text, last, member) : put(text, path.slice(0, -1), `{ ${member} }`);
+}
+
+/** Adds an item to the end of the list at `path`. */
+export function append(text: string, path: JSONPath, source: string): string {
+  const last = nodeAt(text, path)?.children?.at(-1);
+  return last ? addAfter(text, last, source) : put(text, path, `[${source}]`);
+}
+
+export const removeItem = (text: string, path: JSONPath): string => remove(text, nodeAt(text, path) as Node);
+
+function addAfter(text: string, last: Node, member: string): string {
+  const { offset, length } = last.parent as Node;
+  const end = text.slice(0, offset + length - 1).trimEnd().length;
   const lastEnd = last.offset + last.length;
   const lead = leadOf(text, last) ?? (text.slice(lastEnd, end).includes('//') ? lineBreakOf(text) : ' ');
   const added = splice(text, end, 0, lead + member);

@@ -57,6 +57,8 @@ export interface Needs {
   readonly keys: readonly string[];
   /** Set, or with undefined removed. */
   readonly env: Environment;
+  /** Where the user really has a folder of `shown` and `logins`, since a variable can move it. */
+  readonly sources: Readonly<Record<string, string>>;
   /** The user's files and folders that it reads, such as skills. */
   readonly shown: readonly string[];
   /** Files that it gets in place of the user's. A `fixed` one cannot be changed inside. */
