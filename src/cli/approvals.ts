@@ -1,4 +1,6 @@
 import type { Command } from 'commander';
+import { commandOf, readable, subjectOf } from '../core/records/readable.ts';
+import { projectOf } from '../deployment/config/checked.ts';
 import type { Tenant } from '../deployment/tenant.ts';
 import type { AnswerOptions, Approval } from '../engine/admin/approvals.ts';
 import type { Precedent } from '../ledger/keys.ts';
@@ -16,6 +18,8 @@ interface StandingFlags {
   calls?: number;
   amount?: string;
   resource?: string[];
+  run?: boolean;
+  always?: boolean;
 }
 
 export function addApprovals(program: Command): void {
@@ -25,12 +29,12 @@ export function addApprovals(program: Command): void {
   list.option('--standing', 'list the standing approvals instead');
   act<{ standing?: boolean }>(list, async (tenant, _, { standing }) => {
     const found = await (await approvalsOf(tenant))[standing ? 'standing' : 'list']();
-    return { json: found, text: () => (standing ? standingTable(found) : pendingTable(found)) };
+    return { json: found, text: () => (standing ? standingTable : pendingTable)(found, projectOf(tenant.config)) };
   });
 
   act(group.command('show <id>').description('show all that a request holds'), async (tenant, [id]) => {
     const approval = await (await approvalsOf(tenant)).show(id);
-    return { json: approval, text: () => describe(approval) };
+    return { json: approval, text: () => describe(approval, projectOf(tenant.config)) };
   });
 
   const answering = (verb: string, description: string, note: string) =>
@@ -42,6 +46,8 @@ export function addApprovals(program: Command): void {
       .option('--digest <digest>', 'answer only if this is the digest that "show" printed');
 
   const approve = answering('approve', 'let the agent run this request once', 'a note for the evidence')
+    .option('--run', "let it stand for the rest of the coding agent's session, a day at most")
+    .option('--always', 'let it stand until the grant ends or is renewed')
     .option('--for <duration>', 'let it stand for this long, for the same grant, tool and resources')
     .option('--calls <count>', 'let it stand for this many calls, this one included', Number)
     .option('--amount <amount>', "the most that one call may move while it stands (default: the request's own)")
@@ -51,7 +57,7 @@ export function addApprovals(program: Command): void {
     const standing = isStanding ? { ...reach, resources: resource } : undefined;
     const approval = await (await approvalsOf(tenant)).approve(id, { note, digest, standing });
     const next = approval.standing
-      ? `It stands for ${approval.tool} on ${describeStanding(approval)}.\nTo end it: procura approvals revoke ${id}`
+      ? `It stands for ${approval.tool} on ${describeStanding(approval, projectOf(tenant.config))}.\nTo end it: procura approvals revoke ${id}`
       : 'It runs when the agent repeats the call.';
     return { json: approval, text: () => `${id} is ${approval.status}. ${next}` };
   });
@@ -69,9 +75,9 @@ export function addApprovals(program: Command): void {
   });
 }
 
-const pendingTable = (pending: Approval[]): string =>
+const pendingTable = (pending: Approval[], project?: string): string =>
   table(
-    ['APPROVAL', 'TOOL', 'ACTOR', 'AMOUNT', 'ASKED BY', 'EXPIRES'],
+    ['APPROVAL', 'TOOL', 'ACTOR', 'AMOUNT', 'ASKED BY', 'EXPIRES', 'FOR'],
     pending.map(({ approvalId, tool, actor, items, asks, precedents, expiresAt }) => [
       approvalId,
       tool,
@@ -79,18 +85,19 @@ const pendingTable = (pending: Approval[]): string =>
       items.length > 1 ? `${items.length} items` : amounts(items.flatMap(({ money }) => money ?? [])),
       askers(asks, precedents),
       expiresAt,
+      subjectOf(items, project),
     ]),
     'Nothing waits for approval.',
   );
 
-const standingTable = (standing: Approval[]): string =>
+const standingTable = (standing: Approval[], project?: string): string =>
   table(
     ['APPROVAL', 'TOOL', 'GRANT', 'STANDS FOR'],
-    standing.map((each) => [each.approvalId, each.tool, each.grant, describeStanding(each) ?? '']),
+    standing.map((each) => [each.approvalId, each.tool, each.grant, describeStanding(each, project) ?? '']),
     'No approval stands.',
   );
 
-function describeStanding({ standing, items, expiresAt }: Approval): string | undefined {
+function describeStanding({ standing, items, expiresAt }: Approval, project?: string): string | undefined {
   if (!standing) return undefined;
   const money = standing.amount ? [standing.amount] : items.flatMap((item) => item.money ?? []);
   const upTo = money.length > 1 ? " up to the request's amounts" : money.length > 0 ? ` up to ${amounts(money)}` : '';
@@ -98,7 +105,24 @@ function describeStanding({ standing, items, expiresAt }: Approval): string | un
   const calls = standing.calls
     ? `${standing.used} of ${standing.calls} calls used`
     : `any number of calls, ${standing.used} so far`;
-  return `${standing.resources.join(' ')}${upTo}${facts} until ${expiresAt} (${calls})`;
+  const end = `${standing.run ? 'in this run, ' : ''}until ${standing.always ? 'the grant ends or is renewed' : expiresAt}`;
+  return `${named(standing.resources, project)}${upTo}${facts} ${end} (${calls})`;
+}
+
+/** A command has spaces of its own, so beside anything it is set off. */
+function named(uris: readonly string[], project?: string): string {
+  const names = [...new Set(uris)].map((uri) => readable(uri, project));
+  return names.map((name) => (/\s/.test(name) ? `(${name})` : name)).join(' ');
+}
+
+/** The ways to approve more than this one call, and what would then pass unasked. */
+function offered({ approvalId, status, offers, tool, scope, items }: Approval, project?: string): [string, string][] {
+  const flags = offers.filter((offer) => offer !== 'once').map((offer) => `--${offer}`);
+  if (status !== 'pending' || flags.length === 0) return [];
+  return [
+    ['Can stand with', `procura approvals approve ${approvalId} ${flags.join(' or ')}`],
+    ['Would stand for', `${tool} on ${named(scope ?? items.flatMap(({ resources }) => resources), project)}`],
+  ];
 }
 
 const askers = (asks: Approval['asks'], precedents: Approval['precedents']): string =>
@@ -117,13 +141,15 @@ function describePrecedent({ kind, tool, key, money, decisionId, at, by, note }:
 }
 
 /** Every argument, whole. Long ones come first, so that none can scroll the payee out of sight. */
-function describe(approval: Approval): string {
+function describe(approval: Approval, project?: string): string {
   const { approvalId, status, tool, actor, principal, chain, items, args } = approval;
   const values = Object.entries(args).map(([name, value]): [string, string] => [
     `Argument ${stringify(name)}`,
     stringify(value),
   ]);
   const isLong = ([name, value]: [string, string]) => name.length + value.length > LONG_VALUE;
+  const command = commandOf(items);
+  if (command !== undefined) values.unshift(['Command', command]);
   return fields([
     ...values.filter(isLong),
     ['Approval', `${approvalId} (${status})`],
@@ -136,7 +162,7 @@ function describe(approval: Approval): string {
     ...items.flatMap(({ resources, money, facts }, index): [string, string | undefined][] => {
       const of = items.length > 1 ? ` of item ${index + 1}` : '';
       return [
-        [`Resources${of}`, resources.join(' ')],
+        [`Resources${of}`, named(resources, project)],
         [`Amount${of}`, money && amounts([money])],
         [`Facts${of}`, facts && stringify(facts)],
       ];
@@ -146,7 +172,8 @@ function describe(approval: Approval): string {
       describePrecedent(each),
     ]),
     ['Answered by', approval.answers.map(({ by }) => by).join(', ')],
-    ['Stands for', describeStanding(approval)],
+    ...offered(approval, project),
+    ['Stands for', describeStanding(approval, project)],
     ['Note', approval.note],
     ['Expires', approval.expiresAt],
     ['Digest', approval.digest],

@@ -26,6 +26,15 @@ async function storeFindings({ store, history, config }: Tenant): Promise<Findin
   return findings;
 }
 
+/** What is not accepted, unless a server's finding has said so already. */
+async function acceptanceFindings(config: Config, said: readonly Finding[]): Promise<Finding[]> {
+  if (!config.hasCodingAgent) return [];
+  const { unaccepted } = await import('../deployment/acceptance.ts');
+  return unaccepted(config)
+    .filter((problem) => !said.some(({ message }) => message.includes(problem)))
+    .map((problem) => error('set-up', `${problem} Read it, and accept it with "procura wrap".`));
+}
+
 /** What stops the other tenants' calls: a file or a policy of their own that cannot be used. */
 async function tenantFindings(command: Command, errorsIn: (config: Config) => Finding[]): Promise<Finding[]> {
   if (namedTenant(command) !== undefined) return [];
@@ -69,6 +78,7 @@ async function checkAll(command: Command, tenant: Tenant, accept = false): Promi
   const strays = strayFindings(config, configFile(command));
   const findings = [
     ...(await storeFindings(tenant)),
+    ...(await acceptanceFindings(config, fromServers)),
     ...fromServers,
     ...strays,
     ...check({ config, live, grants }),

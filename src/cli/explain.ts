@@ -1,8 +1,10 @@
+import { randomUUID } from 'node:crypto';
 import type { Command } from 'commander';
 import type { Tool } from '../core/request/tool.ts';
 import type { Config } from '../deployment/config/config.ts';
 import type { Tenant } from '../deployment/tenant.ts';
-import type { CallOptions } from '../engine/call.ts';
+import type { AgentCall, CallOptions } from '../engine/call.ts';
+import type { Engine } from '../engine/engine.ts';
 import type { Explanation } from '../engine/explain.ts';
 import type { OperationCall } from '../gateways/mcp/operations.ts';
 import { messageOf, refusal } from '../util/errors.ts';
@@ -12,21 +14,32 @@ import { act, REFUSED } from './command.ts';
 import { describeUsage } from './grant-output.ts';
 import { columns, fields } from './output.ts';
 
-type Options = Omit<CallOptions, 'hints'> & { args: string; hints?: string };
+type Options = Omit<CallOptions, 'hints' | 'grant'> & {
+  args: string;
+  hints?: string;
+  grant?: string;
+  confined?: boolean;
+};
 
 export function addExplain(program: Command): void {
   const command = program
     .command('explain')
     .description('show what would happen to a call, and why; nothing is reserved')
     .argument('<tool>', 'service/tool')
-    .requiredOption('--grant <id>', 'the grant to call under')
+    .option('--grant <id>', "the grant to call under (default: the coding agent's)")
     .option('--args <json>', 'the arguments', '{}')
     .option('--actor <id>', "who calls (default: the grant's actor)")
     .option('--purpose <purpose>', 'the purpose that the call names')
     .option('--context <name>', 'the context that it is made in')
     .option('--nonce <nonce>', 'its nonce')
-    .option('--hints <json>', "the host's hints");
-  act<Options>(command, async (tenant, [action], options) => {
+    .option('--hints <json>', "the host's hints")
+    .option('--confined', 'as if a coding agent made it in the sandbox of "procura run"');
+  act<Options>(command, async (tenant, [action], { confined = false, ...options }) => {
+    const { hasCodingAgent } = tenant.config;
+    if (!hasCodingAgent && options.grant === undefined)
+      command.error("error: required option '--grant <id>' not specified");
+    const { codingGrant } = await import('../engine/admin/coding-grants.ts');
+    const grant = options.grant ?? (await codingGrant(tenant));
     const { findTool } = await import('../deployment/config/config.ts');
     const { Engine } = await import('../engine/engine.ts');
     const { explain } = await import('../engine/explain.ts');
@@ -42,12 +55,14 @@ export function addExplain(program: Command): void {
       warn(`"${action}" is not a declared tool. ${suggest(action, declared)}`);
     }
     const schemas = declaredTool && (await schemasOf(tenant, declaredTool));
-    const explanation = await explain(new Engine(tenant), {
+    const engine = new Engine(tenant);
+    const explanation = await explain(engine, {
       action,
       tool,
       args: cast?.args ?? args,
       schemas,
-      options: { ...options, hints },
+      options: { ...options, grant, hints },
+      agent: tool && (hasCodingAgent || confined) ? await agentCall(engine, tool, grant, confined) : undefined,
     });
     return {
       json: explanation,
@@ -55,6 +70,20 @@ export function addExplain(program: Command): void {
       exitCode: explanation.effect === 'allow' ? 0 : REFUSED,
     };
   });
+}
+
+/** A call in a new session, for which only the approvals that outlast a run stand. */
+async function agentCall(
+  { tenant, worksites }: Engine,
+  tool: Tool,
+  grant: string,
+  isConfined: boolean,
+): Promise<AgentCall> {
+  const { actorsOf } = await import('../core/policy/select.ts');
+  const isKnown = await tenant.row('grants', grant);
+  const actors = isKnown ? actorsOf((await tenant.authority(grant)).chain).exact : [];
+  const hides = isConfined ? (path: string) => worksites.of(tool, actors).isSecret(path) : undefined;
+  return { run: randomUUID(), actors, hides };
 }
 
 function json(flag: string, text: string) {

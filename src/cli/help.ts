@@ -13,10 +13,14 @@ const EXAMPLES: Readonly<Record<string, readonly string[]>> = {
   console: ['', '--as human:controller --role approver'],
   'console logout': ['human:controller'],
   check: ['', '--accept'],
-  explain: [`files/read_text_file --grant coder --args '{"path":".env"}'`],
+  explain: [
+    `files/read_text_file --grant coder --args '{"path":".env"}'`,
+    `agent/shell --confined --args '{"command":"npm test"}'`,
+  ],
 
   'policy test': ['', 'candidate.yaml --fixtures fixtures/', '--save DECISION --name large-payment'],
   'policy diff': ['candidate.yaml'],
+  'policy suggest': ['', '--since 7d --write'],
   'policy keygen': ['signing.key'],
   'policy sign': ['--key signing.key', '--key signing.key --acknowledge DIGEST --for 30d'],
   'policy release': ['', '4 --shadow', '4 --tool "bank/*" --risk A6'],
@@ -44,7 +48,7 @@ const EXAMPLES: Readonly<Record<string, readonly string[]>> = {
 
   'approvals list': ['', '--standing'],
   'approvals show': ['APPROVAL'],
-  'approvals approve': ['APPROVAL', 'APPROVAL --for 1h --calls 20'],
+  'approvals approve': ['APPROVAL', 'APPROVAL --run', 'APPROVAL --always', 'APPROVAL --for 1h --calls 20'],
   'approvals reject': ['APPROVAL --note "use the other account"'],
   'approvals revoke': ['APPROVAL'],
   'holds list': [''],

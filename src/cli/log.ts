@@ -1,5 +1,7 @@
 import type { Command } from 'commander';
-import type { DecisionEntry, EvidenceRecord } from '../core/records/record.ts';
+import { subjectOf } from '../core/records/readable.ts';
+import { type DecisionEntry, type EvidenceRecord, isDecision } from '../core/records/record.ts';
+import { projectOf } from '../deployment/config/checked.ts';
 import { CSV_HEADER, csvRow } from '../evidence/csv.ts';
 import type { LogFilter } from '../evidence/filter.ts';
 import { refusal } from '../util/errors.ts';
@@ -30,7 +32,9 @@ export function addLog(program: Command): void {
     let isEmpty = true;
     for await (const record of records) {
       isEmpty = false;
-      await (wantsJson(command) ? printJson(record) : print(csv ? csvRow(record) : visible(describe(record))));
+      await (wantsJson(command)
+        ? printJson(record)
+        : print(csv ? csvRow(record) : visible(describe(record, projectOf(tenant.config)))));
     }
     if (isEmpty && !follow && !csv && !wantsJson(command)) warn('no record matches.');
     return undefined;
@@ -42,7 +46,7 @@ const observeMark = ({ type, observed }: DecisionEntry): string =>
     ? `[OBSERVE: ${type === 'decision' ? 'ran' : 'allowed'}, but would be refused with ${observed.reasonCodes}]`
     : '[OBSERVE]';
 
-function describe(record: EvidenceRecord): string {
+function describe(record: EvidenceRecord, project: string | undefined): string {
   const { time, type, actor, principal, grant, tool, by, reason, approvalId, decisionId, reasonCodes } =
     record as Record<string, unknown>;
   const what =
@@ -65,6 +69,8 @@ function describe(record: EvidenceRecord): string {
     reason,
     approvalId,
     decisionId,
+    // An agent wrote it, so it comes last, where it cannot pass for another field.
+    isDecision(record) && subjectOf(record.items ?? [], project),
   ];
   return `${time}  ${String(what).padEnd(18)}  ${parts.filter(Boolean).join('  ')}`;
 }

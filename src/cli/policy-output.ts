@@ -7,7 +7,7 @@ import { columns, table } from './output.ts';
 
 const BAR_WIDTH = 30;
 
-const paragraphs = (...parts: (string | false | undefined)[]): string => parts.filter(Boolean).join('\n\n');
+export const paragraphs = (...parts: (string | false | undefined)[]): string => parts.filter(Boolean).join('\n\n');
 
 const words = (kind: string): string => kind.replaceAll('_', ' ');
 

@@ -17,10 +17,11 @@ import {
   withTenant,
 } from './command.ts';
 import { describeDiff, describeRelease, describeStatus, describeTests, progressBar } from './policy-output.ts';
+import { addSuggest } from './policy-suggest.ts';
 
 export function addPolicy(program: Command): void {
   const policy = program.command('policy').description('test, compare, sign and release policies');
-  for (const add of [addTest, addDiff, addKeygen, addSign, addRelease, addRollback, addStatus]) add(policy);
+  for (const add of [addTest, addDiff, addSuggest, addKeygen, addSign, addRelease, addRollback, addStatus]) add(policy);
 }
 
 const releasesOf = async (tenant: Tenant) => new (await import('../analysis/releases.ts')).Releases(tenant);

@@ -140,7 +140,8 @@ function approvalRequest(ctx: CallContext, parties: Parties, events: readonly Bu
     tool: tool.action,
     actors: actorsOf(chain),
     purpose: ctx.purpose,
-    items: stringify(recordedItems(ctx)),
+    // A record may cut a long command, but an approver must see all of it.
+    items: stringify(recordedItems(ctx).map((item, index) => ({ ...item, summary: request.items[index]?.summary }))),
     args: stringify(shown),
     scope: scope && [...new Set(scope.map(({ uri }) => uri))],
     run: ctx.call.agent?.run,

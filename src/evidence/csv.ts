@@ -1,9 +1,11 @@
+import { commandOf } from '../core/records/readable.ts';
 import { type EvidenceRecord, isDecision, type RecordedItem } from '../core/records/record.ts';
 import { visible } from '../util/text.ts';
 
 const FIELDS = [
   ...['seq', 'time', 'type', 'effect', 'state', 'tool', 'principal', 'actor', 'grant', 'chain', 'resources', 'money'],
   ...['reasonCodes', 'rules', 'cause', 'by', 'reason', 'decisionId', 'approvalId', 'policyDigest', 'observed'],
+  'command',
 ];
 
 /** Where a formula could begin: at the start, or after a semicolon, at which some spreadsheets split even quoted text. */
@@ -25,6 +27,7 @@ export function csvRow(record: EvidenceRecord): string {
     resources: items.flatMap(({ resources }) => resources),
     money: items.flatMap(amountOf).join(', '),
     observed: observed?.reasonCodes,
+    command: commandOf(items),
   };
   return FIELDS.map((field) => cell(row[field])).join(',');
 }

@@ -13,6 +13,7 @@ import { Field, Fields, Notice, Section } from '../parts/layout.tsx';
 import { GrantLink } from '../parts/links.tsx';
 import { Loaded, Problem } from '../parts/loaded.tsx';
 import { RuleCard } from '../parts/rule.tsx';
+import { CommandLine } from '../parts/subject.tsx';
 import { Text } from '../parts/text.tsx';
 import { Chips, Values } from '../parts/value.tsx';
 
@@ -44,6 +45,7 @@ function Detail({ decision }: { decision: DecisionDetail }) {
         <p className="muted">
           <Instant time={time} />
         </p>
+        <CommandLine command={decision.command} />
         <Notice tone={observed || isOpen ? 'warn' : KINDS[kind].tone} title={<Text>{summary}</Text>}>
           {[...new Set(reasons)].map((reason) => (
             <p key={reason}>

@@ -10,6 +10,7 @@ import { KINDS, KindBadge } from '../parts/badges.tsx';
 import { Amounts } from '../parts/figures.tsx';
 import { Badge, Empty, Table } from '../parts/layout.tsx';
 import { Loaded } from '../parts/loaded.tsx';
+import { Subject } from '../parts/subject.tsx';
 import { Text } from '../parts/text.tsx';
 import type { Filter } from './filter.ts';
 
@@ -96,7 +97,7 @@ export function Decisions({ filter, openId }: { filter: Filter; openId: string |
 }
 
 function Row({ row, to, isOpen }: { row: DecisionRow; to: string; isOpen: boolean }) {
-  const { time, kind, observed, evaluation, tool, resources, actor, principal, reasonCodes, rules, money } = row;
+  const { time, kind, observed, evaluation, tool, actor, principal, reasonCodes, rules, money } = row;
   return (
     <tr className={isOpen ? 'open' : undefined}>
       <td className="when">
@@ -114,7 +115,7 @@ function Row({ row, to, isOpen }: { row: DecisionRow; to: string; isOpen: boolea
           <Text>{tool}</Text>
         </Link>
         <small className="clipped">
-          <Text>{resources.join(', ')}</Text>
+          <Subject command={row.command} resources={row.resources} />
         </small>
       </td>
       <td className="agent">

@@ -8,7 +8,7 @@ import { Confirm, type Entered, Lines, Opens, useChange } from '../parts/dialog.
 import { Icon } from '../parts/icon.tsx';
 import { Problem } from '../parts/loaded.tsx';
 import { Text } from '../parts/text.tsx';
-import { GiveStanding } from './standing.tsx';
+import { GiveLasting, GiveStanding } from './standing.tsx';
 
 const CLOSED = {
   approved: 'Approved. It runs when the agent repeats the call.',
@@ -55,6 +55,28 @@ function standsAt({ status, stands, viewer, progress: { have, need } }: Approval
   return `${count}${viewer.canApprove ? yours : (viewer.why ?? '')}`.trim();
 }
 
+const OFFERS = { always: 'Always…', run: 'This run…' };
+
+/** The ways to approve more than this one call. For a coding agent, its run takes the place of a time or a count. */
+function Further({ request }: { request: ApprovalDetail }) {
+  const giving = { request, give: (terms: object) => approve(request, terms) };
+  const reaches = request.offers.filter((offer) => offer !== 'once').reverse();
+  return (
+    <>
+      {reaches.map((reach) => (
+        <Opens key={reach} name={OFFERS[reach]} look="quiet">
+          {(close) => <GiveLasting {...giving} reach={reach} onClose={close} />}
+        </Opens>
+      ))}
+      {!reaches.includes('run') && (
+        <Opens name={STANDING} look="quiet">
+          {(close) => <GiveStanding {...giving} onClose={close} />}
+        </Opens>
+      )}
+    </>
+  );
+}
+
 export function Answer({ request, nextId }: { request: ApprovalDetail; nextId: string | undefined }) {
   const { canApprove, canReject, needsPasskey } = request.viewer;
   const lacksPasskey = useSession().passkeys.length === 0 && needsPasskey;
@@ -73,11 +95,7 @@ export function Answer({ request, nextId }: { request: ApprovalDetail; nextId: s
           <Text>{standsAt(request)}</Text>
         </p>
         <div className="buttons">
-          {canApprove && !lacksPasskey && request.standing && (
-            <Opens name={STANDING} look="quiet">
-              {(close) => <GiveStanding request={request} give={(terms) => approve(request, terms)} onClose={close} />}
-            </Opens>
-          )}
+          {canApprove && !lacksPasskey && request.standing && <Further request={request} />}
           {canReject && (
             <Opens name="Reject" look="wary">
               {(close) => <Reject request={request} onClose={close} />}

@@ -9,6 +9,7 @@ import { Ago, Amounts } from '../parts/figures.tsx';
 import { Back, Badge, Empty, PageHead } from '../parts/layout.tsx';
 import { Tabs } from '../parts/links.tsx';
 import { Loaded } from '../parts/loaded.tsx';
+import { Subject } from '../parts/subject.tsx';
 import { Text } from '../parts/text.tsx';
 import { Request } from './request.tsx';
 import { StandingList } from './standing.tsx';
@@ -85,7 +86,7 @@ function Pending({ inbox: { approvals, total }, id }: { inbox: Inbox; id: string
 }
 
 function InboxRow({ row: { id, item, isGone }, isOpen }: { row: Row<InboxItem>; isOpen: boolean }) {
-  const { tool, money, resources, itemCount, key, mayRepeat, actor, progress, needsPasskey, createdAt } = item;
+  const { tool, money, itemCount, key, mayRepeat, actor, progress, needsPasskey, createdAt } = item;
   return (
     <li className={isGone ? 'gone' : undefined}>
       <Link to={pathTo('approvals', id)} aria-current={isOpen || undefined}>
@@ -96,7 +97,11 @@ function InboxRow({ row: { id, item, isGone }, isOpen }: { row: Row<InboxItem>; 
           <Amounts amounts={money} />
         </span>
         <span className="clipped muted">
-          {itemCount > 1 ? `A batch of ${counted(itemCount, 'item')}` : <Text>{resources.join(', ')}</Text>}
+          {itemCount > 1 ? (
+            `A batch of ${counted(itemCount, 'item')}`
+          ) : (
+            <Subject command={item.command} resources={item.resources} />
+          )}
         </span>
         {key.length > 0 && (
           <span className="clipped">

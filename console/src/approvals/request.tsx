@@ -14,11 +14,13 @@ import { Badge, Field, Fields, Section, type Tone } from '../parts/layout.tsx';
 import { GrantLink } from '../parts/links.tsx';
 import { Loaded } from '../parts/loaded.tsx';
 import { RuleCard } from '../parts/rule.tsx';
+import { CommandLine, Resources } from '../parts/subject.tsx';
 import { LongText, Text } from '../parts/text.tsx';
 import { Chips, Values } from '../parts/value.tsx';
 import { Answer } from './answer.tsx';
 import { Changes, FactsWarning } from './changes.tsx';
 import { Precedents } from './precedents.tsx';
+import { End } from './standing.tsx';
 
 const TONES: Record<ApprovalDetail['status'], Tone> = {
   pending: 'info',
@@ -89,6 +91,7 @@ function Summary({ request }: { request: ApprovalDetail }) {
           </>
         )}
       </p>
+      <CommandLine command={request.command} />
       <FactsWarning earlier={request.earlier} />
     </div>
   );
@@ -101,13 +104,13 @@ function Stands({ request: { stands, status, money, expiresAt } }: { request: Ap
     <Section title="Standing approval">
       <Fields>
         <Field name="Covers">
-          <Chips items={resources} />
+          <Resources uris={resources} />
         </Field>
         <Field name="Each call up to">{money.length > 0 && <Amounts amounts={amount ? [amount] : money} />}</Field>
         <Field name="Used for">
           {calls === undefined ? counted(used, 'call') : `${grouped(used)} of ${counted(calls, 'call')}`}
         </Field>
-        <Field name="Ends">{status === 'approved' && <TimeLeft until={expiresAt} />}</Field>
+        <Field name="Ends">{status === 'approved' && <End standing={stands} expiresAt={expiresAt} />}</Field>
       </Fields>
     </Section>
   );

@@ -10,8 +10,8 @@ import { Confirm, type Entered, Input, Lines, Opens, Select } from '../parts/dia
 import { TimeLeft } from '../parts/figures.tsx';
 import { Badge, Empty, Notice, Table } from '../parts/layout.tsx';
 import { Loaded } from '../parts/loaded.tsx';
+import { Resources } from '../parts/subject.tsx';
 import { Text } from '../parts/text.tsx';
-import { Chips } from '../parts/value.tsx';
 
 /** An element of `GET /v1/standing-approvals`. */
 interface Standing {
@@ -19,7 +19,7 @@ interface Standing {
   tool: string;
   actor: string;
   answers: { by: string }[];
-  standing: { resources: string[]; calls?: number; used: number };
+  standing: { resources: string[]; calls?: number; used: number; run?: string; always?: boolean };
   expiresAt: string;
 }
 
@@ -31,8 +31,8 @@ interface Giving {
   onClose(): void;
 }
 
-export function GiveStanding({ request: { tool, actor, items, money, standing }, give, onClose }: Giving) {
-  const maxMs = standing?.maxMs;
+export function GiveStanding({ request: { tool, actor, items, money, standing, offers }, give, onClose }: Giving) {
+  const maxMs = offers.includes('always') ? undefined : standing?.maxMs;
   const lengths = maxMs ? [...LENGTHS_MS.filter((ms) => ms < maxMs), maxMs] : LENGTHS_MS;
   const change = (entered: Entered) =>
     give({
@@ -62,7 +62,7 @@ export function GiveStanding({ request: { tool, actor, items, money, standing },
         <Input name="amount" label={`Each call up to, in ${money[0]?.currency}`} placeholder={money[0]?.amount} />
       )}
       <p>
-        It covers <Chips items={items.flatMap(({ resources }) => resources)} />
+        It covers <Resources uris={standing?.scope ?? []} />
       </p>
       <Lines
         name="resources"
@@ -70,6 +70,39 @@ export function GiveStanding({ request: { tool, actor, items, money, standing },
         hint="Optional. One pattern a line: * is one segment, and a closing ** is all below."
       />
     </Confirm>
+  );
+}
+
+const REACH = {
+  run: { title: 'Approve for this run', until: 'for the rest of this session, and for a day at most' },
+  always: { title: 'Always approve', until: 'in every session, until its grant ends or is renewed' },
+};
+
+export function GiveLasting({ reach, request, give, onClose }: Giving & { reach: keyof typeof REACH }) {
+  const { tool, command, standing, money } = request;
+  return (
+    <Confirm title={REACH[reach].title} action="Approve" change={() => give({ [reach]: true })} onClose={onClose}>
+      <p>
+        Calls of <Text>{tool}</Text> then pass without this question {REACH[reach].until}, for just these:
+      </p>
+      <Resources uris={standing?.scope ?? []} />
+      <p className="muted">
+        {command === undefined
+          ? 'Their other arguments may differ.'
+          : 'They may be part of a longer command, whose other parts are judged as usual.'}
+        {money.length > 0 && ' A larger amount asks again.'} You can revoke it under Standing.
+      </p>
+    </Confirm>
+  );
+}
+
+export function End({ standing, expiresAt }: { standing: { run?: string; always?: boolean }; expiresAt: string }) {
+  if (standing.always) return 'With the grant';
+  return (
+    <>
+      <TimeLeft until={expiresAt} />
+      {standing.run && <small> or with the run</small>}
+    </>
   );
 }
 
@@ -118,7 +151,7 @@ function StandingRow({ row: { id, item, isGone } }: { row: Row<Standing> }) {
         </small>
       </td>
       <td data-label="Resources">
-        <Chips items={standing.resources} />
+        <Resources uris={standing.resources} />
       </td>
       <td data-label="Given by">
         <Text>{answers.map(({ by }) => by).join(', ')}</Text>
@@ -126,7 +159,9 @@ function StandingRow({ row: { id, item, isGone } }: { row: Row<Standing> }) {
       <td data-label="Calls">
         {grouped(standing.used)} {standing.calls !== undefined && `of ${grouped(standing.calls)} `}used
       </td>
-      <td data-label="Ends">{isGone ? <Badge tone="plain">Ended</Badge> : <TimeLeft until={expiresAt} />}</td>
+      <td data-label="Ends">
+        {isGone ? <Badge tone="plain">Ended</Badge> : <End standing={standing} expiresAt={expiresAt} />}
+      </td>
       <td className="actions">
         {mayRevoke && !isGone && (
           <Opens name="Revoke" look="wary">

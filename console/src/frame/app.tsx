@@ -23,7 +23,7 @@ export function App({ failure }: { failure: string | undefined }) {
   keepTo(session.tenant);
   return (
     <SessionContext value={session}>
-      <Frame key={session.id} hasLoginFailed={failure !== undefined} />
+      <Frame key={session.id} failure={failure} />
     </SessionContext>
   );
 }

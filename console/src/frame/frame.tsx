@@ -75,7 +75,7 @@ function Tenant() {
   );
 }
 
-export function Frame({ hasLoginFailed }: { hasLoginFailed: boolean }) {
+export function Frame({ failure }: { failure: string | undefined }) {
   const { id, roles, observe, oversees } = useSession();
   const page = useOpenPage();
   const inbox = useRead<Inbox>('/console/api/approvals', { refetchIntervalInBackground: true });
@@ -121,8 +121,11 @@ export function Frame({ hasLoginFailed }: { hasLoginFailed: boolean }) {
           </p>
         )}
         <div className="page">
-          {hasLoginFailed && (
-            <Notice tone="warn" title="That login did not succeed">
+          {failure !== undefined && (
+            <Notice
+              tone={failure === 'spent' ? 'info' : 'warn'}
+              title={failure === 'spent' ? 'That link has been used, or has expired' : 'That login did not succeed'}
+            >
               You are still logged in as <Text>{id}</Text>.
             </Notice>
           )}

@@ -1,7 +1,8 @@
 import type { Item } from '../../../src/server/views/contract.ts';
 import { Money } from './figures.tsx';
 import { Section } from './layout.tsx';
-import { Chips, useFolded, Values } from './value.tsx';
+import { Resources } from './subject.tsx';
+import { useFolded, Values } from './value.tsx';
 
 /** What a call touches, or each item of a batch, with what the systems of record say of it. */
 export function Items({ items }: { items: readonly Item[] }) {
@@ -14,7 +15,7 @@ export function Items({ items }: { items: readonly Item[] }) {
           // biome-ignore lint/suspicious/noArrayIndexKey: an item has no identity but its place
           <li key={index} className="stack tight">
             <div className="spread">
-              <Chips items={resources} />
+              <Resources uris={resources} />
               {money && <Money {...money} />}
             </div>
             {facts.length > 0 && <Values fields={facts} />}

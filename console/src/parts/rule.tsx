@@ -11,7 +11,15 @@ const EFFECTS = {
   approval_required: <Badge tone="info">Asks for approval</Badge>,
 };
 
-const LISTS = { tools: 'Tools', verbs: 'Verbs', resources: 'Resources', actors: 'Actors', obligations: 'Obligations' };
+const LISTS = {
+  tools: 'Tools',
+  commands: 'Commands',
+  verbs: 'Verbs',
+  resources: 'Resources',
+  except: 'Except',
+  actors: 'Actors',
+  obligations: 'Obligations',
+};
 
 /** The keys of a rule's `approval`, in words. */
 const TERMS: Record<string, (value: unknown) => string | false> = {
@@ -19,7 +27,8 @@ const TERMS: Record<string, (value: unknown) => string | false> = {
   approvers: (people) => `from ${[people].flat().join(', ')}`,
   exclude_principal: (isSo) => isSo === true && 'not from the principal',
   passkey: (isSo) => isSo === true && 'with a passkey',
-  standing: (length) => length !== false && `may stand${length === true ? '' : ` for ${length}`}`,
+  standing: (length) =>
+    length !== false && `may stand${length === true ? '' : length === 'always' ? ' always' : ` for ${length}`}`,
   ttl: (length) => `open for ${length}`,
 };
 
@@ -58,6 +67,7 @@ export function RuleCard({ rule, children }: { rule: Rule; children?: ReactNode 
                 </Field>
               );
             })}
+            <Field name="Overridable">{rule.overridable && 'An exception can lift it'}</Field>
             <Field name="Terms">{terms.length > 0 && <Text>{capitalised(terms.join('; '))}</Text>}</Field>
           </>
         )}

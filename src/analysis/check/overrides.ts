@@ -1,6 +1,8 @@
-import { contains, type Pattern } from '../../core/grants/resource.ts';
+import { contains, overlaps, type Pattern } from '../../core/grants/resource.ts';
 import type { Verb } from '../../core/grants/verbs.ts';
-import { toolSelectors } from '../../core/policy/compile.ts';
+import { type Policy, toolSelectors } from '../../core/policy/compile.ts';
+import { givesWay, isException } from '../../core/policy/select.ts';
+import { isCommand } from '../../core/request/command.ts';
 import { getOrInsert } from '../../util/cache.ts';
 import { type Clause, type Formula, implies } from './clauses.ts';
 import { matchesEveryCall, patternOf, type Selection } from './selection.ts';
@@ -24,9 +26,11 @@ const around = (text: string): Pattern | undefined =>
 export class Overrides {
   readonly #filed = new Map<string, Candidate[]>();
   readonly #deniesByDefault: boolean;
+  readonly #exceptions: readonly Candidate[];
 
-  constructor(candidates: readonly Candidate[], deniesByDefault: boolean) {
-    this.#deniesByDefault = deniesByDefault;
+  constructor(candidates: readonly Candidate[], policy: Policy) {
+    this.#deniesByDefault = policy.default === 'deny';
+    this.#exceptions = candidates.filter(({ rule }) => isException(rule, policy));
     for (const candidate of candidates) {
       const { effect, tools = ['*'] } = candidate.rule.stated;
       if (effect === 'allow') continue;
@@ -40,8 +44,9 @@ export class Overrides {
   #file(key: string, candidate: Candidate): void {
     const filed = getOrInsert(this.#filed, key, () => []);
     const last = filed.at(-1);
-    if (last && covers(last, candidate)) return;
-    if (last && covers(candidate, last)) filed.pop();
+    const replaces = (outer: Candidate, inner: Candidate) => !outer.rule.stated.overridable && covers(outer, inner);
+    if (last && replaces(last, candidate)) return;
+    if (last && replaces(candidate, last)) filed.pop();
     filed.push(candidate);
   }
 
@@ -53,7 +58,9 @@ export class Overrides {
     const effects = effect === 'allow' && obligations.length === 0 ? ['deny', 'approval_required'] : ['deny'];
     const marks = marksOf(weaker);
     const overrides = (each: Candidate) =>
-      covers(each, weaker) && (!this.#deniesByDefault || each.rule.stated.effect === 'deny' || admitsAll(each, weaker));
+      covers(each, weaker) &&
+      (!this.#deniesByDefault || each.rule.stated.effect === 'deny' || admitsAll(each, weaker)) &&
+      !this.#mayBeLifted(each, weaker);
     for (const stronger of effects) {
       for (const selector of ['*', ...toolSelectors(target.tool.action)]) {
         for (const mark of marks) {
@@ -64,15 +71,29 @@ export class Overrides {
     }
     return undefined;
   }
+
+  /** Whether an exception may lift the stronger rule for some call that the weaker one matches. */
+  #mayBeLifted({ rule }: Candidate, weaker: Candidate): boolean {
+    if (!rule.stated.overridable) return false;
+    return this.#exceptions.some((exception) => givesWay(rule, exception.rule) && mayShareResources(exception, weaker));
+  }
+}
+
+function mayShareResources(...pair: [Candidate, Candidate]): boolean {
+  const [ones = [], others = []] = pair.map(({ rule }) => rule.stated.resources?.map(around) ?? [undefined]);
+  return ones.some((one) => others.some((other) => !one || !other || overlaps(one, other)));
 }
 
 const valueMarks = (term: string, values: Iterable<unknown>): string[] =>
   Array.from(values, (value) => `${term}=${value}`);
 
+const programsOf = ({ commands = [] }: Candidate['rule']) => commands.map(([program]) => program);
+
 /** A rule that this one covers has at least one of these marks. */
 function marksNeededBy({ rule, formula, targets, patterns }: Candidate): Set<string> {
   const { actors, resources } = rule.stated;
   if (actors) return new Set(valueMarks('actors', actors));
+  if (rule.commands) return new Set(valueMarks('commands', programsOf(rule)));
   const ofClause = (clause: Clause): string[] => {
     const listing = [...clause].filter(([, { only }]) => only);
     const [term, range] = listing.find(([, { only }]) => !only?.has(true) && !only?.has(false)) ?? listing[0] ?? [];
@@ -90,6 +111,7 @@ function marksOf({ rule, formula: [clause] }: Candidate): string[] {
   return [
     '',
     ...valueMarks('actors', actors.slice(0, 1)),
+    ...valueMarks('commands', programsOf(rule).slice(0, 1)),
     ...valueMarks('resources', ['', ...stems]),
     ...[...(clause ?? [])].flatMap(([term, { only }]) => [term, ...valueMarks(term, only ?? [])]),
   ];
@@ -104,7 +126,35 @@ function covers(outer: Candidate, inner: Candidate): boolean {
     (outer.scope === inner.scope ||
       (inner.targets.every((target) => outer.scope.targets.has(target)) &&
         inner.gateway.every((request) => outer.scope.gateway.includes(request)))) &&
-    coversResources(outer, inner)
+    coversResources(outer, inner) &&
+    coversCommands(outer, inner) &&
+    coversFoundVerbs(outer, inner) &&
+    exceptsNothingOf(outer, inner)
+  );
+}
+
+const coversCommands = ({ rule: { commands } }: Candidate, { rule }: Candidate): boolean =>
+  !commands || (rule.commands?.every((words) => commands.some((named) => isCommand(named, words, false))) ?? false);
+
+/** A call of a shell or an editor has only some of its tool's verbs, so to share the tool is not enough. */
+function coversFoundVerbs(
+  {
+    rule: {
+      stated: { verbs },
+    },
+  }: Candidate,
+  { rule, targets }: Candidate,
+): boolean {
+  if (!verbs || !targets.some(({ tool }) => tool.resources.some(({ finds }) => finds))) return true;
+  return rule.stated.verbs?.every((verb) => verbs.includes(verb)) ?? false;
+}
+
+function exceptsNothingOf({ rule: outer }: Candidate, { rule: { stated } }: Candidate): boolean {
+  const places = stated.resources?.map(around);
+  return (outer.excepted ?? []).every(
+    (glob, index) =>
+      stated.except?.includes(outer.stated.except?.[index] as string) ||
+      places?.every((place) => place && !glob.couldMatch(place)),
   );
 }
 

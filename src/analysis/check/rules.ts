@@ -1,16 +1,17 @@
 import { exactId, looseId } from '../../core/grants/party.ts';
 import type { Policy, Rule } from '../../core/policy/compile.ts';
-import { isException, restricts } from '../../core/policy/select.ts';
+import { restricts } from '../../core/policy/select.ts';
 import type { Config } from '../../deployment/config/config.ts';
 import type { Source } from '../../util/document.ts';
 import { type Json, valueAt } from '../../util/json.ts';
 import { suggest } from '../../util/text.ts';
 import { constantOf, formulaOf } from './clauses.ts';
 import { checkConditions } from './conditions.ts';
+import { idleAllowance, unknownStarters } from './exceptions.ts';
 import { error, type Finding, listed, type Place, type Subject, warning } from './finding.ts';
 import { Granted } from './granted.ts';
 import { type Candidate, Overrides } from './overrides.ts';
-import { couldProduce, type Selection, Selector } from './selection.ts';
+import { couldProduce, type Selection, Selector, takesCommand } from './selection.ts';
 import { anyGatewayRequest, type Target } from './target.ts';
 import { Variables } from './variables.ts';
 
@@ -39,11 +40,13 @@ export function checkRules(
     (...field) =>
       source.locate(['rules', index, ...field]);
 
-  const checked = policy.rules
-    .filter(({ isShipped }) => !isShipped)
-    .map((rule) => {
+  const all = policy.rules.map((rule): Candidate => ({ ...selector.select(rule), formula: formulaOf(rule) }));
+  const shipped = all.filter(({ rule }) => rule.isShipped);
+  const checked = all
+    .filter(({ rule }) => !rule.isShipped)
+    .map((candidate) => {
+      const { rule } = candidate;
       const at = placeOf(rule);
-      const candidate: Candidate = { ...selector.select(rule), formula: formulaOf(rule) };
       const unknown = [...unknownTools(rule, selector, at)];
       const findings = [
         ...(unknown.length > 0 ? unknown : unreachable(candidate, at)),
@@ -58,33 +61,28 @@ export function checkRules(
         const tools = candidate.targets.map((target) => variables.get(target) as Variables);
         findings.push(...checkConditions(candidate, tools, gateway, at));
       }
-      findings.push(...unknownActors(rule, actors, at), ...unmeetable(candidate, subject.config, at));
+      findings.push(...unknownActors(rule, actors, subject.config, at), ...unmeetable(candidate, subject.config, at));
       return { candidate, findings, isBroken: findings.some(({ severity }) => severity === 'error') };
     });
 
-  const overrides = new Overrides(
-    checked.filter(({ isBroken }) => !isBroken).map(({ candidate }) => candidate),
-    policy.default === 'deny',
-  );
-  return checked.flatMap(({ candidate, findings, isBroken }) => {
-    const { name, effect, obligations = [] } = candidate.rule.stated;
+  const sound = [...checked.filter(({ isBroken }) => !isBroken).map(({ candidate }) => candidate), ...shipped];
+  const overrides = new Overrides(sound, policy);
+  const overridable = sound.filter(({ rule }) => rule.stated.overridable);
+  const ofRules = checked.flatMap(({ candidate, findings, isBroken }) => {
+    const { name, effect } = candidate.rule.stated;
     const at = placeOf(candidate.rule);
     const stronger = isBroken ? undefined : overrides.of(candidate)?.rule;
-    if (isException(candidate.rule, policy) && policy.rules.some(({ stated }) => stated.overridable)) {
-      // It is there to lift another rule.
-    } else if (stronger) {
-      const by = `"${stronger.stated.name}" (${placeOf(stronger)()})`;
+    if (stronger) {
+      const by = `"${stronger.stated.name}" (${stronger.isShipped ? 'from starter' : placeOf(stronger)()})`;
       const why = `which matches whenever this rule does, and ${stronger.stated.effect} beats ${effect}`;
-      findings.push(
-        error(at(), `is always overridden by ${by}, ${why}. Give that rule an unless, or remove this one.`),
-      );
-    } else if (effect === 'allow' && policy.default === 'allow' && obligations.length === 0) {
-      findings.push(
-        warning(at('effect'), 'does nothing, because the default is allow. Write default: deny, or remove it.'),
-      );
+      const fix = stronger.isShipped ? 'Make an exception that names the file' : 'Give that rule an unless';
+      findings.push(error(at(), `is always overridden by ${by}, ${why}. ${fix}, or remove this one.`));
+    } else if (policy.default === 'allow' && !restricts(candidate.rule)) {
+      findings.push(...idleAllowance(candidate, overridable, policy, at));
     }
     return findings.map((finding) => ({ ...finding, message: `rule "${name}": ${finding.message}` }));
   });
+  return [...unknownStarters(source, subject.config), ...ofRules];
 }
 
 function* unknownTools({ stated }: Rule, selector: Selector, at: Place): Generator<Finding> {
@@ -97,7 +95,7 @@ function* unknownTools({ stated }: Rule, selector: Selector, at: Place): Generat
 }
 
 function* unreachable({ rule, scope, targets, gateway }: Selection, at: Place): Generator<Finding> {
-  const { tools, verbs, resources = [], effect } = rule.stated;
+  const { tools, verbs, resources = [], commands, effect } = rule.stated;
   if (gateway.some(({ action }) => tools?.includes(action))) return;
   // A rule that can still meet a gateway's request for a resource or a prompt may be meant for that.
   const [report, never] = gateway.length > 0 ? [warning, 'matches no tool call'] : [error, 'can never match'];
@@ -109,6 +107,11 @@ function* unreachable({ rule, scope, targets, gateway }: Selection, at: Place): 
       ? `${which} ${has}. Correct the verbs, here or in the declaration.`
       : 'it selects no declared tool.';
     yield report(at(verbs ? 'verbs' : 'tools'), `${never}: ${why}`);
+    return;
+  }
+  if (commands && !inScope.some(takesCommand)) {
+    const fix = 'Select agent/shell, or give a tool the resource { command: ARGUMENT }.';
+    yield error(at('commands'), `can never match: no tool that it selects takes a command. ${fix}`);
     return;
   }
   const idle = resources.filter(
@@ -143,9 +146,12 @@ function* contradiction({ rule: { when, unless }, formula }: Candidate, at: Plac
 function* unknownActors(
   { stated }: Rule,
   { ids, exact, loose }: { ids: string[] } & NonNullable<Rule['actors']>,
+  { hasCodingAgent }: Config,
   at: Place,
 ): Generator<Finding> {
   for (const [index, actor] of (stated.actors ?? []).entries()) {
+    // A sub-agent gets its grant when it first runs.
+    if (hasCodingAgent && actor.startsWith('subagent:')) continue;
     if (ids.length === 0 || (stated.effect === 'allow' ? exact.has(exactId(actor)) : loose.has(looseId(actor))))
       continue;
     yield warning(at('actors', index), `actors names ${actor}, which no grant has. ${suggest(actor, ids)}`);

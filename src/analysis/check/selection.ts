@@ -56,14 +56,16 @@ export class Selector {
 
   select(rule: Rule): Selection {
     const scope = this.#scopeOf(rule);
-    const { resources } = rule.stated;
+    const { resources, commands } = rule.stated;
     const reachesGateway = ({ prompts }: GatewayRequest) =>
       !resources?.every(isMcp) || rule.globs?.some((glob) => glob.couldMatch(prompts));
     return {
       rule,
       scope,
-      targets: [...scope.targets].filter((target) => canHaveResources(rule, target, this.#shared.has(target))),
-      gateway: scope.gateway.filter(reachesGateway),
+      targets: [...scope.targets].filter(
+        (target) => (!commands || takesCommand(target)) && canHaveResources(rule, target, this.#shared.has(target)),
+      ),
+      gateway: commands ? [] : scope.gateway.filter(reachesGateway),
       patterns: resources?.flatMap((text) => patternOf(text) ?? []) ?? [],
     };
   }
@@ -84,7 +86,9 @@ export class Selector {
   }
 }
 
-const hasOwnVerbs = ({ tool }: Target): boolean => tool.resources.some(({ verbs }) => verbs);
+const hasOwnVerbs = ({ tool }: Target): boolean => tool.resources.some(({ verbs, finds }) => verbs ?? finds);
+
+export const takesCommand = ({ tool }: Target): boolean => tool.resources.some(({ kind }) => kind === 'command');
 
 const isMcp = (text: string): boolean => /^mcp:/i.test(text);
 
@@ -124,7 +128,7 @@ export function matchesEveryCall(
   needsAll = rule.stated.effect === 'allow',
 ): boolean {
   const { resources } = target;
-  if (rule.stated.verbs && hasOwnVerbs(target)) return false;
+  if (rule.excepted || (rule.stated.verbs && hasOwnVerbs(target))) return false;
   if (!rule.globs) return true;
   const isInside = ({ pattern = { parts: [], deep: true } }: Target['resources'][number]) =>
     patterns.some((outer) => contains(outer, pattern));

@@ -32,7 +32,9 @@ export async function checkServers(
         return [...flawedTools(config, service, tools), ...changed];
       } catch (error) {
         if (!(error instanceof ProcuraError)) throw error;
-        return [{ severity: 'error', place: config.locate(['services', service.name]), message: error.message }];
+        const lead = error.reasonCodes.includes('SETUP_NOT_ACCEPTED') ? `${service.name} was not started: ` : '';
+        const message = lead + error.message.replace('\n', lead ? ' ' : '\n');
+        return [{ severity: 'error', place: config.locate(['services', service.name]), message }];
       }
     }),
   );

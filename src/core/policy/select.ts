@@ -70,7 +70,7 @@ export const isException = ({ stated }: Rule, policy: Policy): boolean =>
   Boolean(stated.commands ?? stated.resources ?? stated.tools);
 
 /** A denial gives way only to an exception that names its files, so that none lets out a secret by the way. */
-const givesWay = ({ stated }: Rule, { stated: { resources } }: Rule): boolean =>
+export const givesWay = ({ stated }: Rule, { stated: { resources } }: Rule): boolean =>
   stated.overridable === true &&
   (stated.effect !== 'deny' || resources?.some((pattern) => pattern.includes('**')) === false);
 

@@ -57,3 +57,7 @@ export interface Config {
   readonly privateFiles: readonly Segments[];
   locate(path: Path): string;
 }
+
+/** The folder from which paths are shown to people. Only a coding agent has one that they take for granted. */
+export const projectOf = ({ hasCodingAgent, folder }: Config): string | undefined =>
+  hasCodingAgent ? folder : undefined;

@@ -55,12 +55,28 @@ export interface Approval extends Parties {
   run?: string | undefined;
   /** The resources that it would stand for, if they are not all those of its items. */
   scope?: readonly string[] | undefined;
+  /** How far an approval of it may reach, besides `standing` with a time or a count. */
+  offers: Offer[];
   answers: { by: string; at: string }[];
   /** If it was approved so, it covers the grant's other calls of this tool on these resources, until it expires. */
-  standing?: ApprovalRow['standing'] | undefined;
+  standing?: ReturnType<typeof whatStands>;
   note?: string | undefined;
   createdAt: string;
   expiresAt: string;
+}
+
+export type Offer = 'once' | 'run' | 'always';
+
+export function offersOf(row: ApprovalRow): Offer[] {
+  const longestMs = longestStandingMs(row);
+  const offers = { once: true, run: longestMs > 0 && row.run !== undefined, always: longestMs >= ALWAYS_MS };
+  return (Object.keys(offers) as Offer[]).filter((offer) => offers[offer]);
+}
+
+/** With `always`, it lasts until its grant ends or is renewed. */
+export function whatStands({ standing, answers }: ApprovalRow) {
+  const isAlways = answers.every((each) => each.standing?.forMs === ALWAYS_MS);
+  return standing && { ...standing, ...(isAlways && { always: true }) };
 }
 
 export interface AnswerOptions {
@@ -205,9 +221,10 @@ export class Approvals {
       })),
       run: row.run,
       scope: row.scope,
+      offers: offersOf(row),
       precedents: row.precedents ? precedentsIn(row) : undefined,
       answers: row.answers.map(({ by, atMs }) => ({ by, at: formatInstant(atMs) })),
-      standing: row.standing,
+      standing: whatStands(row),
       note,
       createdAt: formatInstant(row.createdAtMs),
       expiresAt: formatInstant(row.expiresAtMs),

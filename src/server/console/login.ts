@@ -1,5 +1,6 @@
 import type { FastifyRequest } from 'fastify';
 import * as z from 'zod';
+import { projectOf } from '../../deployment/config/checked.ts';
 import { strict } from '../../util/fields.ts';
 import { formatInstant } from '../../util/time.ts';
 import { invalidToken } from '../identity/error.ts';
@@ -30,6 +31,7 @@ async function describeSession(site: Site, request: FastifyRequest) {
     /** Every tenant that TENANT_HEADER may name, this one included. */
     tenants,
     observe: engine.config.observe,
+    project: projectOf(engine.config),
     passkeys: (await enrolledBy(who)).map(shown),
     expiresAt: formatInstant(session.dueAtMs),
   };

@@ -95,7 +95,17 @@ export const approval = object({
   tool: string(),
   ...parties,
   args: anyObject,
-  items: array(object({ resources: array(string()), money: amount.optional(), facts: anyObject.optional() })),
+  items: array(
+    object({
+      summary: string().optional().describe('Its shell command, with secrets masked.'),
+      resources: array(string()),
+      money: amount.optional(),
+      facts: anyObject.optional(),
+    }),
+  ),
+  run: string().optional().describe('The session of the coding agent that asks.'),
+  offers: array(z.enum(['once', 'run', 'always'])).describe('With `run` or `always`, `standing` may have that key.'),
+  scope: array(string()).optional().describe("What it would stand for, if not all its items' resources."),
   precedents: array(
     object({ kind: z.enum(['call', 'rejection', 'item']), item: z.int(), tool: string(), key: anyObject }),
   )
@@ -105,6 +115,8 @@ export const approval = object({
     resources: array(string()),
     calls: z.int().optional(),
     amount: amount.optional(),
+    run: string().optional(),
+    always: z.boolean().optional(),
     used: z.int(),
   }).optional(),
   expiresAt: string(),

@@ -7,7 +7,7 @@ import { type DecisionKind, kindOf, type What, type Who, whatOf, whoOf } from '.
 import { strict } from '../../util/fields.ts';
 import { totalsOf } from '../../util/money.ts';
 import { DAY_MS, formatInstant, HOUR_MS, MINUTE_MS } from '../../util/time.ts';
-import { firstResources } from './fields.ts';
+import { briefCommand, firstResources } from './fields.ts';
 import { seesPrincipal, type Viewer } from './viewer.ts';
 
 const PAGE = 50;
@@ -86,6 +86,7 @@ export function rowOf(record: Decision) {
     /** Observe mode let it through. This is what it would have been. */
     observed: observed && { kind: kindOf(observed), reasonCodes: observed.reasonCodes },
     money: totalsOf(items),
+    command: briefCommand(items),
     ...firstResources(resourcesOf(items)),
   };
 }

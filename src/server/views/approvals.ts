@@ -1,18 +1,19 @@
+import { commandOf } from '../../core/records/readable.ts';
 import { resourcesOf } from '../../core/records/record.ts';
 import { findTool } from '../../deployment/config/config.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
-import { Approvals } from '../../engine/admin/approvals.ts';
+import { Approvals, offersOf, whatStands } from '../../engine/admin/approvals.ts';
 import type { LogIndex } from '../../evidence/log-index.ts';
 import { answer, counts, mayBe, mayBeOnePerson } from '../../ledger/answer.ts';
 import { precedentsIn, stateAt } from '../../ledger/approvals.ts';
 import type { Answered, Approval, ApprovalState, Ask as ApprovalTerms } from '../../ledger/rows.ts';
-import { longestStandingMs } from '../../ledger/standing.ts';
+import { longestStandingMs, ownResources } from '../../ledger/standing.ts';
 import { refusal } from '../../util/errors.ts';
 import { formatMinor, minorOf, totalsOf } from '../../util/money.ts';
 import { formatInstant } from '../../util/time.ts';
 import type { Amount, ApprovalDetail, Ask, ChainLink, GrantNode, Inbox, InboxItem, Rule } from './contract.ts';
 import { argsOf, earlierThan, itemsOf } from './earlier.ts';
-import { argumentsOf, firstResources, itemOf } from './fields.ts';
+import { argumentsOf, briefCommand, firstResources, itemOf } from './fields.ts';
 import { chainNodes } from './grants.ts';
 import { rulesOf } from './rules.ts';
 import { isAsked, seesApproval, type Viewer } from './viewer.ts';
@@ -53,6 +54,7 @@ function inboxItem(viewer: Viewer, approval: Approval, nowMs: number): InboxItem
     ...{ approvalId, tool, principal, actor, grant, purpose },
     money: totalsOf(items),
     itemCount: items.length,
+    command: briefCommand(items),
     ...firstResources(resourcesOf(items)),
     key: approval.events?.[0]?.key.map(([, text]) => text) ?? [],
     mayRepeat: approval.precedents !== undefined,
@@ -152,14 +154,16 @@ export async function approvalDetail(log: LogIndex, viewer: Viewer, id: string):
   return {
     ...summary,
     ...{ status, digest, decisionId, note },
+    command: commandOf(itemsOf(approval)),
     chain: (await chainNodes(tenant, approval.chain)).map((node) => linkOf(node, isUnspent ? summary.money : [])),
     arguments: argumentsOf(tool, shown?.args ?? argsOf(approval.args), { revealed: shown?.status === 'pending' }),
     items: itemsOf(approval).map(itemOf),
     asks: approval.asks.map((terms) => askOf(approval, terms, rules)),
     precedents: precedentsIn(approval),
     answers: approval.answers.map(({ by, atMs }) => ({ by, at: formatInstant(atMs) })),
-    standing: maxMs > 0 ? { maxMs } : undefined,
-    stands: standing,
+    standing: maxMs > 0 ? { maxMs, scope: ownResources(approval) } : undefined,
+    offers: offersOf(approval),
+    stands: whatStands(approval),
     viewer: await powersOf(tenant, viewer, approval, status),
     earlier: decision ? await earlierThan(log, viewer, approval, decision.seq) : null,
   };

@@ -1,5 +1,6 @@
-import { abridge } from '../../core/records/abridge.ts';
+import { abridge, BRIEF_BYTES } from '../../core/records/abridge.ts';
 import { REDACTED } from '../../core/records/decision.ts';
+import { commandOf } from '../../core/records/readable.ts';
 import type { RecordedItem } from '../../core/records/record.ts';
 import { replaceSecrets } from '../../core/request/request.ts';
 import type { Tool } from '../../core/request/tool.ts';
@@ -73,6 +74,12 @@ export function argumentsOf(tool: Tool | undefined, args: JsonObject = {}, { rev
 export const itemOf = ({ resources, money, facts }: RecordedItem) => ({ resources, money, facts: fieldsOf(facts) });
 
 export type Item = ReturnType<typeof itemOf>;
+
+/** For a row of a list. One that is cut says so. */
+export const briefCommand = (items: readonly RecordedItem[]) => {
+  const command = commandOf(items);
+  return command && abridge(command, BRIEF_BYTES);
+};
 
 /** The first few, and how many there are. */
 export const firstResources = (all: readonly string[]) => ({

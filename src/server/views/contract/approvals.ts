@@ -1,3 +1,4 @@
+import type { Offer } from '../../../engine/admin/approvals.ts';
 import type { Precedent } from '../../../ledger/keys.ts';
 import type { Amount } from '../../../util/money.ts';
 import type { Earlier } from '../earlier.ts';
@@ -16,6 +17,8 @@ export interface InboxItem {
   money: Amount[];
   /** Above 1 for a batch. */
   itemCount: number;
+  /** Its shell command, with secrets masked. The inbox may cut a long one, and the request's own page never does. */
+  command?: string;
   /** The first few, and how many there are. */
   resources: readonly string[];
   resourceCount: number;
@@ -72,10 +75,18 @@ export interface ApprovalDetail extends InboxItem {
   precedents: Precedent[];
   answers: { by: string; at: string }[];
   note?: string;
-  /** Present if every ask permits a standing approval, with the longest that it may last if there is a bound. */
-  standing?: { maxMs?: number };
+  /** Present if every ask permits a standing approval, with the longest that it may last, and what it would cover. */
+  standing?: { maxMs: number; scope: string[] };
+  offers: Offer[];
   /** Present once it was approved to stand: what it covers until `expiresAt`, and how many calls it has covered. */
-  stands?: { resources: readonly string[]; calls?: number; amount?: Amount; used: number };
+  stands?: {
+    resources: readonly string[];
+    calls?: number;
+    amount?: Amount;
+    used: number;
+    run?: string;
+    always?: boolean;
+  };
   viewer: {
     canApprove: boolean;
     canReject: boolean;
