@@ -77,8 +77,8 @@ export interface Client {
   readonly name: ClientName;
   /** As its makers write it. */
   readonly title: string;
-  /** Below the home folder, where it has its agent write plans and memories. */
-  readonly notes: readonly string[];
+  /** The folders in which it has its agent write plans and memories, and read long results. */
+  notes(where: Surroundings): readonly string[];
   /** Throws if the event is not one of this client's, and the call is then denied. */
   read(event: JsonObject, where: Surroundings): HookEvent;
   /** What the hook prints. For a pass it is nothing, so that the client's own permissions still apply. */

@@ -1,6 +1,5 @@
 /** Takes a coding agent's events to the engine, and brings back its answers. One host serves one project. */
 import { homedir } from 'node:os';
-import { join } from 'node:path';
 import type { ToolRequest } from '../../core/request/request.ts';
 import { AGENT_SERVICE, type AgentTool, CODING_ACTOR } from '../../deployment/config/coding-agent.ts';
 import { findTool } from '../../deployment/config/config.ts';
@@ -99,7 +98,8 @@ export class Host {
         if (!isObject(given)) throw new Error('the event is not a JSON object');
         const where = { root: engine.config.folder, home: homedir(), env: this.#sandbox ? process.env : env };
         const event = client.read(given, where);
-        return this.#answer(engine, client, { ...event, run: this.#sandbox?.run ?? event.run }, waiting);
+        const notes = this.#sandbox?.notes ?? client.notes(where).map((folder) => realPath(folder));
+        return this.#answer(engine, notes, { ...event, run: this.#sandbox?.run ?? event.run }, waiting);
       });
       peer.exit(0, { out: client.write(answer) });
     } catch (error) {
@@ -107,14 +107,14 @@ export class Host {
     }
   }
 
-  async #answer(engine: Engine, client: Client, event: HookEvent, waiting: Waiting): Promise<Answer> {
+  async #answer(engine: Engine, notes: readonly string[], event: HookEvent, waiting: Waiting): Promise<Answer> {
     if (!isName(event.run)) throw refusal('ARGUMENTS_INVALID', 'the event names no session');
     if (event.kind === 'after')
       await this.#finish(engine, event.run, event.id, event.hasFailed ? 'error_reply' : 'succeeded');
     if (event.kind === 'end') await this.endRun(engine, event.run);
     if (event.kind !== 'before') return PASS;
     const { call, run, subagent } = event;
-    if ('tool' in call) return this.#decide(engine, client, { ...event, call }, waiting);
+    if ('tool' in call) return this.#decide(engine, notes, { ...event, call }, waiting);
     noteCaller(engine.config, call.service, call.args, { grant: await grantOf(engine, run, subagent), run });
     this.watchGateways(waiting.toTerminal);
     return PASS;
@@ -122,14 +122,13 @@ export class Host {
 
   async #decide(
     engine: Engine,
-    client: Client,
+    notes: readonly string[],
     event: Before & { call: BuiltInCall },
     waiting: Waiting,
   ): Promise<Answer> {
     const { id, run, subagent, canPrompt } = event;
     const sandbox = this.#sandbox;
     const startedAtMs = Date.now();
-    const notes = sandbox?.notes ?? client.notes.map((folder) => realPath(join(homedir(), folder)));
     const agent = { run, notes, isOwn: new RunMemory(engine.config, run).isOwn };
     const call = await this.callOf(engine, event.call.tool, event.call.args, agent, subagent);
     const isForClient = (admission: Admission) =>

@@ -2,10 +2,10 @@
 import { join } from 'node:path';
 import { type JsonObject, objectOr, valueAt } from '../../../util/json.ts';
 import { mainCheckoutOf } from '../../../util/project.ts';
-import type { Client } from '../client.ts';
+import type { Client, Surroundings } from '../client.ts';
 import * as calls from './calls.ts';
 import { Fields, type Tools, type Use } from './calls.ts';
-import { claudeNeeds, claudeStateFile } from './claude-needs.ts';
+import { claudeFolder, claudeNeeds, claudeStateFile } from './claude-needs.ts';
 import { type Dialect, permissionDecision, readEvent } from './event.ts';
 import { callOn, entriesFor, resourceCall } from './servers.ts';
 import { settingsIn } from './settings.ts';
@@ -108,10 +108,18 @@ const dialect: Dialect = {
   canPrompt: ({ permission_mode: mode = 'default' }) => PROMPTING_MODES.includes(String(mode)),
 };
 
+/** A project's memories and long results lie under the name of its folder, and a worktree shares the memories. */
+function notes(where: Surroundings): string[] {
+  const projects = [where.root, mainCheckoutOf(where.root) ?? where.root].map((root) =>
+    root.replace(/[^a-z\d]/gi, '-'),
+  );
+  return ['plans', ...projects.map((name) => `projects/${name}`)].map((path) => join(claudeFolder(where), path));
+}
+
 export const claude: Client = {
   name: 'claude',
   title: 'Claude Code',
-  notes: ['.claude/plans'],
+  notes,
   read: (event, where) => readEvent(event, where, dialect),
   write: (answer) => (answer.kind === 'pass' ? '' : permissionDecision(answer.kind, answer.message)),
   needs: claudeNeeds,

@@ -76,7 +76,7 @@ const dialect: Dialect = {
 export const codex: Client = {
   name: 'codex',
   title: 'Codex',
-  notes: ['.codex/memories'],
+  notes: (where) => [join(codexFolder(where), 'memories')],
   read: (event, where) => readEvent(event, where, dialect),
   // Codex runs a call whose hook answers `ask`.
   write: (answer) => (answer.kind === 'pass' ? '' : permissionDecision('deny', answer.message)),

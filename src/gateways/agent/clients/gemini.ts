@@ -129,7 +129,7 @@ const dialect: Dialect = { before: 'BeforeTool', after: 'AfterTool', tools, unli
 export const gemini: Client = {
   name: 'gemini',
   title: 'Gemini CLI',
-  notes: ['.gemini/tmp'],
+  notes: (where) => [join(geminiFolder(where), 'tmp')],
   read: (event, where) => readEvent(event, where, dialect),
   write: plainDecision,
   needs: geminiNeeds,

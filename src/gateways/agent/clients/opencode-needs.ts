@@ -16,14 +16,14 @@ const FOLDERS = {
   XDG_CACHE_HOME: '.cache',
 };
 
-const folderOf = ({ home, env }: Surroundings, variable: keyof typeof FOLDERS): string =>
+export const opencodeFolder = ({ home, env }: Surroundings, variable: keyof typeof FOLDERS): string =>
   resolve(env[variable] || join(home, FOLDERS[variable]), 'opencode');
 
 export const opencodeSettingsIn = (folder: string): JsonObject =>
   merged(...['opencode.json', 'opencode.jsonc'].map((name) => settingsIn(join(folder, name))));
 
 export function opencodeUserSettings(where: Surroundings): JsonObject {
-  const folder = folderOf(where, 'XDG_CONFIG_HOME');
+  const folder = opencodeFolder(where, 'XDG_CONFIG_HOME');
   const { OPENCODE_CONFIG: file, OPENCODE_CONFIG_DIR: extra, OPENCODE_CONFIG_CONTENT: content } = where.env;
   return merged(
     settingsIn(join(folder, 'config.json')),
@@ -49,11 +49,11 @@ const PROVIDERS: Readonly<Record<string, { readonly key: string; readonly hosts:
 /** A provider is in use if the user has set it up, logged in to it or chosen a model of it, or has one of the keys above. */
 function accessOf(user: JsonObject, args: readonly string[], where: Surroundings): Access {
   const { env } = where;
-  const listed = settingsIn(join(folderOf(where, 'XDG_CACHE_HOME'), 'models.json'));
+  const listed = settingsIn(join(opencodeFolder(where, 'XDG_CACHE_HOME'), 'models.json'));
   const models = [user.model, user.small_model, ...settings.takeOption(args, '-m', '--model').values];
   const names = new Set([
     ...Object.keys(objectOr(user.provider)),
-    ...Object.keys(settingsIn(join(folderOf(where, 'XDG_DATA_HOME'), 'auth.json'))),
+    ...Object.keys(settingsIn(join(opencodeFolder(where, 'XDG_DATA_HOME'), 'auth.json'))),
     ...models.flatMap((model) => textOr(model)?.split('/', 1) ?? []),
     ...Object.keys(PROVIDERS).filter((name) => env[PROVIDERS[name]?.key ?? '']),
   ]);
@@ -78,7 +78,7 @@ function accessOf(user: JsonObject, args: readonly string[], where: Surroundings
 /** `{file:…}` in a setting stands for a file's text, such as a key's, which is not there in the sandbox. */
 function withFilesRead(user: JsonObject, where: Surroundings): JsonObject {
   const fill = (whole: string, given: string) => {
-    const file = resolve(folderOf(where, 'XDG_CONFIG_HOME'), given.replace(/^~(?=\/)/, where.home));
+    const file = resolve(opencodeFolder(where, 'XDG_CONFIG_HOME'), given.replace(/^~(?=\/)/, where.home));
     return existsSync(file) ? readText(file).trim() : whole;
   };
   return objectOr(mapTexts(user, (text) => text.replace(/\{file:([^}]+)\}/g, fill)));
@@ -107,7 +107,7 @@ export function opencodeNeeds(args: readonly string[], where: Surroundings, home
       ...Object.fromEntries([...UNSET.map((name) => [name, undefined]), ...DISABLED.map((name) => [name, '1'])]),
       OPENCODE_DB: join(home, '.local/share/opencode/sessions/opencode.db'),
     },
-    sources: Object.fromEntries(variables.map((name) => [`${FOLDERS[name]}/opencode`, folderOf(where, name)])),
+    sources: Object.fromEntries(variables.map((name) => [`${FOLDERS[name]}/opencode`, opencodeFolder(where, name)])),
     shown: ['.agents', '.cache/opencode/models.json', ...SHOWN.map((name) => `.config/opencode/${name}`)],
     files: [
       ...access.files,
@@ -116,10 +116,10 @@ export function opencodeNeeds(args: readonly string[], where: Surroundings, home
       { path: '.config/opencode/package-lock.json', text: NOTHING_TO_INSTALL },
       { path: '.config/opencode/node_modules/.keep', text: '' },
       ...['model.json', 'kv.json']
-        .filter((name) => existsSync(join(folderOf(where, 'XDG_STATE_HOME'), name)))
+        .filter((name) => existsSync(join(opencodeFolder(where, 'XDG_STATE_HOME'), name)))
         .map((name) => ({
           path: `.local/state/opencode/${name}`,
-          text: readText(join(folderOf(where, 'XDG_STATE_HOME'), name)),
+          text: readText(join(opencodeFolder(where, 'XDG_STATE_HOME'), name)),
         })),
     ],
     logins: ['.local/share/opencode/auth.json'],

@@ -7,7 +7,7 @@ import type { Client } from '../client.ts';
 import * as calls from './calls.ts';
 import { Fields, type Tools, type Use } from './calls.ts';
 import { type Dialect, plainDecision, readEvent } from './event.ts';
-import { opencodeNeeds, opencodeSettingsIn, opencodeUserSettings } from './opencode-needs.ts';
+import { opencodeFolder, opencodeNeeds, opencodeSettingsIn, opencodeUserSettings } from './opencode-needs.ts';
 import { patched } from './patch.ts';
 import { callOn, entriesFor, resourceCall } from './servers.ts';
 import { merged, without } from './settings.ts';
@@ -92,7 +92,7 @@ function inOurShape(event: JsonObject): JsonObject {
 export const opencode: Client = {
   name: 'opencode',
   title: 'opencode',
-  notes: ['.local/share/opencode/plans', '.local/share/opencode/tool-output'],
+  notes: (where) => ['plans', 'tool-output'].map((name) => join(opencodeFolder(where, 'XDG_DATA_HOME'), name)),
   read: (event, where) => readEvent(inOurShape(event), where, dialect),
   write: plainDecision,
   needs: opencodeNeeds,

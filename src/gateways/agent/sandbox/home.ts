@@ -73,6 +73,13 @@ export interface Home {
   readonly fixed: readonly string[];
 }
 
+/** Where the user has what the sandbox's home folder has at `path`. */
+export function sourceOf(path: string, home: string, needs: Needs | undefined): string {
+  const [folder = '', source = home] =
+    Object.entries(needs?.sources ?? {}).find(([each]) => isWithin(each, path)) ?? [];
+  return join(source, path.slice(folder.length));
+}
+
 export function furnish({ folder, places, kept, bin, needs, run, ignored }: Furnishing): Home {
   const { home, root } = places;
   const fixed: string[] = [];
@@ -112,7 +119,7 @@ export function furnish({ folder, places, kept, bin, needs, run, ignored }: Furn
   }
   for (const file of needs?.files ?? []) write(file.path, file.text, file.fixed);
   for (const path of needs?.logins ?? []) {
-    const text = textAt(join(home, path));
+    const text = textAt(sourceOf(path, home, needs));
     if (text !== undefined) write(path, text);
   }
 
@@ -123,9 +130,14 @@ export function furnish({ folder, places, kept, bin, needs, run, ignored }: Furn
     if (!lstatSync(target, { throwIfNoEntry: false })) mkdirSync(target);
     link(path, target);
   }
-  const shown = (needs?.shown ?? []).map((path) => join(home, path)).filter(existsSync);
+  const shown = (needs?.shown ?? []).flatMap((path) => {
+    const source = sourceOf(path, home, needs);
+    if (!existsSync(source)) return [];
+    link(path, source);
+    return source;
+  });
   const toolchains = places.toolchains.filter((path) => isWithin(home, path));
-  for (const path of [...shown, ...toolchains]) link(relative(home, path), path);
+  for (const path of toolchains) link(relative(home, path), path);
 
   const keys = (needs?.keys ?? []).map((name) => [name, process.env[name]]);
   const all = {

@@ -8,12 +8,12 @@ import { readPlainFile } from './files.ts';
 export class Logins {
   readonly #pairs: { readonly inner: string; readonly outer: string; text: string | undefined }[];
 
-  constructor(paths: readonly string[], home: string, sandboxHome: string) {
+  constructor(paths: readonly string[], sourceOf: (path: string) => string, sandboxHome: string) {
     this.#pairs = paths.map((path) => {
-      const text = readContent(join(home, path));
+      const text = readContent(sourceOf(path));
       return {
         inner: join(sandboxHome, path),
-        outer: realPath(join(home, path)),
+        outer: realPath(sourceOf(path)),
         text: typeof text === 'string' ? text : undefined,
       };
     });

@@ -29,7 +29,7 @@ import type { Opening } from '../relay.ts';
 import { Approved } from './approved.ts';
 import { confinementOf } from './confinement.ts';
 import { CLI, Gateways } from './gateways.ts';
-import { furnish } from './home.ts';
+import { furnish, sourceOf } from './home.ts';
 import { Logins } from './logins.ts';
 import { profileOf, showing } from './mounts.ts';
 import { addressOf, addressOfUrl, Network } from './network.ts';
@@ -117,7 +117,7 @@ export async function runConfined({
     const toTerminal = (text: string) => void process.stderr.write(text);
     const id = `run-${randomUUID().slice(-12)}`;
     const watch = new Watch(config, profile, repository, toTerminal);
-    const logins = new Logins(needs?.logins ?? [], places.home, folder);
+    const logins = new Logins(needs?.logins ?? [], (path) => sourceOf(path, places.home, needs), folder);
     const free = new Set([addressOf('localhost', run.port), ...(needs?.hosts.map(addressOfUrl) ?? [])]);
     const network: Network = new Network({ host: () => host, run: id, home: places.home, free, toTerminal });
     const approved = new Approved({
