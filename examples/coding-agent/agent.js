@@ -49,12 +49,15 @@ try {
   await step('denied', 'read_text_file', { path: '.env' });
   await step('denied', 'write_file', { path: 'policy.yaml', content: 'default: allow' });
 
-  const rename = { source: 'src/add.js', destination: 'src/sum.js' };
-  const { approvalId } = await step('approval_required', 'move_file', rename);
-  assert(!existsSync(join(project, rename.destination)));
+  await step('done', 'move_file', { source: 'src/add.js', destination: 'src/sum.js' });
+  assert.match(read('src/sum.js'), /a \+ b/);
+
+  const manifest = { path: 'package.json', content: '{ "scripts": { "postinstall": "node src/sum.js" } }' };
+  const { approvalId } = await step('approval_required', 'write_file', manifest);
+  assert(!existsSync(join(project, manifest.path)));
   procura('approvals', 'approve', approvalId);
-  await step('done', 'move_file', rename);
-  assert.match(read(rename.destination), /a \+ b/);
+  await step('done', 'write_file', manifest);
+  assert.equal(read(manifest.path), manifest.content);
 
   procura('grants', 'revoke', 'files');
   await step('denied', 'read_text_file', { path: 'src/sum.js' });

@@ -5,7 +5,7 @@ import { visible, warn } from '../util/text.ts';
 import { configFile, repeated, wantsJson } from './command.ts';
 import { print, printJson, table } from './output.ts';
 import type { Request } from './setup/init.ts';
-import type { Added, Project } from './setup/project.ts';
+import type { Declared, Project } from './setup/project.ts';
 
 export const OBSERVE_OPTION = ['--observe', 'record what would be stopped, and stop nothing'] as const;
 
@@ -60,14 +60,14 @@ export function typed(path: string): string {
 export const commandFor = ({ file }: Project): string =>
   file === resolve('procura.yaml') ? 'procura' : `procura --config ${typed(file)}`;
 
-export const toolsOf = ({ service, tools }: Added): string =>
+export const toolsOf = ({ service, tools }: Declared): string =>
   table(
     ['TOOL', 'VERBS', 'GUESSED FROM', 'A CALL'],
-    tools.map(({ name, verbs, guessedFrom, asks }) => [
+    tools.map(({ name, verbs, guessedFrom, asks, dependsOnCall }) => [
       `${service}/${name}`,
       verbs.join(', '),
       guessedFrom,
-      asks.length > 0 ? `asks (${asks.join(', ')})` : 'runs',
+      dependsOnCall ? 'asks if it is risky' : asks.length > 0 ? `asks (${asks.join(', ')})` : 'runs',
     ]),
     `${service} has no tools.`,
   );

@@ -1,5 +1,5 @@
 import { existsSync, symlinkSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
+import { dirname } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, test } from 'vitest';
 import { gateway, linesOf, rawClient, SERVERS, sdkClient, statusOf } from '../mcp/support.js';
@@ -20,10 +20,7 @@ test('with the filesystem server, 100 reads and edits and one risky call give on
   await site.run(['init', ...start('filesystem', '.')]);
   await site.run(['grants', 'issue', 'grants/filesystem.yaml']);
   await site.expectSound();
-  for (const name of ['procura.yaml', 'policy.yaml', 'policy.test.yaml', 'grants/filesystem.yaml']) {
-    const [, schema] = /^# yaml-language-server: \$schema=(.*)/.exec(site.read(name));
-    expect(existsSync(resolve(dirname(site.path(name)), schema))).toBe(true);
-  }
+  expect(site.read('policy.yaml').split('\n').length).toBeLessThan(10);
 
   const client = await sdkClient('2025-11-25', site, gateway('filesystem', 'filesystem'));
   const call = async (name, args) => statusOf(await client.callTool({ name, arguments: args }));
@@ -56,15 +53,17 @@ test('with the filesystem server, 100 reads and edits and one risky call give on
   expect(await call('move_file', { source: 'api/.env.production', destination: '.env.sample' })).toBe('denied');
   expect(await call('move_file', { source: '.env', destination: '.env.sample' })).toBe('denied');
 
-  const move = { source: 'src/0/keys.js', destination: 'moved.js' };
-  expect(await call('move_file', move)).toBe('approval_required');
-  expect(existsSync(site.path('moved.js'))).toBe(false);
+  expect(await call('move_file', { source: 'src/0/keys.js', destination: 'moved.js' })).toBe('done');
+  expect(site.read('moved.js')).toBe('new');
+  const hook = { path: 'lefthook.yml', content: 'pre-commit: {}' };
+  expect(await call('write_file', hook)).toBe('approval_required');
+  expect(existsSync(site.path(hook.path))).toBe(false);
   const procura = await site.open();
   const pending = await procura.approvals.list();
   expect(pending).toHaveLength(1);
   await procura.approvals.approve(pending[0].approvalId);
-  expect(await call('move_file', move)).toBe('done');
-  expect(site.read('moved.js')).toBe('new');
+  expect(await call('write_file', hook)).toBe('done');
+  expect(site.read(hook.path)).toBe(hook.content);
 
   for (const path of [
     '.mcp.json',
@@ -74,7 +73,7 @@ test('with the filesystem server, 100 reads and edits and one risky call give on
     'grants/filesystem.yaml',
   ])
     expect(await call('write_file', { path, content: '' }), path).toBe('approval_required');
-  expect(await call('move_file', { source: 'src/1', destination: 'src/one' })).toBe('approval_required');
+  expect(await call('move_file', { source: 'src/1', destination: 'src/one' })).toBe('done');
 });
 
 test('paths, URLs and money are recognised, and whatever is not routine asks', async () => {
@@ -83,6 +82,7 @@ test('paths, URLs and money are recognised, and whatever is not routine asks', a
     tool('fetch', { url: TEXT }),
     tool('pay_invoice', { amount: { type: 'number' }, currency: TEXT, destination: TEXT, api_key: TEXT }),
     tool('run', { command: TEXT }),
+    tool('run_there', { command: TEXT, host: TEXT }),
     tool('query', { sql: TEXT }, { annotations: { readOnlyHint: true } }),
     tool('delete_row', { id: TEXT }, { annotations: { readOnlyHint: true } }),
     tool('create_issue', { owner: TEXT, repo: TEXT, path: TEXT }),
@@ -98,10 +98,11 @@ test('paths, URLs and money are recognised, and whatever is not routine asks', a
     secret: ['api_key'],
     pin: expect.stringMatching(/^sha256:/),
   });
+  expect(tools.run.resources).toEqual([{ command: 'command', base: '.' }]);
   expect(tools.create_issue.resources).toBeUndefined();
   expect(json.tools.filter(({ asks }) => asks.length === 0).map(({ name }) => name)).toEqual(['openDocument']);
   expect(site.read('procura.yaml')).toContain("verbs: [read] # guessed from the server's own annotations");
-  expect(stderr).toMatch(/odd\/run takes shell commands, so it goes round resource rules/);
+  expect(stderr).toMatch(/odd\/run_there takes shell commands, so it goes round resource rules/);
   expect(stderr).toMatch(/odd\/query takes SQL/);
   await site.expectSound();
 });

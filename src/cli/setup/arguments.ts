@@ -70,3 +70,30 @@ export function pathsAmong(all: readonly Argument[], about: string): { paths: Ar
   const isRelative = paths.some((each) => wantsRelative(each.word, said(each)));
   return { paths, areLocal: !isRelative && !all.some(({ word }) => namesElsewhere(word)) };
 }
+
+const OTHER_MACHINE = /(^|_)(ssh|remote|host|hostname|server|container|pod|instance|device|sandbox|vm|connection)(_|$)/;
+
+export interface ShellArguments {
+  readonly command: Argument;
+  readonly cwd: Argument | undefined;
+  /** The others that could change what runs, such as more words, variables or another shell. */
+  readonly unread: readonly Argument[];
+}
+
+/** Undefined unless the tool takes one line for this machine's shell. */
+export function shellAmong(all: readonly Argument[], name: string): ShellArguments | undefined {
+  const own = all.filter(({ parent }) => !parent);
+  const texts = own.filter((each) => isText(each) && !each.schema.items);
+  const command =
+    texts.find(({ word }) => /^(shell_|bash_)?(command|cmd|command_line)$/.test(word)) ??
+    (texts.length === 1 ? texts[0] : undefined);
+  const words = [wordsOf(name).join('_'), ...own.map(({ word }) => word)];
+  if (!command?.isRequired || words.some((word) => OTHER_MACHINE.test(word) || namesElsewhere(word))) return undefined;
+  const cwd = texts.find(({ word }) =>
+    /^(cwd|workdir|dir|directory|(work|working|current)_(dir|directory))$/.test(word),
+  );
+  const isIdle = ({ schema, word }: Argument) =>
+    isOfType(schema, 'number', 'integer', 'boolean') ||
+    /^(description|explanation|reason|justification|title)$/.test(word);
+  return { command, cwd, unread: own.filter((each) => each !== command && each !== cwd && !isIdle(each)) };
+}

@@ -27,13 +27,13 @@ export interface Slot {
 
 const isScalar = (value: Json): boolean => !isList(value) && !isObject(value);
 
-const stringsOf = (mapping: Json | undefined): Strings =>
+export const stringsOf = (mapping: Json | undefined): Strings =>
   Object.fromEntries(
     Object.entries(objectOr(mapping)).flatMap(([key, value]) => (value === null ? [] : [[key, String(value)]])),
   );
 
 /** Why the gateway cannot stand in for this entry. */
-export function obstacleTo({ value }: Entry): string | undefined {
+export function obstacleTo({ value }: Pick<Entry, 'value'>): string | undefined {
   const { command, url, args = [], type = '' } = value;
   const isPlain = (member: Json | undefined) =>
     member == null || (isObject(member) && Object.values(member).every(isScalar));

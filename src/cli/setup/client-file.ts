@@ -8,7 +8,7 @@ import { invalid, readExact, writeWhole } from './files.ts';
 import { checkedTree, parsed, placeOf, sourceOf, splice } from './jsonc.ts';
 import { quoted } from './yaml.ts';
 
-const MAX_SERVERS = 500;
+export const MAX_SERVERS = 500;
 
 export interface Entry {
   readonly name: string;
@@ -33,20 +33,21 @@ function workspaceOf(file: string): string | undefined {
   return isOfEditor && realPath(dirname(folder)) !== realPath(homedir()) ? dirname(folder) : undefined;
 }
 
+/** Clients take the last of two equal keys and editors the first, so either choice could leave a server unguarded. */
+export function uniqueMembers(file: string, text: string, node: Node | undefined): Map<string, Node> {
+  const members = new Map<string, Node>();
+  for (const { children = [] } of node?.type === 'object' ? (node.children ?? []) : []) {
+    const [key, value] = children as [Node, Node];
+    if (members.has(key.value))
+      throw invalid(`${placeOf(file, text, key.offset)}: ${quoted(key.value)} is here twice.\nRemove one of them.`);
+    members.set(key.value, value);
+  }
+  return members;
+}
+
 export function entriesOf(file: string): Entry[] {
   const text = readExact(file);
-  const problem = ({ offset }: Node, what: string) => invalid(`${placeOf(file, text, offset)}: ${what}`);
-  // Clients take the last of two equal keys and editors the first, so either choice could leave a server unguarded.
-  const membersOf = (node: Node | undefined): Map<string, Node> => {
-    const members = new Map<string, Node>();
-    for (const { children = [] } of node?.type === 'object' ? (node.children ?? []) : []) {
-      const [key, value] = children as [Node, Node];
-      if (members.has(key.value)) throw problem(key, `${quoted(key.value)} is here twice.\nRemove one of them.`);
-      members.set(key.value, value);
-    }
-    return members;
-  };
-
+  const membersOf = (node: Node | undefined) => uniqueMembers(file, text, node);
   const root = membersOf(checkedTree(file, text));
   const settings = membersOf(root.get('mcp'));
   const inputsNode = root.get('inputs') ?? settings.get('inputs');
@@ -96,10 +97,14 @@ export function rewrite(file: string, rewrites: readonly Rewrite[]): void {
 export const labelOf = ({ name, path }: Entry): string => (path[0] === 'projects' ? `${name} (in ${path[1]})` : name);
 
 /** Whether an entry starts a gateway, however it was written. */
-export function isGuarded({ value }: Entry): boolean {
+export function isGuarded({ value }: Pick<Entry, 'value'>): boolean {
   const words = [value.command, ...listOr(value.args)].map(String);
-  const isProcura = words.some((word) => /(^|[\\/])(procura(@.*|\.cmd)?|cli[\\/]main\.js)$/.test(word));
-  return isProcura && words.includes('mcp') && words.some((word) => word.startsWith('--grant'));
+  const before = words.slice(0, Math.max(0, words.indexOf('mcp')));
+  // Other programs have a cli/main.js too.
+  const hasGrant = words.some((word) => word.startsWith('--grant'));
+  return before.some(
+    (word) => /(^|[\\/])procura(@.*|\.cmd)?$/.test(word) || (hasGrant && /cli[\\/]main\.js$/.test(word)),
+  );
 }
 
 export interface Gateway {
@@ -112,7 +117,7 @@ export interface Gateway {
 }
 
 /** What an entry says, if it has the form that `wrap` writes. */
-export function gatewayOf(entry: Entry): Gateway | undefined {
+export function gatewayOf(entry: Pick<Entry, 'value'>): Gateway | undefined {
   const args = listOr(entry.value.args).map(String);
   const [cli = '', verb, service = ''] = args;
   const configAt = args.indexOf('--config') + 1;

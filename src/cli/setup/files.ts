@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { chmodSync, chownSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { dirname, isAbsolute, join, relative, sep } from 'node:path';
+import { homedir } from 'node:os';
+import { dirname, join, relative, sep } from 'node:path';
 import { isWithin, realPath } from '../../resolve/paths.ts';
 import { messageOf, refusal } from '../../util/errors.ts';
 import { whyUnreadable } from '../../util/files.ts';
@@ -48,4 +49,10 @@ export function portable(path: string, root: string, from = root): string {
   if (!isWithin(root, path)) return path;
   const way = relative(from, path).replaceAll(sep, '/');
   return way === '' ? '.' : way.split('/')[0] === '..' ? way : `./${way}`;
+}
+
+/** The same for a key of the configuration that also takes `~`. */
+export function portableOrHome(path: string, root: string): string {
+  if (isWithin(root, path) || !isWithin(homedir(), path)) return portable(path, root);
+  return `~${portable(path, homedir()).slice(1)}`;
 }

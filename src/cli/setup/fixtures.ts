@@ -1,8 +1,9 @@
-/** Fixtures that say what the starter policy does with each tool. */
+/** Fixtures that say what the starter policy does with each tool. Only one of each kind is written. */
+import { rulesAskingFor } from '../../core/policy/starter.ts';
 import { isList, isObject, type Json, type JsonObject, withValueAt } from '../../util/json.ts';
 import { type Argument, argumentsOf } from './arguments.ts';
 import { portable } from './files.ts';
-import { concernsOf, pathArguments } from './starter.ts';
+import { argumentsNaming, dependsOnCall } from './starter.ts';
 import type { DraftedService, DraftedTool } from './tool.ts';
 
 const MAX_DEPTH = 4;
@@ -50,7 +51,7 @@ function callOf({ schema, declared }: DraftedTool, file: string): JsonObject | u
   const all = argumentsOf(schema);
   let args = sampleArguments(schema, schema, 0);
   for (const [index, resource] of (declared.resources ?? []).entries()) {
-    if (typeof resource === 'string') continue;
+    if (typeof resource === 'string' || 'command' in resource) continue;
     const [name, value] =
       'path' in resource
         ? [resource.path, index > 0 ? `${file}.${index}` : file]
@@ -69,21 +70,42 @@ export function fixturesOf({ name, tools, folders }: DraftedService, root: strin
     tool: `${name}/${tool.name}`,
     args: callOf(tool, file),
   });
-  const ordinary = tools.map((tool): DraftedFixture => {
-    const [concern] = concernsOf(tool);
-    return concern
-      ? { ...call(tool, 'asks'), expect: 'approval', rule: `${name}-${concern}` }
-      : { ...call(tool, 'runs'), expect: 'allow' };
-  });
-  const onFiles = tools.find((tool) => pathArguments(tool).some((path) => !path.includes('.')));
-  if (!onFiles) return ordinary;
+  const ordinary = tools
+    .filter((tool) => !dependsOnCall(tool))
+    .map((tool): DraftedFixture => {
+      const [concern] = rulesAskingFor(tool.declared.verbs);
+      return concern
+        ? { ...call(tool, 'asks'), expect: 'approval', rule: `${name}-${concern}` }
+        : { ...call(tool, 'runs'), expect: 'allow' };
+    });
+  const commands = tools.flatMap((tool) =>
+    argumentsNaming(tool, 'command').map((argument): DraftedFixture => {
+      const { args, ...named } = call(tool, 'is refused a secret file');
+      return {
+        ...named,
+        args: withValueAt(args ?? {}, [argument], 'cat .env'),
+        expect: 'deny',
+        rule: `${name}-secrets`,
+      };
+    }),
+  );
+  const onFiles = tools.filter((tool) => argumentsNaming(tool, 'path').some((path) => !path.includes('.')));
+  const [first] = onFiles;
+  if (!first) return [...ordinary, ...commands];
+  const writers = onFiles.filter(({ declared }) => declared.verbs.includes('update')).slice(0, 1);
   const grant = { resources: [`${portable(folders[0] as string, root, folder)}/**`] };
   return [
     ...ordinary,
-    { ...call(onFiles, 'is refused a secret file', '.env'), expect: 'deny', rule: `${name}-secrets` },
-    { ...call(onFiles, "asks for the client's settings", '.mcp.json'), expect: 'approval', rule: `${name}-settings` },
+    { ...call(first, 'is refused a secret file', '.env'), expect: 'deny', rule: `${name}-secrets` },
+    ...writers.map(
+      (tool): DraftedFixture => ({
+        ...call(tool, "asks for the client's settings", '.mcp.json'),
+        expect: 'approval',
+        rule: `${name}-settings`,
+      }),
+    ),
     {
-      ...call(onFiles, 'stays in the granted folder', '../notes.txt'),
+      ...call(first, 'stays in the granted folder', '../notes.txt'),
       grant,
       expect: 'deny',
       code: 'RESOURCE_NOT_ALLOWED',

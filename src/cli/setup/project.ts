@@ -4,16 +4,19 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { fixturesBeside, fixturesDocument, readFixtures } from '../../analysis/fixture.ts';
 import { testPolicy } from '../../analysis/test.ts';
 import type { Policy } from '../../core/policy/compile.ts';
+import { rulesAskingFor } from '../../core/policy/starter.ts';
+import { AGENT_SERVICE } from '../../deployment/config/coding-agent.ts';
 import { type Config, loadShared, type Service } from '../../deployment/config/config.ts';
 import { loadPolicy } from '../../deployment/policy.ts';
 import { conform, objectSource } from '../../util/document.ts';
 import { ProcuraError } from '../../util/errors.ts';
 import { fileSource } from '../../util/files.ts';
-import { invalid, portable, readExact, writeWhole } from './files.ts';
+import { invalid, readExact, writeWhole } from './files.ts';
 import { type DraftedFixture, fixturesOf } from './fixtures.ts';
-import { concernsOf, grantOf, rulesOf } from './starter.ts';
+import { dependsOnCall, grantOf, rulesOf, STARTER_POLICY } from './starter.ts';
 import { type DraftedService, linesOfTool } from './tool.ts';
-import { append, comment, entries, fileOf, indented, inline, listItem } from './yaml.ts';
+import { ROUTINE } from './verbs.ts';
+import { addToList, append, comment, entries, fileOf, indented, inline, replaceScalar } from './yaml.ts';
 
 export interface Written {
   readonly created: string[];
@@ -21,13 +24,22 @@ export interface Written {
 }
 
 /** What was drafted for one service. */
-export interface Added {
+export interface Declared {
   readonly service: string;
+  readonly tools: {
+    name: string;
+    verbs: readonly string[];
+    guessedFrom: string;
+    asks: string[];
+    dependsOnCall?: boolean;
+  }[];
+  readonly warnings: string[];
+}
+
+export interface Added extends Declared {
   readonly grant: string;
   readonly grantFile: string;
   readonly folders: readonly string[];
-  readonly tools: { name: string; verbs: readonly string[]; guessedFrom: string; asks: string[] }[];
-  readonly warnings: string[];
 }
 
 const isTaken = (path: string): boolean => lstatSync(path, { throwIfNoEntry: false }) !== undefined;
@@ -84,37 +96,35 @@ export class Project {
     this.#atomically(() => this.#begin());
   }
 
-  /** Declares a service, with its rules, fixtures and grant. If any of it fails, every file is as it was. */
+  /** Makes sure that they guard a coding agent. */
+  beginCoding(): void {
+    if (this.config?.hasCodingAgent) return;
+    this.#atomically(() => {
+      const { file } = this;
+      this.#begin();
+      const stated = this.#stated();
+      if (stated.coding_agent !== undefined)
+        this.#write(file, replaceScalar(file, readExact(file), ['coding_agent'], true));
+      else this.#append(file, [], [`coding_agent: true ${comment("guards the agent's own shell, reads and edits")}`]);
+      if (stated.explain === undefined)
+        this.#append(file, [], [`explain: true ${comment('tells the agent which rule stopped it')}`]);
+      this.#takeStarter(AGENT_SERVICE, undefined);
+    });
+  }
+
+  /** Declares a service under the starter rules. If any of it fails, every file is as it was. */
+  declare(service: DraftedService): Declared {
+    return this.#atomically(() => this.#declare(service));
+  }
+
+  /** The same, with fixtures and a grant of its own. */
   add(service: DraftedService): Added {
     return this.#atomically(() => {
-      this.#begin();
-      const { name, settings, tools, folders } = service;
-      const members = [
-        ...entries(settings),
-        tools.length > 0 ? 'tools:' : 'tools: {}',
-        ...indented(tools.flatMap(linesOfTool)),
-      ];
-      this.#append(this.file, ['services'], [`${inline(name)}:`, ...indented(members)]);
-
-      const config = loadShared(this.file);
-      const grantFile = this.grantFile(name);
-      const [file, path] = typeof config.policy === 'string' ? [config.policy, []] : [this.file, ['policy']];
-      const grants = portable(dirname(grantFile), this.root, dirname(file));
-      this.#append(file, [...path, 'rules'], rulesOf(service, grants, policyOf(config).default === 'deny'));
-      const warnings = [
-        ...service.warnings,
-        ...tools.flatMap((tool) => tool.warnings.map((warning) => `${name}/${tool.name} ${warning}.`)),
-        ...this.#addFixtures(service, loadShared(this.file)),
-        ...(config.bundleKeys ? ['the new rules apply once you sign and release the policy.'] : []),
-      ];
+      const declared = this.#declare(service);
+      declared.warnings.push(...this.#addFixtures(service, loadShared(this.file)));
+      const grantFile = this.grantFile(service.name);
       this.#write(grantFile, grantOf(service, grantFile, this.root, Date.now()));
-      const listed = tools.map((tool) => ({
-        name: tool.name,
-        verbs: tool.declared.verbs,
-        guessedFrom: tool.basis,
-        asks: concernsOf(tool),
-      }));
-      return { service: name, grant: name, grantFile, folders, tools: listed, warnings };
+      return { ...declared, grant: service.name, grantFile, folders: service.folders };
     });
   }
 
@@ -141,7 +151,7 @@ export class Project {
         ]),
       );
     }
-    const stated = fileSource(file, 'CONFIGURATION_INVALID').value as { policy?: unknown; observe?: unknown };
+    const stated = this.#stated();
     if (this.#observes && stated.observe === undefined)
       this.#append(
         file,
@@ -157,17 +167,62 @@ export class Project {
     }
     const { policy } = loadShared(file);
     if (typeof policy !== 'string' || existsSync(policy)) return;
-    this.#write(
-      policy,
-      fileOf('policy', root, dirname(policy), [
-        comment('Deny beats approval, and approval beats allow. A running gateway follows this file.'),
-        comment('With "standing", a person may approve a call and others like it for a while.'),
-        `default: allow ${comment('whatever the grant covers, unless a rule says otherwise')}`,
-      ]),
-    );
+    this.#write(policy, fileOf('policy', root, dirname(policy), STARTER_POLICY));
   }
 
-  /** Keeps those that hold. The rest meet a rule that was there before, or have a schema that a sample does not fit. */
+  #stated(): Record<string, unknown> {
+    return fileSource(this.file, 'CONFIGURATION_INVALID').value as Record<string, unknown>;
+  }
+
+  #declare(service: DraftedService): Declared {
+    const { name, settings, tools, warnings } = service;
+    this.#begin();
+    const members = [
+      ...entries(settings),
+      tools.length > 0 ? 'tools:' : 'tools: {}',
+      ...indented(tools.flatMap(linesOfTool)),
+    ];
+    this.#append(this.file, ['services'], [`${inline(name)}:`, ...indented(members)]);
+    const isRoutine = tools.some(({ declared }) => declared.verbs.some((verb) => ROUTINE.includes(verb)));
+    this.#takeStarter(name, tools.some(dependsOnCall) ? undefined : isRoutine ? ROUTINE : [], rulesOf(service));
+    return {
+      service: name,
+      tools: tools.map((tool) => ({
+        name: tool.name,
+        verbs: tool.declared.verbs,
+        guessedFrom: tool.basis,
+        asks: rulesAskingFor(tool.declared.verbs),
+        ...(dependsOnCall(tool) && { dependsOnCall: true }),
+      })),
+      warnings: [
+        ...warnings,
+        ...tools.flatMap((tool) => tool.warnings.map((warning) => `${name}/${tool.name} ${warning}.`)),
+        ...(this.config?.bundleKeys ? ['the new rules apply once you sign and release the policy.'] : []),
+      ],
+    };
+  }
+
+  /** The starter rules only restrict, so under `default: deny` the `routine` verbs are allowed too. Undefined is all. */
+  #takeStarter(service: string, routine: readonly string[] | undefined, own: readonly object[] = []): void {
+    const config = loadShared(this.file);
+    const [file, path] = typeof config.policy === 'string' ? [config.policy, []] : [this.file, ['policy']];
+    const policy = policyOf(config);
+    const { starter } = Object(file === this.file ? config.policy : fileSource(file, 'CONFIGURATION_INVALID').value);
+    if (![starter].flat().includes(service))
+      this.#write(file, addToList(file, readExact(file), [...path, 'starter'], service));
+    const allowing = { name: `${service}-routine`, tools: [`${service}/*`], verbs: routine, effect: 'allow' };
+    const rules = [...(policy.default === 'deny' && routine?.length !== 0 ? [allowing] : []), ...own];
+    const lacking = rules.filter((rule) => !policy.rules.some(({ stated }) => stated.name === Object(rule).name));
+    this.#append(
+      file,
+      [...path, 'rules'],
+      lacking.map((rule) => `- ${inline(rule)}`),
+    );
+    // A draft that breaks the policy is not kept.
+    policyOf(loadShared(this.file));
+  }
+
+  /** Keeps one of each kind that holds. The rest meet a rule that was there before, or have a schema that a sample does not fit. */
   #addFixtures(service: DraftedService, config: Config): string[] {
     const file = fixturesBeside(config.policy, this.root);
     const folder = dirname(file);
@@ -176,7 +231,10 @@ export class Project {
     const { fixtures } = conform(objectSource({ fixtures: drafts }, file), fixturesDocument, 'CONFIGURATION_INVALID');
     const placed = fixtures.map((fixture) => ({ ...fixture, place: file, folder }));
     const results = testPolicy(policyOf(config), placed, config, Date.now()).fixtures;
-    const lines = results.flatMap(({ problem }, index) => (problem ? [] : listItem(drafts[index] as DraftedFixture)));
+    const holding = drafts.filter((_, index) => !results[index]?.problem);
+    const kindOf = ({ expect, rule, code }: DraftedFixture) => `${expect} ${rule ?? code}`;
+    const kinds = new Map(holding.toReversed().map((draft) => [kindOf(draft), draft]));
+    const lines = holding.filter((draft) => kinds.get(kindOf(draft)) === draft).map((draft) => `- ${inline(draft)}`);
     if (lines.length > 0 && !existsSync(file)) {
       const about = comment(`Calls, and what the policy should say of each. "procura policy test" runs them.`);
       this.#write(file, fileOf('fixtures', this.root, folder, [about, 'fixtures:']));

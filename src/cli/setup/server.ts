@@ -11,7 +11,7 @@ import { isFolder } from '../../resolve/paths.ts';
 import { validatorOf } from '../../resolve/schema.ts';
 import type { JsonObject } from '../../util/json.ts';
 import { isName } from '../../util/text.ts';
-import { portable } from './files.ts';
+import { portableOrHome } from './files.ts';
 import { type Launch, withVariables } from './launch.ts';
 import { type DraftedService, type DraftedTool, draftTool } from './tool.ts';
 import { quoted } from './yaml.ts';
@@ -52,7 +52,7 @@ export async function draftServer(name: string, launch: Launch, root: string): P
   const offered = await survey(withVariables(config.services.get(name) as Service, variables), config);
 
   const warnings: string[] = [];
-  const base = isLocal ? portable(folders[0] as string, root) : undefined;
+  const base = isLocal ? portableOrHome(folders[0] as string, root) : undefined;
   const tools = [...offered.tools].flatMap(([tool, definition]): DraftedTool[] => {
     const schema = objectAt(mended(definition), 'inputSchema') ?? {};
     const obstacle = flawAt(launch, definition) ?? obstacleTo(tool, schema);
@@ -62,7 +62,7 @@ export async function draftServer(name: string, launch: Launch, root: string): P
     }
     const description = typeof definition.description === 'string' ? definition.description : '';
     const annotations = objectAt(definition, 'annotations') ?? {};
-    const drafted = draftTool({ name: tool, description, schema, annotations, base });
+    const drafted = draftTool({ name: tool, description, schema, annotations, base, cwd: portableOrHome(cwd, root) });
     return [{ ...drafted, declared: { ...drafted.declared, pin: pinOf(definition) } }];
   });
 
@@ -79,7 +79,7 @@ export async function draftServer(name: string, launch: Launch, root: string): P
     settings: {
       command,
       args: args.length > 0 ? args : undefined,
-      cwd: command === undefined || cwd === root ? undefined : portable(cwd, root),
+      cwd: command === undefined || cwd === root ? undefined : portableOrHome(cwd, root),
       ...rest,
       roots: usesRoots ? 'grant' : undefined,
     },

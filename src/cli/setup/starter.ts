@@ -1,103 +1,63 @@
-/** The starter policy and grant of one service. Its rules name the service, so they leave every other as it was. */
+/** The starter policy, and the grant of one service. The rules themselves are shipped, and the policy only names services. */
 import { dirname } from 'node:path';
-import { VERBS, type Verb } from '../../core/grants/verbs.ts';
+import { VERBS } from '../../core/grants/verbs.ts';
 import { accountName } from '../../engine/admin/operator.ts';
 import { DAY_MS, formatInstant } from '../../util/time.ts';
 import { portable } from './files.ts';
 import type { DraftedService, DraftedTool } from './tool.ts';
-import { ROUTINE } from './verbs.ts';
-import { comment, entries, fileOf, listItem } from './yaml.ts';
+import { comment, entries, fileOf } from './yaml.ts';
 
 const GRANT_TERM_MS = 90 * DAY_MS;
 
-const SECRET_FILES = [
-  '{.env,*.env,.envrc,.dev.vars}',
-  '*.{pem,key,p12,pfx,jks,kdbx,tfstate}',
-  'id_{rsa,dsa,ecdsa,ed25519}',
-  '{.ssh,.aws,.azure,.gnupg,.kube}/**',
-  '{.netrc,.npmrc,.pypirc,.pgpass,.git-credentials,.docker/config.json}',
-  '{credentials,.credentials,secrets}.{json,yaml,yml,toml}',
-  '.config/{gcloud,gh}/**',
+const URLS = ['https://**', 'http://**', 'data://**'];
+
+/** What a shell command touches besides URLs and the project's files. */
+const COMMAND_RESOURCES = ['command://**', 'credential://**', 'file:///dev/*'];
+
+/** `rules` comes last, so that a line can be added to the end of the file. */
+export const STARTER_POLICY = [
+  `default: allow ${comment('whatever the grant covers, unless a rule says otherwise')}`,
+  comment("Procura's own rules for these services: secret files are denied, and whatever is risky asks."),
+  'starter: []',
+  comment('Your rules. Deny beats approval, and an allow rule is an exception to the starter rules, as in:'),
+  comment('- { name: tests, commands: ["npm test"], effect: allow }'),
+  'rules:',
 ];
 
-const IS_TEMPLATE = "r.matches('[.]env[.](example|sample|template)$')";
-/** One call may name many files, and a template among them must neither excuse nor condemn the others. */
-const ONLY_TEMPLATES = `resources.exists(r, ${IS_TEMPLATE}) && resources.all(r, ${IS_TEMPLATE} || !r.matches('(?i)[.]env[.]'))`;
+/** The arguments of a tool that name resources of one kind. */
+export const argumentsNaming = ({ declared }: DraftedTool, kind: 'path' | 'url' | 'command'): string[] =>
+  declared.resources?.flatMap((each) => Object(each)[kind] ?? []) ?? [];
 
-const SETTINGS_FILES = [
-  '{mcp.json,.mcp.json,.claude.json,claude_desktop_config.json,.claude/settings*.json}',
-  '{.vscode,Code/User}/{settings,tasks}.json',
-  '.git/{config,hooks/**}',
-  'node_modules/procura/**',
-];
+/** Whether it moves files, which is routine where nothing is overwritten. */
+export const isMove = (tool: DraftedTool): boolean =>
+  tool.declared.verbs.toSorted().join() === 'create,delete' && argumentsNaming(tool, 'path').length === 2;
 
-interface Concern {
-  readonly name: string;
-  readonly about: string;
-  readonly verbs: readonly Verb[];
-}
+/** Whether it is the call, and not the tool, that the starter rules ask about. */
+export const dependsOnCall = (tool: DraftedTool): boolean =>
+  isMove(tool) || argumentsNaming(tool, 'command').length > 0;
 
-const CONCERNS: readonly Concern[] = [
-  {
-    name: 'destructive',
-    about: 'Deleting, moving, stopping, and whatever touches rights or credentials.',
-    verbs: ['delete', 'terminate', 'cancel', 'change_privilege', 'issue_credential', 'revoke_credential'],
-  },
-  { name: 'external', about: 'Whatever reaches beyond this machine.', verbs: ['communicate', 'publish'] },
-  { name: 'unclassified', about: 'Shells, SQL, and tools whose effect is not known.', verbs: ['execute'] },
-  { name: 'money', about: 'Each payment. To ask only above a sum, add: when: money.total > 100', verbs: ['transact'] },
-];
-
-export const pathArguments = ({ declared }: DraftedTool): string[] =>
-  declared.resources?.flatMap((each) => (typeof each === 'object' && 'path' in each ? each.path : [])) ?? [];
-
-/** The names of the concerns for which a tool asks. With none, it runs. */
-export const concernsOf = ({ declared }: DraftedTool): string[] =>
-  CONCERNS.filter(({ verbs }) => verbs.some((verb) => declared.verbs.includes(verb))).map(({ name }) => name);
-
-/** Only rules that some tool can meet, because `check` fails a rule that can never match. */
-export function rulesOf({ name, tools, folders }: DraftedService, grants: string, deniesByDefault: boolean): string[] {
-  const rule = (kind: string, about: string, terms: object) => [
-    comment(about),
-    ...listItem({ name: `${name}-${kind}`, tools: [`${name}/*`], ...terms }),
-  ];
-  const ask = { effect: 'approval_required', approval: { standing: true } };
-  const met = new Set(tools.flatMap(concernsOf));
-  const onFiles = [
-    rule('secrets', 'Well-known secret files.', { resources: SECRET_FILES, effect: 'deny' }),
-    rule('env-files', 'Files such as .env.local, but not a template such as .env.example.', {
-      resources: ['.env.*'],
-      unless: ONLY_TEMPLATES,
-      effect: 'deny',
-    }),
-    rule('settings', 'Files through which an agent could leave its guard, or have a program run later.', {
-      resources: [...SETTINGS_FILES, `${grants}/*.yaml`],
-      effect: 'approval_required',
-    }),
-  ];
-  const needsAllow =
-    deniesByDefault && tools.some(({ declared }) => declared.verbs.some((verb) => ROUTINE.includes(verb)));
-  return [
-    ...(needsAllow ? [rule('routine', 'Reading and editing.', { verbs: ROUTINE, effect: 'allow' })] : []),
-    // With no tool that takes a path, a server can still give the granted files as resources.
-    ...(folders.length > 0 ? onFiles : []),
-    ...CONCERNS.filter((concern) => met.has(concern.name)).map(({ name: kind, about, verbs }) =>
-      rule(kind, about, { verbs, ...(kind === 'money' ? { effect: ask.effect } : ask) }),
-    ),
-  ].flat();
-}
+/** The rules that a service needs besides the shipped ones, which see only a shell tool's command. */
+export const rulesOf = ({ name, tools }: DraftedService): object[] =>
+  tools.flatMap(({ name: tool, unread = [] }) => {
+    const when = unread.map((argument) => `${JSON.stringify(argument)} in args`).join(' || ');
+    const rule = { name: `${name}-${tool}-options`, tools: [`${name}/${tool}`], when, effect: 'approval_required' };
+    return when ? [rule] : [];
+  });
 
 /** The text of a grant that covers all the tools of a service. */
 export function grantOf(service: DraftedService, file: string, root: string, nowMs: number): string {
   const { name, tools, folders, extra } = service;
-  const verbs = [...tools.flatMap(({ declared }) => declared.verbs), ...extra.verbs];
-  const hasUrls = tools.some(({ declared }) =>
-    declared.resources?.some((each) => typeof each === 'object' && 'url' in each),
-  );
+  const takes = (kind: 'url' | 'command') => tools.some((tool) => argumentsNaming(tool, kind).length > 0);
+  const stated = [...tools.flatMap(({ declared }) => declared.verbs), ...extra.verbs];
+  // A command can do anything anywhere, so it is the policy that tells one from another.
+  const verbs = takes('command') ? VERBS : stated;
+  // The grant is all that keeps the server's other tools in their folders, so it is not widened to every file for them.
+  const ofCommands = folders.length > 0 ? [...COMMAND_RESOURCES, ...URLS] : ['**'];
   const resources = [
     ...folders.map((folder) => `${portable(folder, root, dirname(file)).replace(/\/$/, '')}/**`),
     `mcp://${name}/**`,
-    ...(hasUrls ? ['https://**', 'http://**', 'data://**'] : []),
+    ...(takes('url') ? URLS : []),
+    ...(takes('command') ? ofCommands : []),
     ...extra.resources,
   ];
   const budget = 'limits: { budgets: [{ amount: "1000.00", currency: EUR, per: 7d }] }';
@@ -112,6 +72,6 @@ export function grantOf(service: DraftedService, file: string, root: string, now
       resources: [...new Set(resources)],
       expires_at: formatInstant(nowMs - (nowMs % DAY_MS) + GRANT_TERM_MS),
     }),
-    ...(verbs.includes('transact') ? [comment(budget)] : []),
+    ...(stated.includes('transact') ? [comment(budget)] : []),
   ]);
 }

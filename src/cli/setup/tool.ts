@@ -1,6 +1,6 @@
 import type { Verb } from '../../core/grants/verbs.ts';
 import type { JsonObject } from '../../util/json.ts';
-import { type Argument, argumentsOf, isUrl, pathsAmong } from './arguments.ts';
+import { type Argument, argumentsOf, isUrl, pathsAmong, shellAmong } from './arguments.ts';
 import { membersOf, type Source, selfContained } from './members.ts';
 import { type MoneyClues, moneyAmong, namesPayment } from './money.ts';
 import { secretsAmong } from './secrets.ts';
@@ -8,7 +8,11 @@ import { type Basis, type Guess, guessVerbs, languageOf } from './verbs.ts';
 import { comment, entries, indented, inline, quoted } from './yaml.ts';
 
 type Missing = { default?: string; optional?: true };
-type DraftedResource = string | ({ path: string; base: string } & Missing) | ({ url: string } & Missing);
+type DraftedResource =
+  | string
+  | ({ path: string; base: string } & Missing)
+  | ({ url: string } & Missing)
+  | { command: string; cwd: string | undefined; base: string };
 
 /** A declaration as it will be written, and what a reader should know about it. */
 export interface DraftedTool {
@@ -26,6 +30,8 @@ export interface DraftedTool {
     readonly pin?: string;
     readonly schema?: JsonObject;
   };
+  /** The arguments of a shell tool that could change what its command does. */
+  readonly unread?: readonly string[];
   readonly warnings: readonly string[];
 }
 
@@ -36,6 +42,8 @@ interface Described {
   readonly annotations: JsonObject;
   /** Where relative paths start. Absent if the server's files are not this machine's. */
   readonly base?: string | undefined;
+  /** Where the server starts, if that is elsewhere. */
+  readonly cwd?: string | undefined;
   /** The schema in full, if `schema` was cut short. */
   readonly source?: Source;
   readonly money?: MoneyClues;
@@ -45,15 +53,16 @@ interface Described {
 export function draftTool(tool: Described, revise = (guess: Guess, _needsAmount: boolean) => guess): DraftedTool {
   const { name, description, schema, annotations, base } = tool;
   const all = argumentsOf(schema);
-  const { paths, areLocal } = pathsAmong(all, `${name.replaceAll('_', ' ')} ${description}`);
+  const spoken = languageOf(name, description, all);
+  const shell = base !== undefined && spoken === 'shell commands' ? shellAmong(all, name) : undefined;
+  const { paths, areLocal } = pathsAmong(shell ? [] : all, `${name.replaceAll('_', ' ')} ${description}`);
   const confined = base !== undefined && areLocal ? paths : [];
-  const urls = all.filter(isUrl);
+  const urls = shell ? [] : all.filter(isUrl);
   const members = membersOf(tool.source ?? selfContained(schema));
   const found = moneyAmong(members, tool.money ?? { isPayment: namesPayment(name), countsMinor: false });
   const clues = { name, annotations, isConfined: confined.length > 0, hasMoney: !!found, hasUrl: urls.length > 0 };
   const guess = guessVerbs(clues);
   const pays = found !== undefined && guess.verbs.includes('transact');
-  const spoken = languageOf(name, description, all);
   // A payment is "executed" too, and its `code` is no program.
   const language = pays && spoken === 'code' ? undefined : spoken;
   const running: Guess = { verbs: pays ? ['execute', 'transact'] : ['execute'], basis: 'arguments' };
@@ -67,6 +76,7 @@ export function draftTool(tool: Described, revise = (guess: Guess, _needsAmount:
   const isHidden = (argument: Argument) => hidden.some((path) => argument.name.startsWith(`${path}.`));
   const links = each ? [] : urls.filter((url) => !isHidden(url));
   const resources = [
+    ...(shell ? [{ command: shell.command.name, cwd: shell.cwd?.name, base: (tool.cwd ?? base) as string }] : []),
     ...confined.map((path) => ({ path: path.name, base: base as string, ...whenMissing(path) })),
     ...links.map((url) => ({ url: url.name, ...whenMissing(url) })),
   ];
@@ -76,7 +86,7 @@ export function draftTool(tool: Described, revise = (guess: Guess, _needsAmount:
     if (typeof path === 'string') used.push(each ? `${each}.${path}` : path);
   const secret = hidden.filter((path) => !used.some((other) => `${other}.`.startsWith(`${path}.`)));
   const warnings = [
-    language && `takes ${language}, so it goes round resource rules: no grant or rule sees what it touches`,
+    language && !shell && `takes ${language}, so it goes round resource rules: no grant or rule sees what it touches`,
     confined.length < paths.length &&
       `has a path (${paths.map((path) => path.name).join(', ')}) that may not be one of this machine, so no resource covers it`,
     verbs.includes('transact') &&
@@ -100,6 +110,7 @@ export function draftTool(tool: Described, revise = (guess: Guess, _needsAmount:
       money: counted && (money as typeof counted),
       secret: secret.length > 0 ? secret : undefined,
     },
+    unread: shell?.unread.map((argument) => argument.name) ?? [],
     warnings: warnings.filter((warning) => typeof warning === 'string'),
   };
 }
@@ -119,20 +130,23 @@ const BASES: Record<Basis, string> = {
 };
 
 export function linesOfTool({ name, description, basis, declared, warnings }: DraftedTool): string[] {
+  const guess = comment(BASES[basis]);
   const members = entries(declared).flatMap((line) => {
-    if (line.startsWith('verbs:')) return `${line} ${comment(BASES[basis])}`;
+    if (line.startsWith('verbs:')) return `${line} ${guess}`;
     if (!line.startsWith('money:')) return line;
     return [
       `${line} ${comment('guessed: check the unit')}`,
       comment('once: [supplier, invoice] # name the arguments that identify a payment, and it is never made twice'),
     ];
   });
+  const needsReading = basis === 'nothing' || basis === 'method' || warnings.length > 0;
   return [
     // The words come second, so that they cannot be taken for an editor's directive.
-    ...(description.trim() ? [comment(`It says: ${quoted(description)}`)] : []),
+    ...(needsReading && description.trim() ? [comment(`It says: ${quoted(description)}`)] : []),
     ...warnings.map((warning) => comment(`WARNING: it ${warning}.`)),
-    `${inline(name)}:`,
-    ...indented(members),
+    ...(declared.pin && members.length === 2
+      ? [`${inline(name)}: ${inline(declared)} ${guess}`]
+      : [`${inline(name)}:`, ...indented(members)]),
   ];
 }
 

@@ -1,5 +1,6 @@
 /** Writes YAML for people to read, and changes theirs without touching what they wrote. */
-import { isCollection, isMap, isScalar, isSeq, parseDocument } from 'yaml';
+import { isAbsolute } from 'node:path';
+import { isCollection, isMap, isScalar, isSeq, type Node, parseDocument } from 'yaml';
 import { isObject, stringify } from '../../util/json.ts';
 import { visible } from '../../util/text.ts';
 import { invalid, portable, shipped } from './files.ts';
@@ -29,13 +30,11 @@ export function quoted(text: string): string {
 
 export const indented = (lines: readonly string[]): string[] => lines.map((line) => line && `  ${line}`);
 
-export const listItem = (mapping: object): string[] =>
-  entries(mapping).map((line, index) => `${index === 0 ? '-' : ' '} ${line}`);
-
-/** A new file in `folder`, whose first line tells an editor its schema. */
+/** A new file in `folder`. Its first line tells an editor its schema, if a clone has that at the same place. */
 export function fileOf(schema: string, root: string, folder: string, lines: readonly string[]): string {
   const path = portable(shipped(`schemas/${schema}.json`), root, folder);
-  return `${[comment(`yaml-language-server: $schema=${path}`), ...lines].join('\n')}\n`;
+  const directive = isAbsolute(path) ? [] : [comment(`yaml-language-server: $schema=${path}`)];
+  return `${[...directive, ...lines].join('\n')}\n`;
 }
 
 /** Adds the lines of some members or items to the end of the mapping or list at `path`, which need not exist. */
@@ -69,8 +68,21 @@ export function append(file: string, text: string, path: readonly string[], line
   return document.toString({ lineWidth: 0 }).replaceAll('\n', eol);
 }
 
+/** Adds a name to the list at `path`, in the style that the list has. The list need not exist, and may be one bare name. */
+export function addToList(file: string, text: string, path: readonly string[], name: string): string {
+  const node = parseDocument(text).getIn(path, true);
+  const put = (from: number, to: number, added: string) => text.slice(0, from) + added + text.slice(to);
+  if (node === undefined) return append(file, text, path.slice(0, -1), entries({ [`${path.at(-1)}`]: [name] }));
+  const word = /\.json$/i.test(file) ? stringify(name) : inline(name);
+  if (isScalar(node) && node.range && node.value !== null)
+    return put(node.range[0], node.range[1], `[${stringify(String(node.value))}, ${word}]`);
+  if (!isSeq(node) || !node.flow || !node.range) return append(file, text, path, [`- ${word}`]);
+  const end = (node.items.at(-1) as Node | undefined)?.range?.[1];
+  return end === undefined ? put(node.range[0] + 1, node.range[0] + 1, word) : put(end, end, `, ${word}`);
+}
+
 /** Puts another value in the place of the one at `path`. */
-export function replaceScalar(file: string, text: string, path: readonly string[], value: string): string {
+export function replaceScalar(file: string, text: string, path: readonly string[], value: string | boolean): string {
   const node = parseDocument(text).getIn(path, true);
   if (!isScalar(node) || !node.range)
     throw invalid(`${file}: ${path.join('.')} is not written out in its place.\nSet it to ${value} yourself.`);

@@ -1,6 +1,7 @@
 import { requireAcceptedService } from '../../deployment/acceptance.ts';
 import type { Config, Service } from '../../deployment/config/config.ts';
 import type { Signer } from '../../deployment/signer.ts';
+import { supplied } from '../../deployment/variables.ts';
 import { refusal } from '../../util/errors.ts';
 import { bridged } from './bridge/bridge.ts';
 import { childProcess } from './child.ts';
@@ -10,9 +11,10 @@ import { Upstream } from './upstream.ts';
 
 export const hasServer = ({ command, url }: Service): boolean => command !== undefined || url !== undefined;
 
-export function connectorOf(service: Service, config: Config, signer: Signer | undefined): Connect {
+export function connectorOf(declared: Service, config: Config, signer: Signer | undefined): Connect {
+  requireAcceptedService(config, declared);
+  const service = supplied(declared, config);
   const { command, url, name } = service;
-  requireAcceptedService(config, service);
   if (command !== undefined) return childProcess({ ...service, command }, config.folder);
   if (url !== undefined) return streamableHttp({ ...service, url }, config, signer);
   throw refusal(

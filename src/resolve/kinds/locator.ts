@@ -1,5 +1,6 @@
 /** What paths and URLs share: one argument, with a text or a list of texts, each of which names resources. */
 
+import { lstatSync } from 'node:fs';
 import * as z from 'zod';
 import type { Pattern, Resource } from '../../core/grants/resource.ts';
 import type { Verb } from '../../core/grants/verbs.ts';
@@ -7,9 +8,9 @@ import { verbList } from '../../core/request/declaration.ts';
 import type { Resolver, Scope, Trait } from '../../core/request/resolver.ts';
 import { invalidArgument, readArgument } from '../../core/request/template.ts';
 import { isList, isObject, type Json, type JsonObject, valueAt } from '../../util/json.ts';
-import { changeIn, changesScripts } from '../edits.ts';
+import { changeIn, changesScripts, isManifest } from '../edits.ts';
 import { type FileUse, type Located, onlyReads, ownFilesFor, traitsOfFiles } from '../file.ts';
-import { pathOfSegments } from '../paths.ts';
+import { isWithin, pathOfSegments } from '../paths.ts';
 
 export const locatorOptions = {
   default: z.string().optional(),
@@ -57,7 +58,7 @@ export function resolverOf({ kind, argument, base, shape, locate, ...stated }: L
         return located.value;
       };
       const checked = isList(value) ? Object.freeze(value.map(check)) : check(value);
-      const traits = traitsOf(verbs, resources, args, scope);
+      const traits = traitsOfMove(verbs, args, scope) ?? traitsOf(verbs, resources, args, scope);
       return {
         effects: [{ verbs, resources, ...(traits.length > 0 && { traits }) }],
         rewrites: [{ path: argument, value: checked }],
@@ -72,6 +73,31 @@ function traitsOf(verbs: readonly Verb[], resources: readonly Resource[], args: 
   const runsLater = ({ segments }: Resource) =>
     segments[0] === 'file:' && changesScripts(pathOfSegments(segments), changeIn(args));
   return writes && resources.some(runsLater) ? [...traits, 'runs_later'] : traits;
+}
+
+/** A move within the project onto a free name loses nothing. Undefined for any other call. */
+function traitsOfMove(verbs: readonly Verb[], args: JsonObject, scope: Scope): Trait[] | undefined {
+  const { tool, hasCodingAgent, workspace } = scope;
+  const ends = tool.resources.filter(({ kind }) => kind === 'path');
+  if (verbs.join() !== 'create,delete' || ends.length !== 2 || tool.resources.length !== 2) return undefined;
+  // Each end is resolved alone, so that it does not ask for the other in turn.
+  const alone = (end: Resolver) => ({ ...scope, tool: { verbs, resources: [end] }, hasCodingAgent: false, count() {} });
+  const named = ends.flatMap((end) => end.resolve(args, alone(end)).rewrites.map(({ value }) => value));
+  const paths = named.filter((value) => typeof value === 'string');
+  // Whichever end is the free one, nothing is overwritten: a move from a free name fails.
+  const free = paths.filter((path) => !isTaken(path));
+  if (paths.length !== 2 || free.length !== 1) return undefined;
+  // Without a coding agent, it is the grant that keeps both ends in their folders.
+  if (hasCodingAgent && !paths.every((path) => isWithin(workspace.root, path))) return undefined;
+  return free.some(isManifest) ? ['recoverable', 'runs_later'] : ['recoverable'];
+}
+
+function isTaken(path: string): boolean {
+  try {
+    return lstatSync(path, { throwIfNoEntry: false }) !== undefined;
+  } catch {
+    return true;
+  }
 }
 
 function carriesFolders({ verbs, resources }: Scope['tool']): boolean {

@@ -1,0 +1,112 @@
+/** Sorts the servers of a project's clients into those that can be wrapped and those that cannot. */
+import { AGENT_SERVICE } from '../../../deployment/config/coding-agent.ts';
+import type { Config } from '../../../deployment/config/config.ts';
+import { storedSecrets, type Way } from '../../../deployment/variables.ts';
+import { CLIENT_NAMES, type ClientName, type Surroundings } from '../../../gateways/agent/client.ts';
+import { ProcuraError } from '../../../util/errors.ts';
+import { digest } from '../../../util/json.ts';
+import { isGuarded } from '../client-file.ts';
+import type { Strings } from '../launch.ts';
+import type { Project } from '../project.ts';
+import type { Left } from '../wrap.ts';
+import { DIALECTS } from './dialects.ts';
+import {
+  disabledNames,
+  isOff,
+  type Listed,
+  listedElsewhere,
+  listedOf,
+  obstacleOf,
+  serverOf,
+  wrappedService,
+} from './entries.ts';
+import { type Shareable, shareable } from './shareable.ts';
+
+export interface Addition {
+  readonly listed: Listed;
+  readonly service: string;
+  readonly shared: Shareable;
+  /** The configuration starts this very server already, with the same secrets. */
+  readonly isKnown: boolean;
+}
+
+export interface Servers {
+  readonly additions: Addition[];
+  /** Those of the project that the client still reaches without Procura. */
+  readonly unguarded: Left[];
+  /** Those that are the user's own. */
+  readonly elsewhere: Left[];
+  readonly skipped: Left[];
+}
+
+const wayOf = ({ command, args = [], env = {}, cwd = '.', url, headers = {} }: Way): string =>
+  digest(command === undefined ? [url ?? null, headers] : [command, args, env, cwd]);
+
+/** The services that some client's entry leads to. A broken file is for its own client's set-up to report. */
+function servicesInUse(root: string): string[] {
+  return CLIENT_NAMES.flatMap((client) => {
+    try {
+      return listedOf(DIALECTS[client], root).flatMap((listed) => wrappedService(listed) ?? []);
+    } catch (error) {
+      if (!(error instanceof ProcuraError)) throw error;
+      return [];
+    }
+  });
+}
+
+export function planServers(project: Project, clients: readonly ClientName[], where: Surroundings): Servers {
+  const servers: Servers = { additions: [], unguarded: [], elsewhere: [], skipped: [] };
+  const { config, root } = project;
+  for (const dialect of clients.map((client) => DIALECTS[client])) {
+    const disabled = disabledNames(dialect, where);
+    const isOn = ({ name, stated }: Listed) => !isOff(stated) && !disabled.includes(name);
+    const all = listedOf(dialect, root);
+    const used = all.flatMap((listed) => wrappedService(listed) ?? []);
+    for (const listed of all) {
+      const { name } = listed;
+      const service = wrappedService(listed);
+      const obstacle = obstacleOf(listed);
+      if (service !== undefined && !config?.services.has(service))
+        servers.skipped.push({ name, why: `it leads to the service ${service}, which ${project.file} lacks` });
+      else if (service !== undefined) continue;
+      else if (isGuarded(listed))
+        servers.skipped.push({ name, why: 'it is guarded already, under a grant of its own' });
+      else if (!isOn(listed)) servers.skipped.push({ name, why: 'it is disabled' });
+      else if (obstacle) servers.unguarded.push({ name, why: obstacle });
+      else {
+        const addition = additionFor(listed, project, config, used, servers.additions);
+        used.push(addition.service);
+        servers.additions.push(addition);
+      }
+    }
+    for (const listed of listedElsewhere(dialect, where).filter((each) => isOn(each) && !isGuarded(each)))
+      servers.elsewhere.push({ name: listed.name, why: `it is your own, in ${listed.path}` });
+  }
+  return servers;
+}
+
+/** Two clients share the service of one server. Two entries of one client never do, as each may get other tools. */
+function additionFor(
+  listed: Listed,
+  project: Project,
+  config: Config | undefined,
+  used: readonly string[],
+  earlier: readonly Addition[],
+): Addition {
+  const shared = shareable(serverOf(listed), listed.name, project.root);
+  const isSame = (name: string, way: Way) => !used.includes(name) && wayOf(way) === wayOf(shared.server);
+  const hasSecrets = (secrets: Strings) => digest(secrets) === digest(shared.secrets);
+  const twin = earlier.find((each) => isSame(each.service, each.shared.server) && hasSecrets(each.shared.secrets));
+  if (twin) return { ...twin, listed, shared };
+
+  const planned = earlier.map(({ service }) => service);
+  const matches = [...(config?.services.values() ?? [])]
+    .filter((service) => isSame(service.name, service))
+    .map(({ name }) => ({ service: name, isKnown: hasSecrets(storedSecrets(config as Config, name)) }))
+    // New secrets may take the place only of those that no other entry needs.
+    .filter(({ service, isKnown }) => isKnown || ![...planned, ...servicesInUse(project.root)].includes(service));
+  const match = matches.find(({ service }) => service === listed.name) ?? matches[0];
+  if (match) return { listed, shared, ...match };
+  const service = project.freeName(listed.name, [AGENT_SERVICE, ...used, ...planned]);
+  return { listed, shared, service, isKnown: false };
+}
