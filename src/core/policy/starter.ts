@@ -52,7 +52,8 @@ const SETTINGS_FILES = [
   'Code/User/{settings,tasks}.json',
   '{.git,.git/**}',
   '{.github/{workflows,actions}/**,.gitlab-ci.yml,.circleci/**,.gitmodules,Jenkinsfile}',
-  '{node_modules/procura/**,./grants/*.yaml}',
+  'node_modules/procura/**',
+  './grants/*.yaml',
 ];
 
 /** A client keeps its agent's notes and worktrees among its settings. */
