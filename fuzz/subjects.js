@@ -8,6 +8,7 @@ import { inputOf } from '../dist/core/policy/contract.js';
 import { decide } from '../dist/core/policy/decide.js';
 import { loadConfig } from '../dist/deployment/config/config.js';
 import { loadPolicy } from '../dist/deployment/policy.js';
+import { worksiteOf } from '../dist/deployment/worksite.js';
 import { readDraft } from '../dist/engine/admin/draft.js';
 import { open, ProcuraError } from '../dist/index.js';
 import { validate } from '../dist/resolve/validate.js';
@@ -44,10 +45,11 @@ export function caller(declared, { rules, grant } = {}) {
   const config = loadConfig(settingsOf(declared, rules));
   const tool = config.services.get('s').tools.get('t');
   const [policy, chain] = [policyOf(config.policy), chainOf([linkFor(rootOf({ ...GRANT, ...grant }))])];
+  const workspace = worksiteOf(config, policy, tool).workspace();
   return (args) => {
-    const request = unlessRefused(ProcuraError, () => validate(tool, args, [], config));
+    const request = unlessRefused(ProcuraError, () => validate(tool, args, [], config, workspace));
     if (!request) return undefined;
-    const call = { request, chain, policy, blocks: [], facts: [], seen: [], hints: {}, missing: [] };
+    const call = { request, chain, policy, blocks: [], facts: [], seen: [], hints: {}, missing: [], isConfined: false };
     return {
       request,
       codes: decide(inputOf(config.tenant, { id: GRANT.actor }, call, NOW_MS), call).decision.reasonCodes,

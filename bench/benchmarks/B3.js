@@ -17,11 +17,12 @@ const resourceOf = (supplier) => `mcp://bank/suppliers/${supplier}`;
 /** The last link leaves out two payees, so about one call in ten is refused, and only at the chain's end. */
 const COVERED = PAYEES.slice(2).map(resourceOf);
 
-function samplesFor({ config }) {
+function samplesFor({ config, worksites }) {
+  const tool = findTool(config, TOOL);
   return Array.from({ length: PAYEES.length - 1 }, payments(ALLOWED)).map(({ args }) => ({
     resource: resourceOf(args.supplier),
     isCovered: COVERED.includes(resourceOf(args.supplier)),
-    request: validate(findTool(config, TOOL), args, [], config),
+    request: validate(tool, args, [], config, worksites.of(tool).workspace()),
   }));
 }
 

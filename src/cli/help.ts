@@ -13,6 +13,7 @@ const EXAMPLES: Readonly<Record<string, readonly string[]>> = {
   console: ['', '--as human:controller --role approver'],
   'console logout': ['human:controller'],
   check: ['', '--accept'],
+  doctor: ['', '--json'],
   explain: [
     `files/read_text_file --grant coder --args '{"path":".env"}'`,
     `agent/shell --confined --args '{"command":"npm test"}'`,
@@ -81,7 +82,7 @@ const EXAMPLES: Readonly<Record<string, readonly string[]>> = {
 
 /** The headings of the first page, in a newcomer's order. */
 const SECTIONS: Readonly<Record<string, readonly string[]>> = {
-  'Set up:': ['init', 'wrap', 'unwrap', 'check'],
+  'Set up:': ['init', 'wrap', 'unwrap', 'check', 'doctor'],
   'Run:': ['run', 'hook', 'mcp', 'serve', 'console'],
   'Decide what agents may do:': ['grants', 'policy', 'explain', 'approvals', 'holds', 'principals'],
   'See what they did:': ['log', 'evidence', 'inspect'],

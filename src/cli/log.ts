@@ -61,6 +61,7 @@ function describe(record: EvidenceRecord, project: string | undefined): string {
   const parts = [
     (record.type === 'decision' || record.type === 'evaluation') && record.observe && observeMark(record),
     tool,
+    isDecision(record) && subjectOf(record.items ?? [], project),
     who,
     grant && `(${grant})`,
     by && `by ${by}`,
@@ -69,8 +70,6 @@ function describe(record: EvidenceRecord, project: string | undefined): string {
     reason,
     approvalId,
     decisionId,
-    // An agent wrote it, so it comes last, where it cannot pass for another field.
-    isDecision(record) && subjectOf(record.items ?? [], project),
   ];
   return `${time}  ${String(what).padEnd(18)}  ${parts.filter(Boolean).join('  ')}`;
 }

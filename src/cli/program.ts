@@ -5,6 +5,7 @@ import { addApprovals } from './approvals.ts';
 import { addBlocks } from './blocks.ts';
 import { addCheck } from './check.ts';
 import { addConsole, addPasskeys } from './console.ts';
+import { addDoctor } from './doctor.ts';
 import { addEvidence } from './evidence.ts';
 import { addExplain } from './explain.ts';
 import { addGrants } from './grants.ts';
@@ -29,6 +30,7 @@ const COMMANDS = [
   addServe,
   addConsole,
   addCheck,
+  addDoctor,
   addExplain,
   addPolicy,
   addGrants,

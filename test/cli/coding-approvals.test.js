@@ -18,11 +18,12 @@ test('lists, the log and the CSV show the command, the path or the host', async 
   );
   for (const text of [list, log]) {
     for (const end of ['$ npm test', './.husky/pre commit', 'https://docs.example.com/page'])
-      expect(text).toContain(`  ${end}\n`);
+      expect(text.split(/ {2,}|\n/)).toContain(end);
     expect(text).toContain('hidden');
     expect(['\u001b', '\r'].filter((each) => text.includes(each))).toEqual([]);
   }
   expect(list).toContain(long);
+  expect(log).toMatch(/\$ npm test .* [\da-f-]{36}\n/);
   expect(shown.split('\n')[0].replace(/^Command +/, '')).toBe(long);
   expect(csv).toMatch(/,observed,command\n/);
   expect(csv).toContain(',"npm test"\n');

@@ -52,7 +52,7 @@ export interface RunOptions {
 }
 
 /** What the sandbox is made from. Without a policy or a grant in force, there is none. */
-async function termsOf(engine: Engine) {
+export async function termsOf(engine: Engine) {
   const { config, tenant } = engine;
   const shell = findTool(config, `${AGENT_SERVICE}/shell`) as Tool;
   const policy = await engine.policies.source.current(shell);
