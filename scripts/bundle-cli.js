@@ -23,6 +23,7 @@ const BUNDLED = new Set([
   'lru-cache',
   'minimatch',
   'p-limit',
+  'unbash',
   'yaml',
   'zod',
 ]);

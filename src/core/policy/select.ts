@@ -27,7 +27,9 @@ export function selects(rule: Rule, actors: Actors, effect: Effect, all: readonl
   // What restricts an agent restricts its sub-agents too, or it could delegate its way round the rule.
   const named = rule.actors?.loose;
   if ((named && !actors.loose.some((id) => named.has(id))) || !hasCommand(rule, effect, true)) return false;
-  const touched = (resources: readonly Resource[]) => globs?.some((glob) => reaches(glob, resources, all)) ?? true;
+  // The files of a shell command are not all ends of one move.
+  const ends = effect.command ? effect.resources : all;
+  const touched = (resources: readonly Resource[]) => globs?.some((glob) => reaches(glob, resources, ends)) ?? true;
   if (!touched(effect.resources)) return false;
   return (
     !excepted || touched(effect.resources.filter(({ segments }) => !excepted.some((glob) => glob.matches(segments))))

@@ -1,0 +1,36 @@
+/** Every program that is known. A new one is a line in one of these tables. */
+import type { Program } from '../call.ts';
+import { ARCHIVES } from './archives.ts';
+import { BUILDS } from './builds.ts';
+import { CLOUD } from './cloud.ts';
+import { DATABASES } from './databases.ts';
+import { EDITORS } from './editors.ts';
+import { FILING } from './filing.ts';
+import { FIND } from './find.ts';
+import { GIT } from './git.ts';
+import { FORGES } from './github.ts';
+import { INTERPRETERS } from './interpreters.ts';
+import { NETWORK } from './network.ts';
+import { PACKAGES } from './packages.ts';
+import { PROCURA } from './procura.ts';
+import { SEARCH } from './search.ts';
+import { SYSTEM } from './system.ts';
+import { TEXT } from './text.ts';
+import { WRAPPERS } from './wrappers.ts';
+
+const TABLES = [
+  ...[TEXT, FILING, SEARCH, FIND, EDITORS, ARCHIVES, WRAPPERS, SYSTEM],
+  ...[GIT, FORGES, NETWORK, CLOUD, DATABASES, INTERPRETERS, PACKAGES, BUILDS, PROCURA],
+];
+
+let byName: Map<string, Program> | undefined;
+
+/** `python3.12` is `python`, and `mkfs.ext4` is `mkfs`. */
+export function programNamed(name: string): Program | undefined {
+  byName ??= new Map(
+    TABLES.flatMap(Object.entries).flatMap(([names, program]) =>
+      names.split(' ').map((each: string) => [each, program]),
+    ),
+  );
+  return byName.get(name) ?? byName.get(name.replace(/(?<=^mkfs)\.\w+$|(?<=^[a-z]+)[\d.]+$/, ''));
+}

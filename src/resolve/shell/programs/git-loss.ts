@@ -1,0 +1,136 @@
+/** The commands of git that can destroy work. Git itself is asked which files or commits they would take. */
+import { join, relative } from 'node:path';
+import { isWithin, realPath } from '../../paths.ts';
+import type { Call, Program } from '../call.ts';
+import { remove, write } from '../files.ts';
+import { exists, hasWildcard, wildcard } from '../patterns.ts';
+import { isKnown } from '../unknown.ts';
+
+export const topOf = (call: Call): string | undefined => call.git('rev-parse', '--show-toplevel')?.trimEnd();
+
+export const isRevision = (call: Call, word: string): boolean =>
+  !word.startsWith('-') && call.git('rev-parse', '--verify', '-q', `${word}^{tree}`) !== undefined;
+
+/** Whether git's pathspecs may take in a file. None take in all. */
+export function specifies(call: Call, specs: readonly string[]): (path: string) => boolean {
+  const tests = specs.map((spec) => {
+    const start = spec.startsWith(':') || !isKnown(spec) ? undefined : call.path(spec);
+    if (start === undefined || call.cwd === undefined) return () => true;
+    const real = join(realPath(call.cwd), relative(call.cwd, start));
+    return hasWildcard(spec) ? wildcard(real) : (path: string) => isWithin(real, path) || isWithin(start, path);
+  });
+  return (path) => tests.length === 0 || tests.some((test) => test(path));
+}
+
+/** The files that a command lists from the repository's top. Undefined if git cannot say. */
+export function filesFrom(call: Call, ...args: string[]): string[] | undefined {
+  const top = topOf(call);
+  if (top === undefined || !args.every(isKnown)) return undefined;
+  const names = call.found.git(args, top)?.split('\0').filter(Boolean);
+  return names?.map((name) => join(top, name));
+}
+
+export const changedFiles = (call: Call, ...against: string[]): string[] | undefined =>
+  filesFrom(call, 'diff', '--no-ext-diff', '--no-textconv', '--no-renames', '--name-only', '-z', ...against, '--');
+
+/** Files become as they are in a commit, or with none given, in the index. */
+function revert(call: Call, source: string | undefined, specs: readonly string[]): void {
+  const changed = changedFiles(call, ...(source === undefined ? [] : [source]));
+  if (!changed) return void call.does('delete');
+  // A file that is not tracked is overwritten if the commit has one of its name.
+  for (const path of changed.filter(specifies(call, specs))) {
+    if (exists(path)) remove(call, path);
+    if (!exists(path) || (source !== undefined && source !== 'HEAD')) write(call, path);
+  }
+  // The disk does not yet show what earlier parts of the command move here.
+  for (const { path, isLink } of call.found.origins) if (!isLink && specifies(call, specs)(path)) remove(call, path);
+}
+
+/** Whether a commit stays within reach of a branch, a tag or a remote, other than this branch. */
+const isKept = (call: Call, commit: string, branch: string): boolean =>
+  call.git('rev-list', '-1', commit, '--not', `--exclude=${branch}`, '--branches', '--remotes', '--tags', '--') === '';
+
+function dropBranch(call: Call, name: string, movedTo?: string): void {
+  const ref = `refs/heads/${name}`;
+  if (isKnown(name) && topOf(call) !== undefined && !isRevision(call, ref)) return;
+  const isBehind = movedTo !== undefined && call.git('rev-list', '-1', ref, '--not', movedTo, '--') === '';
+  if (isBehind || isKept(call, ref, name)) call.does('delete', 'recoverable');
+  else call.does('delete');
+}
+
+export const checkout: Program = (call) => {
+  const options = call.options({ values: '-b -B -c -C --orphan --conflict --pathspec-from-file' });
+  const { operands, dashes } = options;
+  const [first] = operands;
+  const reset = options.last('-B -C');
+  if (reset !== undefined) dropBranch(call, reset, first ?? 'HEAD');
+  if (options.has('--pathspec-from-file')) return call.does('delete', 'unreadable');
+  const switches = call.start.words.includes('switch') || options.has('-b -B --orphan --detach') || first === '-';
+  const hasSource = dashes === undefined ? switches || (first !== undefined && isRevision(call, first)) : dashes > 0;
+  const specs = switches ? [] : operands.slice(hasSource ? 1 : 0);
+  if (specs.length > 0) revert(call, hasSource ? first : undefined, specs);
+  else if (options.has('-f --force --discard-changes')) revert(call, 'HEAD', []);
+};
+
+export const restore: Program = (call) => {
+  const options = call.options({ values: '-s --source --pathspec-from-file' });
+  const isStaged = options.has('-S --staged');
+  if (isStaged && !options.has('-W --worktree')) return;
+  revert(call, options.last('-s --source') ?? (isStaged ? 'HEAD' : undefined), options.operands);
+};
+
+export const reset: Program = (call) => {
+  const options = call.options();
+  if (!options.flags.some(([flag]) => /^--ha/.test(flag))) return;
+  const [target = 'HEAD'] = options.operands;
+  revert(call, 'HEAD', []);
+  const branch = target === 'HEAD' ? undefined : call.git('symbolic-ref', '--short', '-q', 'HEAD')?.trimEnd();
+  if (branch) dropBranch(call, branch, target);
+};
+
+export const clean: Program = (call) => {
+  const options = call.options({ values: '-e --exclude' });
+  if (options.has('-n --dry-run')) return;
+  const flags = options.flags.flatMap(([flag, value]) =>
+    /^-[dxX]$/.test(flag) ? flag : flag === '-f' || flag === '--force' ? '-f' : value ? `--exclude=${value}` : [],
+  );
+  const deep = options.operands.length > 0 ? ['-d'] : [];
+  const isLiteral = options.operands.every((spec) => isKnown(spec) && !hasWildcard(spec) && !spec.startsWith(':'));
+  const specs = isLiteral ? options.operands : [];
+  const listed = call.git('clean', '-n', ...flags, ...deep, '--', ...specs);
+  if (
+    listed === undefined ||
+    listed.includes('"') ||
+    (!isLiteral && options.operands.some((spec) => /^[:.]/.test(spec)))
+  ) {
+    return call.does('delete');
+  }
+  for (const [, name] of listed.matchAll(/^Would remove (.*)$/gm)) remove(call, name as string, true);
+  for (const { path, isLink } of call.found.origins) if (!isLink) remove(call, path, true);
+};
+
+export const branch: Program = (call) => {
+  const options = call.options({ values: '-u --set-upstream-to --contains --sort --format --points-at' });
+  const { operands } = options;
+  const isForced = options.has('-f --force');
+  if (options.has('-r --remotes')) return;
+  if (options.has('-D') || (isForced && options.has('-d --delete')))
+    for (const name of operands) dropBranch(call, name);
+  else if (options.has('-M -C')) dropBranch(call, operands.at(-1) ?? '', operands.at(-2) ?? 'HEAD');
+  else if (isForced) dropBranch(call, operands[0] ?? '', operands[1] ?? 'HEAD');
+};
+
+export const dropStash: Program = (call) => {
+  const isEmpty = call.git('rev-parse', '-q', '--verify', 'refs/stash') === undefined && topOf(call) !== undefined;
+  const isFilled = call.found.effects.some(({ command }) => command?.includes('stash'));
+  if (!isEmpty || isFilled) call.does('delete');
+};
+
+export const rm: Program = (call) => {
+  const options = call.options();
+  if (options.has('--cached -n --dry-run')) return;
+  const tracked = filesFrom(call, 'ls-files', '-z');
+  if (!tracked || options.has('--pathspec-from-file')) return call.does('delete');
+  if (options.operands.length === 0) return;
+  for (const path of tracked.filter(specifies(call, options.operands))) remove(call, path);
+};

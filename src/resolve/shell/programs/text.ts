@@ -1,0 +1,126 @@
+/** Programs that read, list or print. */
+import { tmpdir } from 'node:os';
+import { basename, dirname, join } from 'node:path';
+import type { Call, Program, Programs } from '../call.ts';
+import { append, list, read, replace, write } from '../files.ts';
+import { isKnown } from '../unknown.ts';
+import { inert, lister, onFiles, reader, treeReader } from './forms.ts';
+
+const cat: Program = (call) => {
+  const { operands, flags } = call.options();
+  for (const word of operands) read(call, word);
+  if (flags.length > 0) return undefined;
+  return operands.length === 0 ? call.text : operands.join() === '/dev/null' ? '' : undefined;
+};
+
+const echo: Program = ({ args }) => {
+  const start = args.findIndex((word) => !/^-[neE]+$/.test(word));
+  const text = start < 0 ? '' : args.slice(start).join(' ');
+  // Shells differ in what a backslash means here.
+  return text.includes('\\') ? undefined : text + (args[0] === '-n' ? '' : '\n');
+};
+
+const printf: Program = ({ args: [format = '', ...values] }) => {
+  if (/^-|%(?!s)|\\(?!n)/.test(format)) return undefined;
+  const parts = format.replaceAll('\\n', '\n').split('%s');
+  if (values.length > parts.length - 1) return undefined;
+  return parts.reduce((text, part, index) => text + (values[index - 1] ?? '') + part);
+};
+
+const tee: Program = (call) => {
+  const options = call.options();
+  for (const word of options.operands) {
+    if (options.has('-a --append')) append(call, word);
+    else if (call.start.input && call.text?.trim() !== '') write(call, word, call.text);
+    else replace(call, word);
+  }
+  return call.text;
+};
+
+const mktemp: Program = (call) => {
+  const options = call.options({ values: '-p --suffix' });
+  const [template] = options.operands;
+  const folder = options.last('-p --tmpdir') ?? (template && !options.has('-t --tmpdir') ? '.' : tmpdir());
+  const path = call.path(template?.startsWith('/') ? template : join(folder, template ?? 'tmp.XXXXXXXXXX'));
+  if (path === undefined) return call.does('create', 'unreadable');
+  write(call, path);
+  return call.found.unknowns.add({ source: '$(mktemp)', like: path, isNew: true });
+};
+
+/** It prints a word that holds no slash. */
+const printsName: Program = (call) =>
+  call.args.some((word) => word.includes('/') || word.includes('%D') || !isKnown(word))
+    ? undefined
+    : call.found.unknowns.add({ source: `$(${call.name})`, like: '0' });
+
+const ofPath =
+  (part: (path: string, suffix: string | undefined, call: Call) => string | undefined): Program =>
+  (call) => {
+    const [path, suffix] = call.args;
+    return path && !path.startsWith('-') && call.args.every(isKnown) ? part(path, suffix, call) : undefined;
+  };
+
+const test: Program = (call) => {
+  for (const [index, word] of call.args.entries())
+    if (/^-[defrswx]$/.test(call.args[index - 1] ?? '')) list(call, word);
+};
+
+export const TEXT: Programs = {
+  cat,
+  echo,
+  printf,
+  tee,
+  mktemp,
+  ': true false': () => '',
+  pwd: (call) => call.cwd,
+  'date seq nproc whoami uname uuidgen id arch': printsName,
+  basename: ofPath((path, suffix) => basename(path, suffix)),
+  dirname: ofPath((path) => dirname(path)),
+  'test [': test,
+  'sleep wait yes expr tr cal type which whereis whatis hash help man tty groups locale getconf clear tput stty': inert,
+  'ps pgrep pidof pstree top uptime free vmstat lscpu lsblk lsof ss netstat jobs fg bg disown ulimit umask times':
+    inert,
+  'realpath readlink df sync factor history dirs compgen lsb_release sw_vers nvidia-smi who w': inert,
+  'ls dir vdir exa eza lsd': lister({ values: '-I -w --ignore --width --sort' }, '-R --recursive -T --tree'),
+  tree: lister({ values: '-L -I -P --filelimit', writes: '-o' }, true),
+  du: lister({ values: '-d -t -B --max-depth --exclude', reads: '-X --files0-from' }, true),
+  stat: lister({ values: '-c --format --printf' }),
+  'head tail': reader({ values: '-n -c -s --lines --bytes --pid', filters: true }),
+  sort: reader({
+    values: '-k -t -S -T --key --field-separator',
+    reads: '--files0-from --random-source',
+    writes: '-o --output',
+    runs: '--compress-program',
+    filters: true,
+  }),
+  uniq: reader({ values: '-f -s -w', later: write, filters: true }),
+  shuf: reader({ values: '-n -i', reads: '--random-source', writes: '-o --output' }),
+  xxd: reader({ values: '-c -g -l -s -o', later: write }),
+  nl: reader({ values: '-b -d -f -h -i -l -n -s -v -w' }),
+  cut: reader({ values: '-b -c -d -f --delimiter --fields' }),
+  'paste join column': reader({ values: '-d -1 -2 -j' }),
+  'od hexdump strings fold fmt expand unexpand pr': reader({ values: '-A -j -N -n -w -t' }),
+  'base64 base32 iconv': reader({ values: '-w -f -t', writes: '-o --output' }),
+  'wc file': reader({ reads: '--files0-from -f' }),
+  'tac rev less more bat batcat comm cmp bc zcat bzcat xzcat zless tsort nm objdump readelf size': reader(),
+  'md5sum md5 sha1sum sha224sum sha256sum sha384sum sha512sum b2sum cksum sum shasum': reader({ values: '-a' }),
+  'diff colordiff sdiff diff3': treeReader({
+    values: '-U -C -x -I -W -L --exclude --label',
+    reads: '-X --from-file --to-file',
+  }),
+  'cloc tokei scc': lister({}, true),
+  'jq gojq': reader({
+    skip: 1,
+    unless: '-f --from-file',
+    values: '--indent -L',
+    pairs: '--arg --argjson --slurpfile --rawfile',
+    reads: '--slurpfile --rawfile',
+  }),
+  yq: (call) => {
+    const rest = /^(e|eval|ea|eval-all)$/.test(call.args[0] ?? '') ? call.with(call.args.slice(1)) : call;
+    const form = { values: '-o -p -I', reads: '--from-file', inPlace: '-i --inplace --in-place' };
+    return reader({ ...form, skip: rest.options(form).operands.length > 1 ? 1 : 0 })(rest);
+  },
+  'split csplit': reader({ values: '-a -b -C -l -n -f', runs: '--filter', later: write }),
+  'dos2unix unix2dos sponge': onFiles(write),
+};

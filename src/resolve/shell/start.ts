@@ -1,0 +1,58 @@
+/** From the words of one simple command to what is known of its program. */
+import { basename } from 'node:path';
+import { isSecretName } from '../../util/secrets.ts';
+import { realPath } from '../paths.ts';
+import { Call, type Shell, type Start } from './call.ts';
+import { list } from './files.ts';
+import type { Findings } from './findings.ts';
+import { programNamed } from './programs/all.ts';
+import { unknownProgram } from './programs/forms.ts';
+import { isProcura, procura } from './programs/procura.ts';
+import { isKnown } from './unknown.ts';
+
+/** Variables that make a program load or start other code. */
+const LOADS_CODE =
+  /^(PATH|BASH_ENV|ENV|(LD|DYLD)_\w+|NODE_OPTIONS|PERL5OPT|RUBYOPT|LESS(OPEN|CLOSE)|(\w+_)?(PAGER|EDITOR|ASKPASS)|VISUAL|TAR_OPTIONS|RIPGREP_CONFIG_PATH|npm_config_\w+|GIT_(CONFIG\w*|SSH\w*|EXTERNAL_DIFF|EXEC_PATH|PROXY_COMMAND|TEMPLATE_DIR))$/;
+const HARMLESS_VALUE = /^(|cat|less|more|true|:)$/;
+
+/** Their arguments are what they print. */
+const PRINTERS = /^(echo|printf)$/;
+
+export function startProgram(found: Findings, shell: Shell, given: Start): string | undefined {
+  const [program = ''] = given.words;
+  const isByPath = program.includes('/');
+  const probe = new Call(found, shell, given);
+  const path = isByPath ? probe.path(program) : undefined;
+  const isInstalled =
+    path !== undefined && found.workspace.isInside(path, 'read') && !found.workspace.isInside(path, 'write');
+  const call = isByPath ? new Call(found, shell, { ...given, isIndirect: true, isCode: !isInstalled }) : probe;
+  found.spend(500 + given.variables.size);
+  if (isByPath ? path === undefined : !isKnown(program)) call.unreadable();
+  if (!isKnown(basename(program)) && path === undefined) return undefined;
+  if (path !== undefined) list(call, path);
+
+  const known = path !== undefined && isProcura(realPath(path)) ? procura : programNamed(call.name);
+  const asksForHelp = call.args.length === 1 && /^--(help|version)$/.test(call.args[0] as string);
+  const output = asksForHelp && !call.start.isCode ? undefined : found.nested(() => (known ?? unknownProgram)(call));
+  if (call.start.isCode && !call.has('execute')) unknownProgram(call);
+  if (PRINTERS.test(call.name) && !found.workspace.isConfined && call.args.some((word) => showsSecret(found, word))) {
+    call.does('read', 'secrets');
+  }
+  if (!call.has()) call.does('compute');
+
+  const loading = [...given.variables].filter(
+    ([name, [value = '']]) => LOADS_CODE.test(name) && !HARMLESS_VALUE.test(value),
+  );
+  if (loading.length > 0 && !PRINTERS.test(program)) {
+    // It is an effect of its own, so that an exception for the program does not cover it.
+    const words = loading.map(
+      ([name, [value = '']]) => `${name}=${found.unknowns.filled(value, ({ source }) => source)}`,
+    );
+    new Call(found, shell, { ...given, words }).code();
+  }
+  return typeof output === 'string' && !call.start.isCode ? output : undefined;
+}
+
+/** `${TOKEN:+set}` and `${#TOKEN}` say only whether there is one. */
+export const showsSecret = (found: Findings, word: string): boolean =>
+  found.unknowns.in(word).some(({ source }) => isSecretName(/^\$\{?(\w+)\b(?!:?\+)/.exec(source)?.[1] ?? ''));
