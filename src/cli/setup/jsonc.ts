@@ -118,6 +118,7 @@ function remove(text: string, member: Node): string {
   const own = commaAfter(text, member);
   const head = text.slice(0, member.offset) + commentsIn(text, member);
   const tail = (own < 0 ? text : splice(text, own, 1)).slice(member.offset + member.length).replace(/^[ \t]+/, '');
-  const left = /^[\r\n]/.test(tail) ? head.trimEnd() + tail : head + tail;
+  const isTight = /[}\]]/.test(text[member.offset + member.length] ?? '');
+  const left = (/^[\r\n]/.test(tail) ? head.trimEnd() : isTight ? head.replace(/(?<=\S) $/, '') : head) + tail;
   return own < 0 && previous ? splice(left, commaAfter(text, previous), 1) : left;
 }
