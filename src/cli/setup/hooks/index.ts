@@ -18,9 +18,18 @@ const plugin: HookFile = {
   remove: (text) => (isOurPlugin(text) ? undefined : text),
 };
 
+const IGNORED = 'node_modules\npackage.json\npackage-lock.json\nbun.lock\n';
+
+/** opencode writes this file if it is missing, and does not start where it cannot, as in the sandbox. */
+const ignored: HookFile = {
+  path: '.opencode/.gitignore',
+  install: (text) => text ?? IGNORED,
+  remove: (text) => (text.replaceAll('\r\n', '\n') === IGNORED ? undefined : text),
+};
+
 export const HOOKS: Readonly<Record<ClientName, Hooks>> = {
   claude: { files: [settingsFile('.claude/settings.json', HANDLERS.claude)], obstacles: claudeObstacles },
   codex: { files: [settingsFile('.codex/hooks.json', HANDLERS.codex)], obstacles: codexObstacles },
   gemini: { files: [settingsFile('.gemini/settings.json', HANDLERS.gemini)], obstacles: geminiObstacles },
-  opencode: { files: [plugin], obstacles: opencodeObstacles },
+  opencode: { files: [plugin, ignored], obstacles: opencodeObstacles },
 };

@@ -87,7 +87,7 @@ function copyOf(config: JsonObject): JsonObject {
   return { ...left, shell_environment_policy: { ...policy, set: settings.withoutSecrets(policy.set, []) } };
 }
 
-export function codexNeeds(args: readonly string[], where: Surroundings): Needs {
+export function codexNeeds(args: readonly string[], where: Surroundings, home: string): Needs {
   settings.refuseOptions(args, 'Codex', '--ignore-user-config', '--remote', '--cloud');
   const overrides = merged(...overridesIn(args));
   if (takeOption(args, '--disable').values.includes('hooks') || valueAt(overrides, ['features', 'hooks']) === 'false')
@@ -118,7 +118,8 @@ export function codexNeeds(args: readonly string[], where: Surroundings): Needs 
   return {
     hosts: access.hosts,
     keys: access.keys,
-    env: { ...access.env, CODEX_HOME: undefined, CODEX_SQLITE_HOME: undefined },
+    // Codex makes no `apply_patch` program if its own folder lies in the temporary one.
+    env: { ...access.env, CODEX_HOME: undefined, CODEX_SQLITE_HOME: undefined, TMPDIR: join(home, 'tmp') },
     sources: { '.codex': folder },
     shown: [
       '.agents',
@@ -126,6 +127,7 @@ export function codexNeeds(args: readonly string[], where: Surroundings): Needs 
     ],
     files: [
       ...access.files,
+      { path: 'tmp/.keep', text: '' },
       { path: '.codex/config.toml', text: settings.asToml(config), fixed: true },
       { path: '.codex/hooks.json', text: settings.asJson(hooks), fixed: true },
       ...profiles.map((each) => ({
