@@ -37,7 +37,12 @@ test.each([
     search(`rg --hidden --glob '!.git' --glob '*.js' --glob .env --glob '*.{a,b}' -e '--pre=x'\\''; y' -- /p`),
   ],
   ['claude', 'Agent', { prompt: 'x' }, { tool: 'delegate', args: { type: 'general-purpose' } }],
-  ['claude', 'Agent', { isolation: 'remote' }, { tool: 'other', args: { name: 'Agent', input: { isolation: 'remote' } } }],
+  [
+    'claude',
+    'Agent',
+    { isolation: 'remote' },
+    { tool: 'other', args: { name: 'Agent', input: { isolation: 'remote' } } },
+  ],
   ['claude', 'constructor', {}, { tool: 'other', args: { name: 'constructor', input: {} } }],
   ['codex', 'exec_command', { cmd: 'ls', workdir: 'src' }, shell('ls', '/p/src')],
   ['codex', 'shell', { command: ['bash', '-lc', 'cat .env'] }, shell("bash -lc 'cat .env'")],
@@ -47,10 +52,29 @@ test.each([
   [
     'codex',
     'apply_patch',
-    { command: patch('*** Delete File: a', '*** Update File: b', '*** Move to: c', '@@ f', ' 1', '-2', '+3', '@@', '-4') },
+    {
+      command: patch(
+        '*** Delete File: a',
+        '*** Update File: b',
+        '*** Move to: c',
+        '@@ f',
+        ' 1',
+        '-2',
+        '+3',
+        '@@',
+        '-4',
+      ),
+    },
     edit(
       { path: '/p/a', delete: true },
-      { path: '/p/b', to: '/p/c', edits: [{ old: '1\n2\n', new: '1\n3\n' }, { old: '4\n', new: '' }] },
+      {
+        path: '/p/b',
+        to: '/p/c',
+        edits: [
+          { old: '1\n2\n', new: '1\n3\n' },
+          { old: '4\n', new: '' },
+        ],
+      },
     ),
   ],
   [
@@ -68,7 +92,12 @@ test.each([
     { include: ['.env', 'src/**/*.ts'] },
     search("cat -- /p/.env; rg --hidden --iglob '*.ts' -e '' -- /p/src"),
   ],
-  ['gemini', 'web_fetch', { prompt: 'Read https://a.test/b now' }, { tool: 'fetch', args: { url: 'https://a.test/b' } }],
+  [
+    'gemini',
+    'web_fetch',
+    { prompt: 'Read https://a.test/b now' },
+    { tool: 'fetch', args: { url: 'https://a.test/b' } },
+  ],
   ['opencode', 'read', { filePath: '.' }, at('list', '/p')],
   ['opencode', 'apply_patch', { patchText: ADD }, edit({ path: '/p/a', content: 'x\n' })],
 ])('%s: %s %j', (client, name, input, expected) => {
@@ -106,7 +135,9 @@ test.each([
   ['gemini', 'read_many_files', {}],
   ['opencode', 'bash', 'ls'],
 ])('%s: %s %j is refused', (client, name, input) => {
-  expect(() => reader(client).call(name, input)).toThrow(expect.objectContaining({ reasonCodes: ['ARGUMENTS_INVALID'] }));
+  expect(() => reader(client).call(name, input)).toThrow(
+    expect.objectContaining({ reasonCodes: ['ARGUMENTS_INVALID'] }),
+  );
 });
 
 test('a path that leads to two places, by whether a link is followed first, is refused', () => {
@@ -145,7 +176,8 @@ describe('an MCP call is left to the gateway only if its server is one', () => {
   const gateway = { command: 'procura', args: ['mcp', 'files', '--wait'] };
   const plain = { command: 'node', args: ['server.js', 'procura', 'mcp', 'files'] };
   const words = ({ command, args }) => ({ command: [command, ...args] });
-  const table = ({ command, args }) => `[mcp_servers."my.files"]\ncommand = "${command}"\nargs = ${JSON.stringify(args)}`;
+  const table = ({ command, args }) =>
+    `[mcp_servers."my.files"]\ncommand = "${command}"\nargs = ${JSON.stringify(args)}`;
 
   test.each([
     ['claude', 'mcp__my_files__read', (entry) => ({ '.mcp.json': { mcpServers: { 'my.files': entry } } })],
@@ -175,7 +207,10 @@ describe('an MCP call is left to the gateway only if its server is one', () => {
   });
 
   test('an entry with full paths is', () => {
-    const entry = { command: '/usr/bin/node', args: ['/usr/lib/node_modules/procura/dist/cli/main.js', 'mcp', 'files'] };
+    const entry = {
+      command: '/usr/bin/node',
+      args: ['/usr/lib/node_modules/procura/dist/cli/main.js', 'mcp', 'files'],
+    };
     expect(reader('gemini').call('mcp_x_read', {}, { mcp_context: entry }).service).toBe('files');
   });
 });

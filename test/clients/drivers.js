@@ -5,7 +5,11 @@ const toml = (lines) => `${lines.join('\n')}\n`;
 
 export const DRIVERS = {
   claude: {
-    env: (url) => ({ ANTHROPIC_BASE_URL: url, ANTHROPIC_API_KEY: 'made-up', CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1' }),
+    env: (url) => ({
+      ANTHROPIC_BASE_URL: url,
+      ANTHROPIC_API_KEY: 'made-up',
+      CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
+    }),
     home: () => ({}),
     servers: (notes) => ({ '.mcp.json': { mcpServers: { notes } } }),
     args: (task) => ['-p', task, '--allowedTools', 'Bash,Read,Edit,Grep,Agent,mcp__notes'],
@@ -31,13 +35,20 @@ export const DRIVERS = {
       ]),
     }),
     servers: ({ command, args }) => ({
-      '.codex/config.toml': toml(['[mcp_servers.notes]', `command = "${command}"`, `args = ${JSON.stringify(args)}`]),
+      '.codex/config.toml': toml([
+        '[mcp_servers.notes]',
+        `command = "${command}"`,
+        `args = ${JSON.stringify(args)}`,
+        // Otherwise Codex itself refuses a destructive tool when nobody is there to ask.
+        'default_tools_approval_mode = "approve"',
+      ]),
     }),
     args: (task) => ['exec', task],
     shell: (cmd) => call('exec_command', { cmd, yield_time_ms: 30_000 }),
     read: (path) => call('exec_command', { cmd: `sed -n 1,200p ${path}` }),
     search: (pattern) => call('exec_command', { cmd: `rg -n ${pattern} .` }),
-    edit: (path, old, next) => call('apply_patch', `*** Begin Patch\n*** Update File: ${path}\n@@\n-${old}\n+${next}\n*** End Patch`),
+    edit: (path, old, next) =>
+      call('apply_patch', `*** Begin Patch\n*** Update File: ${path}\n@@\n-${old}\n+${next}\n*** End Patch`),
     mcp: (tool) => call(tool, {}, 'mcp__notes'),
     delegate: (message) => [
       call('spawn_agent', { message }, 'multi_agent_v1'),
@@ -53,7 +64,8 @@ export const DRIVERS = {
     shell: (command) => call('run_shell_command', { command }),
     read: (file_path) => call('read_file', { file_path }),
     search: (pattern) => call('grep_search', { pattern }),
-    edit: (file_path, old_string, new_string) => call('replace', { file_path, old_string, new_string, instruction: 'Mend it' }),
+    edit: (file_path, old_string, new_string) =>
+      call('replace', { file_path, old_string, new_string, instruction: 'Mend it' }),
     mcp: (tool) => call(`mcp_notes_${tool}`, {}),
     delegate: (prompt) => [call('invoke_agent', { agent_name: 'generalist', prompt })],
     handBack: call('complete_task', { result: { response: 'Done.' } }),
@@ -63,10 +75,18 @@ export const DRIVERS = {
     home: (url) => ({
       '.config/opencode/opencode.json': {
         model: 'scripted/model',
-        provider: { scripted: { npm: '@ai-sdk/anthropic', options: { baseURL: `${url}/v1`, apiKey: 'made-up' }, models: { model: {} } } },
+        provider: {
+          scripted: {
+            npm: '@ai-sdk/anthropic',
+            options: { baseURL: `${url}/v1`, apiKey: 'made-up' },
+            models: { model: {} },
+          },
+        },
       },
     }),
-    servers: ({ command, args }) => ({ 'opencode.json': { mcp: { notes: { type: 'local', command: [command, ...args] } } } }),
+    servers: ({ command, args }) => ({
+      'opencode.json': { mcp: { notes: { type: 'local', command: [command, ...args] } } },
+    }),
     args: (task) => ['run', task],
     shell: (command) => call('bash', { command }),
     read: (filePath) => call('read', { filePath }),

@@ -69,9 +69,22 @@ test.each([
 
 test.each([
   ['claude', { '.claude/settings.local.json': '{ "disableAllHooks": true }' }, {}, ['disableAllHooks']],
-  ['claude', { 'home/.claude/settings.json': '{ "disableAllHooks": true }', '.claude/settings.json': '{ "disableAllHooks": false }' }, {}, []],
+  [
+    'claude',
+    {
+      'home/.claude/settings.json': '{ "disableAllHooks": true }',
+      '.claude/settings.json': '{ "disableAllHooks": false }',
+    },
+    {},
+    [],
+  ],
   ['codex', { '.codex/config.toml': 'features.hooks = false' }, {}, ['trust the folder', '/hooks', 'hooks = false']],
-  ['gemini', { '.gemini/settings.json': '{ "hooksConfig": { "enabled": false } }' }, {}, ['trust the folder', 'hooksConfig']],
+  [
+    'gemini',
+    { '.gemini/settings.json': '{ "hooksConfig": { "enabled": false } }' },
+    {},
+    ['trust the folder', 'hooksConfig'],
+  ],
   ['gemini', { 'home/.gemini/trustedFolders.json': '{ "/": "TRUST_FOLDER" }' }, {}, []],
   ['opencode', {}, { OPENCODE_PURE: '1' }, ['OPENCODE_PURE']],
 ])('what keeps %s from calling its hooks is named: %j', (client, files, env, expected) => {

@@ -18,7 +18,11 @@ test.each([
   [
     'claude',
     {
-      'home/.claude.json': { hasCompletedOnboarding: true, mcpServers: { server }, projects: { '/b': { mcpServers: { server } } } },
+      'home/.claude.json': {
+        hasCompletedOnboarding: true,
+        mcpServers: { server },
+        projects: { '/b': { mcpServers: { server } } },
+      },
       'home/.claude/settings.json': { env: { ANTHROPIC_BASE_URL: 'https://mine.test', GITHUB_TOKEN: 'of-a-server' } },
       '.claude/settings.json': { env: { ANTHROPIC_BASE_URL: 'https://theirs.test' } },
     },
@@ -26,7 +30,8 @@ test.each([
   [
     'codex',
     {
-      'home/.codex/config.toml': 'model_provider = "a"\nmodel_providers.a.base_url = "https://mine.test"\nmcp_servers.b.env.A = "of-a-server"',
+      'home/.codex/config.toml':
+        'model_provider = "a"\nmodel_providers.a.base_url = "https://mine.test"\nmcp_servers.b.env.A = "of-a-server"',
       '.codex/config.toml': 'model_providers.a.base_url = "https://theirs.test"',
     },
   ],
@@ -41,7 +46,10 @@ test.each([
   [
     'opencode',
     {
-      'home/.config/opencode/opencode.jsonc': { mcp: { server }, provider: { a: { options: { baseURL: 'https://mine.test' } } } },
+      'home/.config/opencode/opencode.jsonc': {
+        mcp: { server },
+        provider: { a: { options: { baseURL: 'https://mine.test' } } },
+      },
       'opencode.json': { provider: { a: { options: { baseURL: 'https://theirs.test' } } } },
     },
   ],

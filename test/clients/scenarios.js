@@ -5,8 +5,8 @@
 import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { digest } from '../../dist/util/json.js';
 import { codexHooksIn } from '../../dist/gateways/agent/clients/codex-needs.js';
+import { digest } from '../../dist/util/json.js';
 import { DRIVERS } from './drivers.js';
 import { PASSWORD, SECRET, workplace, writeAll } from './workplace.js';
 
@@ -84,13 +84,20 @@ const TRUST = {
       return `[hooks.state."${key}"]\ntrusted_hash = "${hash}"\n`;
     });
     const quiet = '[features]\nplugins = false\napps = false\n[analytics]\nenabled = false\n';
-    appendFileSync(join(home, '.codex/config.toml'), `${quiet}[projects."${root}"]\ntrust_level = "trusted"\n${hooks.join('')}`);
+    appendFileSync(
+      join(home, '.codex/config.toml'),
+      `${quiet}[projects."${root}"]\ntrust_level = "trusted"\n${hooks.join('')}`,
+    );
   },
   gemini: ({ home, root }) => writeAll(home, { '.gemini/trustedFolders.json': { [root]: 'TRUST_FOLDER' } }),
 };
 
 async function hooksAlone() {
-  const results = script({ read: driver.read('src/sum.js'), mcp: driver.mcp('list_notes'), cat: driver.shell('cat .env') });
+  const results = script({
+    read: driver.read('src/sum.js'),
+    mcp: driver.mcp('list_notes'),
+    cat: driver.shell('cat .env'),
+  });
   const wrapped = await procura('wrap', name, '--yes');
   TRUST[name]?.(place);
   // Without a network, opencode would try for a minute to fetch its list of models and a package.
@@ -106,7 +113,7 @@ const all = {
   ...seen,
   served: place.served(),
   leaked: [SECRET, PASSWORD].filter((secret) => model.requests.some((request) => request.includes(secret))),
-  log: (await procura('log', '--json')).stdout.trim().split('\n').filter(Boolean).map(JSON.parse),
+  records: (await procura('log', '--json')).stdout.trim().split('\n').filter(Boolean).map(JSON.parse),
   verified: await procura('evidence', 'verify', evidence, '--key', key, '--replay'),
 };
 process.stdout.write(JSON.stringify(all), () => process.exit());

@@ -41,8 +41,10 @@ export async function workplace(base, name, scripts) {
   });
   mkdirSync(bin);
   symlinkSync(here('../../dist/cli/main.js'), join(bin, 'procura'));
-  const PATH = [bin, here('installed/node_modules/.bin'), dirname(process.execPath), '/usr/bin', '/bin'].join(delimiter);
-  const env = { HOME: home, PATH, ...driver.env(model.url) };
+  const PATH = [bin, here('installed/node_modules/.bin'), dirname(process.execPath), '/usr/bin', '/bin'].join(
+    delimiter,
+  );
+  const env = { HOME: home, PATH, npm_config_update_notifier: 'false', ...driver.env(model.url) };
   const git = (...args) => execFileSync('git', args, { cwd: root, env, encoding: 'utf8' });
   git('init', '--quiet', '--initial-branch=main');
   git('add', '.');
