@@ -90,7 +90,7 @@ describe.each(Object.keys(DRIVERS))('%s', (client) => {
 
     expect(results.revoked).toContain('GRANT_REVOKED');
     expect(seen.commits).toBe('Mend the sum\nStart\n');
-    expect(records.filter(({ outcome }) => outcome === 'lost')).toEqual([]);
+    expect(records.filter(({ cause }) => cause === 'lost')).toEqual([]);
   });
 
   test('with hooks alone it reads and calls a server, and is denied the secret', async () => {

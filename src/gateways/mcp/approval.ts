@@ -40,6 +40,8 @@ export function withoutOwnRound(exchange: Exchange): Exchange {
 
 const linkOf = (action: string, { approvalId, approvalUrl }: Pending) => ({
   mode: 'url',
+  // The stateless generation has no use for it, but Codex refuses a link without one.
+  elicitationId: `procura-${randomUUID()}`,
   url: approvalUrl,
   message: `A call of ${action} needs a person's approval (${approvalId}). Open the link to see it and to answer. If no console is running, start one with "procura console".`,
 });
@@ -74,10 +76,9 @@ export async function seekApproval(
       return void answer(encode({ id, result }));
     }
   } else if (session.client.takesUrls && MAY_NEED_INPUT.has(method)) {
-    const elicitation = { ...link, elicitationId: `procura-${randomUUID()}` };
-    if (willWait) return whileShown(session, exchange, elicitation, pending, repeat);
+    if (willWait) return whileShown(session, exchange, link, pending, repeat);
     // The error that MCP has for this would say that the link is the only way, and would hide the refusal from the model.
-    if (!session.client.shown.has(pending.approvalId)) exchange.notify(questionText(elicitation));
+    if (!session.client.shown.has(pending.approvalId)) exchange.notify(questionText(link));
     session.client.shown.set(pending.approvalId, true);
   }
   return willWait ? waitWithProgress(session, exchange, pending, repeat) : pending;
