@@ -3,10 +3,10 @@
  * change it. This follows what can be read from a command and from JavaScript's and Python's imports, and no more.
  */
 import { hash } from 'node:crypto';
-import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, statSync } from 'node:fs';
+import { constants, existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, statSync } from 'node:fs';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { isWithin, realPath } from '../resolve/paths.ts';
-import { readContent } from '../util/files.ts';
+import { readUntrusted } from '../util/files.ts';
 import { foldersUpFrom } from '../util/project.ts';
 import type { Config, Service } from './config/checked.ts';
 
@@ -22,6 +22,9 @@ const RUNNER_SETTINGS: readonly (readonly [RegExp, readonly string[]])[] = [
   [/^(uv|poetry|pdm|pipx)$/, ['pyproject.toml', 'uv.toml']],
   [/^uvx$/, ['uv.toml']],
 ];
+
+/** A file may become a pipe between a look at it and its reading. */
+const NO_WAIT = (constants.O_RDONLY | constants.O_NONBLOCK) as never;
 
 const isFile = (path: string): boolean => statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
 
@@ -41,7 +44,7 @@ export function addDependencies(found: Set<string>, folder: string): void {
 
 function manifestIn(folder: string): Record<string, object | undefined> {
   try {
-    return Object(JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8')));
+    return Object(JSON.parse(readUntrusted(join(folder, 'package.json')) ?? ''));
   } catch {
     return {};
   }
@@ -53,7 +56,7 @@ function addScript(found: Set<string>, path: string, root: string): void {
   const inPackage = /^(.*)\/node_modules\/((?:@[^/]+\/)?[^/]+)\//.exec(file);
   if (inPackage) addPackage(found, inPackage[2] as string, inPackage[1] as string);
   else found.add(file);
-  const text = !inPackage && isWithin(root, file) && SCRIPT.test(file) ? readContent(file) : undefined;
+  const text = !inPackage && isWithin(root, file) && SCRIPT.test(file) ? readUntrusted(file) : undefined;
   if (typeof text !== 'string') return;
   const isPython = file.endsWith('.py');
   for (const [, name = ''] of text.matchAll(isPython ? PYTHON_IMPORT : JS_IMPORT)) {
@@ -105,7 +108,7 @@ export function codeOf({ folder }: Config, { command, args, cwd = '.' }: Service
 export function digestAt(path: string): string {
   const stats = lstatSync(path);
   if (stats.isSymbolicLink()) return readlinkSync(path);
-  if (!stats.isDirectory()) return stats.isFile() ? hash('sha256', readFileSync(path)) : '';
+  if (!stats.isDirectory()) return stats.isFile() ? hash('sha256', readFileSync(path, { flag: NO_WAIT })) : '';
   const names = readdirSync(path)
     .filter((name) => name !== '__pycache__')
     .sort();

@@ -1,7 +1,6 @@
 /** The same path for a tool that a client runs by itself, between a hook that asks and a hook that reports. */
 import { ALWAYS_MS } from '../core/policy/rules.ts';
 import type { ToolRequest } from '../core/request/request.ts';
-import type { Effect } from '../core/request/resolver.ts';
 import { leaveToClient } from '../ledger/answer.ts';
 import type { Call } from './call.ts';
 import type { Engine } from './engine.ts';
@@ -14,9 +13,7 @@ export interface Admission {
   readonly outcome: Outcome<Handle>;
   /** Absent if the arguments could not be read. */
   readonly request: ToolRequest | undefined;
-  /** The effects that a rule asks about, whether or not a person has answered. */
-  readonly askedAbout: readonly Effect[];
-  /** Why they ask, in their own words. */
+  /** Why rules ask about it, in their own words. */
   readonly concerns: readonly string[];
   /** Whoever sits at the client could give the approval that it needs: nothing names approvers, a quorum or a passkey. */
   readonly isForAnyone: boolean;
@@ -28,7 +25,6 @@ export interface Admission {
 export async function admitHooked(engine: Engine, call: Call): Promise<Admission> {
   let known: Omit<Admission, 'outcome'> = {
     request: undefined,
-    askedAbout: [],
     concerns: [],
     isForAnyone: false,
     canStand: false,
@@ -36,11 +32,10 @@ export async function admitHooked(engine: Engine, call: Call): Promise<Admission
   const remote = { obligations: [], leavesAtOnce: true };
   const outcome = await begin(engine, { ...call, remote }, 'call', async (ctx): Promise<Outcome<Handle>> => {
     const ticket = await admit(ctx);
-    const { askedAbout = [], asks = [] } = ctx.verdict ?? {};
+    const { asks = [] } = ctx.verdict ?? {};
     const rules = ctx.policy && 'rules' in ctx.policy ? ctx.policy.rules : [];
     known = {
       request: ctx.request,
-      askedAbout: [...askedAbout],
       concerns: asks.map(
         ({ rule, grant }) =>
           rules.find(({ stated }) => stated.name === rule)?.stated.description ?? `Asked by ${rule ?? grant}.`,

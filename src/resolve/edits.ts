@@ -1,7 +1,7 @@
 /** What an edit makes of a file, where the file's name does not say enough. */
 import { basename } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { readContent } from '../util/files.ts';
+import { readUntrusted } from '../util/files.ts';
 import { isList, isObject, type Json, type JsonObject } from '../util/json.ts';
 
 /** A file's new text, or the replacements that lead to it. */
@@ -29,15 +29,14 @@ export const isManifest = (path: string): boolean => basename(path).toLowerCase(
 /** Whether a change could alter what a package runs when a person installs, builds or commits. */
 export function changesScripts(path: string, change: Change): boolean {
   if (!isManifest(path)) return false;
-  const content = readContent(path);
-  const before = typeof content === 'string' ? content : '{}';
-  const after = applied(typeof content === 'string' ? content : '', change);
+  const before = readUntrusted(path);
+  const after = applied(before ?? '', change);
   const scriptsIn = (text: string) => {
     const { scripts = {}, husky, 'lint-staged': staged, 'simple-git-hooks': hooks } = JSON.parse(text);
     return [scripts, husky, staged, hooks];
   };
   try {
-    return after === undefined || !isDeepStrictEqual(scriptsIn(before), scriptsIn(after));
+    return after === undefined || !isDeepStrictEqual(scriptsIn(before ?? '{}'), scriptsIn(after));
   } catch {
     return true;
   }

@@ -1,9 +1,10 @@
 /** A file of this machine as a resource, and what is done to it as an effect. Every resolver of paths comes here. */
-import { readFileSync, statSync } from 'node:fs';
+
 import { basename, dirname, join } from 'node:path';
 import { type Resource, resourceAt, type Segments } from '../core/grants/resource.ts';
 import type { Verb } from '../core/grants/verbs.ts';
 import type { Effect, Scope, Trait } from '../core/request/resolver.ts';
+import { readUntrusted } from '../util/files.ts';
 import { fold } from '../util/text.ts';
 import { absolutePath, fileSegments, isFolder, pathOfSegments, realPath } from './paths.ts';
 
@@ -57,15 +58,9 @@ export function locatePath(text: string, use: FileUse): Located {
 
 /** A cloud provider names a service account's key after its project, so only what it holds tells it from other JSON. */
 export function aliasesByContent(path: string): Segments[] {
-  if (!path.endsWith('.json')) return [];
-  try {
-    const stats = statSync(path);
-    const text = stats.isFile() && stats.size <= MAX_KEY_FILE_BYTES ? readFileSync(path, 'utf8') : '';
-    const isKey = text.includes('"service_account"') && text.includes('"private_key"');
-    return isKey ? [fileSegments(join(dirname(path), 'service-account.json'))] : [];
-  } catch {
-    return [];
-  }
+  const text = path.endsWith('.json') ? readUntrusted(path, MAX_KEY_FILE_BYTES) : undefined;
+  const isKey = text?.includes('"service_account"') && text.includes('"private_key"');
+  return isKey ? [fileSegments(join(dirname(path), 'service-account.json'))] : [];
 }
 
 /** What rules should know of doing this to these resources, besides their names. */

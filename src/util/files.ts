@@ -1,6 +1,17 @@
 /** Text files: reading one, creating one, and following one as it is edited. */
 import { randomUUID } from 'node:crypto';
-import { linkSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  closeSync,
+  constants,
+  fstatSync,
+  linkSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Source, textSource } from './document.ts';
@@ -16,6 +27,20 @@ export function readText(file: string, maxBytes = MAX_DOCUMENT_BYTES): string {
     return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
   } catch {
     throw new RangeError('it is not UTF-8 text; save it as UTF-8');
+  }
+}
+
+/** The text of a file that an agent may have made. Undefined for anything but a plain file of that size, such as a pipe that would never end. */
+export function readUntrusted(path: string, maxBytes = MAX_DOCUMENT_BYTES): string | undefined {
+  let file: number | undefined;
+  try {
+    file = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+    const stats = fstatSync(file);
+    return stats.isFile() && stats.size <= maxBytes ? new TextDecoder().decode(readFileSync(file)) : undefined;
+  } catch {
+    return undefined;
+  } finally {
+    if (file !== undefined) closeSync(file);
   }
 }
 

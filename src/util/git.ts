@@ -1,7 +1,6 @@
 /** Asks git about a repository that an agent may have written, without running anything that its settings name. */
 import { spawnSync } from 'node:child_process';
-import { accessSync, constants } from 'node:fs';
-import { delimiter, isAbsolute, join } from 'node:path';
+import { findProgram, systemPath } from './programs.ts';
 
 const WITHIN_MS = 5000;
 const MAX_OUTPUT_BYTES = 64 * 1024 * 1024;
@@ -40,24 +39,6 @@ export const gitSettings = (settings: readonly (readonly [string, string])[]): R
       [`GIT_CONFIG_VALUE_${index}`, value],
     ]),
   ]);
-
-/** PATH without the folders in which a project's packages, or its agent, can put a program. */
-export const systemPath = (): string[] =>
-  (process.env.PATH ?? '')
-    .split(delimiter)
-    .filter((folder) => isAbsolute(folder) && !/[\\/](node_modules|\.?venv)[\\/]/.test(folder));
-
-export const findProgram = (name: string, folders: readonly string[]): string | undefined =>
-  folders
-    .map((folder) => join(folder, name))
-    .find((file) => {
-      try {
-        accessSync(file, constants.X_OK);
-        return true;
-      } catch {
-        return false;
-      }
-    });
 
 /** Found once, before any agent has run. */
 let program: string | undefined;

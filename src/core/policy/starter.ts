@@ -13,7 +13,7 @@ const SECRET_FILES = [
   '{.netrc,.npmrc,.pypirc,.pgpass,.my.cnf,.git-credentials,.vault-token,.htpasswd,.docker/config.json}',
   '{credentials,.credentials,*-credentials,secrets,.secrets,credentials.tfrc}.{json,yaml,yml,toml}',
   '{*service{,-,_}account*,client_secret*,*firebase-adminsdk*}.json',
-  '{.config/{gcloud,gh}/**,.cargo/credentials,.m2/settings.xml,.codex/auth.json,.gemini/oauth_creds.json,opencode/auth.json}',
+  '{.config/{gcloud,gh}/**,.cargo/credentials,.gem/credentials,.m2/settings.xml,.codex/auth.json,.gemini/oauth_creds.json,opencode/auth.json}',
   './**/{secrets,.secrets}/**',
   '{file:///run/secrets/**,file:///etc/{shadow,gshadow},file:///proc/*/environ}',
 ];

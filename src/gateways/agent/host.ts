@@ -43,9 +43,9 @@ export interface Confinement {
   /** Ports at which Procura listens for it. */
   isOwnPort(port: number): boolean;
   /** Whether the call needs something that the sandbox keeps closed. Only an answer given outside opens that. */
-  isClosedTo(admission: Admission): boolean;
+  isClosedTo(request: ToolRequest): boolean;
   /** Opens what an allowed call needs. A text says that the call was carried out outside, and what came of it. */
-  open(admission: Admission, call: { id: string; grant: string; withinMs: number }): Promise<string | undefined>;
+  open(request: ToolRequest, call: { id: string; grant: string; withinMs: number }): Promise<string | undefined>;
   /** The call has ended, so what was opened for it closes. */
   shut(id: string): void;
   toTerminal(text: string): void;
@@ -132,7 +132,10 @@ export class Host {
     const agent = { run, notes, isOwn: new RunMemory(engine.config, run).isOwn };
     const call = await this.callOf(engine, event.call.tool, event.call.args, agent, subagent);
     const isForClient = (admission: Admission) =>
-      canPrompt && admission.isForAnyone && !sandbox?.isHeadless && !sandbox?.isClosedTo(admission);
+      canPrompt &&
+      admission.isForAnyone &&
+      !sandbox?.isHeadless &&
+      !sandbox?.isClosedTo(admission.request as ToolRequest);
     const admission = await this.admit(engine, call, waiting, isForClient);
     const { outcome, request } = admission;
     const isPrompt = outcome.status === 'approval_required' && isForClient(admission);
@@ -147,7 +150,7 @@ export class Host {
     if (isPrompt) return { kind: 'ask', message: promptOf(admission, outcome) };
 
     const withinMs = startedAtMs + deadlineOf(waiting.forMs) - 2 * SECOND_MS - Date.now();
-    const result = await sandbox?.open(admission, { id, grant: call.options.grant, withinMs });
+    const result = await sandbox?.open(request as ToolRequest, { id, grant: call.options.grant, withinMs });
     if (result === undefined) return PASS;
     await this.#finish(engine, run, id, 'succeeded');
     return {

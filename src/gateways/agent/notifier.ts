@@ -4,7 +4,7 @@ import { consoleUrl } from '../../deployment/config/origin.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { type Approval, Approvals } from '../../engine/admin/approvals.ts';
 import { boundedCache } from '../../util/cache.ts';
-import { findProgram, systemPath } from '../../util/git.ts';
+import { findProgram, systemPath } from '../../util/programs.ts';
 import { visible } from '../../util/text.ts';
 import { MINUTE_MS } from '../../util/time.ts';
 

@@ -35,7 +35,7 @@ const TOOLCHAINS = [
     '.pyenv',
     '.rbenv',
     '.rvm',
-    '.gem',
+    '.gem/ruby',
     '.rustup',
     '.sdkman',
     '.ghcup',

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { parseEnv } from 'node:util';
 import { type Resource, resourceAt, type Segments } from '../../core/grants/resource.ts';
 import type { Workspace } from '../../core/request/workspace.ts';
-import { readContent } from '../../util/files.ts';
+import { readUntrusted } from '../../util/files.ts';
 import { git } from '../../util/git.ts';
 import { isSecretName, maskedCommand } from '../../util/secrets.ts';
 import { fold } from '../../util/text.ts';
@@ -70,7 +70,7 @@ export class Worksite {
   secretValues(): string[] {
     const { root } = this.places;
     const files = readdirSync(root).filter((name) => /(^|\.)env($|\.)/.test(name) && this.isSecret(join(root, name)));
-    const texts = files.map((name) => readContent(join(root, name))).filter((text) => typeof text === 'string');
+    const texts = files.flatMap((name) => readUntrusted(join(root, name)) ?? []);
     const entries = [process.env, ...texts.map((text) => parseEnv(text))].flatMap((each) => Object.entries(each));
     const values = entries.flatMap(([name, value = '']) =>
       isSecretName(name) && value.length >= MIN_SECRET_LENGTH && !/^[/~]|\s/.test(value) ? value : [],

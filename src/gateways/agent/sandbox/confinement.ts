@@ -1,49 +1,54 @@
 /** What a host asks of its sandbox. */
+import { isWeb } from '../../../core/grants/resource.ts';
 import type { ToolRequest } from '../../../core/request/request.ts';
-import type { Admission } from '../../../engine/hooked.ts';
 import { messageOf } from '../../../util/errors.ts';
 import type { Confinement } from '../host.ts';
-import { type Approved, closedPaths } from './approved.ts';
 import { carryOut, MAX_RESULT_BYTES } from './files.ts';
 import { isHidden, type Mounts } from './mounts.ts';
 import type { Network } from './network.ts';
+import { closedPaths, runOpened, type SecondTerms } from './second.ts';
+import type { Steps } from './steps.ts';
 import type { Watch } from './watch.ts';
 
 interface Parts extends Pick<Confinement, 'run' | 'isHeadless' | 'notes' | 'toTerminal'> {
+  /** The host's own. */
   readonly port: number;
   readonly mounts: Mounts;
-  readonly approved: Approved;
+  readonly second: SecondTerms;
+  readonly steps: Steps;
   readonly network: Network;
   readonly watch: Watch;
 }
 
-export function confinementOf({ port, mounts, approved, network, watch, ...plain }: Parts): Confinement {
-  const stepsOf = ({ items }: ToolRequest) => items.flatMap(({ steps = [] }) => steps);
+const stepsOf = ({ items }: ToolRequest) => items.flatMap(({ steps = [] }) => steps);
+
+const outsideOf = ({ items }: ToolRequest) =>
+  items
+    .flatMap(({ effects }) => effects)
+    .flatMap(({ traits, resources }) => (traits?.includes('outside') ? resources : []));
+
+export function confinementOf({ port, mounts, second, steps, network, watch, ...plain }: Parts): Confinement {
   return {
     ...plain,
     hides: (path) => isHidden(mounts, path) && !watch.isLost(path),
     isOwnPort: (each) => each === port,
-    isClosedTo: ({ request, askedAbout }: Admission) =>
-      !request ||
-      stepsOf(request).length > 0 ||
-      closedPaths(request, mounts).length > 0 ||
-      askedAbout.some(({ traits }) => traits?.includes('outside')),
-    async open(admission, call) {
-      const request = admission.request as ToolRequest;
-      const { tool, args } = request;
+    isClosedTo: (request) =>
+      stepsOf(request).length > 0 || outsideOf(request).length > 0 || closedPaths(request, mounts).length > 0,
+    async open(request, call) {
       const paths = closedPaths(request, mounts);
-      if (tool.name === 'fetch' && paths.length === 0) network.open(new URL(String(args.url)), call.grant);
-      const steps = stepsOf(request);
-      approved.expect(steps, paths, call);
-      if (steps.length > 0 || paths.length === 0) return undefined;
+      if (stepsOf(request).length > 0) return void steps.expect(stepsOf(request), paths, call);
+      // The client, or the project's own code, will connect from inside.
+      for (const { uri, segments } of outsideOf(request))
+        if (isWeb(segments[0]) && URL.canParse(uri)) network.open(new URL(uri), call.grant);
+      if (paths.length === 0) return undefined;
       const work = async () =>
-        typeof args.command === 'string' ? approved.runCommand(request, paths, call.withinMs) : carryOut(request);
-      const written = paths.flatMap(({ path, writes }) => (writes ? path : []));
+        typeof request.args.command === 'string' ? runOpened(second, request, paths, call.withinMs) : carryOut(request);
+      const written = paths.flatMap(({ path, use }) => (use === 'write' ? path : []));
       const text = await watch.whileChanging(written, work).catch((error: unknown) => `It failed: ${messageOf(error)}`);
       return text.length > MAX_RESULT_BYTES
         ? `${text.slice(0, MAX_RESULT_BYTES).toWellFormed()}\n(The rest is left out.)`
         : text;
     },
-    shut: (id) => approved.forget(id),
+    shut: (id) => steps.forget(id),
   };
 }

@@ -1,4 +1,5 @@
 /** The home folder and the environment that an agent gets in place of the user's. Each run starts from new ones. */
+
 import { existsSync, lstatSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join, relative } from 'node:path';
 import { quoteWord } from '../../../core/request/command.ts';
@@ -12,6 +13,7 @@ import { RUN_FILE, RUN_VARIABLE, type Run } from '../relay.ts';
 import { holdsCredential, settingsIn, textOfSettings } from './git-settings.ts';
 import { existing } from './mounts.ts';
 import { REPLACEMENTS } from './repository.ts';
+import { script } from './start.ts';
 
 /** Where package managers keep downloads. The user's own are run from outside, so each project gets others. */
 const CACHES = [
@@ -145,6 +147,7 @@ export function furnish({ folder, places, kept, bin, needs, run, ignored }: Furn
     ...Object.fromEntries(keys),
     HOME: folder,
     PATH,
+    NODE_OPTIONS: `${process.env.NODE_OPTIONS ?? ''} --require ${JSON.stringify(script('proxied-fetch.cjs'))}`.trim(),
     GIT_REPLACE_REF_BASE: REPLACEMENTS,
     [RUN_VARIABLE]: JSON.stringify(run),
     ...needs?.env,
@@ -164,4 +167,6 @@ const gitConfig = (root: string, ignoreFile: string): string =>
     ['core.excludesfile', ignoreFile],
     // Noting a new branch's upstream would write the repository's settings, and fail the command.
     ['branch.autosetupmerge', 'false'],
+    // A new repository then has no folder of hooks, so one that appears is the agent's.
+    ['init.templatedir', ''],
   ]);

@@ -71,12 +71,7 @@ for (let tries = 0; tries < 200; tries++) {
 }
 await forward(firstPorts.split(',').filter(Boolean).map(Number));
 
-// Node's own `fetch` follows the proxy's variables only when it is told to, and only from version 22.21.
-const child = spawn(program, args, {
-  stdio: 'inherit',
-  detached: true,
-  env: { ...process.env, NODE_USE_ENV_PROXY: '1' },
-});
+const child = spawn(program, args, { stdio: 'inherit', detached: true });
 child.on('exit', (code, signal) => process.exit(code ?? 128 + constants.signals[signal as NodeJS.Signals]));
 child.on('error', (error) => {
   process.stderr.write(`procura: ${program} could not be started in the sandbox: ${error.message}\n`);

@@ -3,7 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { delimiter, join } from 'node:path';
 import { settleHooked } from '../../../engine/hooked.ts';
 import { readContent } from '../../../util/files.ts';
-import { findProgram, systemPath } from '../../../util/git.ts';
+import { findProgram, systemPath } from '../../../util/programs.ts';
 import { MINUTE_MS, SECOND_MS } from '../../../util/time.ts';
 import type { Host } from '../host.ts';
 import { REGISTRY_SETTINGS } from './home.ts';

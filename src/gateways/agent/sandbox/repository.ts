@@ -7,7 +7,7 @@ import { join, relative, resolve } from 'node:path';
 import { SETTINGS } from '../../../core/policy/starter.ts';
 import { isFolder, isWithin, realPath } from '../../../resolve/paths.ts';
 import { git } from '../../../util/git.ts';
-import { isAlive } from './start.ts';
+import { isAlive } from './folders.ts';
 
 /** Only a git that is given this base looks there. */
 export const REPLACEMENTS = 'refs/procura/hidden/';

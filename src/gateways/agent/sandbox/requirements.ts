@@ -3,7 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { delimiter, resolve } from 'node:path';
 import { refusal } from '../../../util/errors.ts';
 import { readContent } from '../../../util/files.ts';
-import { findProgram, systemPath } from '../../../util/git.ts';
+import { findProgram, systemPath } from '../../../util/programs.ts';
 
 const PACKAGES = { bwrap: 'bubblewrap', socat: 'socat', rg: 'ripgrep' } as const;
 const WITHOUT =

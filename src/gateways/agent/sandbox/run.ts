@@ -25,17 +25,19 @@ import { Host } from '../host.ts';
 import { consolePort, listeningPorts } from '../listeners.ts';
 import type { Inbox } from '../notifier.ts';
 import { Opened } from '../opened.ts';
-import type { Opening } from '../relay.ts';
-import { Approved } from './approved.ts';
+import type { Opening, Run } from '../relay.ts';
 import { confinementOf } from './confinement.ts';
+import { newFolder, removeFolders } from './folders.ts';
 import { CLI, Gateways } from './gateways.ts';
 import { furnish, sourceOf } from './home.ts';
 import { Logins } from './logins.ts';
-import { profileOf, showing } from './mounts.ts';
+import { showing } from './mounts.ts';
 import { addressOf, addressOfUrl, Network } from './network.ts';
+import { type Profile, profileOf } from './profile.ts';
 import { Blinds, repositoryAt } from './repository.ts';
 import { programAt } from './requirements.ts';
-import { newFolder, removeFolders, startSandbox } from './start.ts';
+import { startSandbox } from './start.ts';
+import { Steps } from './steps.ts';
 import { Supervisor } from './supervisor.ts';
 import { Watch } from './watch.ts';
 
@@ -66,125 +68,164 @@ export async function termsOf(engine: Engine) {
   return { config, policy, chain, site, places: site.places, repository: repositoryAt(config.folder) };
 }
 
+type Terms = Awaited<ReturnType<typeof termsOf>>;
+
 /** Resolves to the program's exit code. */
-export async function runConfined({
-  file,
-  words: [name = '', ...args],
-  client,
-  published,
-  inbox,
-}: RunOptions): Promise<number> {
-  const opened = new Opened(file);
+export async function runConfined(options: RunOptions): Promise<number> {
+  const opened = new Opened(options.file);
   const terms = await opened.use(termsOf);
-  const { config, places, repository } = terms;
-  const program = programAt(name) as string;
+  const program = programAt(options.words[0] as string) as string;
   const profile = profileOf({ ...terms, program });
-  const blinds = repository && new Blinds(repository, config.state);
+  const blinds = terms.repository && new Blinds(terms.repository, terms.config.state);
   removeFolders(false);
   try {
-    const [bin, folder] = [newFolder(), newFolder()];
-    const kept = realPath(join(homedir(), '.cache', 'procura', basename(keptFolder(config) as string)));
-    const needs =
-      client &&
-      (CLIENTS[client] as Client).needs(args, { root: config.folder, home: places.home, env: process.env }, folder);
-    const supervisor = new Supervisor();
-    const token = randomBytes(32).toString('hex');
-    const gateways = new Gateways(file, profile.mounts);
-    const server = channel(async (opening, peer) => {
-      if (!timingSafeEqual(Buffer.from(opening.token ?? ''), Buffer.from(token)))
-        throw new Error('it is not of this run');
-      watch.look();
-      await serve(opening, peer);
-    });
-    await once(server.listen(0, '127.0.0.1'), 'listening');
-    const run = { port: (server.address() as AddressInfo).port, token, config: file };
-
-    const ignored = blinds?.draw(profile.secrets, [...profile.mounts.fixed, realPath(config.state)]) ?? [];
-    const home = furnish({ folder, places, kept, bin, needs, run, ignored });
-    writeFileSync(join(bin, 'procura'), `#!/bin/sh\nexec ${quoteWord(process.execPath)} ${quoteWord(CLI)} "$@"\n`, {
-      mode: 0o700,
-    });
-    const own = showing(
-      {
-        ...profile.mounts,
-        writable: [...profile.mounts.writable, folder, kept],
-        fixed: [...profile.mounts.fixed, ...home.fixed],
-      },
-      home.shown,
-    );
-    const mounts = { ...own, shown: [...own.shown, bin] };
-
-    const toTerminal = (text: string) => void process.stderr.write(text);
-    const id = `run-${randomUUID().slice(-12)}`;
-    const watch = new Watch(config, profile, repository, toTerminal);
-    const logins = new Logins(needs?.logins ?? [], (path) => sourceOf(path, places.home, needs), folder);
-    const free = new Set([addressOf('localhost', run.port), ...(needs?.hosts.map(addressOfUrl) ?? [])]);
-    const network: Network = new Network({ host: () => host, run: id, home: places.home, free, toTerminal });
-    const approved = new Approved({
-      ...{ mounts: profile.mounts, places, repository, bin, run },
-      secretsIn: (path) => terms.site.secretsIn(path),
-      isInForce: (grant) => opened.use(async (engine) => (await engine.authorities.inForce(grant)) !== undefined),
-      mayConnect: (to, port) => network.mayConnect(to, port),
-    });
-    const sandbox = confinementOf({
-      run: id,
-      port: run.port,
-      isHeadless: needs?.isHeadless ?? false,
-      notes: [folder, kept],
-      mounts,
-      approved,
-      network,
-      watch,
-      toTerminal,
-    });
-    const host = new Host({ opened, inbox, sandbox });
-
-    const serve = async (opening: Opening, peer: Peer) => {
-      if (opening.kind === 'hook') await host.hook(opening, peer);
-      else if (opening.kind === 'step') await approved.runStep(opening.words, opening.cwd, peer);
-      else if (opening.kind === 'supervise') supervisor.attach(peer);
-      else if (opening.kind === 'published') supervisor.answer(opening.id, peer);
-      else {
-        host.watchGateways(toTerminal);
-        gateways.start(opening.service, peer);
-      }
-    };
-    for (const port of published) await supervisor.publish(port);
-    const ports = () =>
-      [...new Set([run.port, ...(listeningPorts() ?? [])])].filter(
-        (port) => port !== consolePort(config) && !supervisor.isPublished(port),
-      );
-
-    const { ended, kill } = startSandbox({
-      words: [program, ...(needs?.args ?? args)],
-      cwd: process.cwd(),
-      env: home.env,
-      mounts,
-      ports: ports(),
-      stdio: ['inherit', 'inherit', 'inherit'],
-      mayConnect: (to, port) => network.mayConnect(to, port),
-    });
-    for (const signal of SIGNALS)
-      process.on(signal, () => supervisor.send({ signal }) || signal === 'SIGWINCH' || kill());
-    const timer = setInterval(() => {
-      watch.look();
-      logins.keep();
-      supervisor.forward(ports());
-    }, LOOK_EVERY_MS);
-
-    try {
-      return await ended;
-    } finally {
-      clearInterval(timer);
-      server.close();
-      watch.finish();
-      logins.keep();
-      await Promise.all([network.close(), gateways.close()]);
-      await opened.use((engine) => host.endRun(engine, id)).catch(() => {});
-      await host.close();
-    }
+    const ignored = blinds?.draw(profile.secrets, [...profile.mounts.fixed, realPath(terms.config.state)]) ?? [];
+    return await supervise({ ...options, words: options.words.with(0, program) }, opened, terms, profile, ignored);
   } finally {
     blinds?.lift();
     removeFolders(true);
+  }
+}
+
+/** On macOS the agent can reach the console, so a login must not go to a file or a pipe, which it could read back. */
+function toTerminal(text: string): void {
+  process.stderr.write(process.platform === 'linux' || process.stderr.isTTY ? text : text.replace(/#login=\S+/, ''));
+}
+
+/** Makes the folders that the agent has of its own, and adds them to the mounts. */
+function settleIn(
+  { client, words: [, ...args] }: RunOptions,
+  { config, places }: Terms,
+  { mounts }: Profile,
+  run: Run,
+  ignored: string[],
+) {
+  const [bin, folder] = [newFolder(), newFolder()];
+  const kept = realPath(join(homedir(), '.cache', 'procura', basename(keptFolder(config) as string)));
+  const needs =
+    client &&
+    (CLIENTS[client] as Client).needs(args, { root: config.folder, home: places.home, env: process.env }, folder);
+  const { env, shown, fixed } = furnish({ folder, places, kept, bin, needs, run, ignored });
+  writeFileSync(join(bin, 'procura'), `#!/bin/sh\nexec ${quoteWord(process.execPath)} ${quoteWord(CLI)} "$@"\n`, {
+    mode: 0o700,
+  });
+  const own = {
+    ...mounts,
+    shown: [...mounts.shown, bin],
+    writable: [...mounts.writable, folder, kept],
+    fixed: [...mounts.fixed, ...fixed],
+  };
+  return { bin, folder, kept, needs, env, mounts: showing(own, shown) };
+}
+
+async function supervise(
+  options: RunOptions,
+  opened: Opened,
+  terms: Terms,
+  profile: Profile,
+  ignored: string[],
+): Promise<number> {
+  const {
+    file,
+    words: [program = '', ...args],
+    published,
+    inbox,
+  } = options;
+  const { config, places, repository, site } = terms;
+  const id = `run-${randomUUID().slice(-12)}`;
+  const token = randomBytes(32).toString('hex');
+  const server = channel(serve);
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const { port } = server.address() as AddressInfo;
+  const { bin, folder, kept, needs, env, mounts } = settleIn(
+    options,
+    terms,
+    profile,
+    { port, token, config: file },
+    ignored,
+  );
+
+  const free = new Set([addressOf('localhost', port), ...(needs?.hosts.map(addressOfUrl) ?? [])]);
+  const network: Network = new Network({ host: () => host, run: id, home: places.home, free, toTerminal });
+  const mayConnect = (name: string, to: number) => network.mayConnect(name, to);
+  const isInForce = (grant: string) =>
+    opened.use(async ({ authorities }) => (await authorities.inForce(grant)) !== undefined);
+  const second = { mounts: profile.mounts, places, repository, secretsIn: (path: string) => site.secretsIn(path) };
+  const steps = new Steps({ ...second, bin, isInForce, mayConnect });
+  const watch = new Watch(config, profile, repository, toTerminal);
+  const isHeadless = needs?.isHeadless ?? false;
+  const sandbox = confinementOf({
+    run: id,
+    port,
+    isHeadless,
+    notes: [folder, kept],
+    mounts,
+    second,
+    steps,
+    network,
+    watch,
+    toTerminal,
+  });
+  const host = new Host({ opened, inbox, sandbox });
+  const gateways = new Gateways(file, profile.mounts);
+  const logins = new Logins(needs?.logins ?? [], (path) => sourceOf(path, places.home, needs), folder);
+  const supervisor = new Supervisor();
+
+  async function serve(opening: Opening, peer: Peer): Promise<void> {
+    if (!timingSafeEqual(Buffer.from(opening.token ?? ''), Buffer.from(token)))
+      throw new Error('it is not of this run');
+    watch.look();
+    switch (opening.kind) {
+      case 'hook':
+        return host.hook(opening, peer);
+      case 'step':
+        return steps.run(opening.words, opening.cwd, peer);
+      case 'mcp':
+        host.watchGateways(toTerminal);
+        return gateways.start(opening.service, peer);
+      case 'supervise':
+        return supervisor.attach(peer);
+      case 'published':
+        return supervisor.answer(opening.id, peer);
+    }
+  }
+
+  for (const each of published) {
+    // A page of the agent's at the console's address could use the browser's login to it.
+    if (each === consolePort(config))
+      throw refusal('ARGUMENTS_INVALID', `--publish ${each}: that is the console's port`);
+    await supervisor.publish(each);
+  }
+  const isForwarded = (each: number) => each !== consolePort(config) && !supervisor.isPublished(each);
+  const ports = () => (listeningPorts() ?? []).filter(isForwarded);
+  const words = [program, ...(needs?.args ?? args)];
+  const { ended, kill } = startSandbox({
+    words,
+    cwd: process.cwd(),
+    env,
+    mounts,
+    ports: ports(),
+    stdio: ['inherit', 'inherit', 'inherit'],
+    mayConnect,
+  });
+  for (const signal of SIGNALS)
+    process.on(signal, () => supervisor.send({ signal }) || signal === 'SIGWINCH' || kill());
+  const timer = setInterval(() => {
+    watch.look();
+    logins.keep();
+    supervisor.forward(ports());
+  }, LOOK_EVERY_MS);
+
+  try {
+    return await ended;
+  } finally {
+    clearInterval(timer);
+    server.close();
+    watch.finish();
+    logins.keep();
+    await Promise.all([network.close(), gateways.close()]);
+    // A set-up that has broken meanwhile leaves its calls to the next recovery.
+    await opened.use((engine) => host.endRun(engine, id)).catch(() => {});
+    await host.close();
   }
 }

@@ -2,12 +2,13 @@
 import { spawnSync } from 'node:child_process';
 import { constants } from 'node:os';
 import { basename } from 'node:path';
-import { connected, relay } from '../relay.ts';
+import { connected, currentRun, type Run, relay } from '../relay.ts';
 
-const [port, token, program = '', ...args] = process.argv.slice(2);
+const [program = '', ...args] = process.argv.slice(2);
 
+const { port, token } = currentRun() as Run;
 const opening = { kind: 'step', words: [basename(program), ...args], cwd: process.cwd(), token } as const;
-const code = await relay(await connected(Number(port)), opening, () => process.stdin);
+const code = await relay(await connected(port), opening, () => process.stdin);
 if (code === null) {
   const { status, signal } = spawnSync(program, args, { stdio: 'inherit' });
   process.exitCode = status ?? (signal ? 128 + constants.signals[signal] : 127);

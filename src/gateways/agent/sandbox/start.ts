@@ -1,44 +1,20 @@
 /** Starts a program in a sandbox. */
+
 import { type ChildProcess, fork, type StdioOptions } from 'node:child_process';
-import { lstatSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync } from 'node:fs';
+import { once } from 'node:events';
+import { mkdirSync, rmSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { quoteWord } from '../../../core/request/command.ts';
-import { systemPath } from '../../../util/git.ts';
 import { DIST } from '../../../util/package.ts';
+import { systemPath } from '../../../util/programs.ts';
+import { newFolder, sandboxesFolder } from './folders.ts';
 import type { FromKeeper, ToKeeper } from './keeper.ts';
 import type { Mounts } from './mounts.ts';
 import { helperPrograms, unavailable } from './requirements.ts';
 
-export const script = (name: 'keeper' | 'inside' | 'shim'): string =>
-  join(DIST, 'gateways', 'agent', 'sandbox', `${name}.js`);
+const LOOPBACK = 'localhost,127.0.0.1,::1';
 
-/** Holds the folders of this user's sandboxes. Each sandbox sees only its own. It is short, since sockets lie in it. */
-export function sandboxesFolder(): string {
-  const folder = join(realpathSync('/tmp'), `procura-${process.getuid?.()}`);
-  mkdirSync(folder, { recursive: true, mode: 0o700 });
-  const stats = lstatSync(folder);
-  if (stats.isDirectory() && stats.uid === process.getuid?.() && (stats.mode & 0o077) === 0) return folder;
-  throw unavailable(`${folder} is not this user's alone`, 'Remove it.');
-}
-
-export const newFolder = (): string => mkdtempSync(join(sandboxesFolder(), `${process.pid}-`));
-
-/** Removes what this process has made, and what others left when they were killed. */
-export function removeFolders(ofThisProcess: boolean): void {
-  for (const name of readdirSync(sandboxesFolder())) {
-    const pid = Number.parseInt(name, 10);
-    if (pid === process.pid ? ofThisProcess : !isAlive(pid))
-      rmSync(join(sandboxesFolder(), name), { recursive: true, force: true });
-  }
-}
-
-export function isAlive(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch {
-    return false;
-  }
-}
+export const script = (name: string): string => join(DIST, 'gateways', 'agent', 'sandbox', name);
 
 export interface Plan {
   readonly words: readonly string[];
@@ -55,7 +31,7 @@ export interface Plan {
 
 export interface Started {
   readonly process: ChildProcess;
-  /** The program's exit code. It rejects if the sandbox could not start. */
+  /** The program's exit code, once all its output has come. It rejects if the sandbox could not start. */
   readonly ended: Promise<number>;
   kill(): void;
 }
@@ -80,17 +56,10 @@ export function startSandbox({ words, cwd, env, mounts, ports, usesSockets, stdi
     allowPty: true,
     ...(process.platform === 'linux' && { bwrapPath: bwrap, socatPath: socat, ripgrep: { command: rg as string } }),
   };
-  // The library sets a TMPDIR of its own, which need not exist.
-  const inner = [
-    'exec',
-    'env',
-    `TMPDIR=${env.TMPDIR ?? '/tmp'}`,
-    process.execPath,
-    script('inside'),
-    ports.join(),
-    ...words,
-  ];
-  const keeper = fork(script('keeper'), {
+  // The library sets a TMPDIR that need not exist, and would keep private networks from the proxy, and so out of reach.
+  const variables = [`TMPDIR=${env.TMPDIR ?? '/tmp'}`, `NO_PROXY=${LOOPBACK}`, `no_proxy=${LOOPBACK}`];
+  const inner = ['exec', 'env', ...variables, process.execPath, script('inside.js'), ports.join(), ...words];
+  const keeper = fork(script('keeper.js'), {
     cwd: join(own, 'empty'),
     env: { ...process.env, TMPDIR: own, PATH: systemPath().join(delimiter) },
     execArgv: [],
@@ -106,7 +75,10 @@ export function startSandbox({ words, cwd, env, mounts, ports, usesSockets, stdi
     else send({ id: message.id, isAllowed: await mayConnect(message.host.toLowerCase(), message.port) });
   });
   const ended = new Promise<number>((resolve, reject) => {
-    keeper.on('error', reject).on('exit', (code) => {
+    // A child whose channel this side has closed never emits `close`.
+    const outputs = [keeper.stdout, keeper.stderr].map((stream) => stream && once(stream, 'close'));
+    keeper.on('error', reject).on('exit', async (code) => {
+      await Promise.allSettled(outputs);
       rmSync(own, { recursive: true, force: true });
       if (failure) reject(unavailable(failure, 'Run "procura doctor".'));
       else resolve(code ?? 1);

@@ -2,17 +2,18 @@
  * Guards what a mount cannot. A mount needs a file that exists, and is lost when a program outside replaces that file,
  * as many editors do on each save. So these paths are looked at, often, and once more when the run has ended.
  */
-import { cpSync, existsSync, lstatSync, mkdirSync, readFileSync, readlinkSync, rmSync, symlinkSync } from 'node:fs';
+import { cpSync, existsSync, lstatSync, mkdirSync, readlinkSync, rmSync, symlinkSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { doubt } from '../../../deployment/acceptance.ts';
 import { digestAt } from '../../../deployment/code.ts';
 import type { Config } from '../../../deployment/config/config.ts';
 import { isWithin, realPath } from '../../../resolve/paths.ts';
+import { readUntrusted } from '../../../util/files.ts';
 import { git } from '../../../util/git.ts';
 import { visible } from '../../../util/text.ts';
 import { writeInPlace } from './files.ts';
 import { isInert, settingsOfText } from './git-settings.ts';
-import type { Profile } from './mounts.ts';
+import type { Profile } from './profile.ts';
 import type { Repository } from './repository.ts';
 
 const statsOf = (path: string) => {
@@ -37,10 +38,10 @@ export class Watch {
   readonly #ownFiles: readonly string[];
   readonly #mounted: Map<string, string>;
   readonly #expected: Map<string, ReturnType<typeof stateOf>>;
-  readonly #lost = new Set<string>();
+  readonly #lost: Set<string> = new Set();
   readonly #secrets: readonly string[];
   readonly #versions: ReadonlySet<string>;
-  readonly #gitConfig: string | undefined;
+  readonly #gitConfig: string;
   #goodGitConfig: string | undefined;
   #isPaused = 0;
 
@@ -58,7 +59,9 @@ export class Watch {
     this.#mounted = new Map([...mounts.fixed, ...secrets].map((path) => [path, identityOf(path)]));
     this.#expected = new Map(unmounted.map((path) => [path, stateOf(path)]));
     this.#secrets = secrets;
-    this.#gitConfig = repository && join(repository.common, 'config');
+    this.#gitConfig = join(repository?.common ?? realPath(join(config.folder, '.git')), 'config');
+    // The agent may make a repository, whose settings no mount holds.
+    if (!repository) [this.#goodGitConfig, this.#lost] = ['', new Set([this.#gitConfig])];
     this.#versions = this.#versionsInGit();
   }
 
@@ -76,7 +79,7 @@ export class Watch {
     } finally {
       const isChanged = (path: string) => paths.some((each) => isWithin(path, each) || isWithin(each, path));
       for (const path of this.#expected.keys()) if (isChanged(path)) this.#expected.set(path, stateOf(path));
-      if (this.#gitConfig && isChanged(this.#gitConfig)) this.#goodGitConfig = undefined;
+      if (isChanged(this.#gitConfig)) this.#goodGitConfig = undefined;
       this.#isPaused--;
       this.look();
     }
@@ -108,7 +111,7 @@ export class Watch {
         // It is being written. The next look finds it whole.
       }
     }
-    if (this.#gitConfig && this.#lost.has(this.#gitConfig)) this.#guardGitConfig(this.#gitConfig);
+    if (this.#lost.has(this.#gitConfig) && statsOf(this.#gitConfig)) this.#guardGitConfig(this.#gitConfig);
   }
 
   #setAside(path: string, why: string): void {
@@ -125,7 +128,7 @@ export class Watch {
 
   /** Git replaces this file whenever it changes a setting, so losing its mount is an everyday matter. */
   #guardGitConfig(path: string): void {
-    const text = statsOf(path)?.isFile() ? readFileSync(path, 'utf8') : undefined;
+    const text = statsOf(path)?.isFile() ? readUntrusted(path) : undefined;
     this.#goodGitConfig ??= text;
     const good = this.#goodGitConfig;
     if (text === good || good === undefined) return;
