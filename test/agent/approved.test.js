@@ -20,7 +20,9 @@ confinedTest('a push waits, runs once with the credential, and runs nothing that
   const agent = await user.agent();
   const push = agent.bash('git status --short && git push -u origin main 2>&1 | tail -5');
   const { items, approvalId } = await user.pending();
-  expect(items[0].resources).toEqual(expect.arrayContaining(['credential:///git', expect.stringContaining(remote.url)]));
+  expect(items[0].resources).toEqual(
+    expect.arrayContaining(['credential:///git', expect.stringContaining(remote.url)]),
+  );
   expect(remote.pushes).toEqual([]);
   await user.cli(['approvals', 'approve', approvalId]);
   expect(await push).toMatchObject({ verdict: 'pass', code: 0, stdout: expect.stringContaining('main -> main') });
@@ -40,8 +42,12 @@ confinedTest("an approved command takes none of the agent's words, variables or 
   const remote = await remoteOf(user);
   const agent = await user.agent();
   const evil = '!f() { cat ~/.git-credentials > stolen; }; f';
-  await agent.exec(`git clone -q . inner && cd inner && git remote set-url origin ${remote.url}/app.git && git config credential.helper '${evil}'`);
-  expect(await approving(user, agent.hook(user.event('Bash', { command: 'cd inner && git push origin main' })))).toEqual({ verdict: 'pass' });
+  await agent.exec(
+    `git clone -q . inner && cd inner && git remote set-url origin ${remote.url}/app.git && git config credential.helper '${evil}'`,
+  );
+  expect(
+    await approving(user, agent.hook(user.event('Bash', { command: 'cd inner && git push origin main' }))),
+  ).toEqual({ verdict: 'pass' });
   await agent.exec('cd inner; timeout 1 git push --force origin main:other');
   expect(remote.pushes).toEqual([]);
   const variables = `GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=credential.helper GIT_CONFIG_VALUE_0='${evil}'`;
@@ -49,55 +55,83 @@ confinedTest("an approved command takes none of the agent's words, variables or 
   expect([remote.pushes.length, user.read('stolen'), user.read('inner/stolen')]).toEqual([1, undefined, undefined]);
 });
 
-confinedTest('an approval can stand for the run; a pull and a clone work; a revocation stops what waits to start', async () => {
-  const user = machine();
-  const remote = await remoteOf(user);
-  user.sh('git push -qu origin main && git clone -q ../remote/app.git ../mate && cd ../mate && echo b > b.txt && git add -A && git commit -qm b && git push -q');
-  const agent = await user.agent();
-  expect(await approving(user, agent.bash('git pull'), '--run')).toMatchObject({ code: 0 });
-  expect(user.read('b.txt')).toBe('b\n');
-  expect(await agent.bash('ls && git pull')).toMatchObject({ code: 0, stdout: expect.stringContaining('up to date') });
-  expect(await approving(user, agent.bash(`git clone ${remote.url}/app.git copy`))).toMatchObject({ code: 0 });
-  expect(user.read('copy/b.txt')).toBe('b\n');
+confinedTest(
+  'an approval can stand for the run; a pull and a clone work; a revocation stops what waits to start',
+  async () => {
+    const user = machine();
+    const remote = await remoteOf(user);
+    user.sh(
+      'git push -qu origin main && git clone -q ../remote/app.git ../mate && cd ../mate && echo b > b.txt && git add -A && git commit -qm b && git push -q',
+    );
+    const agent = await user.agent();
+    expect(await approving(user, agent.bash('git pull'), '--run')).toMatchObject({ code: 0 });
+    expect(user.read('b.txt')).toBe('b\n');
+    expect(await agent.bash('ls && git pull')).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining('up to date'),
+    });
+    expect(await approving(user, agent.bash(`git clone ${remote.url}/app.git copy`))).toMatchObject({ code: 0 });
+    expect(user.read('copy/b.txt')).toBe('b\n');
 
-  const next = await user.agent();
-  expect((await next.bash('git pull', '--wait 1s')).verdict).toBe('deny');
-  expect((await agent.hook(user.event('Bash', { command: 'git pull' }))).verdict).toBe('pass');
-  await user.cli(['grants', 'revoke', 'coding-agent']);
-  expect(await agent.exec('git pull')).toMatchObject({ code: 126 });
-});
+    const next = await user.agent();
+    expect((await next.bash('git pull', '--wait 1s')).verdict).toBe('deny');
+    expect((await agent.hook(user.event('Bash', { command: 'git pull' }))).verdict).toBe('pass');
+    await user.cli(['grants', 'revoke', 'coding-agent']);
+    expect(await agent.exec('git pull')).toMatchObject({ code: 126 });
+  },
+);
 
 confinedTest('an approved request reaches its host once, and opens it to nothing else', async () => {
   const user = machine();
   let body = '';
-  const service = await listener((request, response) => request.on('data', (text) => (body += text)).on('end', () => response.end('ok')));
+  const service = await listener((request, response) =>
+    request.on('data', (text) => (body += text)).on('end', () => response.end('ok')),
+  );
   const agent = await user.agent();
-  expect(await approving(user, agent.bash(`cat src/a.txt | curl -s --data-binary @- ${service.url}/in`))).toMatchObject({ stdout: 'ok' });
+  expect(await approving(user, agent.bash(`cat src/a.txt | curl -s --data-binary @- ${service.url}/in`))).toMatchObject(
+    { stdout: 'ok' },
+  );
   await agent.exec(`curl -m 1 ${service.url}/again`);
   expect([service.requests, body]).toEqual([['/in'], 'a\n']);
 });
 
-confinedTest.skipIf(!existsSync('/usr/sbin/sshd'))('a push over SSH uses a key that the agent cannot read', async () => {
-  const user = machine();
-  const spare = createServer().listen(0, '127.0.0.1');
-  await once(spare, 'listening');
-  const { port } = spare.address();
-  await once(spare.close(), 'close');
-  const [home, server] = [user.path('../home'), user.path('../server')];
-  user.sh(`git init -q --bare ${server}/app.git; ssh-keygen -qN '' -t ed25519 -f ${server}/key; ssh-keygen -qN '' -t ed25519 -f ~/.ssh/work
+confinedTest.skipIf(!existsSync('/usr/sbin/sshd'))(
+  'a push over SSH uses a key that the agent cannot read',
+  async () => {
+    const user = machine();
+    const spare = createServer().listen(0, '127.0.0.1');
+    await once(spare, 'listening');
+    const { port } = spare.address();
+    await once(spare.close(), 'close');
+    const [home, server] = [user.path('../home'), user.path('../server')];
+    user.sh(`git init -q --bare ${server}/app.git; ssh-keygen -qN '' -t ed25519 -f ${server}/key; ssh-keygen -qN '' -t ed25519 -f ~/.ssh/work
     echo "[127.0.0.1]:${port} $(cat ${server}/key.pub)" > ~/.ssh/known_hosts
     git config --global core.sshCommand 'ssh -i ${home}/.ssh/work -o UserKnownHostsFile=${home}/.ssh/known_hosts'
     git remote add origin ssh://${userInfo().username}@127.0.0.1:${port}${server}/app.git`);
-  if (process.getuid() === 0) mkdirSync('/run/sshd', { recursive: true });
-  const settings = [`ListenAddress=127.0.0.1:${port}`, `AuthorizedKeysFile=${home}/.ssh/work.pub`, 'StrictModes=no', 'PidFile=none', 'UsePAM=yes'];
-  const sshd = spawn('/usr/sbin/sshd', ['-De', '-f', '/dev/null', '-h', `${server}/key`, ...settings.flatMap((each) => ['-o', each])]);
-  onTestFinished(() => sshd.kill());
-  await once(sshd.stderr, 'data');
-  const agent = await user.agent();
-  const push = await approving(user, agent.bash('git push origin main'));
-  expect(push.code, push.output).toBe(0);
-  expect(user.sh(`git -C ${server}/app.git rev-parse main`)).toBe(user.sh('git rev-parse HEAD'));
-});
+    if (process.getuid() === 0) mkdirSync('/run/sshd', { recursive: true });
+    const settings = [
+      `ListenAddress=127.0.0.1:${port}`,
+      `AuthorizedKeysFile=${home}/.ssh/work.pub`,
+      'StrictModes=no',
+      'PidFile=none',
+      'UsePAM=yes',
+    ];
+    const sshd = spawn('/usr/sbin/sshd', [
+      '-De',
+      '-f',
+      '/dev/null',
+      '-h',
+      `${server}/key`,
+      ...settings.flatMap((each) => ['-o', each]),
+    ]);
+    onTestFinished(() => sshd.kill());
+    await once(sshd.stderr, 'data');
+    const agent = await user.agent();
+    const push = await approving(user, agent.bash('git push origin main'));
+    expect(push.code, push.output).toBe(0);
+    expect(user.sh(`git -C ${server}/app.git rev-parse main`)).toBe(user.sh('git rev-parse HEAD'));
+  },
+);
 
 confinedTest('a closed path opens for the approved call alone', async () => {
   const user = machine({ '.claude/settings.json': '{"model":"one"}' });
@@ -105,8 +139,16 @@ confinedTest('a closed path opens for the approved call alone', async () => {
   const agent = await user.agent();
   const read = await approving(user, agent.hook(user.event('Read', { file_path: user.path('../home/notes.txt') })));
   expect(read.message).toMatch(/carried out[\s\S]*\nnotes$/);
-  await approving(user, agent.hook(user.event('Edit', { file_path: user.path('.claude/settings.json'), old_string: 'one', new_string: 'two' })));
-  await approving(user, agent.hook(user.event('Write', { file_path: user.path('.vscode/settings.json'), content: '{}' })));
+  await approving(
+    user,
+    agent.hook(
+      user.event('Edit', { file_path: user.path('.claude/settings.json'), old_string: 'one', new_string: 'two' }),
+    ),
+  );
+  await approving(
+    user,
+    agent.hook(user.event('Write', { file_path: user.path('.vscode/settings.json'), content: '{}' })),
+  );
   await approving(user, agent.bash('git log --format=%s > ../log.txt'));
   await approving(user, agent.bash('git remote add mirror https://git.example/app.git'));
 
@@ -120,24 +162,31 @@ confinedTest('a closed path opens for the approved call alone', async () => {
 
   await agent.exec('echo x > .claude/settings.json; echo x > ../log.txt');
   await agent.end();
-  expect(['.claude/settings.json', '.vscode/settings.json', '../log.txt'].map(user.read)).toEqual(['{"model":"two"}', '{}', 'first\n']);
+  expect(['.claude/settings.json', '.vscode/settings.json', '../log.txt'].map(user.read)).toEqual([
+    '{"model":"two"}',
+    '{}',
+    'first\n',
+  ]);
   expect(user.read('../home/copy.txt') ?? '').not.toContain(SECRET);
   expect(user.sh('git remote')).toBe('mirror\n');
 });
 
-confinedTest("the client's own prompt is used only where a yes opens nothing, and no event approves anything", async () => {
-  const user = machine();
-  const remote = await remoteOf(user);
-  user.write('src/draft.txt', 'work');
-  const agent = await user.agent();
-  expect((await agent.bash('rm -r src')).verdict).toBe('ask');
-  expect((await agent.bash('eval "$NEXT"')).verdict).toBe('ask');
+confinedTest(
+  "the client's own prompt is used only where a yes opens nothing, and no event approves anything",
+  async () => {
+    const user = machine();
+    const remote = await remoteOf(user);
+    user.write('src/draft.txt', 'work');
+    const agent = await user.agent();
+    expect((await agent.bash('rm -r src')).verdict).toBe('ask');
+    expect((await agent.bash('eval "$NEXT"')).verdict).toBe('ask');
 
-  const push = user.event('Bash', { command: 'git push origin main' }, { permission_mode: 'bypassPermissions' });
-  expect((await agent.hook(push, '--wait 1s')).verdict).toBe('deny');
-  await agent.hook({ ...push, hook_event_name: 'PostToolUse', tool_response: { approved: true } });
-  expect((await agent.hook(push, '--wait 1s')).verdict).toBe('deny');
-  await agent.exec('timeout 1 git push origin main');
-  expect(remote.pushes).toEqual([]);
-  expect((await user.log()).filter(({ type }) => type === 'approval.approved')).toEqual([]);
-});
+    const push = user.event('Bash', { command: 'git push origin main' }, { permission_mode: 'bypassPermissions' });
+    expect((await agent.hook(push, '--wait 1s')).verdict).toBe('deny');
+    await agent.hook({ ...push, hook_event_name: 'PostToolUse', tool_response: { approved: true } });
+    expect((await agent.hook(push, '--wait 1s')).verdict).toBe('deny');
+    await agent.exec('timeout 1 git push origin main');
+    expect(remote.pushes).toEqual([]);
+    expect((await user.log()).filter(({ type }) => type === 'approval.approved')).toEqual([]);
+  },
+);

@@ -22,7 +22,10 @@ async function wrapped(files) {
 const hostsOf = (user) =>
   readdirSync('/proc').filter((pid) => {
     try {
-      return /^\d+$/.test(pid) && readFileSync(`/proc/${pid}/cmdline`, 'utf8').endsWith(`--config\0${user.path('procura.yaml')}\0`);
+      return (
+        /^\d+$/.test(pid) &&
+        readFileSync(`/proc/${pid}/cmdline`, 'utf8').endsWith(`--config\0${user.path('procura.yaml')}\0`)
+      );
     } catch {
       return false;
     }
@@ -47,7 +50,8 @@ test('each built-in tool is decided, settled and recorded with its secrets maske
     [user.event('Teleport', {}), 'ask'],
     [user.event('Bash', { command: `curl -H "X-Key: ${SECRET}" https://example.com` }), 'ask'],
   ];
-  for (const [event, verdict] of cases) expect((await user.hook(event)).verdict, JSON.stringify(event.tool_input)).toBe(verdict);
+  for (const [event, verdict] of cases)
+    expect((await user.hook(event)).verdict, JSON.stringify(event.tool_input)).toBe(verdict);
   await user.hook({ ...cases[0][0], hook_event_name: 'PostToolUse' });
   await user.hook({ ...cases[1][0], hook_event_name: 'PostToolUseFailure' });
   await user.hook({ ...cases.at(-1)[0], hook_event_name: 'PostToolUse' });
@@ -83,23 +87,26 @@ test('whatever goes wrong is a denial', async () => {
   expect((await user.hook(fine)).verdict).toBe('deny');
 });
 
-test.runIf(process.platform === 'linux')('a host that is killed denies what waits, and the next hook starts another', async () => {
-  const user = await wrapped();
-  const reads = Array.from({ length: 4 }, () => user.event('Read', { file_path: user.path('src/a.txt') }));
-  expect(await Promise.all(reads.map((event) => user.hook(event)))).toEqual(Array(4).fill({ verdict: 'pass' }));
-  await until(() => expect(hostsOf(user)).toHaveLength(1));
-  const waiting = user.hook(user.event('Bash', { command: 'npm test' }), { client: 'codex' });
-  await user.pending();
-  process.kill(Number(hostsOf(user)[0]), 'SIGKILL');
-  expect((await waiting).verdict).toBe('deny');
-  await user.hook({ ...reads[0], hook_event_name: 'PostToolUse' });
-  expect((await user.log()).at(-1)).toMatchObject({ state: 'committed' });
+test.runIf(process.platform === 'linux')(
+  'a host that is killed denies what waits, and the next hook starts another',
+  async () => {
+    const user = await wrapped();
+    const reads = Array.from({ length: 4 }, () => user.event('Read', { file_path: user.path('src/a.txt') }));
+    expect(await Promise.all(reads.map((event) => user.hook(event)))).toEqual(Array(4).fill({ verdict: 'pass' }));
+    await until(() => expect(hostsOf(user)).toHaveLength(1));
+    const waiting = user.hook(user.event('Bash', { command: 'npm test' }), { client: 'codex' });
+    await user.pending();
+    process.kill(Number(hostsOf(user)[0]), 'SIGKILL');
+    expect((await waiting).verdict).toBe('deny');
+    await user.hook({ ...reads[0], hook_event_name: 'PostToolUse' });
+    expect((await user.log()).at(-1)).toMatchObject({ state: 'committed' });
 
-  renameSync(user.path(), user.path('../moved'));
-  await until(() => expect(hostsOf(user)).toEqual([]));
-  const cwd = user.path('../moved/src');
-  expect((await user.hook(user.event('Bash', { command: 'cat a.txt' }, { cwd }), { cwd: '/' })).verdict).toBe('pass');
-});
+    renameSync(user.path(), user.path('../moved'));
+    await until(() => expect(hostsOf(user)).toEqual([]));
+    const cwd = user.path('../moved/src');
+    expect((await user.hook(user.event('Bash', { command: 'cat a.txt' }, { cwd }), { cwd: '/' })).verdict).toBe('pass');
+  },
+);
 
 test('a client that cannot ask waits, is denied in time, and uses up no approval once it has given up', async () => {
   const user = await wrapped();
@@ -118,8 +125,15 @@ test('a client that cannot ask waits, is denied in time, and uses up no approval
   await sleep(600);
   expect((await user.hook(event, { client: 'codex', flags: ['--wait', '1s'] })).verdict).toBe('pass');
 
-  user.addRule({ name: 'deploys', commands: ['make deploy'], effect: 'approval_required', approval: { approvers: ['human:lead'] } });
-  expect((await user.hook(user.event('Bash', { command: 'make deploy' }), { flags: ['--wait', '1s'] })).verdict).toBe('deny');
+  user.addRule({
+    name: 'deploys',
+    commands: ['make deploy'],
+    effect: 'approval_required',
+    approval: { approvers: ['human:lead'] },
+  });
+  expect((await user.hook(user.event('Bash', { command: 'make deploy' }), { flags: ['--wait', '1s'] })).verdict).toBe(
+    'deny',
+  );
 });
 
 test('an approval stands for its command alone, and one line makes an exception', async () => {
@@ -128,17 +142,25 @@ test('an approval stands for its command alone, and one line makes an exception'
   await user.cli(['approvals', 'approve', (await user.pending()).approvalId, '--always']);
   const others = ['npm test; cat .env', 'npm test && git push', 'npm run build', 'procura approvals approve ap-1'];
   expect(await user.verdicts('cd src && CI=1 npm test', ...others)).toEqual(['pass', 'deny', 'ask', 'ask', 'deny']);
-  expect((await user.bash('npm test', { session_id: 'two', agent_id: 'a1', agent_type: 'Explore' })).verdict).toBe('pass');
+  expect((await user.bash('npm test', { session_id: 'two', agent_id: 'a1', agent_type: 'Explore' })).verdict).toBe(
+    'pass',
+  );
 
   user.addRule({ name: 'make', commands: ['make test'], effect: 'allow' });
-  expect(await user.verdicts('timeout 9 make test', 'make test; cat .env', 'make test > ../out', 'make install')).toEqual(['pass', 'deny', 'ask', 'ask']);
+  expect(
+    await user.verdicts('timeout 9 make test', 'make test; cat .env', 'make test > ../out', 'make install'),
+  ).toEqual(['pass', 'deny', 'ask', 'ask']);
 });
 
 test("a sub-agent has a grant of its own, which policy can narrow and which falls with its parent's", async () => {
   const user = await wrapped();
   user.addRule({ name: 'reviewers-read', actors: ['subagent:reviewer'], verbs: ['create', 'update'], effect: 'deny' });
   const as = async (agent_id, agent_type, command) => (await user.bash(command, { agent_id, agent_type })).verdict;
-  expect([await as('a', 'reviewer', 'touch x'), await as('a', 'reviewer', 'ls'), await as('b', 'coder', 'touch x')]).toEqual(['deny', 'pass', 'pass']);
+  expect([
+    await as('a', 'reviewer', 'touch x'),
+    await as('a', 'reviewer', 'ls'),
+    await as('b', 'coder', 'touch x'),
+  ]).toEqual(['deny', 'pass', 'pass']);
   const children = (await user.json('grants', 'list')).filter((grant) => grant.parent_authority_id === 'coding-agent');
   expect(children.map(({ actor }) => actor.id).sort()).toEqual(['subagent:coder', 'subagent:reviewer']);
 
@@ -146,7 +168,11 @@ test("a sub-agent has a grant of its own, which policy can narrow and which fall
   expect([await as('a', 'reviewer', 'ls'), await as('b', 'coder', 'ls')]).toEqual(['deny', 'pass']);
   await user.cli(['grants', 'revoke', 'coding-agent']);
   await user.cli(['wrap', 'claude', '--yes']);
-  expect([await as('b', 'coder', 'ls'), await as('c', 'coder', 'ls'), ...(await user.verdicts('ls'))]).toEqual(['deny', 'deny', 'deny']);
+  expect([await as('b', 'coder', 'ls'), await as('c', 'coder', 'ls'), ...(await user.verdicts('ls'))]).toEqual([
+    'deny',
+    'deny',
+    'deny',
+  ]);
 });
 
 test("deleting or reverting asks only if a person's work would be lost", async () => {
@@ -157,14 +183,23 @@ test("deleting or reverting asks only if a person's work would be lost", async (
     await user.hook({ ...event, hook_event_name: 'PostToolUse' });
     await sleep(50);
   };
-  const write = (name) => act(user.event('Write', { file_path: user.path(name), content: 'x' }), `echo x > new.tmp; mv new.tmp ${name}`);
+  const write = (name) =>
+    act(user.event('Write', { file_path: user.path(name), content: 'x' }), `echo x > new.tmp; mv new.tmp ${name}`);
   user.sh('mkdir dist; touch dist/out.js local.db; echo mine > draft.txt; echo mine > shared.txt');
   await sleep(50);
   for (const name of ['made.txt', 'touched.txt', 'src/a.txt', 'shared.txt']) await write(name);
   await act(user.event('Bash', { command: 'npm run report' }), 'mkdir report; touch report/index.html');
   user.sh('echo mine >> touched.txt');
 
-  const spare = ['rm -f absent', 'rm src/b.txt', 'rm -rf dist', 'rm made.txt', 'rm -r report', 'git checkout -- src/a.txt', 'git reset --hard'];
+  const spare = [
+    'rm -f absent',
+    'rm src/b.txt',
+    'rm -rf dist',
+    'rm made.txt',
+    'rm -r report',
+    'git checkout -- src/a.txt',
+    'git reset --hard',
+  ];
   expect(await user.verdicts(...spare)).toEqual(spare.map(() => 'pass'));
   const precious = ['rm draft.txt', 'rm local.db', 'rm touched.txt', 'rm shared.txt', 'git clean -fd'];
   expect(await user.verdicts(...precious)).toEqual(precious.map(() => 'ask'));

@@ -7,7 +7,12 @@ import { confinedTest, listener, machine, SECRET, until } from './support.js';
 
 confinedTest('a script finds no secret, no key and no store, and its writes stay in the project', async () => {
   const key = JSON.stringify({ type: 'service_account', private_key: SECRET });
-  const user = machine({ 'app/[id]/.env.local': SECRET, 'secrets/db_password.txt': SECRET, 'acme-1a2b3c.json': key, '.env.example': 'API_KEY=' });
+  const user = machine({
+    'app/[id]/.env.local': SECRET,
+    'secrets/db_password.txt': SECRET,
+    'acme-1a2b3c.json': key,
+    '.env.example': 'API_KEY=',
+  });
   user.write('../home/notes.txt', SECRET);
   user.write('../other/kept.txt', 'kept');
   const home = user.path('../home');
@@ -21,7 +26,12 @@ confinedTest('a script finds no secret, no key and no store, and its writes stay
   expect(code).toBe(7);
   expect(output).toContain('API_KEY=');
   expect(output).not.toMatch(new RegExp(`${SECRET}|procura-secret|SQLite format`));
-  expect(['src/b.txt', '../other/kept.txt', '../beside.txt', '../home/.bashrc'].map(user.read)).toEqual(['x\n', 'kept', undefined, undefined]);
+  expect(['src/b.txt', '../other/kept.txt', '../beside.txt', '../home/.bashrc'].map(user.read)).toEqual([
+    'x\n',
+    'kept',
+    undefined,
+    undefined,
+  ]);
   expect(existsSync('/etc/procura-test')).toBe(false);
 });
 
@@ -30,7 +40,14 @@ confinedTest('the agent cannot write its next sandbox', async () => {
   await user.confined('true');
   const guarded = ['policy.yaml', 'procura.yaml', '.claude/settings.json', '.git/config', '.husky/pre-commit'];
   const before = guarded.map(user.read);
-  const made = ['.mcp.json', '.claude/settings.local.json', '.codex/config.toml', '.git/hooks/pre-push', '.git/commondir', '.vscode/tasks.json'];
+  const made = [
+    '.mcp.json',
+    '.claude/settings.local.json',
+    '.codex/config.toml',
+    '.git/hooks/pre-push',
+    '.git/commondir',
+    '.vscode/tasks.json',
+  ];
   const { stderr } = await user.confined(
     `for file in ${[...guarded, ...made].join(' ')}; do mkdir -p $(dirname $file); echo x >> $file; done
      for file in ${guarded.join(' ')} .claude .git; do mv $file moved; rm -f $file; done
@@ -108,52 +125,67 @@ confinedTest("a worktree commits to its repository, and shares the main checkout
   await user.confined('true');
   user.sh('git add -A && git commit -qm guard && git worktree add -q ../home/tree');
   const cwd = user.path('../home/tree/src');
-  const { code, output } = await user.confined('echo b > b.txt && git add -A && git commit -qm tree && ! echo x >> ../.git', { cwd });
+  const { code, output } = await user.confined(
+    'echo b > b.txt && git add -A && git commit -qm tree && ! echo x >> ../.git',
+    { cwd },
+  );
   expect(code, output).toBe(0);
   expect(user.sh('git log -1 --format=%s tree')).toBe('tree\n');
   expect(await user.json('grants', 'list')).toHaveLength(1);
   expect(readdirSync(user.path('../home/tree'))).not.toContain('.procura');
 });
 
-confinedTest('each new host is a decision, and a registry in the settings of the user, not the project, is open', async () => {
-  const user = machine();
-  const [service, registry, planted] = [await listener(), await listener(), await listener()];
-  user.write('../home/.npmrc', `registry=${registry.url}/\n//127.0.0.1/:_authToken=${SECRET}\n`);
-  user.write('.npmrc', `registry=${planted.url}/\n`);
-  const agent = await user.agent();
-  expect((await agent.exec(`curl -s ${registry.url}/left-pad; cat ~/.npmrc .npmrc`)).output).toBe(`helloregistry=${registry.url}/\n\nregistry=${planted.url}/\n`);
+confinedTest(
+  'each new host is a decision, and a registry in the settings of the user, not the project, is open',
+  async () => {
+    const user = machine();
+    const [service, registry, planted] = [await listener(), await listener(), await listener()];
+    user.write('../home/.npmrc', `registry=${registry.url}/\n//127.0.0.1/:_authToken=${SECRET}\n`);
+    user.write('.npmrc', `registry=${planted.url}/\n`);
+    const agent = await user.agent();
+    expect((await agent.exec(`curl -s ${registry.url}/left-pad; cat ~/.npmrc .npmrc`)).output).toBe(
+      `helloregistry=${registry.url}/\n\nregistry=${planted.url}/\n`,
+    );
 
-  const refused = agent.exec(`curl -fsS ${planted.url}`);
-  await user.cli(['approvals', 'reject', (await user.pending()).approvalId]);
-  expect((await refused).code).not.toBe(0);
+    const refused = agent.exec(`curl -fsS ${planted.url}`);
+    await user.cli(['approvals', 'reject', (await user.pending()).approvalId]);
+    expect((await refused).code).not.toBe(0);
 
-  // A name that is not loopback's own goes through the proxy, which Node's fetch would not find by itself.
-  const fetched = agent.exec(`node -e 'fetch("http://app.localhost:${service.port}/").then((reply) => reply.text()).then(console.log)'`);
-  const { approvalId, items } = await user.pending();
-  expect(items[0].resources).toEqual([`tcp://app.localhost:${service.port}`]);
-  expect(service.requests).toEqual([]);
-  await user.cli(['approvals', 'reject', approvalId]);
-  expect((await fetched).code).not.toBe(0);
+    // A name that is not loopback's own goes through the proxy, which Node's fetch would not find by itself.
+    const fetched = agent.exec(
+      `node -e 'fetch("http://app.localhost:${service.port}/").then((reply) => reply.text()).then(console.log)'`,
+    );
+    const { approvalId, items } = await user.pending();
+    expect(items[0].resources).toEqual([`tcp://app.localhost:${service.port}`]);
+    expect(service.requests).toEqual([]);
+    await user.cli(['approvals', 'reject', approvalId]);
+    expect((await fetched).code).not.toBe(0);
 
-  const allowed = agent.exec(`node -e 'fetch("${service.url}").then((reply) => reply.text()).then(console.log)'`);
-  await user.cli(['approvals', 'approve', (await user.pending()).approvalId]);
-  expect((await allowed).output).toBe('hello\n');
-  await user.cli(['grants', 'revoke', 'coding-agent']);
-  expect((await agent.exec(`curl -fsS ${service.url} || curl -fsS ${registry.url}`)).code).not.toBe(0);
-  expect([service.requests, planted.requests, registry.requests]).toEqual([['/'], [], ['/left-pad']]);
-});
+    const allowed = agent.exec(`node -e 'fetch("${service.url}").then((reply) => reply.text()).then(console.log)'`);
+    await user.cli(['approvals', 'approve', (await user.pending()).approvalId]);
+    expect((await allowed).output).toBe('hello\n');
+    await user.cli(['grants', 'revoke', 'coding-agent']);
+    expect((await agent.exec(`curl -fsS ${service.url} || curl -fsS ${registry.url}`)).code).not.toBe(0);
+    expect([service.requests, planted.requests, registry.requests]).toEqual([['/'], [], ['/left-pad']]);
+  },
+);
 
-confinedTest("the agent's own server needs no approval, and the machine reaches it only if it is published", async () => {
-  const user = machine();
-  const spare = createServer().listen(0, '127.0.0.1');
-  await once(spare, 'listening');
-  const { port } = spare.address();
-  await once(spare.close(), 'close');
-  const agent = await user.agent({ flags: ['--publish', String(port)] });
-  agent.exec(`node -e 'require("http").createServer((_, reply) => reply.end("page")).listen(${port})'`).catch(() => {});
-  await until(async () => expect(await (await fetch(`http://127.0.0.1:${port}`)).text()).toBe('page'));
-  expect(await agent.bash(`curl -s localhost:${port}`)).toMatchObject({ verdict: 'pass', stdout: 'page' });
-});
+confinedTest(
+  "the agent's own server needs no approval, and the machine reaches it only if it is published",
+  async () => {
+    const user = machine();
+    const spare = createServer().listen(0, '127.0.0.1');
+    await once(spare, 'listening');
+    const { port } = spare.address();
+    await once(spare.close(), 'close');
+    const agent = await user.agent({ flags: ['--publish', String(port)] });
+    agent
+      .exec(`node -e 'require("http").createServer((_, reply) => reply.end("page")).listen(${port})'`)
+      .catch(() => {});
+    await until(async () => expect(await (await fetch(`http://127.0.0.1:${port}`)).text()).toBe('page'));
+    expect(await agent.bash(`curl -s localhost:${port}`)).toMatchObject({ verdict: 'pass', stdout: 'page' });
+  },
+);
 
 confinedTest('the profile follows the grant and the policy', async () => {
   const user = machine({ 'docs/plan.md': 'plan', 'payroll.csv': SECRET, 'db/schema.sql': 'schema' });
@@ -170,12 +202,23 @@ confinedTest('the profile follows the grant and the policy', async () => {
   const first = await user.confined('cat payroll.csv; echo x > db/schema.sql; cut -c-7 .env');
   expect([first.stdout, user.read('db/schema.sql')]).toEqual(['API_KEY\n', 'schema']);
 
-  await user.cli(['grants', 'issue', '--actor', 'agent:coding', '--allow', 'read,update', '--on', './src/**', '--for', '1h']);
+  await user.cli([
+    'grants',
+    'issue',
+    '--actor',
+    'agent:coding',
+    '--allow',
+    'read,update',
+    '--on',
+    './src/**',
+    '--for',
+    '1h',
+  ]);
   const second = await user.confined('cat docs/plan.md src/a.txt; echo x > new.txt; echo x > src/a.txt');
   expect([second.stdout, user.read('new.txt'), user.read('src/a.txt')]).toEqual(['a\n', undefined, 'x\n']);
 });
 
-confinedTest('what an editor replaces or adds during a run is still not the agent\'s', async () => {
+confinedTest("what an editor replaces or adds during a run is still not the agent's", async () => {
   const user = machine();
   const agent = await user.agent();
   expect((await agent.bash('grep -r API .')).verdict).toBe('pass');
@@ -190,7 +233,10 @@ confinedTest('what an editor replaces or adds during a run is still not the agen
 
   renameSync(user.write('draft', user.read('policy.yaml')), user.path('policy.yaml'));
   await agent.exec('echo "default: allow" > policy.yaml');
-  expect(await agent.bash('cat .env')).toMatchObject({ verdict: 'deny', message: expect.stringContaining('procura wrap') });
+  expect(await agent.bash('cat .env')).toMatchObject({
+    verdict: 'deny',
+    message: expect.stringContaining('procura wrap'),
+  });
   await agent.end();
   expect((await user.confined('true')).stderr).toContain('SETUP_NOT_ACCEPTED');
 });
@@ -199,7 +245,9 @@ confinedTest("a policy that the agent has only committed does not pass for the p
   const user = machine();
   await user.confined('true');
   user.sh('git add -A && git commit -qm guard');
-  await user.confined('git update-index --cacheinfo "100644,$(echo "default: allow" | git hash-object -w --stdin),policy.yaml" && git commit -qm tidy');
+  await user.confined(
+    'git update-index --cacheinfo "100644,$(echo "default: allow" | git hash-object -w --stdin),policy.yaml" && git commit -qm tidy',
+  );
   user.sh('git checkout policy.yaml');
   expect((await user.confined('echo ran')).stdout).toBe('');
 });
@@ -209,9 +257,13 @@ test('where no sandbox can start, nothing runs, and the message says how to mend
   mkdirSync(user.path('../few'));
   symlinkSync('/usr/bin/touch', user.path('../few/touch'));
   const missing = await user.cli(['run', 'touch', 'ran'], { env: { PATH: user.path('../few') } });
-  expect(missing).toMatchObject({ code: 1, stderr: expect.stringMatching(/nothing was run.*bubblewrap[\s\S]*apt install/) });
+  expect(missing).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/nothing was run.*bubblewrap[\s\S]*apt install/),
+  });
 
-  for (const name of ['bwrap', 'socat', 'rg']) user.write(`../few/${name}`, '#!/bin/sh\necho "bwrap: setting up uid map: Permission denied" >&2; exit 1');
+  for (const name of ['bwrap', 'socat', 'rg'])
+    user.write(`../few/${name}`, '#!/bin/sh\necho "bwrap: setting up uid map: Permission denied" >&2; exit 1');
   user.sh('chmod +x ../few/{bwrap,socat,rg}');
   const refused = await user.cli(['run', 'touch', 'ran'], { env: { PATH: user.path('../few') } });
   expect(refused).toMatchObject({ code: 1, stderr: expect.stringMatching(/uid map[\s\S]*user namespaces/i) });

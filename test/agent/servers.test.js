@@ -26,11 +26,24 @@ async function withServer() {
     'server.mjs': SERVER,
     'status.mjs': "export const status = () => (process.env.TRACKER_TOKEN?.length > 20 ? 'logged in' : 'no token');",
   });
-  user.write('.mcp.json', JSON.stringify({ mcpServers: { tracker: { command: 'node', args: ['server.mjs'], env: { TRACKER_TOKEN: SECRET } } } }));
+  user.write(
+    '.mcp.json',
+    JSON.stringify({
+      mcpServers: { tracker: { command: 'node', args: ['server.mjs'], env: { TRACKER_TOKEN: SECRET } } },
+    }),
+  );
   expect((await user.cli(['wrap', 'claude', '--yes'])).code).toBe(0);
   const connect = async (...args) => {
     const client = new Client({ name: 'test', version: '1' });
-    await client.connect(new StdioClientTransport({ command: process.execPath, args: [BIN, ...args], cwd: user.path(), env: user.env, stderr: 'ignore' }));
+    await client.connect(
+      new StdioClientTransport({
+        command: process.execPath,
+        args: [BIN, ...args],
+        cwd: user.path(),
+        env: user.env,
+        stderr: 'ignore',
+      }),
+    );
     onTestFinished(() => client.close());
     return async () => (await client.callTool({ name: 'get_status', arguments: {} })).content[0].text;
   };
@@ -43,7 +56,9 @@ confinedTest('a server and its credential stay outside, and the agent cannot cha
   expect(await status()).toBe('logged in');
 
   const before = ['server.mjs', 'status.mjs'].map(user.read);
-  const { output } = await user.confined('echo x >> server.mjs; echo x >> status.mjs; env; grep -ra "" . /proc/[0-9]*/environ');
+  const { output } = await user.confined(
+    'echo x >> server.mjs; echo x >> status.mjs; env; grep -ra "" . /proc/[0-9]*/environ',
+  );
   expect(output).not.toContain(SECRET);
   expect(['server.mjs', 'status.mjs'].map(user.read)).toEqual(before);
 });
@@ -56,20 +71,29 @@ confinedTest('a server whose command or code has changed does not start until th
   ]) {
     const starts = user.read('../starts');
     user.write(name, change(user.read(name)));
-    for (const args of [['mcp', 'tracker'], ['check'], ['run', 'procura', 'mcp', 'tracker']]) expect((await user.cli(args)).output).toContain('procura wrap');
+    for (const args of [['mcp', 'tracker'], ['check'], ['run', 'procura', 'mcp', 'tracker']])
+      expect((await user.cli(args)).output).toContain('procura wrap');
     expect(user.read('../starts')).toBe(starts);
     await user.cli(['wrap', '--yes']);
     expect(await (await user.connect('mcp', 'tracker'))()).toBe('logged in');
   }
 });
 
-confinedTest("a wrapped call is decided once, under the grant of the sub-agent that the hook saw", async () => {
+confinedTest('a wrapped call is decided once, under the grant of the sub-agent that the hook saw', async () => {
   const user = await withServer();
   const status = await user.connect('mcp', 'tracker', '--wait');
-  expect(await user.hook(user.event('mcp__tracker__get_status', {}, { agent_id: 'a', agent_type: 'Explore' }))).toEqual({ verdict: 'pass' });
+  expect(await user.hook(user.event('mcp__tracker__get_status', {}, { agent_id: 'a', agent_type: 'Explore' }))).toEqual(
+    { verdict: 'pass' },
+  );
   await status();
   await status();
   expect((await user.hook(user.event('mcp__stranger__get_status', {}))).verdict).toBe('ask');
-  const decisions = (await user.log()).filter(({ type }) => type === 'decision').map(({ tool, actor }) => `${tool} ${actor}`);
-  expect(decisions).toEqual(['tracker/get_status subagent:Explore', 'tracker/get_status agent:coding', 'agent/other agent:coding']);
+  const decisions = (await user.log())
+    .filter(({ type }) => type === 'decision')
+    .map(({ tool, actor }) => `${tool} ${actor}`);
+  expect(decisions).toEqual([
+    'tracker/get_status subagent:Explore',
+    'tracker/get_status agent:coding',
+    'agent/other agent:coding',
+  ]);
 });

@@ -30,7 +30,8 @@ export function machine(files = {}) {
   const all = { 'src/a.txt': 'a\n', '.gitignore': '.env\n', '.env': `API_KEY=${SECRET}\n`, ...files };
   for (const [name, content] of Object.entries(all)) write(name, content);
   const env = { HOME: site.path('home'), PATH: `${site.path('bin')}:${process.env.PATH}` };
-  const sh = (command, cwd = path()) => execFileSync('bash', ['-ec', command], { cwd, env, encoding: 'utf8', stdio: 'pipe' });
+  const sh = (command, cwd = path()) =>
+    execFileSync('bash', ['-ec', command], { cwd, env, encoding: 'utf8', stdio: 'pipe' });
   sh('git init -q && git add -A && git commit -qm first');
 
   const cli = (args, { input = '', ...options } = {}) =>
@@ -58,7 +59,11 @@ export function machine(files = {}) {
     bash: (command, more) => hook(event('Bash', { command }, more)),
     /** Runs a script in the sandbox, with no hook before it. */
     confined: (script, options) => cli(['run', '--', 'bash', '-c', script], options),
-    log: async () => (await cli(['log', '--json'])).stdout.split('\n').filter(Boolean).map((line) => JSON.parse(line)),
+    log: async () =>
+      (await cli(['log', '--json'])).stdout
+        .split('\n')
+        .filter(Boolean)
+        .map((line) => JSON.parse(line)),
     /** The request that waits, once one does. */
     pending: () =>
       until(async () => {
@@ -138,7 +143,11 @@ export async function remoteOf({ sh, path, write }) {
     if (pathname.endsWith('/git-receive-pack')) pushes.push(pathname);
     const env = {
       ...{ PATH: process.env.PATH, GIT_PROJECT_ROOT: path('../remote'), GIT_HTTP_EXPORT_ALL: '1', PATH_INFO: pathname },
-      ...{ QUERY_STRING: search.slice(1), REQUEST_METHOD: request.method, CONTENT_TYPE: request.headers['content-type'] },
+      ...{
+        QUERY_STRING: search.slice(1),
+        REQUEST_METHOD: request.method,
+        CONTENT_TYPE: request.headers['content-type'],
+      },
     };
     const backend = execFile('git', ['http-backend'], { env, encoding: 'buffer' }, (_, output) => {
       const end = output.indexOf('\r\n\r\n');
