@@ -5,7 +5,8 @@ import { dirname, join, resolve } from 'node:path';
 import { CLIENT_NAMES, type ClientName } from '../../../gateways/agent/client.ts';
 import { isWithin, realPath } from '../../../resolve/paths.ts';
 import { refusal } from '../../../util/errors.ts';
-import { findProgram, git, systemPath } from '../../../util/git.ts';
+import { git } from '../../../util/git.ts';
+import { findProgram, systemPath } from '../../../util/programs.ts';
 import { CONFIG_FILE, findConfig } from '../../../util/project.ts';
 import { DIALECTS } from './dialects.ts';
 

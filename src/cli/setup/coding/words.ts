@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import type { Statement } from '../../../core/grants/statement.ts';
 import type { Way } from '../../../deployment/variables.ts';
-import { findProgram } from '../../../util/git.ts';
+import { findProgram } from '../../../util/programs.ts';
 import { visible } from '../../../util/text.ts';
 import { typed } from '../../init.ts';
 import { HOOKS } from '../hooks/index.ts';
