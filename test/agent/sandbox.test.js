@@ -151,12 +151,12 @@ confinedTest(
     await user.cli(['approvals', 'reject', (await user.pending()).approvalId]);
     expect((await refused).code).not.toBe(0);
 
-    // A name that is not loopback's own goes through the proxy, which Node's fetch would not find by itself.
+    // Any other name goes through the proxy, which Node's fetch would not find by itself.
     const fetched = agent.exec(
-      `node -e 'fetch("http://app.localhost:${service.port}/").then((reply) => reply.text()).then(console.log)'`,
+      `node -e 'fetch("http://packages.example/").then((reply) => reply.text()).then(console.log)'`,
     );
     const { approvalId, items } = await user.pending();
-    expect(items[0].resources).toEqual([`tcp://app.localhost:${service.port}`]);
+    expect(items[0].resources).toEqual(['http://packages.example']);
     expect(service.requests).toEqual([]);
     await user.cli(['approvals', 'reject', approvalId]);
     expect((await fetched).code).not.toBe(0);

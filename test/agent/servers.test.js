@@ -32,7 +32,8 @@ async function withServer() {
       mcpServers: { tracker: { command: 'node', args: ['server.mjs'], env: { TRACKER_TOKEN: SECRET } } },
     }),
   );
-  expect((await user.cli(['wrap', 'claude', '--yes'])).code).toBe(0);
+  const { code, output } = await user.cli(['wrap', 'claude', '--yes']);
+  expect(code, output).toBe(0);
   const connect = async (...args) => {
     const client = new Client({ name: 'test', version: '1' });
     await client.connect(

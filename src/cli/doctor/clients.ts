@@ -6,7 +6,7 @@ import type { Client, ClientName, Surroundings } from '../../gateways/agent/clie
 import { CLIENTS } from '../../gateways/agent/clients/index.ts';
 import { programAt } from '../../gateways/agent/sandbox/requirements.ts';
 import { ProcuraError } from '../../util/errors.ts';
-import { findProgram } from '../../util/git.ts';
+import { findProgram } from '../../util/programs.ts';
 import { isGuarded } from '../setup/client-file.ts';
 import { originalOf } from '../setup/coding/client-files.ts';
 import { DIALECTS } from '../setup/coding/dialects.ts';

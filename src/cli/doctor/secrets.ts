@@ -6,7 +6,7 @@ import { AGENT_SERVICE } from '../../deployment/config/coding-agent.ts';
 import { findTool } from '../../deployment/config/config.ts';
 import { loadPolicy } from '../../deployment/policy.ts';
 import { worksiteOf } from '../../deployment/worksite.ts';
-import { holdsCredential } from '../../gateways/agent/sandbox/mounts.ts';
+import { holdsCredential } from '../../gateways/agent/sandbox/profile.ts';
 import type { termsOf } from '../../gateways/agent/sandbox/run.ts';
 import { isFolder, isWithin, realPath } from '../../resolve/paths.ts';
 import { objectSource } from '../../util/document.ts';

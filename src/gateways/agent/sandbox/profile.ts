@@ -120,6 +120,10 @@ function grantedFolders({ leaf }: Chain, root: string): string[] {
   );
 }
 
+/** Of the secret files, only `.npmrc` often has none. */
+export const holdsCredential = (path: string): boolean =>
+  basename(path) !== '.npmrc' || /_auth|_password|:\/\/[^/\s]*@/.test(readUntrusted(path) ?? '_auth');
+
 /** The files below a folder that the agent may not read unasked, and those that it may not change unasked. */
 function survey({ config, policy, chain }: Terms, top: string): { secrets: string[]; guarded: string[] } {
   const actors = actorsOf(chain);
@@ -142,8 +146,7 @@ function survey({ config, policy, chain }: Terms, top: string): { secrets: strin
     if (isDirectory) return false;
     const file = { ...resourceAt(segments), aliases: aliasesByContent(path) };
     if (isStopped('shell', 'read', file) || isStopped('read', 'read', file)) {
-      if (basename(path) !== '.npmrc' || /_auth|_password|:\/\/[^/\s]*@/.test(readUntrusted(path) ?? '_auth'))
-        return true;
+      if (holdsCredential(path)) return true;
       // Installs need its settings, and it holds no credential.
       guarded.push(path);
     } else if (isStopped('edit', 'update', file)) guarded.push(path);
