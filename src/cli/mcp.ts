@@ -39,7 +39,7 @@ export function addMcp(program: Command): void {
       const code = await relay(await connected(run.port), opening, () => process.stdin);
       return void process.stdout.write('', () => process.exit(code ?? REFUSED));
     }
-    const config = await configOf(command);
+    const config = (await import('../deployment/config/config.ts')).inWorktree(await configOf(command), process.cwd());
     if (grant === undefined && !config.hasCodingAgent)
       return command.error("error: required option '--grant <id>' not specified");
     (await import('../deployment/acceptance.ts')).requireAccepted(config);

@@ -1,17 +1,20 @@
 /** `wrap CLIENT` and `unwrap CLIENT`: a set-up for coding agents, which can be committed. */
+import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Command } from 'commander';
 import { CLIENT_NAMES, type ClientName } from '../gateways/agent/client.ts';
 import { refusal } from '../util/errors.ts';
-import { visible, warn } from '../util/text.ts';
+import { visible } from '../util/text.ts';
 import { namedTenant, REFUSED, show } from './command.ts';
 import { agreedTo } from './confirm.ts';
 import { filesOf, toolsOf, typed, warnAbout } from './init.ts';
 import { restore } from './setup/coding/client-files.ts';
 import { clientsFound, projectFile } from './setup/coding/place.ts';
 import { Setup } from './setup/coding/setup.ts';
-import { Undoing } from './setup/coding/undo.ts';
-import { hooking, lapsed, leftOut, obstacles, review, starting } from './setup/coding/words.ts';
+import { pathsOf, Undoing } from './setup/coding/undo.ts';
+import { hooking, lackingVariables, lapsed, leftOut, obstacles, review, starting } from './setup/coding/words.ts';
+import { wrappedFiles } from './setup/originals.ts';
+import { planUnwrap } from './setup/unwrap.ts';
 
 const fileOf = (command: Command): string =>
   projectFile(command.optsWithGlobals().config ?? (process.env.PROCURA_CONFIG || undefined));
@@ -54,28 +57,37 @@ export async function wrapClient(client: ClientName | undefined, command: Comman
       changed: [...project.written.changed, ...changed],
     },
     text: () => [...declared.map(toolsOf), files, next].filter(Boolean).join('\n\n'),
-    warnings: [...leftOut(setup), ...lapsed(grant), ...obstacles(setup)],
+    warnings: [...leftOut(setup), ...lackingVariables(setup), ...lapsed(grant), ...obstacles(setup)],
     exitCode: servers.unguarded.length > 0 ? REFUSED : 0,
   });
 }
 
 export async function unwrapClient(client: ClientName | undefined, command: Command): Promise<void> {
-  const undoing = new Undoing(fileOf(command));
-  const edits = (client ? [client] : CLIENT_NAMES).flatMap((each) => undoing.editsOf(each));
-  const files = edits.map(({ path }) => join(undoing.site.root, path));
-  const lines = edits.map(
-    ({ to }, index) => `  ${typed(files[index] as string)}${to === undefined ? ' (removed)' : ''}`,
+  const file = fileOf(command);
+  const undoing = new Undoing(file);
+  const { root, state } = undoing.site;
+  const clients = client ? [client] : CLIENT_NAMES;
+  const edits = clients.flatMap((each) => undoing.editsOf(each));
+  const removed = edits.filter(({ to }) => to === undefined).map(({ path }) => join(root, path));
+  const ofClients = clients.flatMap(pathsOf).map((path) => join(root, path));
+  const asFiles = wrappedFiles({ state, folder: root }).filter(
+    (each) => existsSync(each) && (!client || ofClients.includes(each)),
   );
+  const files = [...new Set([...edits.map(({ path }) => join(root, path)), ...asFiles])];
+
+  const lines = files.map((each) => `  ${typed(each)}${removed.includes(each) ? ' (removed)' : ''}`);
   const preview = ["Procura's hooks and gateways will be taken out of:", ...lines, ''].join('\n');
-  if (edits.length > 0 && !(await agreedTo(command, preview))) return;
+  if (files.length > 0 && !(await agreedTo(command, preview))) return;
   restore(undoing.site, edits);
-  for (const { name, why } of undoing.lost) warn(`${visible(name)} is still wrapped: ${why}.`);
+  // An entry that was taken over from "wrap FILE" is now as that left it.
+  for (const each of asFiles.filter(existsSync)) planUnwrap(each, file).apply();
   await show(command, {
     json: { restored: files, lost: undoing.lost },
     text: () =>
-      edits.length > 0
+      files.length > 0
         ? 'Restored. Restart the client. The configuration, the policy and the log are kept.'
         : 'There is nothing that "procura wrap" wrote.',
+    warnings: undoing.lost.map(({ name, why }) => `${visible(name)} is still wrapped: ${why}.`),
     exitCode: undoing.lost.length > 0 ? REFUSED : 0,
   });
 }

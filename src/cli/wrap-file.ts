@@ -1,4 +1,5 @@
 /** `wrap FILE` and `unwrap FILE`: each server gets a grant of its own, and its entry names this machine's paths. */
+import { basename } from 'node:path';
 import type { Command } from 'commander';
 import { visible, warn } from '../util/text.ts';
 import { configFile, namedTenant, REFUSED, wantsJson } from './command.ts';
@@ -38,7 +39,16 @@ export async function wrapFile(file: string, command: Command): Promise<void> {
   if (changes.length === 0) return print(`${typed(file)} has no more servers that can be guarded.`);
   if (!isAgreed || wrapped.length === 0) return;
   const next = `Restart the client. "${commandFor(project)} approvals list" shows what waits, and "procura unwrap ${typed(file)}" undoes this.`;
-  const parts = [...wrapped.map(describe), [filesOf(project), `Changed ${typed(file)}`].join('\n').trim(), next];
+  const other =
+    basename(file) === '.mcp.json'
+      ? 'These entries hold for this folder alone. "procura wrap claude" writes ones that can be committed.'
+      : [];
+  const parts = [
+    ...wrapped.map(describe),
+    [filesOf(project), `Changed ${typed(file)}`].join('\n').trim(),
+    next,
+    other,
+  ].flat();
   await print(`\n${parts.join('\n\n')}`);
 }
 

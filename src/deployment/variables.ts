@@ -58,23 +58,28 @@ export function mapTexts<T extends Way>(way: T, map: (text: string) => string): 
 }
 
 /** Fills in `known` and the fallbacks. What the environment has is left for the moment at which the server starts. */
-export const filledIn = <T extends Way>(way: T, known: Strings, lacking: (name: string) => string): T =>
-  mapTexts(way, (text) =>
+export function filledIn<T extends Way>(way: T, known: Strings, lacking: (name: string) => string): T {
+  const fill = (text: string) =>
     text.replace(REFERENCE, (_, name: string, fallback: string | undefined) => {
       if (Object.hasOwn(known, name)) return known[name] as string;
       // A fallback that is itself a secret is stored under the name and its operator.
       const otherwise = fallback ?? known[`${name}:-`];
       const isSet = otherwise === undefined ? process.env[name] !== undefined : process.env[name];
       return isSet ? `\${${name}}` : (otherwise ?? lacking(name));
-    }),
-  );
+    });
+  // A variable or a header that is only `${NAME:-}` is left out when there is nothing to pass on.
+  const given = (members: Strings | undefined) =>
+    members &&
+    Object.fromEntries(Object.entries(members).filter(([, text]) => !/^\$\{\w+:-\}$/.test(text) || fill(text)));
+  return mapTexts({ ...way, env: given(way.env), headers: given(way.headers) }, fill);
+}
 
 /** A service as it is started. Throws if it needs a variable that is neither stored nor set. */
 export function supplied(service: Service, config: Config): Service {
   if (!config.hasCodingAgent) return service;
   const known = { ...storedSecrets(config, service.name), [ROOT_VARIABLE]: config.folder };
   return filledIn(service, known, (name) => {
-    const fix = `Set it in the environment, or add it to ${secretsFile(config, service.name)} as { "${name}": "…" }.`;
+    const fix = `Put it in ${secretsFile(config, service.name)} as { "${name}": "…" }, or set it in the environment.`;
     throw refusal('CONFIGURATION_INVALID', `the service ${service.name} needs the variable ${name}.\n${fix}`);
   });
 }

@@ -10,15 +10,7 @@ import { findProgram } from '../../util/programs.ts';
 import { isGuarded } from '../setup/client-file.ts';
 import { originalOf } from '../setup/coding/client-files.ts';
 import { DIALECTS } from '../setup/coding/dialects.ts';
-import {
-  disabledNames,
-  isOff,
-  type Listed,
-  listedElsewhere,
-  listedOf,
-  textAt,
-  wrappedService,
-} from '../setup/coding/entries.ts';
+import { isOff, type Listed, listedElsewhere, listedOf, textAt, wrappedService } from '../setup/coding/entries.ts';
 import { HOOKS } from '../setup/hooks/index.ts';
 import { type Check, failed, passed, unguarded } from './check.ts';
 
@@ -73,7 +65,7 @@ export function checkClient(client: ClientName, config: Config, where: Surroundi
 
 function unwrappedServers(client: ClientName, where: Surroundings): Check[] {
   const dialect = DIALECTS[client];
-  const disabled = disabledNames(dialect, where);
+  const disabled = dialect.disabled?.(where) ?? [];
   const isBare = (listed: Listed) =>
     !isOff(listed.stated) && !disabled.includes(listed.name) && !wrappedService(listed) && !isGuarded(listed);
   const found = (fix: string) => (listed: Listed) =>

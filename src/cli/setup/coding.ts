@@ -12,7 +12,7 @@ import { typed } from '../init.ts';
 import { projectFile } from './coding/place.ts';
 import type { Addition } from './coding/servers.ts';
 import { Setup } from './coding/setup.ts';
-import { lapsed, leftOut, review, starting } from './coding/words.ts';
+import { lackingVariables, lapsed, leftOut, review, starting } from './coding/words.ts';
 
 const say = (parts: readonly string[]) => process.stderr.write(`${visibleLines(parts.join('\n\n'))}\n\n`);
 
@@ -47,7 +47,7 @@ export async function setUpToRun(
     if (files.length > 0)
       warn(`set up ${files.map(typed).join(', ')}. "procura unwrap" takes it out of the client's files.`);
     for (const warning of outcome.declared.flatMap(({ warnings }) => warnings)) warn(`warning: ${visible(warning)}`);
-    for (const line of [...leftOut(setup), ...lapsed(outcome.grant)]) warn(line);
+    for (const line of [...leftOut(setup), ...lackingVariables(setup), ...lapsed(outcome.grant)]) warn(line);
     wrapped = outcome.wrapped;
   } else for (const line of lapsed(await setup.grant())) warn(line);
 
@@ -56,7 +56,9 @@ export async function setUpToRun(
     mkdirSync(dirname(mark), { recursive: true });
     writeFileSync(mark, '');
   }
-  const names = servers.additions.filter((each) => !additions.includes(each)).map(({ listed }) => visible(listed.name));
+  const names = servers.additions
+    .filter((each) => !additions.includes(each) && !each.grant)
+    .map(({ listed }) => visible(listed.name));
   if (names.length > 0)
     warn(
       `not wrapped, so started inside the sandbox, with each call asking: ${names.join(', ')}.\nWrap them with "procura wrap ${client}".`,

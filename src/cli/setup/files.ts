@@ -3,7 +3,7 @@ import { chmodSync, chownSync, mkdirSync, readFileSync, renameSync, rmSync, stat
 import { homedir } from 'node:os';
 import { dirname, join, relative, sep } from 'node:path';
 import { isWithin, realPath } from '../../resolve/paths.ts';
-import { messageOf, refusal } from '../../util/errors.ts';
+import { messageOf, ProcuraError, refusal } from '../../util/errors.ts';
 import { whyUnreadable } from '../../util/files.ts';
 import { DIST } from '../../util/package.ts';
 
@@ -11,6 +11,16 @@ import { DIST } from '../../util/package.ts';
 const MAX_FILE_BYTES = 64 * 1024 * 1024;
 
 export const invalid = (detail: string) => refusal('CONFIGURATION_INVALID', detail);
+
+/** Undefined if what it reads is broken. */
+export function unlessBroken<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (!(error instanceof ProcuraError)) throw error;
+    return undefined;
+  }
+}
 
 /** A file of the installed package, such as `cli/main.js`. */
 export const shipped = (name: string): string => join(DIST, name);

@@ -1,6 +1,9 @@
-import { resolve } from 'node:path';
+import { isAbsolute, resolve } from 'node:path';
+import { runsHere } from '../../analysis/check/paths.ts';
 import type { Config, Service } from '../../deployment/config/config.ts';
+import { isWithin } from '../../resolve/paths.ts';
 import { ENV_REFERENCE } from '../../util/env.ts';
+import { portable } from './files.ts';
 
 export type Strings = Readonly<Record<string, string>>;
 
@@ -35,6 +38,16 @@ export function withVariables<T extends Launch | Service>(service: T, variables:
     env: mapValues(env, fill),
     headers: mapValues(headers, fill),
   };
+}
+
+/** A command line that starts in `cwd`, with each path inside the project written from there. */
+export function portableWords(words: readonly string[], cwd: string, root: string): readonly string[] {
+  if (!runsHere(words) || !isWithin(root, cwd)) return words;
+  // After such an option and its value, a relative path would start somewhere else.
+  const moves = words.findIndex((word) => /^(--(directory|cwd|dir|prefix)|-C)(=|$)/.test(word));
+  const isOwn = (word: string, index: number) =>
+    isAbsolute(word) && isWithin(root, word) && (moves < 0 || index <= moves + (words[moves]?.includes('=') ? 0 : 1));
+  return words.map((word, index) => (isOwn(word, index) ? portable(word, root, cwd) : word));
 }
 
 /** A name for an environment variable, such as `BANK_TOKEN`. */

@@ -28,7 +28,7 @@ const document = z.object({ version: z.literal(1), file: z.string(), entries: z.
 
 export type Original = z.output<typeof original>;
 
-const folderOf = ({ state }: Config): string => join(state, 'wrapped');
+const folderOf = ({ state }: Pick<Config, 'state'>): string => join(state, 'wrapped');
 
 /** A file inside the project is known by its place there, so that the project can move. */
 const nameOf = ({ folder }: Config, file: string): string => portable(realPath(resolve(file)), realPath(folder));
@@ -61,13 +61,18 @@ export function remember(config: Config, file: string, added: readonly Original[
 
 export const forget = (config: Config, file: string): void => rmSync(recordOf(config, file), { force: true });
 
+const recordsIn = (folder: string): string[] =>
+  (existsSync(folder) ? readdirSync(folder) : []).flatMap((name) => (name.endsWith('.json') ? join(folder, name) : []));
+
+/** The clients' files that were wrapped with this state. */
+export const wrappedFiles = (config: Pick<Config, 'state' | 'folder'>): string[] =>
+  recordsIn(folderOf(config)).map((record) => resolve(config.folder, read(record).file));
+
 /** The entries that `wrap` pointed at a service, in the clients' files that can still be read. */
 export function wrappedEntries(config: Config, service: string): { file: string; entry: Entry }[] {
-  const folder = folderOf(config);
-  const names = existsSync(folder) ? readdirSync(folder).filter((each) => each.endsWith('.json')) : [];
-  return names.flatMap((name) => {
+  return recordsIn(folderOf(config)).flatMap((path) => {
     try {
-      const record = read(join(folder, name));
+      const record = read(path);
       if (!record.entries.some((each) => each.service === service)) return [];
       const file = resolve(config.folder, record.file);
       return entriesOf(file).flatMap((entry) => {

@@ -12,7 +12,7 @@ import { validatorOf } from '../../resolve/schema.ts';
 import type { JsonObject } from '../../util/json.ts';
 import { isName } from '../../util/text.ts';
 import { portableOrHome } from './files.ts';
-import { type Launch, withVariables } from './launch.ts';
+import { type Launch, portableWords, withVariables } from './launch.ts';
 import { type DraftedService, type DraftedTool, draftTool } from './tool.ts';
 import { quoted } from './yaml.ts';
 
@@ -73,12 +73,13 @@ export async function draftServer(name: string, launch: Launch, root: string): P
   // A request for roots can come after the list of tools, so its absence proves nothing.
   const usesRoots =
     mayUseRoots && (hasPaths || offered.askedForRoots || tools.some((tool) => /roots/i.test(tool.name)));
+  const [program, ...written] = portableWords([command ?? '', ...args], cwd, root);
   const { resources, prompts } = offered.capabilities;
   return {
     name,
     settings: {
-      command,
-      args: args.length > 0 ? args : undefined,
+      command: command && program,
+      args: args.length > 0 ? written : undefined,
       cwd: command === undefined || cwd === root ? undefined : portableOrHome(cwd, root),
       ...rest,
       roots: usesRoots ? 'grant' : undefined,

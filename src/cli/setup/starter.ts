@@ -11,8 +11,8 @@ const GRANT_TERM_MS = 90 * DAY_MS;
 
 const URLS = ['https://**', 'http://**', 'data://**'];
 
-/** What a shell command touches besides URLs and the project's files. */
-const COMMAND_RESOURCES = ['command://**', 'credential://**', 'file:///dev/*'];
+/** What a shell command touches besides web addresses and the project's files. */
+const COMMAND_RESOURCES = ['command://**', 'credential://**', 'ssh://**', 'git://**', 'file:///dev/*'];
 
 /** `rules` comes last, so that a line can be added to the end of the file. */
 export const STARTER_POLICY = [

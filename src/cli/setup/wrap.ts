@@ -1,6 +1,7 @@
 /** Puts the gateway before each server of a client's file. Planning starts and writes nothing. */
 import { existsSync } from 'node:fs';
-import { isAbsolute, join } from 'node:path';
+import { homedir } from 'node:os';
+import { basename, isAbsolute, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { Statement } from '../../core/grants/statement.ts';
 import { type Config, loadConfig, type Service } from '../../deployment/config/config.ts';
@@ -11,6 +12,8 @@ import { isFolder, realPath } from '../../resolve/paths.ts';
 import { ProcuraError } from '../../util/errors.ts';
 import { launchOf, obstacleTo, type Slot, unknownAmong } from './client-entry.ts';
 import { type Entry, entriesOf, type Gateway, gatewayOf, isGuarded, labelOf, rewrite } from './client-file.ts';
+import { disabledInClaude } from './coding/dialects.ts';
+import { isOff } from './coding/entries.ts';
 import { invalid, shipped } from './files.ts';
 import { put, sourceAt } from './jsonc.ts';
 import { type Launch, servicesFor } from './launch.ts';
@@ -77,7 +80,7 @@ export class Wrapping {
       const name = labelOf(entry);
       const obstacle = obstacleTo(entry);
       if (isGuarded(entry)) this.#repair(entry, config, taken);
-      else if (entry.value.disabled === true) this.skipped.push({ name, why: 'it is disabled' });
+      else if (isOff(entry.value) || this.#isTurnedOff(entry)) this.skipped.push({ name, why: 'it is disabled' });
       else if (entry.workspace && !isFolder(entry.workspace)) this.skipped.push({ name, why: 'its project is gone' });
       else if (obstacle) this.unguarded.push({ name, why: obstacle });
       else {
@@ -122,6 +125,13 @@ export class Wrapping {
     remember(this.#project.config as Config, this.#file, originals);
     rewrite(this.#file, [...done.keys(), ...this.repairs]);
     return wrapped;
+  }
+
+  /** Claude Code keeps the names of a project's disabled servers apart from their entries. */
+  #isTurnedOff({ name, path, workspace }: Entry): boolean {
+    if (workspace === undefined || (path[0] !== 'projects' && basename(this.#file) !== '.mcp.json')) return false;
+    const own = path[0] === 'projects' ? resolve(this.#file) : undefined;
+    return disabledInClaude({ root: workspace, home: homedir(), env: process.env }, own).includes(name);
   }
 
   /** A stored grant names its folders in full, so it does not follow a project that moves. */

@@ -70,9 +70,19 @@ export function append(file: string, text: string, path: readonly string[], line
 
 /** Adds a name to the list at `path`, in the style that the list has. The list need not exist, and may be one bare name. */
 export function addToList(file: string, text: string, path: readonly string[], name: string): string {
-  const node = parseDocument(text).getIn(path, true);
+  const document = parseDocument(text);
+  const node = document.getIn(path, true);
   const put = (from: number, to: number, added: string) => text.slice(0, from) + added + text.slice(to);
-  if (node === undefined) return append(file, text, path.slice(0, -1), entries({ [`${path.at(-1)}`]: [name] }));
+  if (node === undefined) {
+    const lines = entries({ [`${path.at(-1)}`]: [name] });
+    const parent = document.getIn(path.slice(0, -1), true);
+    const last = isMap(parent) && !parent.flow ? (parent.items.at(-1)?.key as Node | undefined)?.range?.[0] : undefined;
+    // The last key stays last, with its comments, so that a rule can still be added to the end of the file.
+    const head = text.slice(0, last ?? 0).split(/(?=\r?\n)(?<!\r)/);
+    const lead = head.length > 1 ? head.pop() : undefined;
+    const at = head.slice(0, head.findLastIndex((line) => !/^\s*#/.test(line)) + 1).join('').length;
+    return lead && at > 0 ? put(at, at, lead + lines.join('')) : append(file, text, path.slice(0, -1), lines);
+  }
   const word = /\.json$/i.test(file) ? stringify(name) : inline(name);
   if (isScalar(node) && node.range && node.value !== null)
     return put(node.range[0], node.range[1], `[${stringify(String(node.value))}, ${word}]`);

@@ -1,4 +1,4 @@
-import { dirname, join, resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import type { Declaration } from '../../core/request/declaration.ts';
 import { type Route, routesOverlap } from '../../core/request/route.ts';
 import { type Tool, toolOf, touchesSecret, usesOf } from '../../core/request/tool.ts';
@@ -7,7 +7,7 @@ import { conform, objectSource, type Path, type Source, textSource } from '../..
 import { expand } from '../../util/env.ts';
 import { refusal } from '../../util/errors.ts';
 import { readContent } from '../../util/files.ts';
-import { mainCheckoutOf, userFolder } from '../../util/project.ts';
+import { foldersUpFrom, mainCheckoutOf, userFolder } from '../../util/project.ts';
 import type { Config, Service } from './checked.ts';
 import { AGENT_SERVICE, agentService } from './coding-agent.ts';
 import { configDocument, type ServiceDocument } from './schema.ts';
@@ -45,6 +45,18 @@ export function loadShared(given: string | object): Config {
   const text = readContent(path);
   if (typeof text !== 'string') throw refusal('CONFIGURATION_INVALID', text.why);
   return { ...sharedFrom(textSource(text, path, 'CONFIGURATION_INVALID'), path), file: { path, text } };
+}
+
+/**
+ * An entry that names the main checkout's configuration is also started from its worktrees. There, the servers and the
+ * tools' relative paths start in the worktree, so that nothing is written to the wrong checkout.
+ */
+export function inWorktree(config: Config, start: string): Config {
+  const folder = [...foldersUpFrom(start)].find((each) => mainCheckoutOf(each) === config.folder);
+  if (!folder || !config.file || config.tenant !== config.ownTenant) return config;
+  const { path, text } = config.file;
+  const there = sharedFrom(textSource(text, path, 'CONFIGURATION_INVALID'), join(folder, basename(path)));
+  return { ...config, folder, services: there.services, ownFiles: [...config.ownFiles, ...there.ownFiles] };
 }
 
 export function sharedFrom(source: Source, file: string | undefined): Config {

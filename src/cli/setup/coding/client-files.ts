@@ -3,11 +3,12 @@ import { hash } from 'node:crypto';
 import { existsSync, readdirSync, rmdirSync, rmSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import * as z from 'zod';
+import { storedSecrets } from '../../../deployment/variables.ts';
 import { isWithin, realPath } from '../../../resolve/paths.ts';
 import { conform } from '../../../util/document.ts';
 import { fileSource } from '../../../util/files.ts';
 import { foldersUpFrom, mainCheckoutOf } from '../../../util/project.ts';
-import { invalid, writeWhole } from '../files.ts';
+import { invalid, unlessBroken, writeWhole } from '../files.ts';
 import { textAt } from './entries.ts';
 
 const MAX_RECORD_BYTES = 256 * 1024 * 1024;
@@ -18,6 +19,8 @@ const record = z.object({
   after: z.string(),
   /** The folders that were made for it. */
   folders: z.array(z.string()),
+  /** The stored secrets of its services at that time. */
+  secrets: z.record(z.string(), z.record(z.string(), z.string())),
 });
 
 export type Original = z.output<typeof record>;
@@ -40,7 +43,19 @@ const recordOf = ({ state }: Site, path: string): string => join(state, 'clients
 export function originalOf(site: Site, path: string): Original | undefined {
   const file = recordOf(site, path);
   if (!existsSync(file)) return undefined;
-  return conform(fileSource(file, 'CONFIGURATION_INVALID', MAX_RECORD_BYTES), record, 'CONFIGURATION_INVALID');
+  const original = conform(
+    fileSource(file, 'CONFIGURATION_INVALID', MAX_RECORD_BYTES),
+    record,
+    'CONFIGURATION_INVALID',
+  );
+  // A secret that was replaced since goes back as it is now.
+  const replaced = Object.entries(original.secrets).flatMap(([service, secrets]) => {
+    const now = unlessBroken(() => storedSecrets(site, service)) ?? {};
+    return Object.entries(secrets).map(([name, was]) => [was, now[name] ?? was].map((each) => JSON.stringify(each)));
+  });
+  const renewed = (text: string) =>
+    replaced.reduce((whole, [was = '', now = '']) => whole.replaceAll(was, () => now), text);
+  return { ...original, before: original.before && renewed(original.before) };
 }
 
 /** A clone can bring a link to any file of the user's. */
@@ -57,7 +72,12 @@ function requireUnchanged({ root }: Site, { path, from }: Edit): void {
 }
 
 /** `before` is the file without anything that Procura has put there, now or earlier. */
-export function change(site: Site, edit: Edit & { to: string }, before: string | undefined): void {
+export function change(
+  site: Site,
+  edit: Edit & { to: string },
+  before: string | undefined,
+  services: readonly string[],
+): void {
   requireUnchanged(site, edit);
   const file = join(site.root, edit.path);
   const missing = [...foldersUpFrom(dirname(file))].filter((folder) => !existsSync(folder));
@@ -65,7 +85,8 @@ export function change(site: Site, edit: Edit & { to: string }, before: string |
     ...missing.map((each) => relative(site.root, each)),
     ...(originalOf(site, edit.path)?.folders ?? []),
   ];
-  writeWhole(recordOf(site, edit.path), JSON.stringify({ before, after: edit.to, folders }), 0o600);
+  const secrets = Object.fromEntries(services.map((service) => [service, storedSecrets(site, service)]));
+  writeWhole(recordOf(site, edit.path), JSON.stringify({ before, after: edit.to, folders, secrets }), 0o600);
   writeWhole(file, edit.to);
 }
 

@@ -2,13 +2,24 @@
 import { join } from 'node:path';
 import { REFERENCE, type Way } from '../../../deployment/variables.ts';
 import type { ClientName, Surroundings } from '../../../gateways/agent/client.ts';
+import { claudeFolder, claudeStateFile } from '../../../gateways/agent/clients/claude-needs.ts';
+import { codexFolder } from '../../../gateways/agent/clients/codex-needs.ts';
+import { geminiFolder } from '../../../gateways/agent/clients/gemini-needs.ts';
+import { opencodeFolder } from '../../../gateways/agent/clients/opencode-needs.ts';
+import { settingsIn } from '../../../gateways/agent/clients/settings.ts';
 import { isList, isObject, type Json, type JsonObject, listOr, objectOr } from '../../../util/json.ts';
 import type { Strings } from '../launch.ts';
 import { type Changes, type Format, JSONC } from './format.ts';
 import { TOML } from './toml.ts';
 
-/** Reads one of the client's files. One that is missing or broken says nothing. */
-export type Reader = (file: string) => JsonObject;
+/** A file of the user's own that is broken says nothing, as it does to its client. */
+function read(file: string): JsonObject {
+  try {
+    return settingsIn(file);
+  } catch {
+    return {};
+  }
+}
 
 export interface Dialect {
   readonly format: Format;
@@ -28,11 +39,11 @@ export interface Dialect {
   obstacle?(entry: JsonObject): string | undefined;
   write(server: Way, was: JsonObject): Changes;
   /** The names of the project's servers that are turned off elsewhere than in their entries. */
-  disabled?(where: Surroundings, read: Reader): Json[];
+  disabled?(where: Surroundings): Json[];
   /** The lists of servers that are the user's own, by their files. */
-  elsewhere(where: Surroundings, read: Reader): [file: string, list: Json | undefined][];
-  /** It starts a server without the user's variables, except for those that the entry names. */
-  readonly stripsEnvironment?: boolean;
+  elsewhere(where: Surroundings): [file: string, list: Json | undefined][];
+  /** For a client that keeps the user's variables from a server: those that the gateway's entry must name. */
+  forwarded?(fromEnvironment: readonly string[], stored: readonly string[]): readonly string[];
 }
 
 function mapStrings(value: Json | undefined, map: (text: string) => string): Json | undefined {
@@ -48,10 +59,19 @@ const reworded = (entry: Changes, map: (text: string) => string): Changes =>
 const unlessEmpty = <T extends object>(value: T | undefined): T | undefined =>
   value && Object.keys(value).length > 0 ? value : undefined;
 
-const claudeState = ({ home, env }: Surroundings): string => join(env.CLAUDE_CONFIG_DIR || home, '.claude.json');
+const claudeProject = (where: Surroundings, file = claudeStateFile(where)): JsonObject =>
+  objectOr(objectOr(read(file).projects)[where.root]);
 
-const claudeProject = (where: Surroundings, read: Reader): JsonObject =>
-  objectOr(objectOr(read(claudeState(where)).projects)[where.root]);
+/** `local` is the file that has the entries, if they are a project's in the user's own state and not in .mcp.json. */
+export function disabledInClaude(where: Surroundings, local?: string): Json[] {
+  const project = claudeProject(where, local);
+  const files = [
+    join(claudeFolder(where), 'settings.json'),
+    ...['settings.json', 'settings.local.json'].map((name) => join(where.root, '.claude', name)),
+  ];
+  const ofFile = local ? [] : [project, ...files.map(read)].flatMap((each) => listOr(each.disabledMcpjsonServers));
+  return [...listOr(project.disabledMcpServers), ...ofFile];
+}
 
 const claude: Dialect = {
   format: JSONC,
@@ -62,22 +82,10 @@ const claude: Dialect = {
   timeout: { key: 'timeout', perSecond: 1000 },
   read: (entry) => entry,
   write: (server, was) => ({ type: server.url === undefined ? was.type && 'stdio' : 'http', ...server }),
-  disabled(where, read) {
-    const own = where.env.CLAUDE_CONFIG_DIR || join(where.home, '.claude');
-    const files = [
-      join(own, 'settings.json'),
-      ...['', '.local'].map((kind) => join(where.root, `.claude/settings${kind}.json`)),
-    ];
-    return [claudeProject(where, read), ...files.map(read)].flatMap(
-      ({ disabledMcpServers, disabledMcpjsonServers }) => [
-        ...listOr(disabledMcpServers),
-        ...listOr(disabledMcpjsonServers),
-      ],
-    );
-  },
-  elsewhere: (where, read) => [
-    [claudeState(where), read(claudeState(where)).mcpServers],
-    [claudeState(where), claudeProject(where, read).mcpServers],
+  disabled: (where) => disabledInClaude(where),
+  elsewhere: (where) => [
+    [claudeStateFile(where), read(claudeStateFile(where)).mcpServers],
+    [claudeStateFile(where), claudeProject(where).mcpServers],
   ],
 };
 
@@ -112,7 +120,8 @@ const codex: Dialect = {
     'env_http_headers',
   ],
   timeout: { key: 'tool_timeout_sec', perSecond: 1 },
-  stripsEnvironment: true,
+  // A colleague has no stored secret, and may set it instead.
+  forwarded: (fromEnvironment, stored) => [...fromEnvironment, ...stored],
   read({ command, args, env, env_vars, cwd, url, bearer_token_env_var: bearer, http_headers, env_http_headers }) {
     const passed = listOr(env_vars).map((each) => String(isObject(each) ? each.name : each));
     return {
@@ -144,13 +153,11 @@ const codex: Dialect = {
       env_http_headers: unlessEmpty(named),
     };
   },
-  elsewhere({ home, env }, read) {
-    const file = join(env.CODEX_HOME || join(home, '.codex'), 'config.toml');
+  elsewhere(where) {
+    const file = join(codexFolder(where), 'config.toml');
     return [[file, read(file).mcp_servers]];
   },
 };
-
-const geminiFolder = ({ home, env }: Surroundings): string => join(env.GEMINI_CLI_HOME || home, '.gemini');
 
 const gemini: Dialect = {
   format: JSONC,
@@ -159,7 +166,8 @@ const gemini: Dialect = {
   list: 'mcpServers',
   keys: ['type', 'command', 'args', 'env', 'cwd', 'url', 'httpUrl', 'headers'],
   timeout: { key: 'timeout', perSecond: 1000 },
-  stripsEnvironment: true,
+  // It gives a variable that is not set as empty, which would hide that a secret is missing.
+  forwarded: (fromEnvironment) => fromEnvironment,
   read: ({ httpUrl, ...entry }) => ({
     ...reworded({ ...entry, url: httpUrl ?? entry.url }, (text) => text.replace(/\$([A-Za-z_]\w*)/g, `\${$1}`)),
     auth: entry.authProviderType,
@@ -169,11 +177,11 @@ const gemini: Dialect = {
     ...rest,
     httpUrl: url,
   }),
-  disabled(where, read) {
+  disabled(where) {
     const files = [join(geminiFolder(where), 'settings.json'), join(where.root, '.gemini/settings.json')];
     return files.flatMap((file) => listOr(objectOr(read(file).mcp).excluded));
   },
-  elsewhere(where, read) {
+  elsewhere(where) {
     const file = join(geminiFolder(where), 'settings.json');
     return [[file, read(file).mcpServers]];
   },
@@ -199,8 +207,8 @@ const opencode: Dialect = {
     const way = command === undefined ? { type: 'remote' } : { type: 'local', command: [command, ...args] };
     return reworded({ ...way, environment: env, ...rest }, (text) => text.replace(REFERENCE, '{env:$1}'));
   },
-  elsewhere: ({ home, env }, read) =>
-    OPENCODE_FILES.map((name) => join(env.XDG_CONFIG_HOME || join(home, '.config'), 'opencode', name)).map((file) => [
+  elsewhere: (where) =>
+    OPENCODE_FILES.map((name) => join(opencodeFolder(where, 'XDG_CONFIG_HOME'), name)).map((file) => [
       file,
       read(file).mcp,
     ]),

@@ -4,13 +4,13 @@ import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { Way } from '../../../deployment/variables.ts';
 import type { Surroundings } from '../../../gateways/agent/client.ts';
-import { ProcuraError } from '../../../util/errors.ts';
-import { type JsonObject, listOr, objectOr } from '../../../util/json.ts';
+import { type Json, type JsonObject, listOr, objectOr } from '../../../util/json.ts';
 import { obstacleTo, stringsOf } from '../client-entry.ts';
 import { MAX_SERVERS } from '../client-file.ts';
-import { invalid, readExact } from '../files.ts';
-import type { Dialect, Reader } from './dialects.ts';
+import { invalid, readExact, unlessBroken } from '../files.ts';
+import type { Dialect } from './dialects.ts';
 import type { Changes } from './format.ts';
+import type { Shareable } from './shareable.ts';
 
 /** The gateway waits 50 s for an approval, and the call needs time after that. */
 const SHORTEST_TIMEOUT_S = 60;
@@ -28,42 +28,26 @@ export interface Listed {
 
 export const textAt = (file: string): string | undefined => (existsSync(file) ? readExact(file) : undefined);
 
-export function listedIn(dialect: Dialect, path: string, text: string): Listed[] {
-  const entries = Object.entries(objectOr(dialect.format.parse(path, text)[dialect.list]));
-  if (entries.length > MAX_SERVERS) throw invalid(`${path} has more than ${MAX_SERVERS} servers`);
-  return entries.map(([name, given]) => {
+const entriesIn = (dialect: Dialect, path: string, list: Json | undefined): Listed[] =>
+  Object.entries(objectOr(list)).map(([name, given]) => {
     const stated = objectOr(given);
     return { dialect, path, name, stated, value: dialect.read(stated) as JsonObject };
   });
+
+export function listedIn(dialect: Dialect, path: string, text: string): Listed[] {
+  const entries = entriesIn(dialect, path, dialect.format.parse(path, text)[dialect.list]);
+  if (entries.length > MAX_SERVERS) throw invalid(`${path} has more than ${MAX_SERVERS} servers`);
+  return entries;
 }
 
 export const listedOf = (dialect: Dialect, root: string): Listed[] =>
   dialect.paths.flatMap((path) => listedIn(dialect, path, textAt(join(root, path)) ?? ''));
 
-const readerOf =
-  ({ format }: Dialect): Reader =>
-  (file) => {
-    try {
-      return format.parse(file, textAt(file) ?? '');
-    } catch (error) {
-      if (!(error instanceof ProcuraError)) throw error;
-      return {};
-    }
-  };
-
 export const isOff = ({ enabled, disabled }: JsonObject): boolean => enabled === false || disabled === true;
-
-export const disabledNames = (dialect: Dialect, where: Surroundings): unknown[] =>
-  dialect.disabled?.(where, readerOf(dialect)) ?? [];
 
 /** The user's own servers, which no file of the project lists. */
 export const listedElsewhere = (dialect: Dialect, where: Surroundings): Listed[] =>
-  dialect.elsewhere(where, readerOf(dialect)).flatMap(([path, list]) =>
-    Object.entries(objectOr(list)).map(([name, given]) => {
-      const stated = objectOr(given);
-      return { dialect, path, name, stated, value: dialect.read(stated) as JsonObject };
-    }),
-  );
+  dialect.elsewhere(where).flatMap(([path, list]) => entriesIn(dialect, path, list));
 
 export const obstacleOf = (listed: Listed): string | undefined =>
   listed.dialect.obstacle?.(listed.stated) ?? obstacleTo(listed);
@@ -80,6 +64,9 @@ export function wrappedService({ value }: Listed): string | undefined {
   return isOwn ? service : undefined;
 }
 
+export const servicesIn = (dialect: Dialect, path: string, text: string): string[] =>
+  dialect.paths.includes(path) ? listedIn(dialect, path, text).flatMap((each) => wrappedService(each) ?? []) : [];
+
 /** What makes an entry say `wanted` of its server, and nothing else about the way to it. */
 export function changesTo({ dialect, stated }: Listed, wanted: Changes): Changes {
   const keys = [...new Set([...Object.keys(wanted), ...dialect.keys])];
@@ -87,16 +74,16 @@ export function changesTo({ dialect, stated }: Listed, wanted: Changes): Changes
   return Object.fromEntries(differing.map((key) => [key, wanted[key]]));
 }
 
-/** `passed` are the variables that the service takes from the user's environment. */
-export function gatewayChanges(listed: Listed, words: readonly string[], passed: readonly string[]): Changes {
+export function gatewayChanges(listed: Listed, service: string, { passed, secrets }: Shareable): Changes {
   const { dialect, stated } = listed;
-  const names = dialect.stripsEnvironment ? passed : [];
+  const stored = Object.keys(secrets).filter((name) => !name.endsWith(':-'));
+  const names = (dialect.forwarded?.(passed, stored) ?? []).filter((name) => name !== 'HOME');
   const env = names.length > 0 ? Object.fromEntries(names.map((name) => [name, `\${${name}}`])) : undefined;
   const { key, perSecond } = dialect.timeout;
   const shortest = SHORTEST_TIMEOUT_S * perSecond;
   const isShort = typeof stated[key] === 'number' && stated[key] < shortest;
   return changesTo(listed, {
-    ...dialect.write({ command: 'procura', args: ['mcp', ...words, '--wait'], env }, stated),
+    ...dialect.write({ command: 'procura', args: ['mcp', service, '--wait'], env }, stated),
     ...(isShort && { [key]: shortest }),
   });
 }
@@ -105,12 +92,5 @@ export const changed = (text: string, { dialect, path, name }: Listed, changes: 
   dialect.format.change(path, text, [dialect.list, name], changes);
 
 /** Whether two texts of a file say the same. */
-export function saySame({ format }: Dialect, path: string, texts: readonly [string, string]): boolean {
-  try {
-    const [one, other] = texts.map((text) => format.parse(path, text));
-    return isDeepStrictEqual(one, other);
-  } catch (error) {
-    if (!(error instanceof ProcuraError)) throw error;
-    return false;
-  }
-}
+export const saySame = ({ format }: Dialect, path: string, one: string, other: string): boolean =>
+  unlessBroken(() => isDeepStrictEqual(format.parse(path, one), format.parse(path, other))) ?? false;

@@ -1,26 +1,19 @@
 /** Sorts the servers of a project's clients into those that can be wrapped and those that cannot. */
+import { existsSync } from 'node:fs';
 import { AGENT_SERVICE } from '../../../deployment/config/coding-agent.ts';
 import type { Config } from '../../../deployment/config/config.ts';
 import { storedSecrets, type Way } from '../../../deployment/variables.ts';
 import { CLIENT_NAMES, type ClientName, type Surroundings } from '../../../gateways/agent/client.ts';
-import { ProcuraError } from '../../../util/errors.ts';
-import { digest } from '../../../util/json.ts';
-import { isGuarded } from '../client-file.ts';
+import { digest, listOr } from '../../../util/json.ts';
+import { stringsOf } from '../client-entry.ts';
+import { gatewayOf, isGuarded } from '../client-file.ts';
+import { unlessBroken } from '../files.ts';
 import type { Strings } from '../launch.ts';
 import type { Project } from '../project.ts';
 import type { Left } from '../wrap.ts';
 import { DIALECTS } from './dialects.ts';
-import {
-  disabledNames,
-  isOff,
-  type Listed,
-  listedElsewhere,
-  listedOf,
-  obstacleOf,
-  serverOf,
-  wrappedService,
-} from './entries.ts';
-import { type Shareable, shareable } from './shareable.ts';
+import { isOff, type Listed, listedElsewhere, listedOf, obstacleOf, serverOf, wrappedService } from './entries.ts';
+import { referencesIn, type Shareable, shareable } from './shareable.ts';
 
 export interface Addition {
   readonly listed: Listed;
@@ -28,6 +21,8 @@ export interface Addition {
   readonly shared: Shareable;
   /** The configuration starts this very server already, with the same secrets. */
   readonly isKnown: boolean;
+  /** For an entry that `wrap FILE` wrote: the grant that it gives up. */
+  readonly grant?: string;
 }
 
 export interface Servers {
@@ -43,22 +38,16 @@ const wayOf = ({ command, args = [], env = {}, cwd = '.', url, headers = {} }: W
   digest(command === undefined ? [url ?? null, headers] : [command, args, env, cwd]);
 
 /** The services that some client's entry leads to. A broken file is for its own client's set-up to report. */
-function servicesInUse(root: string): string[] {
-  return CLIENT_NAMES.flatMap((client) => {
-    try {
-      return listedOf(DIALECTS[client], root).flatMap((listed) => wrappedService(listed) ?? []);
-    } catch (error) {
-      if (!(error instanceof ProcuraError)) throw error;
-      return [];
-    }
-  });
-}
+const servicesInUse = (root: string): string[] =>
+  CLIENT_NAMES.flatMap((client) => unlessBroken(() => listedOf(DIALECTS[client], root)) ?? []).flatMap(
+    (listed) => wrappedService(listed) ?? [],
+  );
 
 export function planServers(project: Project, clients: readonly ClientName[], where: Surroundings): Servers {
   const servers: Servers = { additions: [], unguarded: [], elsewhere: [], skipped: [] };
   const { config, root } = project;
   for (const dialect of clients.map((client) => DIALECTS[client])) {
-    const disabled = disabledNames(dialect, where);
+    const disabled = dialect.disabled?.(where) ?? [];
     const isOn = ({ name, stated }: Listed) => !isOff(stated) && !disabled.includes(name);
     const all = listedOf(dialect, root);
     const used = all.flatMap((listed) => wrappedService(listed) ?? []);
@@ -66,10 +55,14 @@ export function planServers(project: Project, clients: readonly ClientName[], wh
       const { name } = listed;
       const service = wrappedService(listed);
       const obstacle = obstacleOf(listed);
+      const takenOver = takingOver(listed, project, config);
       if (service !== undefined && !config?.services.has(service))
         servers.skipped.push({ name, why: `it leads to the service ${service}, which ${project.file} lacks` });
       else if (service !== undefined) continue;
-      else if (isGuarded(listed))
+      else if (takenOver && isOn(listed)) {
+        used.push(takenOver.service);
+        servers.additions.push(takenOver);
+      } else if (isGuarded(listed))
         servers.skipped.push({ name, why: 'it is guarded already, under a grant of its own' });
       else if (!isOn(listed)) servers.skipped.push({ name, why: 'it is disabled' });
       else if (obstacle) servers.unguarded.push({ name, why: obstacle });
@@ -83,6 +76,22 @@ export function planServers(project: Project, clients: readonly ClientName[], wh
       servers.elsewhere.push({ name: listed.name, why: `it is your own, in ${listed.path}` });
   }
   return servers;
+}
+
+/** An entry that `wrap FILE` wrote for this project keeps its service, and its variables leave the client's file. */
+function takingOver(listed: Listed, { file }: Project, config: Config | undefined): Addition | undefined {
+  const gateway = gatewayOf(listed);
+  const isHere = gateway && (gateway.config === file || !existsSync(gateway.config));
+  const service = isHere ? config?.services.get(gateway.service) : undefined;
+  if (!gateway || !service || listOr(listed.value.args).length > gateway.configAt + 1) return undefined;
+  const { command, args, env, cwd, url, headers } = service;
+  const given = Object.entries(stringsOf(listed.value.env));
+  const secrets = Object.fromEntries(given.filter(([name, value]) => value !== `\${${name}}`));
+  const passed = referencesIn({ ...service, headers: { ...service.headers, ...secrets } }).filter(
+    (name) => !Object.hasOwn(secrets, name),
+  );
+  const shared = { server: { command, args, env, cwd, url, headers }, secrets, passed };
+  return { listed, service: service.name, shared, isKnown: false, grant: gateway.grant };
 }
 
 /** Two clients share the service of one server. Two entries of one client never do, as each may get other tools. */

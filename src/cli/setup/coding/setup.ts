@@ -5,16 +5,19 @@ import { dirname, join } from 'node:path';
 import type { Statement } from '../../../core/grants/statement.ts';
 import { accept, unaccepted } from '../../../deployment/acceptance.ts';
 import { type Config, loadConfig } from '../../../deployment/config/config.ts';
+import type { Tenant } from '../../../deployment/tenant.ts';
 import { secretsFile } from '../../../deployment/variables.ts';
 import type { ClientName, Surroundings } from '../../../gateways/agent/client.ts';
 import { ProcuraError } from '../../../util/errors.ts';
 import { git } from '../../../util/git.ts';
 import { mainCheckoutOf } from '../../../util/project.ts';
+import { withTenant } from '../../command.ts';
 import { invalid, writeWhole } from '../files.ts';
 import { HOOKS } from '../hooks/index.ts';
 import { type Declared, Project } from '../project.ts';
 import { change, refuseLinkOut } from './client-files.ts';
-import { changed, gatewayChanges, textAt } from './entries.ts';
+import { DIALECTS } from './dialects.ts';
+import { changed, gatewayChanges, servicesIn, textAt } from './entries.ts';
 import { type Addition, planServers, type Servers } from './servers.ts';
 import { launchOf } from './shareable.ts';
 import { pathsOf, Undoing } from './undo.ts';
@@ -79,21 +82,38 @@ export class Setup {
     if (textAt(join(state, '.gitignore')) !== '*\n') writeWhole(join(state, '.gitignore'), '*\n');
     const declared: Declared[] = [];
     const wrapped: Addition[] = [];
-    for (const addition of additions) if (await this.#prepare(addition, declared)) wrapped.push(addition);
+    // A store is opened only once its set-up is accepted, and each new service is accepted after that.
+    accept(project.config as Config);
+    for (const addition of additions)
+      if ((await this.#mayTakeOver(addition)) && (await this.#prepare(addition, declared))) wrapped.push(addition);
     accept(project.config as Config);
     const grant = await this.grant(options.newGrant);
     return { wrapped, declared, grant, paths: this.clients.flatMap((client) => this.#changeFiles(client, wrapped)) };
   }
 
   async grant(anew = false): Promise<Statement> {
-    const { openTenant } = await import('../../../deployment/tenant.ts');
     const { ensureCodingGrant } = await import('../../../engine/admin/coding-grants.ts');
-    const tenant = await openTenant(loadConfig(this.project.file), { isQuiet: true });
-    try {
-      return await ensureCodingGrant(tenant, anew);
-    } finally {
-      await tenant.store.close();
-    }
+    return this.#withTenant((tenant) => ensureCodingGrant(tenant, anew));
+  }
+
+  #withTenant<T>(work: (tenant: Tenant) => Promise<T>): Promise<T> {
+    return withTenant(loadConfig(this.project.file), work, { isQuiet: true });
+  }
+
+  /** The coding agent's grant must not take the place of one that was ended, or that somebody has given limits. */
+  async #mayTakeOver({ listed: { name }, grant: id }: Addition): Promise<boolean> {
+    if (id === undefined) return true;
+    const { Grants } = await import('../../../engine/admin/grants.ts');
+    const own = (await this.#withTenant((tenant) => new Grants(tenant).list())).find(
+      (each) => each.authority_id === id,
+    );
+    const status = own?.revocation?.status ?? 'active';
+    if (status === 'active' && !own?.limits) return true;
+    this.servers.skipped.push({
+      name,
+      why: `it has a grant of its own, ${id}, which ${status === 'active' ? 'has limits' : `is ${status}`}`,
+    });
+    return false;
   }
 
   /** Declares the server if it is new, and stores its secrets. */
@@ -128,13 +148,13 @@ export class Setup {
       const withGateways = wrapped
         .filter(({ listed }) => listed.path === path)
         .reduce(
-          (text, { listed, service, shared }) =>
-            changed(text ?? '', listed, gatewayChanges(listed, [service], shared.passed)),
+          (text, { listed, service, shared }) => changed(text ?? '', listed, gatewayChanges(listed, service, shared)),
           from,
         );
       const to = HOOKS[client].files.find((each) => each.path === path)?.install(withGateways) ?? withGateways;
       if (to === undefined || to === from) return false;
-      change(undoing.site, { path, from, to }, from && undoing.without(client, path, from));
+      const before = from && undoing.without(client, path, from);
+      change(undoing.site, { path, from, to }, before, servicesIn(DIALECTS[client], path, to));
       return true;
     });
   }

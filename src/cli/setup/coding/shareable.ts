@@ -1,17 +1,19 @@
 /** Turns a client's server into a service that can be committed: with no secret, and no path of this checkout. */
+import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { isAbsolute, relative, resolve, sep } from 'node:path';
+import { relative, sep } from 'node:path';
+import { stemOf } from '../../../analysis/check/paths.ts';
 import { filledIn, mapTexts, REFERENCE, ROOT_VARIABLE, type Way } from '../../../deployment/variables.ts';
-import { absolutePath, isWithin, realPath } from '../../../resolve/paths.ts';
-import { portable, portableOrHome } from '../files.ts';
-import { type Launch, looksSecret, mapValues, type Strings, variableName } from '../launch.ts';
+import { absolutePath, realPath } from '../../../resolve/paths.ts';
+import { isSecretName, maskedCommand } from '../../../util/secrets.ts';
+import { portableOrHome } from '../files.ts';
+import { type Launch, looksSecret, mapValues, portableWords, type Strings, variableName } from '../launch.ts';
 import { firstFree } from '../project.ts';
 
 const CLIENT_ROOT = /\$\{((CLAUDE|GEMINI)_PROJECT_DIR|PWD|workspaceFolder)(:-[^{}]*)?\}/g;
-const ROOT = `\${${ROOT_VARIABLE}}`;
-/** A number, a few short words, a media type or a path. Any other value may be a credential, whatever its name. */
-const PLAIN = /^(\d{1,5}|[a-z]{1,12}([ ,_/-][a-z]{1,12}){0,3}(-\d)?|(\.{0,2}|~)\/[\w./ -]*|https?:\/\/[\w.:/-]+)?$/i;
-const SECRET_NAME = /pass|pwd|pin|salt|(^|_)(pat|sk|pw|code)$/i;
+/** A variable with its name and fallback, or the text up to the next one. */
+const PART = new RegExp(`${REFERENCE.source}|(?:(?!${REFERENCE.source})[^])+`, 'g');
+const CREDENTIAL_WORD = /secret|pass(w|$|_)|cred|private|(^|_)(sk|pw|pin|code)$/i;
 
 export interface Shareable {
   /** As the configuration will say it. */
@@ -20,13 +22,6 @@ export interface Shareable {
   readonly secrets: Strings;
   /** The variables that it takes from the user's environment. */
   readonly passed: readonly string[];
-}
-
-/** Writes `name` for a folder, wherever a text has that as a path or as the start of one. */
-function naming(text: string, folder: string, name: string): string {
-  if (folder === sep) return text;
-  const escaped = [folder, realPath(folder)].map((each) => each.replace(/[^\w/]/g, '\\$&')).join('|');
-  return text.replace(new RegExp(`(?<=^|[=:,;"' ]|file://)(${escaped})(?=$|[/:,;"'])`, 'g'), () => name);
 }
 
 export function referencesIn(server: Way): string[] {
@@ -38,66 +33,103 @@ export function referencesIn(server: Way): string[] {
   return [...names];
 }
 
+/** A key in base64 can begin with a slash too. */
+const isPath = (text: string): boolean =>
+  /^(\.{1,2}|~)(\/|$)/.test(text) || (text.startsWith('/') && existsSync(text.split('/', 2).join('/')));
+
+const isRandom = (run: string): boolean => !/^([A-Z]?[a-z]{1,14}|[A-Z]{1,14}|\d{1,5}|.{1,4})$/.test(run);
+
+/** A variable's name need not say what it holds, so only words, numbers, paths and plain addresses stay. */
+function isSecretValue(key: string, text: string): boolean {
+  if (isPath(text) || /^(true|false|)$/i.test(text)) return false;
+  if (isSecretName(variableName(key)) || CREDENTIAL_WORD.test(key) || looksSecret(`${key}=${text}`)) return true;
+  return /[^\w ./:,=@*-]|secret|passw/i.test(text) || (text.match(/[a-z\d]+/gi) ?? []).some(isRandom);
+}
+
+const isSecretWord = (text: string, before: string | undefined): boolean =>
+  !isPath(text) && (looksSecret(text, before) || maskedCommand(text) !== text);
+
+/** Beside a variable, which is then the credential, such words as `Bearer` and `?key=` are none. */
+const isSecretBeside = (text: string): boolean =>
+  maskedCommand(text) !== text || /[?&]\w+=[^&]{8}|(?=\w{0,64}\d)\w{16}/.test(text);
+
+/** Writes a variable for a folder, wherever a text has that as a path or as the start of one. */
+function naming(text: string, folder: string, variable: string): string {
+  if (folder === sep) return text;
+  const escaped = [folder, realPath(folder)].map((each) => each.replace(/[^\w/]/g, '\\$&')).join('|');
+  return text.replace(new RegExp(`(?<=^|[=:,;"' ]|file://)(${escaped})(?=$|[/:,;"' ])`, 'g'), () => `\${${variable}}`);
+}
+
+/** A server gets only the variables that its service names, so those that its command line asks for are added. */
+function withAskedFor(server: Way): Way {
+  const { command = '', args = [], env } = server;
+  const program = stemOf(command);
+  const asked = args.flatMap((word, index) => {
+    const before = args[index - 1] ?? '';
+    if (/^(docker|podman|nerdctl)$/.test(program))
+      return /^(?:-e |--env[ =])([A-Za-z_]\w*)$/.exec(word.startsWith('-') ? word : `${before} ${word}`)?.[1] ?? [];
+    const isScript = /^(ba|z|da)?sh$/.test(program) && /^-\w*c$/.test(before);
+    return isScript ? (word.match(/(?<=\$)(?!(HOME|PATH|PWD|USER)\b)[A-Z][A-Z\d_]*/g) ?? []) : [];
+  });
+  return { ...server, env: { ...Object.fromEntries(asked.map((name) => [name, `\${${name}:-}`])), ...env } };
+}
+
 export function shareable(given: Way, name: string, root: string): Shareable {
-  const server = mapTexts(given, (text) => text.replace(CLIENT_ROOT, () => root));
-  const folder = server.cwd?.includes('${') ? undefined : absolutePath(server.cwd || '.', root);
-  const taken = referencesIn(server);
+  const stated = given.env ?? {};
+  // Some programs fill in their own arguments from the entry's env, as mcp-remote does.
+  const fromEntry = (whole: string, variable: string) =>
+    Object.hasOwn(stated, variable) && stated[variable]?.includes('${') ? (stated[variable] as string) : whole;
+  const args = given.args?.map((word) => word.replace(/\$\{(\w+)\}/g, fromEntry));
+  const server = mapTexts(withAskedFor({ ...given, args }), (text) => text.replace(CLIENT_ROOT, () => root));
+  const named = referencesIn(server);
+  const isOwn = (variable: string) => Object.hasOwn(stated, variable) && !stated[variable]?.includes('${');
+  const passed = named.filter((variable) => !isOwn(variable));
   const secrets: Record<string, string> = {};
-  const placed = (text: string) => naming(naming(text, root, ROOT), homedir(), `\${HOME}`);
 
-  /** Variables stay where they are, and each run of text between them that `isSecret` goes. */
-  const lifted = (text: string, isSecret: (part: string) => boolean, wanted: string): string => {
-    const lift = (part: string) => {
-      const variable = variableName(firstFree(wanted, (each) => taken.includes(variableName(each))));
-      taken.push(variable);
-      secrets[variable] = part;
-      return variable;
-    };
-    return text.replace(
-      /\$\{(\w+)(?::-([^{}]*))?\}|(?:(?!\$\{\w+(?::-[^{}]*)?\})[\s\S])+/g,
-      (part, variable, fallback) => {
-        if (variable === undefined) return isSecret(part) ? `\${${lift(part)}}` : placed(part);
-        if (!fallback || !isSecret(fallback)) return part;
-        secrets[`${variable}:-`] = fallback;
-        return part.replace(/:-.*/s, '}');
-      },
-    );
+  const lift = (text: string, wanted: string): string => {
+    const isTaken = (each: string) => passed.includes(variableName(each)) || Object.hasOwn(secrets, variableName(each));
+    const variable = variableName(firstFree(wanted, isTaken));
+    secrets[variable] = text;
+    return `\${${variable}}`;
   };
-  const hasVariable = (text: string) => text.search(REFERENCE) >= 0;
-  /** Beside a variable, which is then the credential, such words as `Bearer` and `?key=` are no secret. */
-  const holdsSecret = (part: string) => /:\/\/[^/@]*:[^/@]+@|[?&]\w+=[^&]{8}|(?=\w*\d)\w{16}/.test(part);
-  const isPath = (text: string) => /^(\.{0,2}|~)\//.test(text);
+  for (const variable of named.filter(isOwn)) secrets[variable] = stated[variable] as string;
 
-  const word = (text: string, before: string | undefined, ...place: (string | number)[]): string => {
-    const whole = text.replace(REFERENCE, '') === '' || !hasVariable(text);
-    const isSecret = (part: string) => (whole ? !isPath(part) && looksSecret(part, before) : holdsSecret(part));
-    const isOwnPath = folder && isWithin(root, folder) && isAbsolute(text) && isWithin(root, text) && whole;
-    if (isOwnPath) return portable(resolve(text), root, folder);
-    return lifted(text, isSecret, variableName(name, ...place));
-  };
-  const values = (members: Strings | undefined, variableFor: (key: string) => string): Strings | undefined => {
-    if (!members || Object.keys(members).length === 0) return undefined;
-    return mapValues(members, (text, key) => {
-      const whole = text.replace(REFERENCE, '') === '' || !hasVariable(text);
-      const isPlain = (part: string) =>
-        isPath(part)
-          ? PLAIN.test(part) || isWithin(root, part)
-          : PLAIN.test(part) && !SECRET_NAME.test(key) && !looksSecret(`${key}=${part}`);
-      return lifted(text, (part) => (whole ? !isPlain(part) : holdsSecret(part)), variableFor(key));
+  /** Variables stay where they are, and each secret between them goes. */
+  const cleared = (text: string, isSecret: (whole: string) => boolean, wanted: string): string =>
+    text.replace(PART, (part, variable: string | undefined, fallback: string | undefined) => {
+      if (variable === undefined) {
+        if (part === text ? isSecret(part) : isSecretBeside(part)) return lift(part, wanted);
+        return naming(naming(part, root, ROOT_VARIABLE), homedir(), 'HOME');
+      }
+      if (!fallback || !isSecretValue(variable, fallback)) return part;
+      secrets[`${variable}:-`] = fallback;
+      return `\${${variable}}`;
     });
-  };
+  const word = (text: string, before: string | undefined, ...place: (string | number)[]) =>
+    cleared(text, (whole) => isSecretWord(whole, before), variableName(name, ...place));
+  const values = (members: Strings = {}, ...prefix: string[]): Strings | undefined =>
+    Object.keys(members).length === 0
+      ? undefined
+      : mapValues(members, (text, key) =>
+          prefix.length === 0 && named.includes(key) && isOwn(key)
+            ? `\${${key}}`
+            : cleared(text, (whole) => isSecretValue(key, whole), variableName(...prefix, key)),
+        );
 
-  const args = server.args?.map((each, index, all) => word(each, all[index - 1], 'args', index));
-  const shared: Way = {
-    command: server.command && word(server.command, undefined, 'command'),
-    args: args?.length ? args : undefined,
+  if (server.command === undefined) {
+    const remote = { url: word(server.url ?? '', undefined, 'url'), headers: values(server.headers, name) };
+    return { server: remote, secrets, passed };
+  }
+  const folder = server.cwd?.includes('${') ? undefined : absolutePath(server.cwd || '.', root);
+  const line = [server.command, ...(server.args ?? [])];
+  const [command = '', ...words] = folder ? portableWords(line, folder, root) : line;
+  const local = {
+    command: word(command, undefined, 'command'),
+    args: words.length > 0 ? words.map((each, index) => word(each, words[index - 1], 'args', index)) : undefined,
     cwd: folder === undefined ? server.cwd : relative(root, folder) ? portableOrHome(folder, root) : undefined,
-    env: values(server.env, (key) => variableName(key)),
-    url: server.url && word(server.url, undefined, 'url'),
-    headers: values(server.headers, (key) => variableName(name, key)),
+    env: values(server.env),
   };
-  const passed = referencesIn(server).filter((each) => each !== 'HOME');
-  return { server: shared, secrets, passed };
+  return { server: local, secrets, passed };
 }
 
 /** How to start it once, to read its tools. Most servers list them whatever their key is. */
@@ -107,8 +139,9 @@ export function launchOf({ server, secrets }: Shareable, root: string): { launch
     lacking.add(name);
     return 'unset';
   });
-  const home = (text: string) => text.replace(REFERENCE, (whole, name) => process.env[name] ?? whole);
-  const { cwd, ...way } = mapTexts(filled, home);
+  const { cwd, ...way } = mapTexts(filled, (text) =>
+    text.replace(REFERENCE, (whole, name) => process.env[name] ?? whole),
+  );
   const stated = Object.fromEntries(Object.entries(way).filter(([, value]) => value !== undefined));
   return { launch: { ...stated, cwd: absolutePath(cwd ?? '.', root), variables: {} }, lacking: [...lacking] };
 }

@@ -1,6 +1,7 @@
 /** Changes TOML in place, whether a server is written as a table, with dotted keys or inline. */
 import { type AST, getStaticTOMLValue, ParseError, parseTOML } from 'toml-eslint-parser';
-import { isList, isObject, type Json, type JsonObject } from '../../../util/json.ts';
+import { tomlValue } from '../../../gateways/agent/clients/settings.ts';
+import type { Json, JsonObject } from '../../../util/json.ts';
 import { invalid } from '../files.ts';
 import { splice } from '../jsonc.ts';
 import type { Format } from './format.ts';
@@ -37,16 +38,7 @@ const placesOf = (file: string, text: string): Placed[] => placedIn(treeOf(file,
 
 const isUnder = (path: Path, prefix: Path): boolean => prefix.every((key, index) => path[index] === key);
 
-const textOf = (text: string): string => JSON.stringify(text).replaceAll('\x7f', '\\u007f');
-
-const keyOf = (key: string | number): string => (/^[\w-]+$/.test(String(key)) ? String(key) : textOf(String(key)));
-
-function tomlOf(value: Json): string {
-  if (isList(value)) return `[${value.map(tomlOf).join(', ')}]`;
-  if (!isObject(value)) return typeof value === 'string' ? textOf(value) : String(value);
-  const pairs = Object.entries(value).map(([key, each]) => `${keyOf(key)} = ${tomlOf(each)}`);
-  return `{ ${pairs.join(', ')} }`;
-}
+const keyOf = (key: string | number): string => (/^[\w-]+$/.test(String(key)) ? String(key) : tomlValue(String(key)));
 
 const lineStart = (text: string, offset: number): number => text.lastIndexOf('\n', offset - 1) + 1;
 
@@ -81,7 +73,7 @@ function written(file: string, given: string, path: Path, value: Json): string {
   const own = placesOf(file, given).find((each) => each.path.length === path.length && isUnder(each.path, path))?.node;
   if (own?.type === 'TOMLKeyValue') {
     const [from, to] = own.value.range;
-    return splice(given, from, to - from, tomlOf(value));
+    return splice(given, from, to - from, tomlValue(value));
   }
   const text = removed(file, given, path);
   const entry = path.slice(0, -1);
@@ -90,7 +82,7 @@ function written(file: string, given: string, path: Path, value: Json): string {
   );
   if (!sibling) throw invalid(`${file}: ${entry.map(keyOf).join('.')} has no key of its own`);
   const { range, parent } = sibling.node;
-  const pair = `${path.slice(sibling.depth).map(keyOf).join('.')} = ${tomlOf(value)}`;
+  const pair = `${path.slice(sibling.depth).map(keyOf).join('.')} = ${tomlValue(value)}`;
   if (parent.type === 'TOMLInlineTable') return splice(text, range[1], 0, `, ${pair}`);
   const margin = text.slice(lineStart(text, range[0]), range[0]).replace('\ufeff', '');
   return splice(text, lineEnd(text, range[1]), 0, `${text.includes('\r\n') ? '\r\n' : '\n'}${margin}${pair}`);

@@ -6,11 +6,11 @@ import { loadShared } from '../../../deployment/config/config.ts';
 import { mapTexts, ROOT_VARIABLE, storedSecrets, type Way } from '../../../deployment/variables.ts';
 import type { ClientName } from '../../../gateways/agent/client.ts';
 import { absolutePath } from '../../../resolve/paths.ts';
-import { ProcuraError } from '../../../util/errors.ts';
 import { readContent } from '../../../util/files.ts';
 import { type Json, type JsonObject, objectOr } from '../../../util/json.ts';
 import { mainCheckoutOf } from '../../../util/project.ts';
 import { obstacleTo } from '../client-entry.ts';
+import { unlessBroken } from '../files.ts';
 import { HOOKS } from '../hooks/index.ts';
 import type { Left } from '../wrap.ts';
 import { type Edit, originalOf, type Site } from './client-files.ts';
@@ -68,7 +68,7 @@ export class Undoing {
     const options = { context: 0, maxEditLength: MAX_CHANGED_LINES };
     const patch = structuredPatch(path, path, original.after, original.before, '', '', options);
     const merged = patch && applyPatch(text, patch, { autoConvertLineEndings: false });
-    return merged && saySame(dialect, path, [merged, result]) ? merged : result;
+    return merged && saySame(dialect, path, merged, result) ? merged : result;
   }
 
   #changesFor(entry: Listed, before: readonly Listed[], after: readonly Listed[]): Changes | undefined {
@@ -117,13 +117,4 @@ function withAdditions(
   if (!/^env(ironment)?$/.test(key)) return was;
   const added = Object.entries(objectOr(now)).filter(([name, value]) => objectOr(wrapped)[name] !== value);
   return added.length > 0 ? ({ ...objectOr(was), ...Object.fromEntries(added) } as JsonObject) : was;
-}
-
-function unlessBroken<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch (error) {
-    if (!(error instanceof ProcuraError)) throw error;
-    return undefined;
-  }
 }

@@ -1,7 +1,8 @@
 /** What a person is shown before they agree to a set-up, and after. */
 import { join } from 'node:path';
 import type { Statement } from '../../../core/grants/statement.ts';
-import type { Way } from '../../../deployment/variables.ts';
+import { supplied, type Way } from '../../../deployment/variables.ts';
+import { messageOf } from '../../../util/errors.ts';
 import { findProgram } from '../../../util/programs.ts';
 import { visible } from '../../../util/text.ts';
 import { typed } from '../../init.ts';
@@ -59,7 +60,9 @@ export function review({ found, pending, project }: Setup): string[] {
 export const starting = (additions: readonly Addition[]): string[] =>
   section(
     'These MCP servers will be started now to read their tools, and later by Procura, outside any sandbox:',
-    additions.map(({ listed, shared }) => lineOf(`${listed.name} (${listed.path})`, shared.server)),
+    additions.map(({ listed, shared, grant }) =>
+      lineOf(`${listed.name} (${listed.path}${grant ? `, no longer under the grant ${grant}` : ''})`, shared.server),
+    ),
   );
 
 export const hooking = ({ unhooked, project }: Setup): string[] =>
@@ -81,6 +84,18 @@ export const leftOut = ({ servers }: Setup): string[] => [
   ...servers.elsewhere.map(({ name, why }) => `${visible(name)} is not wrapped, so each call of it asks: ${why}.`),
   ...servers.unguarded.map(({ name, why }) => `${visible(name)} is NOT WRAPPED, so each call of it asks: ${why}`),
 ];
+
+/** A colleague's clone has none of the secrets. */
+export function lackingVariables({ project: { config } }: Setup): string[] {
+  return [...(config?.services.values() ?? [])].flatMap((service) => {
+    try {
+      if (config && (service.command ?? service.url)) supplied(service, config);
+      return [];
+    } catch (error) {
+      return `warning: ${messageOf(error)}`;
+    }
+  });
+}
 
 /** What stands between the files and a client that uses them. */
 export function obstacles({ clients, where }: Setup): string[] {

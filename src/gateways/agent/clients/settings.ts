@@ -54,7 +54,7 @@ export const asJson = (value: JsonObject): string => `${JSON.stringify(value, nu
 
 const tomlText = (text: string): string => JSON.stringify(text.toWellFormed()).replaceAll('\x7f', '\\u007f');
 
-function tomlValue(value: unknown): string {
+export function tomlValue(value: unknown): string {
   if (typeof value === 'string') return tomlText(value);
   if (value instanceof Date) return value.toISOString();
   if (Array.isArray(value)) return `[${value.map(tomlValue).join(', ')}]`;
