@@ -21,6 +21,9 @@ export function addSuggest(policy: Command): void {
   act<Flags>(command, (tenant, _, flags) => suggest(tenant, flags));
 }
 
+const FURTHER_WORDS =
+  "A rule's command may have further words, such as another branch, while it does the same to the same resources.";
+
 const howOften = ({ approved, claimed }: Suggestion): string =>
   [approved > 0 && `approved: ${approved}`, claimed > 0 && `claimed by the client, unverified: ${claimed}`]
     .filter(Boolean)
@@ -82,6 +85,7 @@ async function suggest(tenant: Tenant, { since, write = false }: Flags): Promise
     text: () =>
       paragraphs(
         patch.trimEnd(),
+        found.suggestions.some(({ rule }) => rule.commands) && FURTHER_WORDS,
         describeDiff(diff),
         describePassedOver(found.passedOver),
         write ? `Wrote ${name}.${next}` : 'Nothing was changed. Copy the lines that you want, or add all with --write.',

@@ -40,8 +40,9 @@ async function wrapped(clients = ['claude']) {
 
   /** Each result's lines, such as `claude hook: An ordinary read passes.` */
   async function doctor(more) {
-    const { code, json, stdout, stderr } = await cli(['doctor', '--json'], more);
+    const { code, stdout, stderr } = await cli(['doctor', '--json'], more);
     expect(stdout + stderr).not.toContain(SECRET);
+    const json = stdout ? JSON.parse(stdout) : expect.fail(stderr);
     const of = (wanted) =>
       json.checks
         .filter(({ result, guard }) => result === wanted && (hasSandbox || guard !== 'sandbox'))

@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { doubt } from '../../src/deployment/acceptance.ts';
@@ -97,6 +98,55 @@ test('it drafts nothing for what a person should go on seeing, or once refused',
     'a request like it was rejected or revoked',
   ]);
   expect(stdout).not.toContain('abcdef123456');
+});
+
+test('an approved push becomes one line, for that remote, and for nothing that destroys', async () => {
+  const { files, approvals, shell, approved, suggest } = await setUp();
+  const git = (...args) => execFileSync('git', args, { cwd: files.folder });
+  git('init', '-q');
+  for (const name of ['origin', 'other']) git('remote', 'add', name, `https://git.example/${name}.git`);
+  for (const command of [
+    'git push -u origin main',
+    'git push --force other',
+    'ssh box.example uptime',
+    'psql -h db.example -c "select 1"',
+  ])
+    await approved(() => shell(command));
+  await approvals.reject((await shell('git push --force-with-lease')).approvalId);
+
+  const { suggestions, passedOver } = (await suggest('--write', '--json')).json;
+  expect(suggestions).toMatchObject([
+    {
+      rule: {
+        commands: ['git push'],
+        verbs: ['publish'],
+        resources: ['credential:///git', 'https://git.example/origin.git'],
+      },
+    },
+  ]);
+  expect(passedOver).toMatchObject([
+    { why: 'it is destructive' },
+    { why: 'no rule can pin what it runs', requests: 2 },
+  ]);
+  await eventually(async () => (await shell('git push origin main')).verdict).toBe('pass');
+  expect(
+    await verdicts(shell, [
+      'git push other',
+      'git push -f',
+      'git push origin +main',
+      'git push origin :main',
+      'git push --mirror',
+      'git push; cat .env',
+    ]),
+  ).toEqual({
+    'git push other': 'ask',
+    'git push -f': 'ask',
+    'git push origin +main': 'ask',
+    'git push origin :main': 'ask',
+    'git push --mirror': 'ask',
+    'git push; cat .env': 'deny',
+  });
+  expect((await files.cli(['check', '--json'])).json).toEqual([]);
 });
 
 test('what was approved in the sandbox is excepted only there', async () => {

@@ -47,6 +47,9 @@ test('commands selects by program and subcommand, and an exception is for that c
     'npm test': 'pass',
     'npm test --silent': 'pass',
     'npm run build': 'ask',
+    'npm test; cat .env': 'deny',
+    'npm test && make': 'ask',
+    'timeout 5 make deploy': 'deny',
     './npm test': 'ask',
     'make deploy': 'deny',
     'make -j 4 deploy': 'deny',
@@ -113,6 +116,19 @@ test('an approval for a run covers that command, in that session, for its sub-ag
     await shell('npm run build'),
   ];
   expect(found.map(({ verdict }) => verdict)).toEqual(['pass', 'pass', 'pass', 'ask', 'ask']);
+});
+
+test('what stands for a command is the part that was asked about, wherever it appears', async () => {
+  const { shell, approvals } = await codingCalls();
+  const { approvalId } = await shell('echo start && npm test | tail -5');
+  const { standing } = await approvals.approve(approvalId, { standing: { run: true } });
+  expect(standing.resources).toEqual(['command:///npm%20test']);
+  await expectVerdicts(shell, {
+    'ls; CI=1 npm test > out.txt': 'pass',
+    'npm test --prefix other': 'ask',
+    'npm test && make': 'ask',
+    'npm test; cat .env': 'deny',
+  });
 });
 
 test('an approval for always outlasts the run, ends when it is revoked, and needs each rule to permit it', async () => {

@@ -41,23 +41,30 @@ export function objectionTo({ verbs, traits = [], resources, command }: Effect):
   if (traits.includes('runs_later')) return 'it changes settings, or what runs later';
   if (traits.includes('unreadable')) return 'what it does cannot be read';
   if (!traits.includes('recoverable') && verbs.some((verb) => DESTRUCTIVE.includes(verb))) return 'it is destructive';
-  // The words that follow those of a rule are free, and here they would be the code.
-  const isUnpinned = command && verbs.includes('execute') && !resources.some(isCommandResource);
-  if (isUnpinned || (command && !PLAIN_WORD.test(command[0] ?? ''))) return 'no rule can pin what it runs';
-  return undefined;
+  return command && !canBePinned(command, verbs, resources) ? 'no rule can pin what it runs' : undefined;
 }
 
-/** The program and the words after it, up to the first option that follows a subcommand. */
-function nameOfCommand([program = '', ...words]: readonly string[]): string {
+/** Unless a resource is the command itself, the words after a rule's are free. They must not be code, or a query. */
+function canBePinned(command: readonly string[], verbs: readonly Verb[], resources: readonly Resource[]): boolean {
+  if (!PLAIN_WORD.test(command[0] ?? '')) return false;
+  if (resources.some(isCommandResource)) return true;
+  const isRemoteShell = verbs.includes('communicate') && resources.some(({ segments }) => segments[0] === 'ssh:');
+  const isLocal = resources.every(({ segments }) => segments[0] === 'file:');
+  const leavesOutValue = !isLocal && wordsToName(command).at(-1)?.startsWith('-');
+  return !verbs.includes('execute') && !isRemoteShell && !leavesOutValue;
+}
+
+/** The program and the words after it, up to the first option that follows a subcommand, or the first full path. */
+function wordsToName([program = '', ...words]: readonly string[]): string[] {
   const named = [program];
   let hasSubcommand = false;
   for (const word of words) {
     const isFlag = word.startsWith('-');
-    if (!PLAIN_WORD.test(word) || (isFlag && hasSubcommand)) break;
+    if (!PLAIN_WORD.test(word) || word.startsWith('/') || (isFlag && hasSubcommand)) break;
     hasSubcommand ||= !isFlag && !named.at(-1)?.startsWith('-');
     named.push(word);
   }
-  return named.join(' ');
+  return named;
 }
 
 /** A pattern for this resource alone. The policy is committed, so a path starts from it or from the home folder. */
@@ -82,7 +89,7 @@ export function exceptionFor(tool: string, { verbs, resources, command }: Effect
   );
   return {
     tools: [tool],
-    commands: command && [nameOfCommand(command)],
+    commands: command && [wordsToName(command).join(' ')],
     verbs,
     resources: [...new Set(patterns)].sort(),
   };

@@ -44,6 +44,23 @@ const GUARDED = [
 
 const ANYONE = { exact: [], loose: [] };
 
+/** The effects of each command together, and any other by itself. */
+function byCommand(effects: Iterable<Effect>): Effect[][] {
+  const groups = new Map<unknown, Effect[]>();
+  for (const effect of effects) getOrInsert(groups, effect.command?.join('\0') ?? effect, () => []).push(effect);
+  return [...groups.values()];
+}
+
+/** A push has one effect on its remote and one on its credential, and one line can name both. */
+function joinedIfAlike(effects: readonly Effect[]): Effect[] {
+  const joined = new Map<string, Effect>();
+  for (const effect of effects) {
+    const key = JSON.stringify([effect.verbs, effect.traits ?? []]);
+    joined.set(key, { ...effect, resources: [...(joined.get(key)?.resources ?? []), ...effect.resources] });
+  }
+  return [...joined.values()];
+}
+
 /** The effects that the policy asks about today, or why no exception should lift them. */
 function askedAbout(record: DecisionEntry, policy: Policy, replayer: Replayer): Effect[] | string {
   const rebuilt = replayer.rebuild(record, policy);
@@ -52,7 +69,8 @@ function askedAbout(record: DecisionEntry, policy: Policy, replayer: Replayer): 
   if (decision.effect === 'deny') return 'the policy now denies it, or reads what its record lacks';
   if (asks.length === 0) return [];
   if (rebuilt.call.request.money.length > 0) return 'it moves money';
-  const objection = [...effects].map(objectionTo).find(Boolean);
+  const joined = byCommand(effects).flatMap(joinedIfAlike);
+  const objection = joined.map(objectionTo).find(Boolean);
   if (objection) return objection;
   for (const { rule: name, approvers, quorum, passkey, excludePrincipal } of asks) {
     if (approvers || quorum > 1 || passkey || excludePrincipal) return 'a rule or a grant says who must approve it';
@@ -62,13 +80,13 @@ function askedAbout(record: DecisionEntry, policy: Policy, replayer: Replayer): 
     if (why) return why;
     if (!rule.stated.overridable || policy.default === 'deny') return `no exception can lift the rule "${name}"`;
   }
-  return [...effects];
+  return joined;
 }
 
-/** Every effect of a request, since whoever refused it may have meant any. */
-function effectsOf(record: DecisionEntry, policy: Policy, replayer: Replayer): Effect[] {
+/** What is asked about each command of a request, since whoever refused it may have meant any of them. */
+function refusedIn(record: DecisionEntry, policy: Policy, replayer: Replayer): Effect[][] {
   const rebuilt = replayer.rebuild({ ...record, abridged: undefined }, policy);
-  return 'unreplayable' in rebuilt ? [] : rebuilt.call.request.items.flatMap(({ effects }) => effects);
+  return 'unreplayable' in rebuilt ? [] : byCommand(decide(rebuilt.input, rebuilt.call).askedAbout);
 }
 
 /** Undefined if a resource cannot be written as a pattern. */
@@ -86,7 +104,7 @@ function compiled(exception: Exception, folder: string): Rule | undefined {
 export async function suggestExceptions(tenant: Tenant, policy: Policy, folder: string, sinceMs = -Infinity) {
   const replayer = new Replayer();
   const groups = new Map<string, Group>();
-  const refused = new Map<string, Effect[]>();
+  const refused = new Map<string, Effect[][]>();
   const passedOver = new Map<string, PassedOver>();
   const passOver = (why: string, { items = [] }: DecisionEntry) =>
     getOrInsert(passedOver, why, () => ({ why, requests: 0, example: subjectOf(items, projectOf(tenant.config)) }))
@@ -94,7 +112,7 @@ export async function suggestExceptions(tenant: Tenant, policy: Policy, folder: 
 
   for (const { record, answer } of await answersSince(tenant, sinceMs, replayer)) {
     if (answer === 'refused') {
-      getOrInsert(refused, record.tool, () => []).push(...effectsOf(record, policy, replayer));
+      getOrInsert(refused, record.tool, () => []).push(...refusedIn(record, policy, replayer));
       continue;
     }
     const effects = askedAbout(record, policy, replayer);
@@ -117,7 +135,8 @@ export async function suggestExceptions(tenant: Tenant, policy: Policy, folder: 
       selects(rule, ANYONE, each, each.resources);
     const why = !lifts(effect)
       ? 'no rule can name just that'
-      : refused.get(exception.tools[0] as string)?.some(lifts) && 'a request like it was rejected or revoked';
+      : refused.get(exception.tools[0] as string)?.some((effects) => effects.every(lifts)) &&
+        'a request like it was rejected or revoked';
     if (why) {
       for (const record of asked) passOver(why, record);
       continue;
