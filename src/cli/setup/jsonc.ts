@@ -82,7 +82,7 @@ function commaAfter(text: string, { offset, length }: Node): number {
 export function put(text: string, path: JSONPath, source: string | undefined): string {
   const node = nodeAt(text, path);
   if (!node) return source === undefined ? text : insert(text, path, source);
-  const member = node.parent as Node;
+  const member = node.parent ?? node;
   if (source === undefined) return remove(text, member);
   const replaced = splice(text, node.offset, node.length, source);
   return node.children ? splice(replaced, member.offset, 0, commentsIn(text, member, node, source)) : replaced;
