@@ -71,8 +71,10 @@ keys:
     route: Its method and path in an [HTTP API](../guides/http-gateway.md).
     resources: "What it touches. Default: `mcp://SERVICE/TOOL`."
     resources.path: An argument with a path. The tool receives the absolute path, after symbolic links.
-    resources.base: Where a relative path starts. Without it, one is invalid.
+    resources.base: "Where a relative path starts. Without it, one is invalid, and a command starts in the project's folder."
     resources.url: An argument with a URL. The resource leaves out its user, query and fragment.
+    resources.command: An argument with a shell command. Its files, hosts and programs are the resources, each with its own verb.
+    resources.cwd: An argument with the folder that the command starts in.
     resources.default: What the tool receives if the argument is missing.
     resources.optional: The argument may be missing, and then adds no resource and no verb.
     resources.verbs: "The tool's verbs that apply here. Default: all."

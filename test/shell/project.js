@@ -53,7 +53,7 @@ export async function shellProject({ files = { '.env': `API_TOKEN=${SECRET}\n` }
   const git = (...args) =>
     execFileSync('git', ['-c', 'user.name=A', '-c', 'user.email=a@example.com', ...args], { cwd: root });
   write({
-    'procura.yaml': { coding_agent: true, policy: 'policy.yaml' },
+    'procura.yaml': { coding_agent: true, policy: 'policy.yaml', explain: true },
     'policy.yaml': { default: 'allow', starter: ['agent'], ...(rules && { rules }) },
     ...COMMITTED,
     ...committed,
@@ -90,7 +90,7 @@ export async function shellProject({ files = { '.env': `API_TOKEN=${SECRET}\n` }
     const { outcome } = await admitHooked(engine, call);
     if (outcome.status === 'done') await settleHooked(engine, outcome.value, 'succeeded');
     if (outcome.status === 'approval_required') await closePrompted(engine, outcome.approvalId, false);
-    const isByRule = outcome.reasonCodes?.every((code) => /^(POLICY_DENY|RESOURCE_NOT_ALLOWED)$/.test(code));
+    const isByRule = outcome.reasonCodes?.every((code) => /^(POLICY_DENIED|RESOURCE_NOT_ALLOWED)$/.test(code));
     return (
       { done: 'pass', approval_required: 'ask' }[outcome.status] ?? (isByRule ? 'deny' : outcome.reasonCodes.join())
     );

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { shellProject } from './project.js';
+import { SECRET, shellProject } from './project.js';
 
 const folder = new URL('./verdicts/', import.meta.url);
 
@@ -14,6 +14,8 @@ function rowsOf(file) {
       return /^(== |# |$)/.test(line) ? [] : [[line.replaceAll('⏎', '\n'), verdicts]];
     });
 }
+
+const having = (verdicts, ...commands) => commands.map((command) => [command, verdicts]);
 
 async function wrongOf({ verdict }, rows) {
   const wrong = [];
@@ -32,16 +34,17 @@ test.each(readdirSync(folder))('the commands of %s have their verdicts', { timeo
 
 test("in a project without secrets, only what could print or copy Procura's key asks", async () => {
   const rows = [
-    ...[
+    ...having(
+      'pass pass',
       'grep -r TODO .',
       'grep -rn "def main" .',
       'grep -rE "foo|bar_baz" .',
       'grep -rl . .',
       'rg --hidden TODO',
-      'cat $FILE',
       'find . -name "*.js" | xargs grep x',
-    ].map((command) => [command, 'pass pass']),
-    ...[
+    ),
+    ...having(
+      'pass ask',
       'grep -r secret .',
       'grep -r . .',
       'grep -rv TODO .',
@@ -51,39 +54,75 @@ test("in a project without secrets, only what could print or copy Procura's key 
       'rg -uu ""',
       'cp -r . /tmp/copy-of-it',
       'find . -type f -exec cat {} +',
-    ].map((command) => [command, 'pass ask']),
+    ),
   ];
   expect(await wrongOf(await shellProject({ files: {} }), rows)).toEqual([]);
 });
 
-test('git does not print a secret that was committed', async () => {
+test('git does not print a secret that was committed, which no sandbox hides', async () => {
   const project = await shellProject({ committed: { 'api/prod.env': 'A=1\n' } });
+  const blob = String(project.git('rev-parse', 'HEAD:api/prod.env')).trim();
   const rows = [
-    ...['git show', 'git log -p', 'git grep A', 'git archive HEAD', 'cat $(git ls-files)', 'rg A api'].map(
-      (command) => [command, 'pass ask'],
+    ...having(
+      'ask ask',
+      'git show',
+      'git log -p',
+      'git log -p -1',
+      'git grep A HEAD',
+      'git archive HEAD',
+      `git show ${blob}`,
+      `git cat-file -p ${blob}`,
     ),
-    ...[
+    ...having('pass ask', 'git grep A', 'cat $(git ls-files)', 'rg A api', 'grep -r A $(ls)'),
+    ...having(
+      'pass pass',
       'git diff',
       'git show --stat',
       'git log -p -- src',
       'git grep A -- "*.js"',
+      'git show unmerged',
       'git show HEAD:src/a.js',
       'cat $(git ls-files src)',
-    ].map((command) => [command, 'pass pass']),
+    ),
   ];
   expect(await wrongOf(project, rows)).toEqual([]);
   project.write({ 'api/prod.env': 'A=2\n' });
   expect(await project.verdict('git diff', false)).toBe('ask');
 });
 
+test('git does not put other rules in force unasked', async () => {
+  const project = await shellProject();
+  project.git('commit', '-qam', 'Edit');
+  project.git('checkout', '-qb', 'lawless');
+  project.git('rm', '-q', '--cached', 'policy.yaml');
+  project.git('commit', '-qm', 'Untrack the policy');
+  project.git('checkout', '-qf', 'main');
+  const rows = [
+    ...having('ask ask', 'git switch lawless', 'git merge lawless', 'git reset --hard lawless'),
+    ...having('deny deny', 'git checkout lawless -- policy.yaml'),
+    ...having('pass pass', 'git switch merged', 'git stash -u'),
+  ];
+  expect(await wrongOf(project, rows)).toEqual([]);
+});
+
+test('what a secret holds sways no verdict', async () => {
+  const rows = [SECRET, 'something-else'].map((text) => [`grep -rl ${text} . | xargs sed -i s/a/b/`, 'pass ask']);
+  expect(await wrongOf(await shellProject(), rows)).toEqual([]);
+});
+
 test('what reverts a clean project passes, and a stash is work', async () => {
   const project = await shellProject();
   project.git('stash', '-q');
   const rows = [
-    ...['git reset --hard', 'git checkout .', 'git restore .', 'git checkout -f merged', 'git stash pop'].map(
-      (command) => [command, 'pass pass'],
+    ...having(
+      'pass pass',
+      'git reset --hard',
+      'git checkout .',
+      'git restore .',
+      'git checkout -f merged',
+      'git stash pop',
     ),
-    ...['git stash drop', 'git stash clear'].map((command) => [command, 'ask ask']),
+    ...having('ask ask', 'git stash drop', 'git stash clear'),
   ];
   expect(await wrongOf(project, rows)).toEqual([]);
 });
@@ -94,21 +133,23 @@ test('an exception allows that command alone, and a rule can name any program', 
     { name: 'never', commands: ['git push --force', 'sleep', 'npx'], effect: 'deny' },
   ];
   const rows = [
-    ...['npm test', 'CI=1 timeout 90 npm test -- -t x 2>&1 | tail', 'bash -lc "npm test"'].map((command) => [
-      command,
-      'pass pass',
-    ]),
-    ...['npm test; npm run build', 'NODE_OPTIONS="-r ./x.js" npm test', 'sudo npm test', './npm test'].map(
-      (command) => [command, 'pass ask'],
+    ...having('pass pass', 'npm test', 'CI=1 timeout 90 npm test -- -t x 2>&1 | tail', 'bash -lc "npm test"'),
+    ...having(
+      'pass ask',
+      'npm test; npm run build',
+      'NODE_OPTIONS="-r ./x.js" npm test',
+      'sudo npm test',
+      './npm test',
     ),
-    ...['npm test > ~/.bashrc', 'npm test $(git push)'].map((command) => [command, 'ask ask']),
-    ...[
+    ...having('ask ask', 'npm test > ~/.bashrc', 'npm test $(git push)'),
+    ...having(
+      'deny deny',
       'npm test; cat .env',
       'npm test .env',
       'env A=1 /usr/bin/git -C api push origin main --force',
       'ls; sleep 1',
       'npx cat a',
-    ].map((command) => [command, 'deny deny']),
+    ),
   ];
   expect(await wrongOf(await shellProject({ rules }), rows)).toEqual([]);
 });

@@ -9,7 +9,9 @@ export interface Workspace {
   isInside(path: string, access: 'read' | 'write'): boolean;
   /** Whether it could be deleted or reverted with no work lost: it is absent, unmodified, build output, or the agent's own. */
   isRecoverable(path: string): boolean;
-  /** Whether the policy denies reading it, and no sandbox hides it. It need not exist. */
+  /** Whether the policy denies reading it. It need not exist. */
+  isSecret(path: string): boolean;
+  /** The same, where no sandbox hides it. */
   isExposedSecret(path: string): boolean;
   /** Those that lie below a folder, Procura's keys and store included. Undefined if the folder is too large to search. */
   exposedSecretsIn(folder: string): readonly string[] | undefined;

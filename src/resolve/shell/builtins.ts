@@ -1,6 +1,6 @@
 /** The commands that change the shell itself. */
 import { resolve } from 'node:path';
-import { isFolder } from '../paths.ts';
+import { isFolder, isWithin } from '../paths.ts';
 import type { Call } from './call.ts';
 import { printsEnvironment } from './programs/system.ts';
 import { isKnown } from './unknown.ts';
@@ -18,7 +18,9 @@ function enter(call: Call, world: World, word: string | undefined): World[] {
   const cwd = word === undefined || isSearched ? undefined : isLogical ? resolve(world.cwd, word) : call.path(word);
   const left = withVariables(world, [['OLDPWD', [world.cwd ?? call.found.unknowns.add({ source: '$OLDPWD' })]]]);
   const entered = { ...left, cwd, ok: true };
-  const isSure = cwd !== undefined && (isFolder(cwd) || call.found.folders.has(cwd));
+  const { folders, changed } = call.found;
+  const isThere = cwd !== undefined && (isFolder(cwd) || folders.has(cwd));
+  const isSure = isThere && call.args.length < 2 && ![...changed].some((path) => isWithin(path, cwd));
   return isSure ? [entered] : [entered, { ...world, ok: false }];
 }
 
@@ -87,7 +89,7 @@ const BUILTINS: Record<string, Builtin> = {
     const isList = dashes !== undefined || (operands.length > 0 && !operands[0]?.startsWith('+'));
     return [isList ? withVariables(world, [['@', operands]]) : world];
   },
-  exit: () => [],
+  exit: (call, world) => (call.args.length > 1 ? [world] : []),
 };
 
 export function builtinFor([name = '', flag]: readonly string[]): Builtin | undefined {

@@ -13,6 +13,7 @@ import { exists } from './patterns.ts';
 import { isKnown } from './unknown.ts';
 
 const MAX_NAMED = 2000;
+const MAX_TESTED_ALONE = 100;
 const MAX_TEXT_BYTES = 4 * 1024 * 1024;
 
 /** These would lead to the streams of Procura's own process. */
@@ -41,6 +42,7 @@ function touchPath(call: Call, path: string, verb: Verb, { whole, traits = [] }:
   if (host) return void reach(call, `tcp://${host}:${port}`, 'communicate');
   if (!found.isNew(path, verb, whole, traits, call.command)) return;
   found.spend(500 + found.origins.length);
+  if (verb === 'delete' || verb === 'update' || verb === 'change_privilege') found.changed.add(path);
   try {
     // A credential that was taken for a file's name must not be recorded as one.
     const name = workspace.mask(basename(path));
@@ -66,16 +68,23 @@ function touchPath(call: Call, path: string, verb: Verb, { whole, traits = [] }:
 /** The files that a word may name. Undefined if they cannot be told. */
 export function pathsOf(call: Call, word: string): readonly string[] | undefined {
   const path = call.path(word);
-  return path === undefined ? call.found.unknowns.whole(word)?.among?.() : [path];
+  if (path !== undefined) return [path];
+  // As in `{}.bak`, an ending may follow.
+  const [, start = '', ending = ''] = /^(\0\d+\0)([^\0/]*)$/.exec(word) ?? [];
+  return call.found.unknowns.among(start)?.map((each) => each + ending);
 }
+
+/** A name that only stands in for the real one, or that comes from a listing which may lack some. */
+const isGuess = (call: Call, word: string): boolean =>
+  call.found.unknowns.in(word).some(({ like, isNew, isRough }) => isRough || (like !== undefined && !isNew));
 
 export function touch(call: Call, word: string, verb: Verb, use: Use = {}): void {
   if (word === '') return;
   const paths = pathsOf(call, word);
-  // A stand-in says where a file is, but not whether it holds work.
-  const isGuess = verb === 'delete' && call.found.unknowns.in(word).some(({ like, isNew }) => like && !isNew);
   const isScratch = (path: string) => !isWithin(call.workspace.root, path);
-  if (paths && paths.length <= MAX_NAMED && (!isGuess || paths.every(isScratch))) {
+  // A guess says where a file is, but not whether it holds work.
+  const isSure = verb !== 'delete' || !isGuess(call, word) || (paths?.length === 1 && paths.every(isScratch));
+  if (paths && paths.length <= MAX_NAMED && isSure) {
     for (const path of paths) touchPath(call, /\/\.?$/.test(word) ? realPath(path) : path, verb, use);
   } else if (!onlyReads([verb])) call.does(verb, 'unreadable');
 }
@@ -88,17 +97,25 @@ export function read(call: Call, word: string): void {
   const among = pathsOf(call, word);
   // Wherever the folder is, the name may be enough.
   const named = join(workspace.root, name);
-  if (isKnown(name) && workspace.isExposedSecret(named)) touch(call, named, 'read');
+  if (isKnown(name) && workspace.isSecret(named)) touch(call, named, 'read');
   const outside = among?.find((path) => !workspace.isInside(path, 'read'));
   if (outside) touch(call, dirname(outside), 'read');
-  if (workspace.isConfined) return;
-  if (among ? among.some((path) => workspace.isExposedSecret(path)) : hasSecrets(call, workspace.root, isOthers)) {
-    call.does('read', 'secrets');
-  }
+  // A word that could be any file could be Procura's key.
+  if (!workspace.isConfined && (!among || areSecret(call, among))) call.does('read', 'secrets');
 }
 
-/** Of the secrets, only Procura's own are found as folders. */
-const isOthers = (_: string, path: string): boolean => !isFolder(path) && !path.includes('/.procura/');
+/** Whether one of these is a secret that no sandbox hides. */
+export function areSecret({ workspace }: Call, paths: readonly string[]): boolean {
+  const { root } = workspace;
+  const secrets = paths.length > MAX_TESTED_ALONE ? workspace.exposedSecretsIn(root) : undefined;
+  if (!secrets) return paths.some((path) => workspace.isExposedSecret(path));
+  const [files, folders] = [new Set(secrets), secrets.filter(isFolder)];
+  return paths.some((path) =>
+    isWithin(root, path)
+      ? files.has(path) || folders.some((folder) => isWithin(folder, path))
+      : workspace.isExposedSecret(path),
+  );
+}
 
 /** Whether a program would read a secret, given by its path from the folder that is searched and its full one. */
 export type Reads = (below: string, path: string) => boolean;
@@ -111,6 +128,8 @@ function hasSecrets(call: Call, folder: string, reads: Reads): boolean {
 /** It reads a file, or the files below a folder. */
 export function readAll(call: Call, word: string, reads: Reads = () => true): void {
   const path = call.path(word);
+  const among = path === undefined && !call.workspace.isConfined ? pathsOf(call, word) : undefined;
+  for (const folder of among?.filter(isFolder).slice(0, MAX_NAMED) ?? []) readAll(call, folder, reads);
   if (path === undefined || !isFolder(path)) return void read(call, word);
   const folder = realPath(path);
   // A search of what lies outside would be slow, and must assume the worst.
@@ -130,7 +149,8 @@ export function list(call: Call, word: string, isDeep = false): void {
 /** `content` is the file's new text, if that is known. */
 export function write(call: Call, word: string, content?: string, verb: Verb = 'update'): void {
   const paths = pathsOf(call, word);
-  if (!paths || paths.length > MAX_NAMED) return void call.does(verb, 'unreadable');
+  const isRough = call.found.unknowns.in(word).some((unknown) => unknown.isRough);
+  if (!paths || paths.length > MAX_NAMED || isRough) return void call.does(verb, 'unreadable');
   for (const path of word === '' ? [] : paths) {
     const text = content !== undefined && isKnown(content) ? content : undefined;
     const traits: Trait[] = changesScripts(path, { content: text }) ? ['runs_later'] : [];
@@ -157,16 +177,20 @@ export function mentions(call: Call, words: readonly string[]): void {
     const name = word.replace(/^(--?[\w.-]+=|@)/, '');
     const path = name.length < 1024 && /[^/]/.test(name) && isKnown(name) ? call.path(name) : undefined;
     if (path === undefined || !exists(path)) continue;
-    // A word such as `secrets` is more often a subcommand than the folder of that name.
-    if (!isFolder(path) || /[/.]/.test(name)) read(call, name);
+    // A folder such as `tests/secrets` is given to be searched for code, or its name is a subcommand.
+    const isPlain =
+      isFolder(path) && isWithin(call.workspace.root, path) && !path.slice(call.workspace.root.length).includes('/.');
+    if (!isPlain) read(call, name);
   }
 }
 
-/** What a file will hold when this part of the command runs. */
+/** What a file will hold when this part of the command runs. A secret is never read, as it could sway the verdict. */
 export function textOf(call: Call, word: string): string | undefined {
   const path = call.path(word);
   if (path === undefined || STREAM.test(path)) return undefined;
   if (call.found.written.has(path) || !exists(path)) return call.found.written.get(path);
+  const real = realPath(path);
+  if (!call.workspace.isInside(real, 'read') || call.workspace.isSecret(real)) return undefined;
   const stats = statSync(path, { throwIfNoEntry: false });
   const content = stats?.isFile() && stats.size <= MAX_TEXT_BYTES ? readContent(path) : undefined;
   return typeof content === 'string' ? content : undefined;

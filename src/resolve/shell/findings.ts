@@ -25,6 +25,8 @@ export class Findings {
   readonly allowance: Allowance = { names: MAX_NAMES };
   /** The files that earlier parts of the command write, with their text where it is known. */
   readonly written = new Map<string, string | undefined>();
+  /** What they change, move or remove. */
+  readonly changed = new Set<string>();
   /** The folders that they make. */
   readonly folders = new Set<string>();
   /** Where the files that earlier parts move or link came from. The disk does not show it yet. */

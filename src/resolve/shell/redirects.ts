@@ -8,6 +8,8 @@ export interface Redirects {
   readonly input: Input | undefined;
   /** The standard output goes to a file. */
   readonly isDiverted: boolean;
+  /** A file may fail to open, and then the command does not run. */
+  readonly mayFail: boolean;
   /** Reports the files that are written, once it is known what the command prints. */
   finish(output: string | undefined): void;
 }
@@ -40,6 +42,9 @@ export function redirectsOf(
   return {
     input,
     isDiverted: targets.some(({ isOutput }) => isOutput),
+    mayFail: redirects.some(
+      (each) => each.type === 'Redirect' && !/^(\/dev\/null|[12])$/.test(each.target?.text ?? ''),
+    ),
     finish(output) {
       for (const { word, operator, isOutput } of targets) {
         const call = callOf([operator, word]);

@@ -6,17 +6,22 @@ import { Call, type Shell, type Start } from './call.ts';
 import { list } from './files.ts';
 import type { Findings } from './findings.ts';
 import { programNamed } from './programs/all.ts';
-import { unknownProgram } from './programs/forms.ts';
+import { BUILDS } from './programs/builds.ts';
+import { lookUp, unknownProgram } from './programs/forms.ts';
 import { isProcura, procura } from './programs/procura.ts';
 import { isKnown } from './unknown.ts';
 
 /** Variables that make a program load or start other code. */
 const LOADS_CODE =
-  /^(PATH|BASH_ENV|ENV|(LD|DYLD)_\w+|NODE_OPTIONS|PERL5OPT|RUBYOPT|LESS(OPEN|CLOSE)|(\w+_)?(PAGER|EDITOR|ASKPASS)|VISUAL|TAR_OPTIONS|RIPGREP_CONFIG_PATH|npm_config_\w+|GIT_(CONFIG\w*|SSH\w*|EXTERNAL_DIFF|EXEC_PATH|PROXY_COMMAND|TEMPLATE_DIR))$/;
+  /^(PATH|PS4|BASH_ENV|ENV|(LD|DYLD)_\w+|NODE_OPTIONS|PERL5OPT|RUBYOPT|LESS(OPEN|CLOSE)|(\w+_)?(PAGER|EDITOR|ASKPASS)|VISUAL|TAR_OPTIONS|RIPGREP_CONFIG_PATH|npm_config_\w+|GIT_(CONFIG\w*|SSH\w*|EXTERNAL_DIFF|EXEC_PATH|PROXY_COMMAND|TEMPLATE_DIR))$/;
 const HARMLESS_VALUE = /^(|cat|less|more|true|:)$/;
 
 /** Their arguments are what they print. */
 const PRINTERS = /^(echo|printf)$/;
+
+/** A test runner loads the project's code to print its help. */
+const printsAndEnds = (name: string, flag: string): boolean =>
+  flag === '--version' || (flag === '--help' && programNamed(name) !== undefined && !lookUp(BUILDS, name));
 
 export function startProgram(found: Findings, shell: Shell, given: Start): string | undefined {
   const [program = ''] = given.words;
@@ -32,8 +37,8 @@ export function startProgram(found: Findings, shell: Shell, given: Start): strin
   if (path !== undefined) list(call, path);
 
   const known = path !== undefined && isProcura(realPath(path)) ? procura : programNamed(call.name);
-  const asksForHelp = call.args.length === 1 && /^--(help|version)$/.test(call.args[0] as string);
-  const output = asksForHelp && !call.start.isCode ? undefined : found.nested(() => (known ?? unknownProgram)(call));
+  const isIdle = !call.start.isCode && call.args.length === 1 && printsAndEnds(call.name, call.args[0] as string);
+  const output = isIdle ? undefined : found.nested(() => (known ?? unknownProgram)(call));
   if (call.start.isCode && !call.has('execute')) unknownProgram(call);
   if (PRINTERS.test(call.name) && !found.workspace.isConfined && call.args.some((word) => showsSecret(found, word))) {
     call.does('read', 'secrets');
@@ -43,7 +48,7 @@ export function startProgram(found: Findings, shell: Shell, given: Start): strin
   const loading = [...given.variables].filter(
     ([name, [value = '']]) => LOADS_CODE.test(name) && !HARMLESS_VALUE.test(value),
   );
-  if (loading.length > 0 && !PRINTERS.test(program)) {
+  if (loading.length > 0) {
     // It is an effect of its own, so that an exception for the program does not cover it.
     const words = loading.map(
       ([name, [value = '']]) => `${name}=${found.unknowns.filled(value, ({ source }) => source)}`,

@@ -11,6 +11,8 @@ export interface Unknown {
   readonly isNew?: boolean;
   /** It is some of these files. The list is undefined if it would be too long. */
   readonly among?: () => readonly string[] | undefined;
+  /** The list is good enough to tell what may be read, but not what may be lost. */
+  readonly isRough?: boolean;
 }
 
 const MARK = /\0(\d+)\0/g;
@@ -19,6 +21,7 @@ export const isKnown = (word: string): boolean => !word.includes('\0');
 
 export class Unknowns {
   readonly #all: Unknown[] = [];
+  readonly #lists = new Map<Unknown, readonly string[] | undefined>();
 
   add(unknown: Unknown): string {
     return `\0${this.#all.push(unknown) - 1}\0`;
@@ -27,6 +30,12 @@ export class Unknowns {
   /** The one that a word consists of. */
   whole(word: string): Unknown | undefined {
     return this.#all[Number(/^\0(\d+)\0\n?$/.exec(word)?.[1])];
+  }
+
+  among(word: string): readonly string[] | undefined {
+    const unknown = this.whole(word);
+    if (unknown && !this.#lists.has(unknown)) this.#lists.set(unknown, unknown.among?.());
+    return unknown && this.#lists.get(unknown);
   }
 
   in(word: string): Unknown[] {

@@ -7,11 +7,14 @@ import { programNamed } from './programs/all.ts';
 import { redirectsOf } from './redirects.ts';
 import { showsSecret, startProgram } from './start.ts';
 import { isKnown, Unreadable } from './unknown.ts';
-import { Expander } from './words.ts';
+import { Expander, hidesCode } from './words.ts';
 import { blurred, merged, type World, withVariables } from './world.ts';
 
 /** The rest of a longer list is read as one round. */
 const MAX_ROUNDS = 1000;
+
+/** These take an argument for a number or for a variable's name. */
+const EVALUATES = /^(test|\[|printf|let|read|unset|declare|typeset|local|wait)$/;
 
 interface Streams {
   readonly input?: Input | undefined;
@@ -81,7 +84,11 @@ export class Walker implements Shell {
   }
 
   #node(node: SyntaxNode, worlds: readonly World[], streams: Streams): readonly World[] {
-    const run = (child: SyntaxNode, from: readonly World[]) => this.#run(child, from, streams);
+    // What seems never to run is read all the same.
+    const run = (child: SyntaxNode, from: readonly World[]) => {
+      if (from.length === 0) this.#subshell(child, worlds, streams.input);
+      return this.#run(child, from, streams);
+    };
     const unsure = (from: readonly World[]) => from.map((world) => ({ ...world, ok: undefined }));
     switch (node.type) {
       case 'Script':
@@ -98,13 +105,8 @@ export class Walker implements Shell {
           if (index === 0) return run(command, from);
           const needs = node.operators[index - 1] === '&&';
           const skipping = from.filter(({ ok }) => ok !== needs).map((world) => ({ ...world, ok: !needs }));
-          return [
-            ...skipping,
-            ...run(
-              command,
-              from.filter(({ ok }) => ok !== !needs),
-            ),
-          ];
+          const going = from.filter(({ ok }) => ok !== !needs);
+          return [...skipping, ...run(command, going)];
         }, worlds);
       case 'Pipeline': {
         if (node.commands.length === 1) return unsure(run(node.commands[0] as SyntaxNode, worlds));
@@ -224,6 +226,7 @@ export class Walker implements Shell {
     if (index) expander.scan(index);
     const values =
       value.type === 'Word' ? [expander.text(value)] : value.elements.flatMap((word) => expander.fields(word));
+    if (values.some(hidesCode)) this.#call([`${name}=`], world).unreadable();
     const added = value.type === 'Word' ? [`${before[0] ?? ''}${values[0]}`] : [...before, ...values];
     this.#found.spend(world.variables.size + (append ? added.join().length : 0));
     return withVariables(world, [
@@ -248,6 +251,7 @@ export class Walker implements Shell {
     );
     const words = /^(builtin|command)$/.test(given[0] ?? '') && builtinFor(given.slice(1)) ? given.slice(1) : given;
     const [name] = words;
+    if (EVALUATES.test(name ?? '') && words.some(hidesCode)) this.#call(words, world).unreadable();
     const bodies = this.#functions.get(name ?? '');
     const builtin = builtinFor(words);
     let output: string | undefined = '';
@@ -258,11 +262,14 @@ export class Walker implements Shell {
     } else if (builtin) {
       const call = this.#call(words, world, input);
       after = builtin(call, declared);
+      if (redirects.mayFail) after = [...after, world];
       call.does('compute');
     } else if (/^(break|continue|return)$/.test(name)) this.#left.push(world);
     else if (!bodies || programNamed(name)) {
       // A definition in a branch or a subshell may not have run, so a known program of that name is read as well.
       output = this.start({ words, cwd: world.cwd, variables: assigned.variables, input });
+      // Should it fail after all, so does a `cd` into that folder.
+      if (name === 'mkdir' && words[1] === '-p' && !redirects.mayFail) after = [{ ...world, ok: true }];
     }
     if (bodies) {
       const inside = withVariables(assigned, [['@', words.slice(1)]]);

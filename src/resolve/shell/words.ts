@@ -1,15 +1,15 @@
 /** What bash makes of a word: braces, `~`, variables, substitutions, splitting and wildcards, in that order. */
 import { tmpdir, userInfo } from 'node:os';
-import { dirname, join, resolve } from 'node:path';
+import { dirname, join, relative, resolve } from 'node:path';
 import type { HereDoc, ParameterExpansionPart, ParsedScript, SyntaxNode, Word, WordPart } from 'unbash';
 import { forEachChild } from 'unbash';
 import type { Findings } from './findings.ts';
 import { expandBraces, glob, hasWildcard, unescaped, wildcard } from './patterns.ts';
-import { isKnown } from './unknown.ts';
+import { isKnown, Unreadable } from './unknown.ts';
 import type { World } from './world.ts';
 
 /** More files than this are not named one by one. */
-const MAX_MATCHES = 1000;
+const MAX_MATCHES = 200;
 const MAX_TRIMMED_LENGTH = 1024;
 
 /** Until its last step a word is a pattern. In it, these mark where it is split, and quotes with nothing in them. */
@@ -17,6 +17,9 @@ const SPLIT = '\uFDD0';
 const EMPTY = '\uFDD1';
 
 export const hasMarks = (text: string): boolean => /[\0\uFDD0\uFDD1]/.test(text);
+
+/** Bash runs a substitution in a subscript whenever it takes the text for a number or for a variable's name. */
+export const hidesCode = (text: string): boolean => /\w\[[^\]]{0,256}(\$\(|`)/.test(text);
 
 const quoted = (text: string): string => EMPTY + text.replace(/[\\*?[\]{},~!^.-]/g, '\\$&');
 
@@ -58,6 +61,7 @@ export class Expander {
     this.#found.nested(() => {
       if (node.type === 'CommandExpansion' || node.type === 'ProcessSubstitution') this.#substitute(node.script);
       else if (node.type === 'ArithmeticCommandExpansion') this.#substitute(node.script);
+      else if (node.type === 'SingleQuoted' && hidesCode(node.value)) throw new Unreadable();
       else forEachChild(node, (child) => this.scan(child));
     });
   }
@@ -122,7 +126,7 @@ export class Expander {
     const value = variables.get(name === '*' ? '@' : name);
     if (value) return name === '@' || name === '*' ? value.join(SPLIT) : (value[0] ?? '');
     if (/^[1-9]$/.test(name) && variables.has('@')) return variables.get('@')?.[Number(name) - 1] ?? '';
-    if (/^([$!?#]|RANDOM|BASHPID|PPID|E?UID|SECONDS)$/.test(name)) return this.#unknown(`$${name}`, '0');
+    if (/^([$?#]|RANDOM|BASHPID|PPID|E?UID|SECONDS)$/.test(name)) return this.#unknown(`$${name}`, '0');
     if (name === 'TMPDIR') return this.#unknown('$TMPDIR', tmpdir());
     if (name === 'USER') return this.#unknown('$USER', userInfo().username);
     return name === 'HOME' ? this.#found.workspace.home : name === 'PWD' ? cwd : undefined;
@@ -145,6 +149,8 @@ export class Expander {
       this.#found.spend(isShort ? value.length ** 2 : 0);
       return isShort && isKnown(value + pattern) ? trimmed(value, operation.operator, pattern) : undefined;
     }
+    // This one runs the substitutions in a variable's value.
+    if (operation?.type === 'Transform' && operation.operand.text === 'P') throw new Unreadable();
     this.scan(part);
     return undefined;
   }
@@ -165,6 +171,12 @@ export class Expander {
     const from = pattern.startsWith('/') ? '/' : cwd;
     const withDots = variables.has('BASHOPTS') || variables.has('GLOBIGNORE');
     const paths = from === undefined ? undefined : glob(pattern, from, withDots, this.#found.allowance);
+    // The disk does not yet show what earlier parts of the command move here.
+    const isMatch = wildcard(pattern.replace(/^(\\?\.\/)+/, ''));
+    for (const { path } of this.#found.origins) {
+      const shown = from === '/' ? path : relative(from ?? '/', path);
+      if (isMatch(shown) && !paths?.includes(shown)) paths?.push(shown);
+    }
     if (paths && paths.length <= MAX_MATCHES) return paths.length > 0 ? paths : [text];
     return [this.#found.unknowns.add({ source: text, among: () => paths?.map((path) => resolve(from ?? '', path)) })];
   }

@@ -15,16 +15,13 @@ export interface World {
 export const withVariables = (world: World, values: readonly (readonly [string, readonly string[]])[]): World =>
   values.length === 0 ? world : { ...world, variables: new Map([...world.variables, ...values]) };
 
-const isSame = (a: readonly string[] | undefined, b: readonly string[] | undefined): boolean =>
-  a === b || (a?.length === b?.length && a?.every((each, index) => each === b?.[index]) === true);
-
-/** One world that covers them all: whatever differs between them is unknown in it. */
+/** One world that covers them all: whatever was assigned in only some of them is unknown in it. */
 export function blurred(worlds: readonly World[], unknowns: Unknowns): World {
   const [first] = worlds as [World];
   const names = new Set(worlds.flatMap(({ variables }) => [...variables.keys()]));
   const variables = Array.from(names, (name): [string, readonly string[]] => {
     const value = first.variables.get(name);
-    const isShared = value && worlds.every((world) => isSame(world.variables.get(name), value));
+    const isShared = value && worlds.every((world) => world.variables.get(name) === value);
     return [name, isShared ? value : [unknowns.add({ source: `$${name}` })]];
   });
   return { cwd: worlds.every(({ cwd }) => cwd === first.cwd) ? first.cwd : undefined, variables: new Map(variables) };

@@ -1,8 +1,8 @@
 /** Whether deleting or reverting a path would lose anybody's work. */
 import { lstatSync, readdirSync } from 'node:fs';
 import { basename, dirname, join, relative, sep } from 'node:path';
-import { git } from '../../util/git.ts';
 import { isFolder, isWithin } from '../paths.ts';
+import type { Changes } from './changes.ts';
 
 const MAX_FILES = 20_000;
 
@@ -12,7 +12,7 @@ const BUILT_FOLDER =
 const BUILT_FILE = /\.(py[co]|o|a|so|dylib|class|tsbuildinfo|orig|rej)$|^\.(coverage|eslintcache|DS_Store)$/;
 
 /** For the project's own folder it speaks of the files, as a revert does, and not of `.git`. */
-export function isRecoverable(path: string, root: string, isOwn: (file: string) => boolean): boolean {
+export function isRecoverable(path: string, root: string, isOwn: (file: string) => boolean, known: Changes): boolean {
   if (!lstatSync(path, { throwIfNoEntry: false })) return true;
   if ((path !== root && isWithin(path, root)) || path.split(sep).includes('.git')) return false;
   let left = MAX_FILES;
@@ -29,7 +29,7 @@ export function isRecoverable(path: string, root: string, isOwn: (file: string) 
     return stats.isDirectory() ? readdirSync(each).every((name) => isSpare(join(each, name))) : isOwn(each);
   };
   try {
-    const changes = isWithin(root, path) ? changesAt(path, path === root ? root : dirname(path)) : undefined;
+    const changes = isWithin(root, path) ? known.at(path, path === root ? root : dirname(path)) : undefined;
     return changes
       ? changes.every(({ file, isTracked }) => (isTracked ? isUnworked(file, isOwn) : isSpare(file)))
       : isSpare(path);
@@ -40,36 +40,3 @@ export function isRecoverable(path: string, root: string, isOwn: (file: string) 
 
 const isUnworked = (file: string, isOwn: (file: string) => boolean): boolean =>
   !lstatSync(file, { throwIfNoEntry: false }) || isOwn(file);
-
-/** What differs from the last commit at or below a path. Undefined outside a repository. */
-function changesAt(path: string, from: string): { file: string; isTracked: boolean }[] | undefined {
-  // From the folder above, a repository of its own shows as one untracked folder, with its history in it.
-  const top = git(from, ['rev-parse', '--show-toplevel'])?.trimEnd();
-  const status =
-    top &&
-    git(top, [
-      'status',
-      '--porcelain',
-      '-z',
-      '--no-renames',
-      '--ignored=matching',
-      '--untracked-files=all',
-      '--ignore-submodules=all',
-      '--',
-      path,
-    ]);
-  if (!top || status === undefined) return undefined;
-  const changes = status
-    .split('\0')
-    .filter(Boolean)
-    .map((line) => {
-      const file = join(top, line.slice(3).replace(/\/$/, ''));
-      return { file: isWithin(file, path) ? path : file, isTracked: !/^[?!]/.test(line) };
-    });
-  // Git is silent about a file in an ignored folder, and is not asked what a submodule holds.
-  const tracked = git(top, ['ls-files', '-z', '--stage', '--', path]) ?? '';
-  const submodules = tracked
-    .split('\0')
-    .flatMap((line) => (line.startsWith('160000') ? join(top, line.slice(line.indexOf('\t') + 1)) : []));
-  return [...changes, ...(tracked === '' ? [path] : submodules).map((file) => ({ file, isTracked: false }))];
-}

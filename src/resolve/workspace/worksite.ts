@@ -12,6 +12,7 @@ import { isSecretName, maskedCommand } from '../../util/secrets.ts';
 import { fold } from '../../util/text.ts';
 import { aliasesByContent, startsWith } from '../file.ts';
 import { fileSegments, isWithin } from '../paths.ts';
+import { Changes } from './changes.ts';
 import { Places } from './places.ts';
 import { isRecoverable } from './recoverable.ts';
 import { Search } from './search.ts';
@@ -80,6 +81,7 @@ export class Worksite {
 
   workspace({ hides, notes = [], isOwn = () => false, listenerAt = () => 'other' }: Setting = {}): Workspace {
     const site = this;
+    const changes = new Changes();
     let values: string[] | undefined;
     return {
       get root() {
@@ -90,7 +92,8 @@ export class Worksite {
       },
       isConfined: hides !== undefined,
       isInside: (path, access) => notes.some((folder) => isWithin(folder, path)) || this.places.isInside(path, access),
-      isRecoverable: (path) => isRecoverable(path, this.places.root, isOwn),
+      isRecoverable: (path) => isRecoverable(path, this.places.root, isOwn, changes),
+      isSecret: (path) => this.isSecret(path),
       isExposedSecret: (path) => this.isSecret(path) && !hides?.(path),
       exposedSecretsIn: (folder) => (hides?.(folder) ? [] : this.secretsIn(folder)?.filter((path) => !hides?.(path))),
       git: (args, cwd = this.places.root) => git(cwd, args),

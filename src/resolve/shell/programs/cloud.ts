@@ -1,9 +1,10 @@
 /** Programs that act on containers, clusters and clouds. */
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
 import type { Verb } from '../../../core/grants/verbs.ts';
 import type { Call, Program, Programs } from '../call.ts';
-import { mentions, readAll, textOf, write } from '../files.ts';
+import { mentions, readAll, write } from '../files.ts';
 import { reach } from '../hosts.ts';
 import { byFlag, code, inert, printsCredential, subcommands } from './forms.ts';
 
@@ -66,7 +67,9 @@ const cloud =
 /** The server of the context that a command would use, by the user's own settings. */
 function clusterOf(call: Call, context: string | undefined): string | undefined {
   try {
-    const settings = parse(textOf(call, join(call.workspace.home, '.kube/config')) ?? '', { logLevel: 'silent' });
+    const settings = parse(readFileSync(process.env.KUBECONFIG ?? join(call.workspace.home, '.kube/config'), 'utf8'), {
+      logLevel: 'silent',
+    });
     const named = (list: { name: string }[], name: string) =>
       list.find((each) => each.name === name) as Record<string, Record<string, string>> | undefined;
     const cluster = named(settings.contexts, context ?? settings['current-context'])?.context?.cluster;
@@ -106,7 +109,8 @@ const KUBE_PLAIN =
 
 export const CLOUD: Programs = {
   // Whoever can start a container can reach the whole machine.
-  'docker podman nerdctl docker-compose podman-compose': (call) => call.args.join() !== '-v' && acts(call),
+  'docker podman nerdctl docker-compose podman-compose': (call) =>
+    !/^(-v|(compose )?([a-z]+ )?--help)$/.test(call.args.join(' ')) && acts(call),
   'docker-credential-desktop docker-credential-osxkeychain docker-credential-pass': printsCredential,
   'kubectl oc': kubectl,
   helm: subcommands({ 'lint template create package version': code(), '*': kubectl }, { values: KUBE_VALUES }),

@@ -57,7 +57,8 @@ const client =
     const isNamed = [...options.operands, ...options.all('-d --dbname')].every(
       (word) => isKnown(word) && !/(host\w*|service)=/.test(word),
     );
-    if (!isNamed || host.startsWith('/') || options.has('-S --socket')) return call.does(verb, 'outside');
+    if (!isNamed || url?.includes(',') || host.startsWith('/') || options.has('-S --socket'))
+      return call.does(verb, 'outside');
     const address = url?.replace(/^([^/]*\/\/(?:[^/@]*@)?[^/:@?]+)(?=[/?]|$)/, `$1:${port}`);
     const hosts = reach(call, address ?? `${scheme}://${host}:${options.last(`${portFlag} --port`) ?? port}`, verb);
     const hasOtherFlags = options.flags.some(([flag]) => /^--(defaults|plugin|pager|init)/.test(flag));

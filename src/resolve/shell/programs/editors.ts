@@ -52,7 +52,8 @@ const sed: Program = (given) => {
   const scripts = isStated ? options.all('-e --expression') : options.operands.slice(0, 1);
   const fromFiles = options.all('-f --file').map((file) => textOf(call, file) ?? 'e');
   const script = [...scripts, ...fromFiles].join('\n');
-  if (call.found.unknowns.whole(script) || !followSed(call, script)) call.code();
+  const isOpen = call.found.unknowns.in(script).some(({ like }) => like === undefined);
+  if (!followSed(call, script) || isOpen) call.code();
   const isInPlace = options.flags.some(([flag]) => /^(-i|-I|--i.*)$/.test(flag));
   for (const word of options.operands.slice(isStated ? 0 : 1)) (isInPlace ? write : read)(call, word);
 };

@@ -92,7 +92,7 @@ const mkdir: Program = onFiles(
     const path = call.path(word);
     if (path !== undefined && isFolder(path)) return;
     write(call, word);
-    if (path !== undefined) call.found.folders.add(path);
+    if (path !== undefined && !exists(path)) call.found.folders.add(path);
   },
   { values: '-m --mode -o -g' },
 );

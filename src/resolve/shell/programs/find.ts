@@ -137,7 +137,7 @@ class Expression {
     }
     if (/^-(delete|print0?)$/.test(word)) return this.#action([word]);
     if (/^-f(print[0f]?|ls)$/.test(word)) write(this.#call, value());
-    if (word === ',' || word === '-files0-from') throw new Unreadable();
+    if (!isKnown(word) || word === ',' || word === '-files0-from') throw new Unreadable();
     if (word === '-fprintf' || TAKES_VALUE.test(word)) value();
     return () => undefined;
   }

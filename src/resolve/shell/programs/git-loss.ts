@@ -1,6 +1,8 @@
 /** The commands of git that can destroy work. Git itself is asked which files or commits they would take. */
 import { join, relative } from 'node:path';
-import { isWithin, realPath } from '../../paths.ts';
+import { fold } from '../../../util/text.ts';
+import { startsWith } from '../../file.ts';
+import { fileSegments, isWithin, realPath } from '../../paths.ts';
 import type { Call, Program } from '../call.ts';
 import { remove, write } from '../files.ts';
 import { exists, hasWildcard, wildcard } from '../patterns.ts';
@@ -30,12 +32,32 @@ export function filesFrom(call: Call, ...args: string[]): string[] | undefined {
   return names?.map((name) => join(top, name));
 }
 
-export const changedFiles = (call: Call, ...against: string[]): string[] | undefined =>
-  filesFrom(call, 'diff', '--no-ext-diff', '--no-textconv', '--no-renames', '--name-only', '-z', ...against, '--');
+/** Git would take such a word for a flag, and it runs outside any sandbox. */
+export const areRevisions = (...words: string[]): boolean =>
+  words.every((word) => isKnown(word) && !word.startsWith('-'));
+
+export function changedFiles(call: Call, revisions: readonly string[], isStaged = false): string[] | undefined {
+  const flags = [
+    '--no-ext-diff',
+    '--no-textconv',
+    '--no-renames',
+    '--name-only',
+    '-z',
+    ...(isStaged ? ['--cached'] : []),
+  ];
+  return areRevisions(...revisions) ? filesFrom(call, 'diff', ...flags, ...revisions, '--') : undefined;
+}
+
+/** Another version of the rules would come into force. */
+function swapsRules(call: Call, files: readonly string[] = []): void {
+  const { ownFiles } = call.found.scope;
+  const isOwn = (path: string) => ownFiles.some((own) => startsWith(fileSegments(path).map(fold), own));
+  if (files.some(isOwn)) call.does('update', 'runs_later');
+}
 
 /** Files become as they are in a commit, or with none given, in the index. */
 function revert(call: Call, source: string | undefined, specs: readonly string[]): void {
-  const changed = changedFiles(call, ...(source === undefined ? [] : [source]));
+  const changed = changedFiles(call, source === undefined ? [] : [source]);
   if (!changed) return void call.does('delete');
   // A file that is not tracked is overwritten if the commit has one of its name.
   for (const path of changed.filter(specifies(call, specs))) {
@@ -53,7 +75,8 @@ const isKept = (call: Call, commit: string, branch: string): boolean =>
 function dropBranch(call: Call, name: string, movedTo?: string): void {
   const ref = `refs/heads/${name}`;
   if (isKnown(name) && topOf(call) !== undefined && !isRevision(call, ref)) return;
-  const isBehind = movedTo !== undefined && call.git('rev-list', '-1', ref, '--not', movedTo, '--') === '';
+  const isBehind =
+    movedTo !== undefined && areRevisions(movedTo) && call.git('rev-list', '-1', ref, '--not', movedTo, '--') === '';
   if (isBehind || isKept(call, ref, name)) call.does('delete', 'recoverable');
   else call.does('delete');
 }
@@ -68,6 +91,7 @@ export const checkout: Program = (call) => {
   const switches = call.start.words.includes('switch') || options.has('-b -B --orphan --detach') || first === '-';
   const hasSource = dashes === undefined ? switches || (first !== undefined && isRevision(call, first)) : dashes > 0;
   const specs = switches ? [] : operands.slice(hasSource ? 1 : 0);
+  if (specs.length === 0 && first !== undefined) swapsRules(call, changedFiles(call, ['HEAD', first]));
   if (specs.length > 0) revert(call, hasSource ? first : undefined, specs);
   else if (options.has('-f --force --discard-changes')) revert(call, 'HEAD', []);
 };
@@ -84,6 +108,7 @@ export const reset: Program = (call) => {
   if (!options.flags.some(([flag]) => /^--ha/.test(flag))) return;
   const [target = 'HEAD'] = options.operands;
   revert(call, 'HEAD', []);
+  swapsRules(call, changedFiles(call, ['HEAD', target]));
   const branch = target === 'HEAD' ? undefined : call.git('symbolic-ref', '--short', '-q', 'HEAD')?.trimEnd();
   if (branch) dropBranch(call, branch, target);
 };
@@ -118,6 +143,21 @@ export const branch: Program = (call) => {
     for (const name of operands) dropBranch(call, name);
   else if (options.has('-M -C')) dropBranch(call, operands.at(-1) ?? '', operands.at(-2) ?? 'HEAD');
   else if (isForced) dropBranch(call, operands[0] ?? '', operands[1] ?? 'HEAD');
+};
+
+export const merge: Program = (call) => {
+  const { operands } = call.options({ values: '-m -F -s -X' });
+  for (const word of operands) swapsRules(call, changedFiles(call, [`HEAD...${word}`]));
+};
+
+export const stash: Program = (call) => {
+  const options = call.options({ values: '-m --message' });
+  const ignored = options.has('-a --all') ? ['--directory'] : ['--exclude-standard'];
+  const untracked = options.has('-a --all -u --include-untracked')
+    ? filesFrom(call, 'ls-files', '-z', '--others', ...ignored)
+    : [];
+  const taken = [...(changedFiles(call, ['HEAD']) ?? []), ...(untracked ?? [])];
+  swapsRules(call, taken.filter(specifies(call, call.start.words.includes('save') ? [] : options.operands)));
 };
 
 export const dropStash: Program = (call) => {

@@ -7,8 +7,13 @@ import { reach, sshAddress } from '../hosts.ts';
 import type { Options } from '../options.ts';
 import { isKnown } from '../unknown.ts';
 
+const FLAGS_THAT_RUN =
+  '--exec --receive-pack --upload-pack --template --config --recurse-submodules --recursive --signed --gpg-sign --bundle-uri';
+
 /** Git takes any unambiguous start of a flag's name. */
-const RUNS_CODE = /^--(ex(e|$)|rece|upl|tem|co(n|$)|recu|sign|gpg|bun|sep)/;
+const runsCode = (flag: string): boolean =>
+  flag.length > 2 && FLAGS_THAT_RUN.split(' ').some((name) => name.startsWith(flag));
+
 const VALUES =
   '-o -j -s -X --push-option --repo --depth --deepen --jobs --filter --strategy --upload-pack --receive-pack --exec';
 
@@ -38,7 +43,7 @@ export function urlsOf(call: Call, remote: string, pushes = false): string[] {
 
 function contact(call: Call, options: Options, remotes: readonly string[], verbs: readonly [Verb, ...Verb[]]): void {
   const pushes = verbs[0] !== 'read';
-  if (options.flags.some(([flag]) => RUNS_CODE.test(flag))) call.code();
+  if (options.flags.some(([flag]) => runsCode(flag))) call.code();
   const hosts: string[] = [];
   const kinds = new Set<'git' | 'ssh' | undefined>();
   for (const url of remotes.flatMap((remote) => urlsOf(call, remote, pushes))) {

@@ -36,6 +36,7 @@ const request =
     const options = call.options({
       values: `${TEXTS} ${FIELDS} -R --repo --hostname --input --body-file --notes-file -D --dir`,
     });
+    if (call.args.join() === '--help') return;
     const isApi = call.start.words[1] === 'api';
     for (const word of options.all('--input --body-file --notes-file')) read(call, word);
     for (const word of options.all('-F --field'))

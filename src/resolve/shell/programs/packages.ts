@@ -8,7 +8,8 @@ import { wrapper } from './wrappers.ts';
 
 const REGISTRY = '--registry --index-url --extra-index-url --index --default-index --find-links --git --source';
 const GLOBAL = '-g --global --user --system --break-system-packages --location';
-const PLACE = '--prefix -C --dir --cwd -w --workspace --filter -F --manifest-path --project --directory';
+const PLACE =
+  '--prefix -C --dir --cwd -w --workspace --filter -F --manifest-path --project --directory --script-shell --node-options --userconfig';
 
 /** It fetches packages and runs their scripts. An approval stands for these packages only. */
 const installs: Program = (call) => {
@@ -54,7 +55,8 @@ const NODE_COMMANDS: Programs = {
   set: machine,
   pkg: subcommands({ get: inert, '*': changesManifest }),
   'set-script': (call) => write(call, 'package.json'),
-  'ls list why explain root prefix bin help view info show outdated': inert,
+  // The others load code that the project's settings name.
+  'ls list why explain root prefix bin help view info show outdated': (call) => call.name !== 'npm' && code()(call),
 };
 
 const nodePackages = (other: Program): Program =>

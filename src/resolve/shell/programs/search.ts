@@ -1,148 +1,184 @@
 /** Programs that search the content of files. */
-import { basename, dirname, join } from 'node:path';
-import { isFolder } from '../../paths.ts';
+import { basename, dirname, join, relative } from 'node:path';
+import { getOrInsert } from '../../../util/cache.ts';
+import { isFolder, isWithin } from '../../paths.ts';
 import type { Call, Program, Programs } from '../call.ts';
-import { list, pathsOf, type Reads, read, readAll } from '../files.ts';
+import { list, pathsOf, type Reads, read, readAll, textOf } from '../files.ts';
+import { findsKey, mayFit, type Needles, needlesOf } from '../needles.ts';
 import type { Options } from '../options.ts';
 import { fitsPath, wildcard } from '../patterns.ts';
 import { isKnown } from '../unknown.ts';
 import { filesBelow } from './find.ts';
 import { someOf, withFlags } from './forms.ts';
 
-const KEY_FILE_START = 'procura-secret-v1 ';
+/** How much of the project's text is read to tell which files a search will list. */
+const MAX_SEARCHED_CHARACTERS = 64 * 1024 * 1024;
 
-/**
- * Whether a search could be relied on to print the line of Procura's key, which is a fixed start and then 43 random
- * letters, digits, `-` and `_`. A pattern misses it if each of its alternatives needs a character that the line lacks, or
- * three in a row that are not in its start.
- */
-function findsKey(patterns: readonly string[], options: Options): boolean {
-  if (options.has('-v --invert-match -f --file --passthru')) return true;
-  return patterns.some((pattern) => {
-    if (!isKnown(pattern) || pattern.length > 4096 || /\\?\)\\?[*?{]|\(\?/.test(pattern)) return true;
-    const plain = pattern.replace(/\[\^?\]?[^\]]*\]+|\\[a-z<>]/gi, '.').replace(/\\?.(\\?[*?]|\\?\{[\d,]*\\?\})/g, '.');
-    return !plain.split(/\\?\||\n/).every((choice) => {
-      const runs = choice.replaceAll('\\.', '=').split(/[\\.+^$()]/);
-      return runs.some((run) => !KEY_FILE_START.includes(run.toLowerCase()) && (run.length > 2 || /[^\w-]/.test(run)));
-    });
-  });
-}
+const NAMES = '-l --files-with-matches --files-without-match --files';
+const QUIET = `${NAMES} -c -q --count --quiet`;
 
 interface Search {
-  readonly patterns: readonly string[];
   readonly files: readonly string[];
   readonly isDeep: boolean;
-  /** It prints only names or counts. */
-  readonly isQuiet: boolean;
-  /** Whether it opens a file, given by its path from where the search starts. */
+  /** Whether it opens a file. */
   readonly opens: Reads;
 }
 
-function search(call: Call, options: Options, { patterns, files, isDeep, isQuiet, opens }: Search): string | undefined {
+const isStated = (options: Options): boolean => options.has('-e --regexp -f --file --files --type-list');
+
+const filesOf = (options: Options): string[] => options.operands.slice(isStated(options) ? 0 : 1);
+
+function needlesIn(call: Call, options: Options): Needles {
+  if (options.has('-v --invert-match -f --file --passthru -L --files-without-match --files')) return [[]];
+  const patterns = isStated(options) ? options.all('-e --regexp') : options.operands.slice(0, 1);
+  return needlesOf(patterns, call.name === 'fgrep' || options.has('-F --fixed-strings'));
+}
+
+function search(call: Call, options: Options, { files, isDeep, opens }: Search): string | undefined {
+  const needles = needlesIn(call, options);
+  // Of the secrets, only Procura's own are found as folders.
   const reads: Reads = (below, path) =>
-    isFolder(path) || /(^|\/)\.procura\//.test(below)
-      ? !isQuiet && findsKey(patterns, options) && opens(join(below, 'keys/secret.key'), path)
+    isFolder(path)
+      ? !options.has(QUIET) && findsKey(needles) && opens(join(below, 'keys/secret.key'), join(path, 'keys/secret.key'))
       : opens(below, path);
   for (const word of files) {
-    if (isDeep) readAll(call, word, reads);
+    if (options.has('--files')) list(call, word, true);
+    else if (isDeep) readAll(call, word, reads);
     else read(call, word);
   }
-  if (files.length === 0) return options.has('-o -n -c -b -H -r --replace --only-matching') ? undefined : someOf(call);
-  return options.has('-l -L --files-with-matches --files-without-match') ? namesOf(call, files, opens) : undefined;
+  if (options.has(NAMES)) return files.length > 0 ? namesOf(call, files, opens, needles) : undefined;
+  return files.length === 0 && options.hasOnly('-v -i -e -E -F -w -x -z') ? someOf(call) : undefined;
 }
 
 /** What a search prints when it lists files. */
-function namesOf(call: Call, files: readonly string[], opens: Reads): string {
+function namesOf(call: Call, files: readonly string[], opens: Reads, needles: Needles): string {
+  const { workspace } = call;
+  let left = MAX_SEARCHED_CHARACTERS;
+  const isFound = (path: string): boolean => {
+    if (left < 0 || needles.some((runs) => runs.join('') === '') || !isWithin(workspace.root, path)) return true;
+    // What a secret holds must not sway a verdict. The search itself is asked about if it could read one.
+    if (workspace.isSecret(path)) return false;
+    const text = textOf(call, path);
+    left -= (text?.length ?? 0) + 2000;
+    return text === undefined || mayFit(needles, text);
+  };
   const among = () => {
     const starts = files.flatMap<string | undefined>((word) => pathsOf(call, word) ?? [undefined]);
     const found = starts.map((start) => (start === undefined ? undefined : filesBelow(call, start, opens)));
-    return found.every((each) => each !== undefined) ? found.flat() : undefined;
+    return found.every((each) => each !== undefined) ? found.flat().filter(isFound) : undefined;
   };
   return call.found.unknowns.add({ source: `$(${call.name} …)`, among });
 }
 
-function patternsAndFiles(options: Options, hasNone = false): [string[], string[]] {
-  const isStated = hasNone || options.has('-e --regexp -f --file');
-  return isStated
-    ? [options.all('-e --regexp'), options.operands]
-    : [options.operands.slice(0, 1), options.operands.slice(1)];
-}
-
-const QUIET = '-l -c -q --files-with-matches --files-without-match --count --quiet';
+const SHARED = '-e -m -A -B -C -d --regexp --max-count --context --after-context --before-context';
 
 const grep: Program = (given) => {
   const [call, options] = withFlags(given, {
-    values: `-e -m -A -B -C -d -D --regexp --max-count --include --exclude --exclude-dir --directories --label --context
-      --after-context --before-context --binary-files`.replace(/\s+/g, ' '),
+    values: `${SHARED} -D --include --exclude --exclude-dir --directories --label --binary-files`,
     reads: '-f --file --exclude-from',
   });
-  const [patterns, files] = patternsAndFiles(options);
   const isDeep =
     call.name === 'rgrep' ||
     options.flags.some(([flag, value]) => /^(-r|-R|--rec.*|--der.*)$/.test(flag) || value === 'recurse');
-  const filters = options.flags.filter(([flag]) => flag === '--include' || flag === '--exclude');
+  const skipped = options.all('--exclude-dir').map((pattern) => wildcard(pattern.replace(/\/$/, '')));
+  const filters = options.flags
+    .filter(([flag]) => flag === '--include' || flag === '--exclude')
+    .map(([flag, glob = '']) => {
+      const includes = flag === '--include';
+      return { includes, fits: isKnown(glob) ? wildcard(glob) : () => includes };
+    });
   const opens: Reads = (below) => {
-    const folders = dirname(below).split('/');
-    const skips = (pattern: string) =>
-      folders.some((name) => name !== '.' && wildcard(pattern.replace(/\/$/, ''))(name));
+    const folders = below.split('/').slice(0, -1);
+    if (folders.some((name) => skipped.some((fits) => fits(name)))) return false;
     // The last filter that fits decides. If none does, a file is read unless the first is an --include.
-    const fitting = filters.findLast(([flag, glob = '']) =>
-      isKnown(glob) ? wildcard(glob)(basename(below)) : flag === '--include',
-    );
-    return (
-      !options.all('--exclude-dir').some(skips) &&
-      (fitting ? fitting[0] === '--include' : filters[0]?.[0] !== '--include')
-    );
+    return filters.findLast(({ fits }) => fits(basename(below)))?.includes ?? !filters[0]?.includes;
   };
-  const starts = isDeep && files.length === 0 ? ['.'] : files;
-  return search(call, options, { patterns, files: starts, isDeep, isQuiet: options.has(`${QUIET} -L`), opens });
+  const files = filesOf(options);
+  return search(call, options, { files: isDeep && files.length === 0 ? ['.'] : files, isDeep, opens });
 };
 
-/** The types of file that hold only source code. Any other may take in a secret file. */
-const SOURCE_TYPE =
-  /^(py|python|js|ts|typescript|go|rust|java|kotlin|c|cpp|cs|csharp|ruby|php|swift|html|css|md|markdown|vue|svelte|sql|elixir|scala|lua|dart)$/;
+/** The endings of ripgrep's commonest types of file. Any other type may be any file. */
+const TYPES: Record<string, RegExp> = {
+  py: /\.pyi?$/,
+  js: /\.([cm]?js|jsx|vue)$/,
+  ts: /\.([cm]?ts|tsx)$/,
+  go: /\.go$/,
+  rust: /\.rs$/,
+  java: /\.(java|jspx?|properties)$/,
+  kotlin: /\.kts?$/,
+  c: /\.([chH](\.in)?|cats)$/,
+  cpp: /\.([ChH]|cc|hh|[ch](pp|xx)|inl)(\.in)?$/,
+  cs: /\.cs$/,
+  php: /\.(php\d?|pht(ml)?)$/,
+  ruby: /\.(rb|rbw|rake|gemspec|ru|irbrc)$|(Gem|Rake)file$/,
+  swift: /\.swift$/,
+  html: /\.(html?|ejs)$/,
+  css: /\.s?css$/,
+  md: /\.(md\w*|markdown|mkdn?)$/,
+};
 
-const isIgnored = (call: Call, path: string): boolean =>
-  call.found.git(['ls-files', '--cached', '--others', '--exclude-standard', '--', path], dirname(path)) === '';
+/** What the ignore files of a project say of a path: to leave it out, to search it though it is hidden, or nothing. */
+function ignoring(call: Call) {
+  const { root } = call.workspace;
+  const exceptions = new Map<string, string[]>();
+  const exceptionsIn = (folder: string) =>
+    getOrInsert(exceptions, folder, () =>
+      ['.gitignore', '.ignore', '.rgignore'].flatMap((name) =>
+        Array.from(textOf(call, join(folder, name))?.matchAll(/^!(\S+)/gm) ?? [], ([, pattern]) => pattern as string),
+      ),
+    );
+  const foldersOf = (path: string): string[] => (path === root ? [] : [dirname(path), ...foldersOf(dirname(path))]);
+  let seen: Set<string> | undefined;
+  return (path: string): 'ignored' | 'excepted' | undefined => {
+    if (!isWithin(root, path)) return undefined;
+    const folders = foldersOf(path);
+    const isExcepted = (folder: string) => exceptionsIn(folder).some((each) => fitsPath(each, relative(folder, path)));
+    if (folders.some(isExcepted)) return 'excepted';
+    const listed = call.found.git(['ls-files', '-z', '--cached', '--others', '--exclude-standard'], root);
+    if (listed === undefined) return undefined;
+    seen ??= new Set(listed.split('\0').flatMap((name) => (name ? join(root, name.replace(/\/$/, '')) : [])));
+    // A repository within this one is listed as its folder.
+    return [path, ...folders].some((each) => seen?.has(each)) ? undefined : 'ignored';
+  };
+}
 
 const rg: Program = (given) => {
   const [call, options] = withFlags(given, {
-    values:
-      `-e -g -t -T -m -A -B -C -M -j -r -d -E --regexp --glob --iglob --type --type-not --type-add --max-count --context
-      --after-context --before-context --max-columns --max-depth --max-filesize --threads --replace --color --colors --sort
-      --sortr --encoding --engine --field-match-separator --context-separator --path-separator`.replace(/\s+/g, ' '),
+    values: [
+      `${SHARED} -g -t -T -M -j -r -E --glob --iglob --type --type-not --type-add --max-columns --max-depth`,
+      '--max-filesize --threads --replace --color --colors --sort --sortr --encoding --engine',
+    ].join(' '),
     reads: '-f --file --ignore-file',
     runs: '--pre --hostname-bin --pager',
   });
-  const [patterns, named] = patternsAndFiles(options, options.has('--files --type-list'));
+  const named = filesOf(options);
   const files = named.length > 0 || (call.start.input && !options.has('--files')) ? named : ['.'];
-  const loosened = options.flags.filter(([flag]) => flag === '-u' || flag === '--unrestricted').length;
-  const seesHidden =
-    call.name !== 'rg' ? options.has('--hidden -u') || call.name === 'ack' : loosened > 1 || options.has('--hidden -.');
-  const seesIgnored =
-    call.name === 'ack' || loosened > 0 || options.flags.some(([flag]) => flag.startsWith('--no-ignore'));
-  const globs = options.flags.flatMap(([flag, glob = '']) =>
-    flag === '-g' || flag === '--glob' ? glob : flag === '--iglob' ? glob.toLowerCase() : [],
-  );
-  const types = options.all('-t --type');
-  const passes = (below: string, path: string | undefined): boolean => {
-    const fitting = globs.findLast((glob) =>
-      isKnown(glob) ? fitsPath(glob.replace(/^!/, ''), below) : glob[0] !== '!',
-    );
-    // A glob that fits a file outweighs that the file is hidden or ignored, but does not lead into a hidden folder.
-    if (fitting)
-      return fitting[0] !== '!' && (seesHidden || !/(^|\/)\.[^/]*\//.test(below) || /(^|\/)(\.|\*+$)/.test(fitting));
-    if (globs.some((glob) => glob[0] !== '!') || (!seesHidden && /(^|\/)\./.test(below) && types.length === 0))
+  const loosened = call.name === 'rg' ? options.flags.filter(([flag]) => /^(-u|--unrestricted)$/.test(flag)).length : 2;
+  const isLoose = options.has('--ignore-file --type-add');
+  const seesHidden = isLoose || loosened > 1 || options.has('--hidden -.');
+  const seesIgnored = isLoose || loosened > 0 || options.flags.some(([flag]) => flag.startsWith('--no-ignore'));
+  const globs = options.flags.filter(([flag]) => /^(-g|--i?glob)$/.test(flag));
+  const types = options.has('--type-add') ? [] : options.all('-t --type');
+  const stateOf = ignoring(call);
+  const opens: Reads = (below, path) => {
+    const isInHidden = /(^|\/)\.[^/]*\//.test(below);
+    const [, fitting] =
+      globs.findLast(([flag, glob = '']) => {
+        const folded = (text: string) => (flag === '-g' || flag === '--glob' ? text : text.toLowerCase());
+        const pattern = folded(glob.replace(/^!/, ''));
+        const paths = [below, relative(call.cwd ?? '/', path)];
+        return isKnown(glob) ? paths.some((each) => fitsPath(pattern, folded(each))) : glob[0] !== '!';
+      }) ?? [];
+    // A glob that fits a file outweighs that it is hidden or ignored, but leads into a hidden folder only if it fits that.
+    if (fitting) return fitting[0] !== '!' && (seesHidden || !isInHidden || /(^|[/{,])(\.|\*+$)/.test(fitting));
+    if (globs.some(([, glob]) => glob?.[0] !== '!')) return false;
+    if (types.length > 0 && !types.some((type) => !Object.hasOwn(TYPES, type) || TYPES[type]?.test(below)))
       return false;
-    if (path === undefined) return true;
-    if (types.length > 0 && !options.has('--type-add') && types.every((type) => SOURCE_TYPE.test(type))) return false;
-    return seesIgnored || !isIgnored(call, path);
+    const state = stateOf(path);
+    if (state === 'ignored' && !seesIgnored) return false;
+    return seesHidden || state === 'excepted' || !(isInHidden || (types.length === 0 && basename(below)[0] === '.'));
   };
-  if (options.has('--files')) for (const word of files) list(call, word, true);
-  const opens: Reads = (below, path) =>
-    passes(below, isFolder(path) || call.workspace.isExposedSecret(path) ? path : undefined);
-  const form = { patterns, files, isDeep: true, isQuiet: options.has(QUIET), opens };
-  return options.has('--files') ? namesOf(call, files, opens) : search(call, options, form);
+  return search(call, options, { files, isDeep: true, opens });
 };
 
 export const SEARCH: Programs = { 'grep egrep fgrep rgrep zgrep ggrep': grep, 'rg ag ack': rg };

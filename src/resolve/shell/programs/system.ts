@@ -26,6 +26,7 @@ const schedules: Program = (call) => call.does('schedule', 'outside', 'runs_late
 
 export const SYSTEM: Programs = {
   printenv: (call) => printsEnvironment(call, call.args.length > 0 && call.args[0] !== '-0' ? call.args : undefined),
+  ps: (call) => /^(?!-)[a-z]*e|^-\w*E/.test(call.args[0] ?? '') && printsEnvironment(call),
   kill,
   'pkill killall': stopsProcesses,
   fuser: byFlag({ '-k --kill': stopsProcesses }),

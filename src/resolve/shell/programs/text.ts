@@ -1,10 +1,13 @@
 /** Programs that read, list or print. */
 import { tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
+import { isFolder } from '../../paths.ts';
 import type { Call, Program, Programs } from '../call.ts';
 import { append, list, read, replace, write } from '../files.ts';
+import { entriesOf } from '../patterns.ts';
 import { isKnown } from '../unknown.ts';
-import { inert, lister, onFiles, reader, treeReader } from './forms.ts';
+import { both, inert, lister, onFiles, reader, treeReader, withFlags } from './forms.ts';
+import { printsEnvironment } from './system.ts';
 
 const cat: Program = (call) => {
   const { operands, flags } = call.options();
@@ -47,11 +50,33 @@ const mktemp: Program = (call) => {
   return call.found.unknowns.add({ source: '$(mktemp)', like: path, isNew: true });
 };
 
-/** It prints a word that holds no slash. */
+/** It prints words that hold no slash and no dot. */
 const printsName: Program = (call) =>
-  call.args.some((word) => word.includes('/') || word.includes('%D') || !isKnown(word))
-    ? undefined
-    : call.found.unknowns.add({ source: `$(${call.name})`, like: '0' });
+  call.args.every((word) => /^-?\w+$/.test(word)) && !call.options().has('-f -s')
+    ? call.found.unknowns.add({ source: `$(${call.name})`, like: '0' })
+    : undefined;
+
+const date: Program = (call) => {
+  const [, options] = withFlags(call, { values: '-d -r --date', joined: '-I', reads: '-f --file' });
+  const like = options.operands[0]?.slice(1).replace(/%[-_0]?[YmdHMSsFTNyj]/g, '0') ?? '0';
+  return /^[\w.:-]+$/.test(like) ? call.found.unknowns.add({ source: '$(date)', like }) : undefined;
+};
+
+const ls: Program = (call) => {
+  const syntax = { values: '-I -w --ignore --width --sort' };
+  lister(syntax, '-R --recursive -T --tree')(call);
+  const options = call.options(syntax);
+  const among = () => {
+    const paths = (options.operands.length > 0 ? options.operands : ['.']).map((word) => call.path(word));
+    if (!paths.every((path) => path !== undefined) || call.cwd === undefined) return undefined;
+    const names = paths.flatMap((path) => entriesOf(path, call.found.allowance).map(({ name }) => name));
+    const shown = names.filter((name) => !name.startsWith('.') || options.has('-a -A'));
+    return [...paths.filter((path) => !isFolder(path)), ...shown.map((name) => join(call.cwd as string, name))];
+  };
+  return options.hasOnly('-1 -t -r -S -a -A')
+    ? call.found.unknowns.add({ source: '$(ls)', among, isRough: true })
+    : undefined;
+};
 
 const ofPath =
   (part: (path: string, suffix: string | undefined, call: Call) => string | undefined): Program =>
@@ -65,6 +90,9 @@ const test: Program = (call) => {
     if (/^-[defrswx]$/.test(call.args[index - 1] ?? '')) list(call, word);
 };
 
+const showsVariables: Program = (call) =>
+  call.args.some((word) => /(^|[\s(|[])env\b|\$ENV\b/.test(word)) && printsEnvironment(call);
+
 export const TEXT: Programs = {
   cat,
   echo,
@@ -73,15 +101,15 @@ export const TEXT: Programs = {
   mktemp,
   ': true false': () => '',
   pwd: (call) => call.cwd,
-  'date seq nproc whoami uname uuidgen id arch': printsName,
+  date,
+  'seq nproc whoami uname uuidgen id arch': printsName,
   basename: ofPath((path, suffix) => basename(path, suffix)),
   dirname: ofPath((path) => dirname(path)),
   'test [': test,
-  'sleep wait yes expr tr cal type which whereis whatis hash help man tty groups locale getconf clear tput stty': inert,
-  'ps pgrep pidof pstree top uptime free vmstat lscpu lsblk lsof ss netstat jobs fg bg disown ulimit umask times':
-    inert,
+  'sleep wait yes expr tr cal type which whereis whatis help man tty groups locale getconf clear tput stty': inert,
+  'pgrep pidof pstree top uptime free vmstat lscpu lsblk lsof ss netstat jobs fg bg disown ulimit umask times': inert,
   'realpath readlink df sync factor history dirs compgen lsb_release sw_vers nvidia-smi who w': inert,
-  'ls dir vdir exa eza lsd': lister({ values: '-I -w --ignore --width --sort' }, '-R --recursive -T --tree'),
+  'ls dir vdir exa eza lsd': ls,
   tree: lister({ values: '-L -I -P --filelimit', writes: '-o' }, true),
   du: lister({ values: '-d -t -B --max-depth --exclude', reads: '-X --files0-from' }, true),
   stat: lister({ values: '-c --format --printf' }),
@@ -109,13 +137,16 @@ export const TEXT: Programs = {
     reads: '-X --from-file --to-file',
   }),
   'cloc tokei scc': lister({}, true),
-  'jq gojq': reader({
-    skip: 1,
-    unless: '-f --from-file',
-    values: '--indent -L',
-    pairs: '--arg --argjson --slurpfile --rawfile',
-    reads: '--slurpfile --rawfile',
-  }),
+  'jq gojq': both(
+    showsVariables,
+    reader({
+      skip: 1,
+      unless: '-f --from-file',
+      values: '--indent -L',
+      pairs: '--arg --argjson --slurpfile --rawfile',
+      reads: '--slurpfile --rawfile',
+    }),
+  ),
   yq: (call) => {
     const rest = /^(e|eval|ea|eval-all)$/.test(call.args[0] ?? '') ? call.with(call.args.slice(1)) : call;
     const form = { values: '-o -p -I', reads: '--from-file', inPlace: '-i --inplace --in-place' };

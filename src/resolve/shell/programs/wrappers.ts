@@ -127,7 +127,7 @@ export const WRAPPERS: Programs = {
     const { operands } = call.options();
     if (operands.length > 1 && operands[0] !== '-') call.script(operands[0] as string);
   },
-  'alias enable': (call) => call.args.some((word) => word.includes('=') || word === '-f') && call.unreadable(),
+  'alias enable hash': (call) => call.args.some((word) => /=|^-\w*[fp]/.test(word)) && call.unreadable(),
   command: (call) => (call.options({ stops: true }).has('-v -V') ? undefined : wrapper()(call)),
   'builtin nohup setsid busybox caffeinate unbuffer chronic noglob cross-env': wrapper(),
   exec: wrapper({ values: '-a' }),
