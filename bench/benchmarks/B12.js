@@ -42,7 +42,7 @@ export async function run(scope) {
   });
   const rows = await interleave([
     hook('procura hook', [PROCURA, 'hook', 'claude']),
-    hook('cc-safety-net hook', [PEER, 'hook', '--claude-code']),
+    hook('cc-safety-net hook', [PEER, 'hook', '--coding-cli']),
     hook('Node alone', ['-e', '']),
   ]);
   return { rows, ratios: [timeRatio(rows[0], rows[1], { atMost: 1 }), timeRatio(rows[0], rows[2])] };

@@ -3,9 +3,9 @@
  * change it. This follows what can be read from a command and from JavaScript's and Python's imports, and no more.
  */
 import { hash } from 'node:crypto';
-import { constants, existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, statSync } from 'node:fs';
+import { constants, existsSync, lstatSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { basename, dirname, join, relative, resolve } from 'node:path';
-import { isWithin, realPath } from '../resolve/paths.ts';
+import { isFile, isWithin, realPath } from '../resolve/paths.ts';
 import { readUntrusted } from '../util/files.ts';
 import { foldersUpFrom } from '../util/project.ts';
 import type { Config, Service } from './config/checked.ts';
@@ -25,8 +25,6 @@ const RUNNER_SETTINGS: readonly (readonly [RegExp, readonly string[]])[] = [
 
 /** A file may become a pipe between a look at it and its reading. */
 const NO_WAIT = (constants.O_RDONLY | constants.O_NONBLOCK) as never;
-
-const isFile = (path: string): boolean => statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
 
 /** Adds an installed package and all that it depends on. */
 export function addPackage(found: Set<string>, name: string, from: string): void {

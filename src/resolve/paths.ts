@@ -1,4 +1,4 @@
-import { existsSync, lstatSync, readdirSync, readlinkSync, realpathSync, statSync } from 'node:fs';
+import { existsSync, lstatSync, readdirSync, readlinkSync, realpathSync, type Stats, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, isAbsolute, join, resolve, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -76,13 +76,18 @@ function nameOnDisk(folder: string, name: string): string {
   return readdirSync(folder).find((entry) => entry.normalize() === composed) ?? name;
 }
 
-export function isFolder(path: string): boolean {
+/** Undefined wherever nothing can be found, also below a file or in a folder that is closed. */
+export function statsAt(path: string, stat = statSync): Stats | undefined {
   try {
-    return statSync(path, { throwIfNoEntry: false })?.isDirectory() ?? false;
+    return stat(path, { throwIfNoEntry: false });
   } catch {
-    return false;
+    return undefined;
   }
 }
+
+export const isFolder = (path: string): boolean => statsAt(path)?.isDirectory() ?? false;
+
+export const isFile = (path: string): boolean => statsAt(path)?.isFile() ?? false;
 
 /** Whether a path is the folder or lies below it. Both are absolute and normalised. */
 export const isWithin = (folder: string, path: string): boolean =>

@@ -141,7 +141,7 @@ test('an approval stands for its command alone, and one line makes an exception'
   await user.bash('npm test 2>&1 | tail -3');
   await user.cli(['approvals', 'approve', (await user.pending()).approvalId, '--always']);
   const others = ['npm test; cat .env', 'npm test && git push', 'npm run build', 'procura approvals approve ap-1'];
-  expect(await user.verdicts('cd src && CI=1 npm test', ...others)).toEqual(['pass', 'deny', 'ask', 'ask', 'deny']);
+  expect(await user.verdicts('git status && CI=1 npm test', ...others)).toEqual(['pass', 'deny', 'ask', 'ask', 'deny']);
   expect((await user.bash('npm test', { session_id: 'two', agent_id: 'a1', agent_type: 'Explore' })).verdict).toBe(
     'pass',
   );
@@ -185,6 +185,7 @@ test("deleting or reverting asks only if a person's work would be lost", async (
   };
   const write = (name) =>
     act(user.event('Write', { file_path: user.path(name), content: 'x' }), `echo x > new.tmp; mv new.tmp ${name}`);
+  user.sh('git add -A; git commit -qm guard');
   user.sh('mkdir dist; touch dist/out.js local.db; echo mine > draft.txt; echo mine > shared.txt');
   await sleep(50);
   for (const name of ['made.txt', 'touched.txt', 'src/a.txt', 'shared.txt']) await write(name);

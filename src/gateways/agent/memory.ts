@@ -3,6 +3,7 @@ import { lstatSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, st
 import { dirname, join } from 'node:path';
 import type { Config } from '../../deployment/config/config.ts';
 import type { Handle } from '../../engine/remote.ts';
+import { statsAt } from '../../resolve/paths.ts';
 import { digest } from '../../util/json.ts';
 import { DAY_MS } from '../../util/time.ts';
 
@@ -87,7 +88,7 @@ export class RunMemory {
   /** Whether a file is this session's work alone: its calls made it or found it clean, and nothing has changed it between them. */
   readonly isOwn = (file: string): boolean => {
     const { open, written, shared, spans } = this.#stored;
-    const stats = lstatSync(file, { throwIfNoEntry: false });
+    const stats = statsAt(file, lstatSync);
     if (!stats || open.some(({ handle, writes }) => handle && writes.includes(file))) return true;
     const isInCall = (atMs: number) =>
       spans.some(([fromMs, untilMs]) => fromMs - CLOCK_SLACK_MS <= atMs && atMs <= untilMs + 1);
