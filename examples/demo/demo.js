@@ -117,7 +117,7 @@ try {
   console.log(`
 To guard your own server (README.md has the details)
   1. npm link
-  2. In your project: procura wrap .mcp.json
+  2. In your project: procura wrap
   3. Restart your MCP client, and answer what it asks for in: procura console`);
 } catch (error) {
   console.error(`\nThe demo failed: ${error.message}\n${stage.diagnostics()}`);

@@ -35,7 +35,7 @@ export async function wrapClient(client: ClientName | undefined, command: Comman
     ...starting(servers.additions),
   ];
   if (preview.length > 0 && !(await agreedTo(command, `${preview.join('\n\n')}\n`))) return;
-  const { wrapped, declared, paths, grant } = await setup.apply(servers.additions, { newGrant });
+  const { wrapped, declared, paths, grant } = await setup.apply(servers.additions, { newGrant, accepts: true });
 
   await warnAbout(
     project,

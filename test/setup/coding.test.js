@@ -4,6 +4,7 @@ import { getStaticTOMLValue, parseTOML } from 'toml-eslint-parser';
 import { expect, test } from 'vitest';
 import { SERVERS, statusOf } from '../mcp/support.js';
 import { environmentOf, json, person, SCRIPT, scripted } from './coding-support.js';
+import { remoteServer } from './support.js';
 
 const SERVER = JSON.stringify(SERVERS.scripted);
 const saved = (text) => `\ufeff${text.replaceAll('\n', '\r\n')}`;
@@ -167,6 +168,19 @@ test('the set-up follows a worktree, a move and a clone, and a clone starts noth
   expect(existsSync(me.path('clone/.claude'))).toBe(false);
 });
 
+test("a remote server's token leaves the client's file, and still reaches the server", async () => {
+  const { url, called } = await remoteServer('Bearer hunter2');
+  const original = `[mcp_servers.remote]\nurl = "${url}"\nhttp_headers = { Authorization = "Bearer hunter2" }\nenv_http_headers = { X-Team = "UNSET_HERE" }\n`;
+  const me = person({ '.codex/config.toml': original });
+  await me.run(['wrap', 'codex', '--yes']);
+  expect(Object.values(me.visible()).join()).not.toContain('hunter2');
+  expect(me.read('app/.codex/config.toml')).not.toMatch(/url|headers/);
+  expect(statusOf(await (await me.gateway(['mcp', 'remote'])).call('get_report', {}))).toBe('done');
+  expect(called).toEqual(['get_report']);
+  await me.run(['unwrap', 'codex', '--yes']);
+  expect(me.read('app/.codex/config.toml')).toBe(original);
+});
+
 test('wrapping again undoes no revocation, unless a new grant is asked for', async () => {
   const me = person();
   await me.run(['wrap', 'codex', '--yes']);
@@ -282,6 +296,9 @@ test('before a run, a configuration from elsewhere guards a coding agent only af
     ).stdout;
   expect(await read('README.md')).toMatch(/^allow/i);
   expect(await read('.env')).toContain('agent-secrets');
+
+  me.write('app/inner/procura.yaml', 'observe: true\n');
+  expect(await me.setUp(undefined, { folder: 'app/inner' })).toMatchObject({ result: 'SETUP_NOT_ACCEPTED' });
 });
 
 test.each([

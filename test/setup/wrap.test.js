@@ -1,11 +1,10 @@
 import { chmodSync, cpSync, lstatSync, mkdirSync, rmSync, statSync, symlinkSync } from 'node:fs';
-import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { parse } from 'jsonc-parser';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { rawClient, SERVERS, statusOf } from '../mcp/support.js';
 import { BIN } from '../support/project.js';
-import { tool, workspace } from './support.js';
+import { remoteServer, tool, workspace } from './support.js';
 
 const json = (value) => `${JSON.stringify(value, null, 2)}\n`;
 const SCRIPT = { 'script.json': json({ tools: [tool('get_report'), tool('wipe')] }) };
@@ -147,25 +146,7 @@ test('what is added to a wrapped entry for its server is pointed out, and unwrap
 });
 
 test('a remote server keeps its token in the client file, and what cannot be guarded is named', async () => {
-  const called = [];
-  const server = createServer(async (request, response) => {
-    const { id, method, params } = JSON.parse(Buffer.concat(await request.toArray()).toString() || '{}');
-    if (request.headers.authorization !== 'Bearer hunter2') return response.writeHead(401).end();
-    if (id === undefined) return response.writeHead(request.method === 'POST' ? 202 : 405).end();
-    if (method === 'tools/call') called.push(params.name);
-    const greeting = {
-      protocolVersion: '2025-11-25',
-      capabilities: { tools: {} },
-      serverInfo: { name: 'r', version: '1' },
-    };
-    const result = { initialize: greeting, 'tools/list': { tools: [tool('get_report'), tool('wipe')] } }[method];
-    response
-      .setHeader('content-type', 'application/json')
-      .end(json({ jsonrpc: '2.0', id, result: result ?? { content: [] } }));
-  });
-  await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
-  onTestFinished(() => server.close().closeAllConnections());
-  const url = `http://127.0.0.1:${server.address().port}/mcp`;
+  const { url, called } = await remoteServer('Bearer hunter2');
   const others = {
     login: { url, headers: { Authorization: 'Bearer ${input:token}' } },
     asked: { url: '${input:address}' },

@@ -88,7 +88,9 @@ function* misreadArguments({ tool, call, item, layers }: Target, at: Place): Gen
     }
     const resource = field[0] === 'resources' ? tool.resources[Number(field[1])] : undefined;
     if (!resource || !steps.some(({ presence }) => presence === 'optional')) continue;
-    if (resource.ifMissing !== 'refuse') continue;
+    // A command needs no folder.
+    if (resource.ifMissing !== 'refuse' || (resource.kind === 'command' && path.join() !== resource.reads[0]?.join()))
+      continue;
     const fix =
       resource.kind === 'template' ? 'Build the resource from required arguments.' : 'Add default: or optional: true.';
     yield warning(at(...field), `${names}, which is optional, and a call without it is refused. ${fix}`);

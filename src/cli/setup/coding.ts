@@ -6,6 +6,7 @@ import type { Config } from '../../deployment/config/config.ts';
 import type { ClientName } from '../../gateways/agent/client.ts';
 import { refusal } from '../../util/errors.ts';
 import { digest } from '../../util/json.ts';
+import { findConfig } from '../../util/project.ts';
 import { visible, visibleLines, warn } from '../../util/text.ts';
 import { confirmed } from '../confirm.ts';
 import { typed } from '../init.ts';
@@ -71,7 +72,10 @@ async function requireConsent(setup: Setup, yes: boolean): Promise<void> {
   const { found, pending, project } = setup;
   if (!found || (found.hasCodingAgent && pending.length === 0)) return;
   const files = [project.file, ...(typeof found.policy === 'string' ? [found.policy] : [])];
-  if (!found.hasCodingAgent && files.every((each) => isWrittenHere(each) === true)) return;
+  // Below another project, the files may be the work of that one's agent.
+  const isOwn = () => !findConfig(dirname(project.root)) && files.every((each) => isWrittenHere(each) === true);
+  const wouldAsk = process.stdin.isTTY && [...found.services.values()].some(({ command, url }) => command ?? url);
+  if (!found.hasCodingAgent && !wouldAsk && isOwn()) return;
   if (yes || process.stdin.isTTY) say(review(setup));
   if (yes || (await confirmed('Accept this set-up?'))) return;
   const why =

@@ -67,7 +67,10 @@ export class Setup {
   }
 
   /** Call it only once the person has agreed to what was found, and to `additions`. A server that fails keeps its entry. */
-  async apply(additions: readonly Addition[], options: { newGrant?: boolean } = {}): Promise<Outcome> {
+  async apply(
+    additions: readonly Addition[],
+    options: { newGrant?: boolean; accepts?: boolean } = {},
+  ): Promise<Outcome> {
     const { project, found } = this;
     if (project.config?.file?.text !== found?.file?.text || policyText(found) !== this.#policy)
       throw invalid('the set-up has changed meanwhile, so nothing was accepted.\nRun this again.');
@@ -83,10 +86,10 @@ export class Setup {
     const declared: Declared[] = [];
     const wrapped: Addition[] = [];
     // A store is opened only once its set-up is accepted, and each new service is accepted after that.
-    accept(project.config as Config);
+    if (options.accepts || !found?.hasCodingAgent || this.pending.length > 0) accept(project.config as Config);
     for (const addition of additions)
       if ((await this.#mayTakeOver(addition)) && (await this.#prepare(addition, declared))) wrapped.push(addition);
-    accept(project.config as Config);
+    if (declared.length > 0) accept(project.config as Config);
     const grant = await this.grant(options.newGrant);
     return { wrapped, declared, grant, paths: this.clients.flatMap((client) => this.#changeFiles(client, wrapped)) };
   }
