@@ -47,8 +47,8 @@ test("the README's commands guard a coding agent, and undo that", { timeout: 180
   const write = (file) => statusOf('write_file', { path: file, content: 'text' });
   expect(await write('notes.txt')).toBe('done');
   expect(await statusOf('read_text_file', { path: '.env' })).toBe('denied');
-  expect(await statusOf('move_file', { source: 'notes.txt', destination: 'moved.txt' })).toBe('approval_required');
-  expect([existsSync(path('notes.txt')), existsSync(path('moved.txt'))]).toEqual([true, false]);
+  expect(await statusOf('move_file', { source: 'notes.txt', destination: '.mcp.json' })).toBe('approval_required');
+  expect(existsSync(path('notes.txt'))).toBe(true);
 
   const server = spawn(...next('console', '--port 0'));
   const exited = once(server, 'exit');

@@ -60,6 +60,7 @@ test('four clients are wrapped from a subfolder with nothing private in the file
   ).toEqual([
     '.claude/settings.json',
     '.codex/hooks.json',
+    '.opencode/.gitignore',
     '.opencode/plugins/procura.js',
     'policy.yaml',
     'procura.yaml',
