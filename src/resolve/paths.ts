@@ -89,6 +89,9 @@ export const isFolder = (path: string): boolean => statsAt(path)?.isDirectory() 
 
 export const isFile = (path: string): boolean => statsAt(path)?.isFile() ?? false;
 
+/** A link that leads nowhere exists too. */
+export const exists = (path: string): boolean => statsAt(path, lstatSync) !== undefined;
+
 /** Whether a path is the folder or lies below it. Both are absolute and normalised. */
 export const isWithin = (folder: string, path: string): boolean =>
   path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);

@@ -24,6 +24,7 @@ const LEADS = [
   String.raw`\b(?:authorization|cookie|x-${NAME}|private-token): {0,2}(?:(?:bearer|basic|token) )?(?!(?:bearer|basic|token) )`,
   String.raw`\s(?:-u|--user) ["']?[\w.@-]{1,256}:`,
   String.raw`\b(?:mysql\w{0,5}|mariadb|sshpass)\b[^\n;|&]{0,256}? -p ?`,
+  String.raw`\b(?:redis-cli\b[^\n;|&]{0,256}? -a|login\b[^\n;|&]{0,256}? -p) `,
 ];
 
 const LED = new RegExp(`(${LEADS.join('|')})${PLAIN}`, 'gi');

@@ -1,15 +1,14 @@
 /** What a program does to the files that its words name. */
-import { lstatSync, statSync } from 'node:fs';
+import { lstatSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
 import type { Verb } from '../../core/grants/verbs.ts';
 import type { Effect, Trait } from '../../core/request/resolver.ts';
-import { readContent } from '../../util/files.ts';
+import { readUntrusted } from '../../util/files.ts';
 import { changesScripts } from '../edits.ts';
 import { fileEffect, onlyReads } from '../file.ts';
-import { isFolder, isWithin, realPath } from '../paths.ts';
+import { exists, isFolder, isWithin, realPath } from '../paths.ts';
 import type { Call } from './call.ts';
 import { reach } from './hosts.ts';
-import { exists } from './patterns.ts';
 import { isKnown } from './unknown.ts';
 
 const MAX_NAMED = 2000;
@@ -35,8 +34,16 @@ function unlinked({ found, workspace }: Call, path: string): Effect {
   return { verbs, resources: resources.slice(0, 1), traits: [isInside ? 'recoverable' : 'outside'] };
 }
 
+/** A credential that was taken for the name of a file must not be recorded as one. */
+function withoutSecrets({ workspace }: Call, path: string): string {
+  if (workspace.mask(path) === path) return path;
+  let known = path;
+  while (!exists(known)) known = dirname(known);
+  return known + workspace.mask(path.slice(known.length));
+}
+
 function touchPath(call: Call, path: string, verb: Verb, { whole, traits = [] }: Use): void {
-  const { found, workspace } = call;
+  const { found } = call;
   if (STREAM.test(path)) return;
   const [, host, port] = /^\/dev\/(?:tcp|udp)\/([^/]+)\/([^/]+)$/.exec(path) ?? [];
   if (host) return void reach(call, `tcp://${host}:${port}`, 'communicate');
@@ -44,9 +51,7 @@ function touchPath(call: Call, path: string, verb: Verb, { whole, traits = [] }:
   found.spend(500 + found.origins.length);
   if (verb === 'delete' || verb === 'update' || verb === 'change_privilege') found.changed.add(path);
   try {
-    // A credential that was taken for a file's name must not be recorded as one.
-    const name = workspace.mask(basename(path));
-    const named = name === basename(path) || exists(path) ? path : join(dirname(path), name);
+    const named = withoutSecrets(call, path);
     const isLink = verb === 'delete' && exists(named) && lstatSync(named).isSymbolicLink();
     const effect = isLink
       ? unlinked(call, named)
@@ -191,9 +196,7 @@ export function textOf(call: Call, word: string): string | undefined {
   if (call.found.written.has(path) || !exists(path)) return call.found.written.get(path);
   const real = realPath(path);
   if (!call.workspace.isInside(real, 'read') || call.workspace.isSecret(real)) return undefined;
-  const stats = statSync(path, { throwIfNoEntry: false });
-  const content = stats?.isFile() && stats.size <= MAX_TEXT_BYTES ? readContent(path) : undefined;
-  return typeof content === 'string' ? content : undefined;
+  return readUntrusted(real, MAX_TEXT_BYTES);
 }
 
 /** What a program gets on its standard input. */

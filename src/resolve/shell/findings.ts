@@ -75,7 +75,8 @@ export class Findings {
     const masked = written.map((word, index) => {
       // A password is told by the flag before it, and that flag by its program.
       const before = written[index - 1] ?? '';
-      const lead = index > 0 ? `${written[0]?.slice(-20)} ${/^-[\w-]{1,60}$/.test(before) ? `${before} ` : ''}` : '';
+      const program = `${written[0]?.slice(-20)} ${index > 1 && written[1] === 'login' ? 'login ' : ''}`;
+      const lead = index > 0 ? program + (/^-[\w-]{1,60}$/.test(before) ? `${before} ` : '') : '';
       const text = mask(lead + word);
       const alone = text.startsWith(lead) ? text.slice(lead.length) : mask(word);
       return alone.length > MAX_WORD_LENGTH

@@ -1,6 +1,6 @@
 /** Braces and wildcards, as a shell and the programs that copy it read them. A backslash quotes the next character. */
-import { lstatSync, readdirSync } from 'node:fs';
-import { isFolder } from '../paths.ts';
+import { readdirSync } from 'node:fs';
+import { exists, isFolder } from '../paths.ts';
 import { Unreadable } from './unknown.ts';
 
 const MAX_ALTERNATIVES = 10_000;
@@ -126,14 +126,6 @@ export function entriesOf(folder: string, allowance: Allowance) {
   }
 }
 
-export function exists(path: string): boolean {
-  try {
-    return lstatSync(path, { throwIfNoEntry: false }) !== undefined;
-  } catch {
-    return false;
-  }
-}
-
 /** The paths that fit, or undefined if there are too many to look at. `**` goes to any depth, as it does in zsh. */
 export function glob(pattern: string, cwd: string, withDots: boolean, allowance: Allowance): string[] | undefined {
   const at = (path: string) => (pattern.startsWith('/') ? path : `${cwd}/${path}`);
@@ -155,7 +147,8 @@ export function glob(pattern: string, cwd: string, withDots: boolean, allowance:
           .filter(({ name }) => isShown(name) && isMatch(name) && (!end || isFolder(at(path + name))))
           .map(({ name }) => path + name + end),
       );
-    } else paths = paths.map((path) => path + unescaped(segment) + end);
+    } else if (segment !== '' || !segments.slice(0, index).some(hasWildcard))
+      paths = paths.map((path) => path + unescaped(segment) + end);
     if (allowance.names < 0) return undefined;
   }
   return paths.filter((path) => path !== '' && exists(at(path))).sort();

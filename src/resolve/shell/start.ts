@@ -21,7 +21,9 @@ const PRINTERS = /^(echo|printf)$/;
 
 /** A test runner loads the project's code to print its help. */
 const printsAndEnds = (name: string, flag: string): boolean =>
-  flag === '--version' || (flag === '--help' && programNamed(name) !== undefined && !lookUp(BUILDS, name));
+  flag === '--version' ||
+  (flag === '-version' && /^javac?$/.test(name)) ||
+  (flag === '--help' && programNamed(name) !== undefined && !lookUp(BUILDS, name));
 
 export function startProgram(found: Findings, shell: Shell, given: Start): string | undefined {
   const [program = ''] = given.words;

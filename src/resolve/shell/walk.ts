@@ -201,8 +201,17 @@ export class Walker implements Shell {
   #count(node: SyntaxNode, worlds: readonly World[], streams: Streams): readonly World[] {
     this.#scan(node, worlds, streams);
     const names = Array.from(JSON.stringify(node).matchAll(/"value":"([a-z_]\w*)"/gi), ([, name]) => name as string);
-    const numbers = names.map((name) => [name, [this.#found.unknowns.add({ source: `$${name}`, like: '0' })]] as const);
-    return worlds.map((world) => withVariables(world, numbers));
+    const { unknowns } = this.#found;
+    return worlds.map((world) => {
+      const counted = (name: string) => {
+        const before = unknowns.filled(world.variables.get(name)?.[0] ?? '', ({ like = '?' }) => like);
+        return unknowns.add({ source: `$${name}`, ...(/^\d*$/.test(before) && { like: '0' }) });
+      };
+      return withVariables(
+        world,
+        names.map((name) => [name, [counted(name)]]),
+      );
+    });
   }
 
   /** A loop's or a function's. */

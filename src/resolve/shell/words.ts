@@ -1,5 +1,5 @@
 /** What bash makes of a word: braces, `~`, variables, substitutions, splitting and wildcards, in that order. */
-import { tmpdir, userInfo } from 'node:os';
+import { tmpdir } from 'node:os';
 import { dirname, join, relative, resolve } from 'node:path';
 import type { HereDoc, ParameterExpansionPart, ParsedScript, SyntaxNode, Word, WordPart } from 'unbash';
 import { forEachChild } from 'unbash';
@@ -128,7 +128,7 @@ export class Expander {
     if (/^[1-9]$/.test(name) && variables.has('@')) return variables.get('@')?.[Number(name) - 1] ?? '';
     if (/^([$?#]|RANDOM|BASHPID|PPID|E?UID|SECONDS)$/.test(name)) return this.#unknown(`$${name}`, '0');
     if (name === 'TMPDIR') return this.#unknown('$TMPDIR', tmpdir());
-    if (name === 'USER') return this.#unknown('$USER', userInfo().username);
+    if (name === 'USER') return this.#unknown('$USER', process.env.USER);
     return name === 'HOME' ? this.#found.workspace.home : name === 'PWD' ? cwd : undefined;
   }
 
@@ -148,6 +148,14 @@ export class Expander {
       const isShort = value.length + pattern.length <= MAX_TRIMMED_LENGTH;
       this.#found.spend(isShort ? value.length ** 2 : 0);
       return isShort && isKnown(value + pattern) ? trimmed(value, operation.operator, pattern) : undefined;
+    }
+    if (value !== undefined && operation?.type === 'Replace') {
+      const pattern = this.#pattern(operation.pattern, false).replaceAll(EMPTY, '');
+      const [from, to] = [unescaped(pattern), this.text(operation.replacement)];
+      if (!/^\/+$/.test(operation.operator) || hasWildcard(pattern) || !isKnown(value + from) || to.includes('&'))
+        return undefined;
+      this.#found.spend(value.length * to.length);
+      return from === '' ? value : value[operation.operator === '/' ? 'replace' : 'replaceAll'](from, () => to);
     }
     // This one runs the substitutions in a variable's value.
     if (operation?.type === 'Transform' && operation.operand.text === 'P') throw new Unreadable();

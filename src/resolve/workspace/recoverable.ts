@@ -1,7 +1,7 @@
 /** Whether deleting or reverting a path would lose anybody's work. */
 import { lstatSync, readdirSync } from 'node:fs';
 import { basename, dirname, join, relative, sep } from 'node:path';
-import { isFolder, isWithin } from '../paths.ts';
+import { exists, isFolder, isWithin } from '../paths.ts';
 import type { Changes } from './changes.ts';
 
 const MAX_FILES = 20_000;
@@ -13,7 +13,7 @@ const BUILT_FILE = /\.(py[co]|o|a|so|dylib|class|tsbuildinfo|orig|rej)$|^\.(cove
 
 /** For the project's own folder it speaks of the files, as a revert does, and not of `.git`. */
 export function isRecoverable(path: string, root: string, isOwn: (file: string) => boolean, known: Changes): boolean {
-  if (!lstatSync(path, { throwIfNoEntry: false })) return true;
+  if (!exists(path)) return true;
   if ((path !== root && isWithin(path, root)) || path.split(sep).includes('.git')) return false;
   let left = MAX_FILES;
   const isBuilt = (each: string) =>

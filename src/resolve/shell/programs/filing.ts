@@ -1,10 +1,10 @@
 /** Programs that make, move, copy and remove files. */
 import { basename, dirname, join } from 'node:path';
-import { isFolder } from '../../paths.ts';
+import { exists, isFolder } from '../../paths.ts';
 import type { Call, Program, Programs } from '../call.ts';
 import { pathsOf, read, readAll, remove, replace, textOf, touch, write } from '../files.ts';
 import type { Options } from '../options.ts';
-import { entriesOf, exists } from '../patterns.ts';
+import { entriesOf } from '../patterns.ts';
 import { onFiles, outside } from './forms.ts';
 
 /** Rules name files below such folders, as in `.github/workflows`. */

@@ -1,9 +1,10 @@
 /** `find`. Its tests are tried on the disk, so that what it then does is judged by the files that it may find. */
+import { lstatSync } from 'node:fs';
 import { basename, join, relative } from 'node:path';
-import { isFolder } from '../../paths.ts';
+import { exists, isFolder } from '../../paths.ts';
 import type { Call, Program, Programs } from '../call.ts';
 import { list, type Reads, touch, write } from '../files.ts';
-import { entriesOf, exists, wildcard } from '../patterns.ts';
+import { entriesOf, wildcard } from '../patterns.ts';
 import { isKnown, Unreadable } from '../unknown.ts';
 
 interface Entry {
@@ -86,7 +87,11 @@ class Expression {
   #action(words: readonly string[]): Test {
     const paths: string[] = [];
     this.actions.push({ words, paths });
-    return ({ path }) => (paths.push(path) && words[0]?.startsWith('-print') ? true : undefined);
+    return ({ path, type }) => {
+      // Only a folder that is empty can be deleted this way.
+      if (words[0] !== '-delete' || type !== 'd') paths.push(path);
+      return words[0]?.startsWith('-print') ? true : undefined;
+    };
   }
 
   #one(): Test {
@@ -114,6 +119,11 @@ class Expression {
     if (word === '-type') {
       const types = value();
       return ({ type }) => (/^[fdl,]+$/.test(types) ? types.includes(type) : undefined);
+    }
+    if (word === '-empty') {
+      const { allowance } = this.#call.found;
+      return ({ path, type }) =>
+        type === 'd' ? entriesOf(path, allowance).length === 0 : exists(path) && lstatSync(path).size === 0;
     }
     if (word === '-mindepth' || word === '-maxdepth') {
       const depth = Number(value());

@@ -1,7 +1,7 @@
 /** The forms that most programs' arguments have. The tables of programs are written with these. */
 import type { Verb } from '../../../core/grants/verbs.ts';
 import type { Call, Program, Programs } from '../call.ts';
-import { list, mentions, read, readAll, write } from '../files.ts';
+import { list, mentions, read, readAll, touch, write } from '../files.ts';
 import { isAmong, type Options, type Syntax } from '../options.ts';
 
 /** What the values of a program's flags are. A flag that is listed here need not be listed under `values` too. */
@@ -76,7 +76,7 @@ interface Code extends Syntax {
   readonly names?: number;
   /** The flags with a value that change what is run, or where. */
   readonly picks?: string;
-  /** With one of these flags it rewrites the files that it is given. */
+  /** With one of these flags it formats the files that it is given. */
   readonly inPlace?: string;
 }
 
@@ -90,7 +90,7 @@ export const code =
     const options = call.options({ ...syntax, values: `${syntax.values ?? ''} ${picks ?? ''}` });
     call.code([...lead(call), ...options.words(picks), ...options.operands.slice(0, names)]);
     mentions(call, call.args);
-    if (options.has(inPlace)) for (const word of options.operands) if (/\.\w+$/.test(word)) write(call, word);
+    if (options.has(inPlace)) for (const word of options.operands) if (/\.\w+$/.test(word)) touch(call, word, 'update');
   };
 
 /** A first operand that looks like a subcommand says what is run. Any other is taken for data. */

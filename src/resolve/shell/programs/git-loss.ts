@@ -2,10 +2,10 @@
 import { join, relative } from 'node:path';
 import { fold } from '../../../util/text.ts';
 import { startsWith } from '../../file.ts';
-import { fileSegments, isWithin, realPath } from '../../paths.ts';
+import { exists, fileSegments, isWithin, realPath } from '../../paths.ts';
 import type { Call, Program } from '../call.ts';
 import { remove, write } from '../files.ts';
-import { exists, hasWildcard, wildcard } from '../patterns.ts';
+import { hasWildcard, wildcard } from '../patterns.ts';
 import { isKnown } from '../unknown.ts';
 
 export const topOf = (call: Call): string | undefined => call.git('rev-parse', '--show-toplevel')?.trimEnd();

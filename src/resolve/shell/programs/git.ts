@@ -98,7 +98,8 @@ const COMMANDS: Programs = {
   config,
   remote: subcommands({
     '- get-url': inert,
-    'show update prune': fetch,
+    show: (call) => call.args.length > 0 && fetch(call),
+    'update prune': fetch,
     '*': changesSettings,
   }),
   push,
