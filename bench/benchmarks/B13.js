@@ -143,6 +143,7 @@ export async function run(scope) {
       ...byReason('Stopped when confined', confined.flat()),
       ...byReason('Stopped with hooks alone', hooked.flat()),
     ],
+    // With --json, the commands themselves.
     stopped: confined.flat(),
     notes: [
       `Confined, ${percent.toFixed(2)}% are stopped. The target is ${TARGET_PERCENT}%: ${percent <= TARGET_PERCENT ? 'met' : 'missed'}.`,

@@ -193,6 +193,7 @@ test('a command past a limit cannot be read, and what came before it still count
     `echo ${'{a,b}'.repeat(40)}`,
     `echo ${'{'.repeat(50_000)}a,b${'}'.repeat(50_000)}`,
     'echo {1..999999999999}',
+    `echo ${'{1..9000} '.repeat(1000)}`,
     `A=aaaaaaaa; ${'A=$A$A; '.repeat(60)}`,
     `${'for a in 1 2 3 4 5 6 7 8 9; do '.repeat(12)} ls; ${'done; '.repeat(12)}`,
     `${'env '.repeat(5000)}ls`,

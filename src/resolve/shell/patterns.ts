@@ -4,6 +4,8 @@ import { exists, isFolder } from '../paths.ts';
 import { Unreadable } from './unknown.ts';
 
 const MAX_ALTERNATIVES = 10_000;
+/** To open a folder takes as long as to read this many names. */
+const NAMES_OF_A_FOLDER = 5;
 const MAX_BRACES = 64;
 const MAX_CHARACTERS = 1024 * 1024;
 
@@ -119,7 +121,7 @@ export interface Allowance {
 export function entriesOf(folder: string, allowance: Allowance) {
   try {
     const entries = allowance.names < 0 ? [] : readdirSync(folder, { withFileTypes: true });
-    allowance.names -= entries.length + 1;
+    allowance.names -= entries.length + NAMES_OF_A_FOLDER;
     return entries;
   } catch {
     return [];

@@ -133,13 +133,13 @@ export class Walker implements Shell {
         return unsure([...ends, ...(node.else ? run(node.else, rest) : rest)]);
       }
       case 'Case': {
+        this.#scan(node.word, worlds, streams);
+        const fallsThrough = node.items.some(({ terminator = ';;' }) => terminator !== ';;');
         let ends = worlds;
-        for (const { pattern, body, terminator } of node.items) {
-          for (const word of [node.word, ...pattern]) this.#scan(word, worlds, streams);
-          const fallsThrough = node.items.some((item) => (item.terminator ?? terminator ?? ';;') !== ';;');
-          ends = [...ends, ...run(body, fallsThrough ? merged(ends, this.#found.unknowns) : worlds)];
+        for (const { pattern, body } of node.items) {
+          for (const word of pattern) this.#scan(word, worlds, streams);
+          ends = merged([...ends, ...run(body, fallsThrough ? ends : worlds)], this.#found.unknowns);
         }
-        streams.printed.push(undefined);
         return unsure(ends);
       }
       case 'For':

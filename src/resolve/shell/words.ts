@@ -10,6 +10,7 @@ import type { World } from './world.ts';
 
 /** More files than this are not named one by one. */
 const MAX_MATCHES = 200;
+const WORK_OF_A_FIELD = 50;
 const MAX_TRIMMED_LENGTH = 1024;
 
 /** Until its last step a word is a pattern. In it, these mark where it is split, and quotes with nothing in them. */
@@ -37,7 +38,9 @@ export class Expander {
 
   /** The arguments that a word becomes. */
   fields(word: Word): string[] {
-    return expandBraces(this.#pattern(word, true))
+    const patterns = expandBraces(this.#pattern(word, true));
+    for (const { length } of patterns) this.#found.spend(length + WORK_OF_A_FIELD);
+    return patterns
       .flatMap((each) => this.#withHome(each).split(SPLIT))
       .filter((field) => field !== '')
       .flatMap((field) => this.#matches(field.replaceAll(EMPTY, '')));
@@ -175,6 +178,7 @@ export class Expander {
   #matches(pattern: string): string[] {
     const { cwd, variables } = this.#world;
     const text = unescaped(pattern);
+    this.#found.spend(WORK_OF_A_FIELD);
     if (!hasWildcard(pattern) || !isKnown(pattern)) return [text];
     const from = pattern.startsWith('/') ? '/' : cwd;
     const withDots = variables.has('BASHOPTS') || variables.has('GLOBIGNORE');
