@@ -16,6 +16,7 @@ keys:
     policy: "A [policy](policy.md), or its file. Default: allow what the grant covers."
     bundles: Lets only [signed bundles](../guides/policy-releases.md) decide.
     bundles.keys: Their public keys, or files that hold them.
+    coding_agent: Guards a [coding agent](../guides/coding-agents.md), whose own tools become the service `agent`.
     explain: Tells callers the reason codes.
     observe: "[Observe mode](../concepts.md#observe-mode): records refusals, and runs the calls."
     webhook: A [webhook](../guides/webhooks.md) for approvals and holds.
@@ -149,6 +150,7 @@ keys:
   policy:
     version: The only version is `1`.
     default: "`allow`: whatever the grant covers. `deny`: only what a rule allows or asks about too."
+    starter: The services that get the [starter rules](#starter-rules).
     rules: Up to 100,000, in any order.
   policy.rules:
     name: Unique.
@@ -157,6 +159,9 @@ keys:
     verbs: "[Verbs](configuration.md#verbs)."
     resources: Globs. `**` goes anywhere, dot files match, and `*.pem` matches at any depth.
     actors: Ids.
+    except: Globs of resources that a deny or approval rule leaves out.
+    commands: Programs with their subcommands and flags, such as `git push`. Wrappers and other flags are ignored, and anything may follow.
+    overridable: An [exception](#exceptions) lifts it.
     when: A condition that must hold.
     unless: A condition that must not.
     effect: What a match does.
@@ -166,7 +171,7 @@ keys:
     approval.quorum: "How many different people must approve: up to 100."
     approval.exclude_principal: The principal's own answer does not count.
     approval.passkey: Each approver must confirm with a [passkey](../guides/console.md#passkeys).
-    approval.standing: "How long an approval may [stand](../concepts.md#approvals): a duration, or `true` for the longest, `30d`."
+    approval.standing: "How long an approval may [stand](../concepts.md#approvals): up to `30d`, `true` for that, or `always`."
     obligations: "[Handlers](library.md#open) that must succeed before the call leaves. A gateway has none, and refuses the call."
   fixtures:
     fixtures: Calls, each with what the policy should say of it.
@@ -177,6 +182,7 @@ keys:
     facts: By name. For a batch, one mapping or a list.
     hints: The host's hints.
     seen: The context's labels.
+    confined: The call runs in the sandbox.
     time: "Default: now."
     actor: "Default: the grant's."
     actor_version: The caller's version.
@@ -187,6 +193,9 @@ keys:
     derived.effects: Its effects, where resources have their own verbs.
     derived.effects.verbs: One effect's verbs.
     derived.effects.resources: Its resources.
+    derived.effects.traits: Its traits.
+    derived.effects.command: The words of its command.
+    derived.summary: The whole command.
     derived.aliases: Its paths as written.
     derived.folders: Those that are folders.
     derived.forbidden: Those that no grant covers.
@@ -308,4 +317,6 @@ codes:
   FIXTURES_FAILED: A fixture fails, or there are none.
   CHANGE_NOT_ACKNOWLEDGED: The policy has material changes, and their digest was not given.
   RELEASE_NOT_ALLOWED: There is nothing to roll back to, a first release has a scope, or another operator came first.
+  SANDBOX_UNAVAILABLE: "`procura run` could start no sandbox, and ran nothing."
+  SETUP_NOT_ACCEPTED: A coding agent's set-up is new or has changed. Accept it with `procura wrap`.
   CONFIGURATION_INVALID: The configuration is wrong or needs an unset variable, or the keys do not fit the store.

@@ -61,7 +61,7 @@ confinedTest(
     const user = machine();
     const remote = await remoteOf(user);
     user.sh(
-      'git push -qu origin main && git clone -q ../remote/app.git ../mate && cd ../mate && echo b > b.txt && git add -A && git commit -qm b && git push -q',
+      'git push -q ../remote/app.git main && git config branch.main.remote origin && git config branch.main.merge refs/heads/main && git clone -q ../remote/app.git ../mate && cd ../mate && echo b > b.txt && git add -A && git commit -qm b && git push -q',
     );
     const agent = await user.agent();
     expect(await approving(user, agent.bash('git pull'), '--run')).toMatchObject({ code: 0 });
@@ -88,8 +88,8 @@ confinedTest('an approved request reaches its host once, and opens it to nothing
     request.on('data', (text) => (body += text)).on('end', () => response.end('ok')),
   );
   const agent = await user.agent();
-  expect(await approving(user, agent.bash(`cat src/a.txt | curl -s --data-binary @- ${service.url}/in`))).toMatchObject(
-    { stdout: 'ok' },
+  expect(await approving(user, agent.bash(`cat src/a.txt | curl -sS --data-binary @- ${service.url}/in`))).toMatchObject(
+    { output: 'ok' },
   );
   await agent.exec(`curl -m 1 ${service.url}/again`);
   expect([service.requests, body]).toEqual([['/in'], 'a\n']);

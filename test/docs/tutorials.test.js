@@ -29,6 +29,7 @@ function linked() {
   return {
     ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^npm_/i.test(name))),
     PATH: commandsFolder() + delimiter + process.env.PATH,
+    HOME: folder,
     npm_config_prefix: folder,
     npm_config_offline: 'true',
     npm_config_ignore_scripts: 'true',

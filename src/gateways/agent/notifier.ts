@@ -45,7 +45,9 @@ export class Notifier {
       return;
     this.#told.set(approvalId, true);
     this.#toldAtMs.push(Date.now());
-    const what = subjectOf(await new Approvals(tenant).show(approvalId));
+    const approval = await new Approvals(tenant).show(approvalId);
+    const what = subjectOf(approval);
+    const flags = approval.offers.flatMap((offer) => (offer === 'once' ? [] : `--${offer}`)).join(' | ');
     const secret = await this.#inbox.open(tenant).catch(() => undefined);
     const link = secret ? [`  Answer at ${consoleUrl(tenant.config, `approvals/${approvalId}`)}#login=${secret}`] : [];
     const command = `procura approvals approve ${approvalId}`;
@@ -54,7 +56,7 @@ export class Notifier {
         '',
         `procura: the agent waits for your approval: ${what}`,
         ...link,
-        `  ${secret ? 'or' : 'Answer'} with: ${command} [--run | --always]`,
+        `  ${secret ? 'or' : 'Answer'} with: ${command}${flags && ` [${flags}]`}`,
         '',
       ].join('\r\n'),
     );

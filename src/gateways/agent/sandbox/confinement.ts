@@ -14,6 +14,8 @@ interface Parts extends Pick<Confinement, 'run' | 'isHeadless' | 'notes' | 'toTe
   /** The host's own. */
   readonly port: number;
   readonly mounts: Mounts;
+  /** What only the watch guards. It would undo a change that the client made, so these count as closed. */
+  readonly unmounted: readonly string[];
   readonly second: SecondTerms;
   readonly steps: Steps;
   readonly network: Network;
@@ -27,22 +29,23 @@ const outsideOf = ({ items }: ToolRequest) =>
     .flatMap(({ effects }) => effects)
     .flatMap(({ traits, resources }) => (traits?.includes('outside') ? resources : []));
 
-export function confinementOf({ port, mounts, second, steps, network, watch, ...plain }: Parts): Confinement {
+export function confinementOf({ port, mounts, unmounted, second, steps, network, watch, ...plain }: Parts): Confinement {
+  const guarded = { ...mounts, fixed: [...mounts.fixed, ...unmounted] };
   return {
     ...plain,
     hides: (path) => isHidden(mounts, path) && !watch.isLost(path),
     isOwnPort: (each) => each === port,
     isClosedTo: (request) =>
-      stepsOf(request).length > 0 || outsideOf(request).length > 0 || closedPaths(request, mounts).length > 0,
+      stepsOf(request).length > 0 || outsideOf(request).length > 0 || closedPaths(request, guarded).length > 0,
     async open(request, call) {
-      const paths = closedPaths(request, mounts);
+      const paths = closedPaths(request, guarded);
       if (stepsOf(request).length > 0) return void steps.expect(stepsOf(request), paths, call);
       // The client, or the project's own code, will connect from inside.
       for (const { uri, segments } of outsideOf(request))
         if (isWeb(segments[0]) && URL.canParse(uri)) network.open(new URL(uri), call.grant);
       if (paths.length === 0) return undefined;
       const work = async () =>
-        typeof request.args.command === 'string' ? runOpened(second, request, paths, call.withinMs) : carryOut(request);
+        typeof request.args.command === 'string' ? runOpened(second, request, paths, guarded.fixed, call.withinMs) : carryOut(request);
       const written = paths.flatMap(({ path, use }) => (use === 'write' ? path : []));
       const text = await watch.whileChanging(written, work).catch((error: unknown) => `It failed: ${messageOf(error)}`);
       return text.length > MAX_RESULT_BYTES

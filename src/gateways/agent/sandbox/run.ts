@@ -159,7 +159,7 @@ async function supervise(
     port,
     isHeadless,
     notes: [folder, kept],
-    mounts,
+    mounts, unmounted: profile.unmounted,
     second,
     steps,
     network,

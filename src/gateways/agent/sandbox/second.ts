@@ -104,12 +104,12 @@ export function opening(
 }
 
 /** Whether a command could run something that the agent wrote. Git does, in any repository but the guarded one. */
-function mayRunCode({ args, items }: ToolRequest, cwd: string, guarded: Repository | undefined): boolean {
+function mayRunCode({ args, items }: ToolRequest, cwd: string, own: Repository | undefined): boolean {
   const effects = items.flatMap((item) => item.effects);
   if (effects.some(({ verbs, traits }) => verbs.includes('execute') || traits?.includes('unreadable'))) return true;
   const programs = effects.map(({ command }) => command?.[0]);
   const staysPut = !programs.includes('cd') && !/\s(-C|--git-dir)|GIT_/.test(String(args.command));
-  return programs.includes('git') && !(staysPut && repositoryAt(cwd)?.own === guarded?.own);
+  return programs.includes('git') && !(staysPut && repositoryAt(cwd)?.own === own?.own);
 }
 
 /** Runs a whole command that needs closed paths, with no credential and no network. Returns what to tell the agent. */
@@ -117,13 +117,13 @@ export async function runOpened(
   terms: SecondTerms,
   request: ToolRequest,
   paths: readonly ClosedPath[],
-  withinMs: number,
+  guarded: readonly string[], withinMs: number,
 ): Promise<string> {
   const { command, cwd = terms.places.root } = request.args as { command: string; cwd?: string };
   const hasCode = mayRunCode(request, cwd, terms.repository);
   // Code gets the very files that were shown, and none that says what runs outside.
   const isGuarded = ({ path }: ClosedPath) =>
-    terms.mounts.fixed.some((each) => isWithin(each, path) || isWithin(path, each));
+    guarded.some((each) => isWithin(each, path) || isWithin(path, each));
   const usable = paths.filter((each) => !hasCode || !isGuarded(each));
   const made = hasCode
     ? usable.flatMap(({ path, use }) => (use === 'write' && !existsSync(path) && existsSync(dirname(path)) ? path : []))
