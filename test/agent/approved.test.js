@@ -88,9 +88,9 @@ confinedTest('an approved request reaches its host once, and opens it to nothing
     request.on('data', (text) => (body += text)).on('end', () => response.end('ok')),
   );
   const agent = await user.agent();
-  expect(await approving(user, agent.bash(`cat src/a.txt | curl -sS --data-binary @- ${service.url}/in`))).toMatchObject(
-    { output: 'ok' },
-  );
+  expect(
+    await approving(user, agent.bash(`cat src/a.txt | curl -sS --data-binary @- ${service.url}/in`)),
+  ).toMatchObject({ output: 'ok' });
   await agent.exec(`curl -m 1 ${service.url}/again`);
   expect([service.requests, body]).toEqual([['/in'], 'a\n']);
 });

@@ -23,7 +23,10 @@ confinedTest("the README's commands guard a coding agent, and undo that", { time
   const user = machine();
   // It stands in for the client, which test/clients runs. It calls the hook that was installed for it.
   const event = JSON.stringify(user.event('Bash', { command: 'git push origin main --force' }));
-  user.write('../bin/claude', `#!/bin/sh\ngrep -q 'procura hook claude' .claude/settings.json && echo '${event}' | procura hook claude --wait 0`);
+  user.write(
+    '../bin/claude',
+    `#!/bin/sh\ngrep -q 'procura hook claude' .claude/settings.json && echo '${event}' | procura hook claude --wait 0`,
+  );
   user.sh('chmod +x ../bin/claude');
   const commands = blocks('README.md', 'sh').flatMap((text) => text.match(/^procura [^#\n]*/gm) ?? []);
   const run = (name, flags = '') => {

@@ -1,13 +1,13 @@
 /** The host's end of the connections that `relay.ts` opens. In a sandbox, any script can open one. */
 import { createServer, type Server, type Socket } from 'node:net';
-import type { Readable } from 'node:stream';
+import type { Readable, Writable } from 'node:stream';
 import * as z from 'zod';
 import { DAY_MS, SECOND_MS } from '../../util/time.ts';
 import { CLIENT_NAMES } from './client.ts';
 import type { Frame, Opening } from './relay.ts';
 
 const MAX_CONNECTIONS = 512;
-const MAX_OPENING_BYTES = 1024 * 1024;
+const MAX_LINE_BYTES = 1024 * 1024;
 const OPEN_WITHIN_MS = 10 * SECOND_MS;
 const NEWLINE = 0x0a;
 
@@ -40,7 +40,7 @@ export class Peer {
       });
   }
 
-  /** A hook never closes its side before it has its answer, unless its client has killed it. */
+  /** A peer never closes its side before it has its answer, unless it was killed. */
   get hasHungUp(): boolean {
     return this.#isGone || this.socket.readableEnded;
   }
@@ -74,6 +74,19 @@ export class Peer {
     });
   }
 
+  /** Asks for the peer's input, and gives it to a program until either ends. */
+  async feed(stdin: Writable): Promise<void> {
+    this.send({ reads: true });
+    stdin.on('error', () => {});
+    while (!this.hasHungUp) {
+      const piece = await this.line(MAX_LINE_BYTES);
+      if (!piece) break;
+      await new Promise((resolve) => stdin.write(piece, 'base64', resolve));
+    }
+    stdin.end();
+    this.socket.resume();
+  }
+
   /** Passes on a program's output, no faster than the peer takes it. */
   carry(stream: Readable, as: 'out' | 'err'): void {
     stream.on('data', (chunk: Buffer) => {
@@ -98,7 +111,7 @@ export function channel(handle: (opening: Opening, peer: Peer) => Promise<void>)
     const peer = new Peer(socket);
     const timer = setTimeout(() => socket.destroy(), OPEN_WITHIN_MS);
     try {
-      const first = opening.parse(JSON.parse((await peer.line(MAX_OPENING_BYTES)) ?? ''));
+      const first = opening.parse(JSON.parse((await peer.line(MAX_LINE_BYTES)) ?? ''));
       clearTimeout(timer);
       await handle(first, peer);
     } catch {

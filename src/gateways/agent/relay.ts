@@ -22,7 +22,7 @@ export type Opening = { readonly token?: string } & (
   | { readonly kind: 'published'; readonly id: number }
 );
 
-/** Each line that a host sends back. Bytes are in base64. After the opening, the other way carries plain input. */
+/** Each line that a host sends back. Bytes are in base64. */
 export interface Frame {
   readonly out?: string;
   readonly err?: string;
@@ -92,12 +92,19 @@ export const relay = (socket: Socket, opening: Opening, input: string | (() => R
       if (out) pass(process.stdout, out);
       if (err) pass(process.stderr, err);
       if (terminal) tell(terminal);
-      if (reads && typeof input === 'function') input().pipe(socket);
+      if (reads && typeof input === 'function') feed(socket, input());
       if (exit === undefined) return;
       socket.destroy();
       resolve(exit);
     });
   });
+
+/** A line of base64 for each piece, and an empty one at the end. The sandbox's proxy cannot carry half a closed connection. */
+function feed(socket: Socket, input: Readable): void {
+  socket.on('drain', () => input.resume());
+  input.on('data', (chunk: Buffer) => socket.write(`${chunk.toString('base64')}\n`) || input.pause());
+  input.on('end', () => socket.write('\n'));
+}
 
 function tell(text: string): void {
   try {

@@ -29,7 +29,16 @@ const outsideOf = ({ items }: ToolRequest) =>
     .flatMap(({ effects }) => effects)
     .flatMap(({ traits, resources }) => (traits?.includes('outside') ? resources : []));
 
-export function confinementOf({ port, mounts, unmounted, second, steps, network, watch, ...plain }: Parts): Confinement {
+export function confinementOf({
+  port,
+  mounts,
+  unmounted,
+  second,
+  steps,
+  network,
+  watch,
+  ...plain
+}: Parts): Confinement {
   const guarded = { ...mounts, fixed: [...mounts.fixed, ...unmounted] };
   return {
     ...plain,
@@ -45,7 +54,9 @@ export function confinementOf({ port, mounts, unmounted, second, steps, network,
         if (isWeb(segments[0]) && URL.canParse(uri)) network.open(new URL(uri), call.grant);
       if (paths.length === 0) return undefined;
       const work = async () =>
-        typeof request.args.command === 'string' ? runOpened(second, request, paths, guarded.fixed, call.withinMs) : carryOut(request);
+        typeof request.args.command === 'string'
+          ? runOpened(second, request, paths, guarded.fixed, call.withinMs)
+          : carryOut(request);
       const written = paths.flatMap(({ path, use }) => (use === 'write' ? path : []));
       const text = await watch.whileChanging(written, work).catch((error: unknown) => `It failed: ${messageOf(error)}`);
       return text.length > MAX_RESULT_BYTES

@@ -35,8 +35,7 @@ export class Gateways {
       detached: true,
     });
     this.#running.add(gateway);
-    peer.send({ reads: true });
-    peer.socket.on('close', () => gateway.stdin.end()).pipe(gateway.stdin.on('error', () => {}));
+    void peer.feed(gateway.stdin);
     peer.carry(gateway.stdout, 'out');
     peer.carry(gateway.stderr, 'err');
     gateway

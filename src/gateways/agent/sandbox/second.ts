@@ -117,13 +117,13 @@ export async function runOpened(
   terms: SecondTerms,
   request: ToolRequest,
   paths: readonly ClosedPath[],
-  guarded: readonly string[], withinMs: number,
+  guarded: readonly string[],
+  withinMs: number,
 ): Promise<string> {
   const { command, cwd = terms.places.root } = request.args as { command: string; cwd?: string };
   const hasCode = mayRunCode(request, cwd, terms.repository);
   // Code gets the very files that were shown, and none that says what runs outside.
-  const isGuarded = ({ path }: ClosedPath) =>
-    guarded.some((each) => isWithin(each, path) || isWithin(path, each));
+  const isGuarded = ({ path }: ClosedPath) => guarded.some((each) => isWithin(each, path) || isWithin(path, each));
   const usable = paths.filter((each) => !hasCode || !isGuarded(each));
   const made = hasCode
     ? usable.flatMap(({ path, use }) => (use === 'write' && !existsSync(path) && existsSync(dirname(path)) ? path : []))

@@ -141,15 +141,9 @@ export class Steps {
       if (!(await this.#terms.isInForce(waiting.grant))) throw new Error('its grant has ended');
       const { input } = waiting.step;
       const { process: child, ended, kill } = startSandbox(this.#planOf(waiting, apart));
-      child.stdin?.on('error', () => {});
-      if (input === true && child.stdin) {
-        peer.send({ reads: true });
-        peer.socket.pipe(child.stdin);
-      } else {
-        child.stdin?.end(input);
-        peer.socket.on('end', kill).resume();
-      }
-      peer.socket.on('close', kill);
+      if (input === true && child.stdin) void peer.feed(child.stdin);
+      else child.stdin?.on('error', () => {}).end(input);
+      peer.socket.on('end', kill).on('close', kill).resume();
       if (child.stdout) peer.carry(child.stdout, 'out');
       if (child.stderr) peer.carry(child.stderr, 'err');
       const code = await ended;
