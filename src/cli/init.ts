@@ -5,9 +5,11 @@ import { visible, warn } from '../util/text.ts';
 import { configFile, repeated, wantsJson } from './command.ts';
 import { print, printJson, table } from './output.ts';
 import type { Request } from './setup/init.ts';
-import type { Declared, Project } from './setup/project.ts';
+import type { Declared, Drafting, Project } from './setup/project.ts';
 
 export const OBSERVE_OPTION = ['--observe', 'record what would be stopped, and stop nothing'] as const;
+
+export const PROFILES_OPTION = ['--no-profiles', 'guess every tool, also of a server that has a profile'] as const;
 
 export function addInit(program: Command): void {
   const command = program
@@ -18,8 +20,9 @@ export function addInit(program: Command): void {
     .option('--openapi <file>', "an HTTP API's description, in place of a command")
     .option('--name <service>', "the service's name (default: from the command or the title)")
     .option('--env <name>', 'a variable to pass on to the server; repeatable', repeated)
-    .option(...OBSERVE_OPTION);
-  command.action(async (words: string[], { observe, ...options }: Omit<Request, 'words'> & { observe?: boolean }) => {
+    .option(...OBSERVE_OPTION)
+    .option(...PROFILES_OPTION);
+  command.action(async (words: string[], options: Omit<Request, 'words'> & Drafting) => {
     if (options.openapi !== undefined && words.length > 0)
       throw refusal('ARGUMENTS_INVALID', 'give a command or --openapi, not both');
     if (options.openapi !== undefined && options.env)
@@ -29,7 +32,7 @@ export function addInit(program: Command): void {
       );
     const { Project } = await import('./setup/project.ts');
     const { init } = await import('./setup/init.ts');
-    const project = new Project(configFile(command), observe);
+    const project = new Project(configFile(command), options);
     const { added, known } = await init(project, { ...options, words });
     await warnAbout(project, added?.warnings ?? []);
     if (wantsJson(command)) return printJson({ ...(added ?? { service: known }), ...project.written });

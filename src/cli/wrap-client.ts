@@ -20,11 +20,11 @@ const fileOf = (command: Command): string =>
   projectFile(command.optsWithGlobals().config ?? (process.env.PROCURA_CONFIG || undefined));
 
 export async function wrapClient(client: ClientName | undefined, command: Command): Promise<void> {
-  const { observe, newGrant } = command.opts();
+  const { newGrant } = command.opts();
   if (namedTenant(command) !== undefined)
     throw refusal('ARGUMENTS_INVALID', "a coding agent works as the configuration's own tenant.\nLeave --tenant out.");
   const file = fileOf(command);
-  const setup = new Setup(file, client ? [client] : clientsFound(dirname(file)), observe);
+  const setup = new Setup(file, client ? [client] : clientsFound(dirname(file)), command.opts());
   const { project, clients, found, servers } = setup;
   if (clients.length === 0 && !found)
     throw refusal('ARGUMENTS_INVALID', `no coding agent was found.\nName one: procura wrap ${CLIENT_NAMES.join('|')}`);

@@ -12,7 +12,7 @@ import type { Wrapped } from './setup/wrap.ts';
 export async function wrapFile(file: string, command: Command): Promise<void> {
   const { Project } = await import('./setup/project.ts');
   const { Wrapping } = await import('./setup/wrap.ts');
-  const project = new Project(configFile(command), command.opts().observe);
+  const project = new Project(configFile(command), command.opts());
   const wrapping = new Wrapping(file, project, namedTenant(command));
   await wrapping.plan();
   const { additions, repairs, unguarded, skipped } = wrapping;

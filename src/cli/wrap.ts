@@ -3,7 +3,7 @@ import type { Command } from 'commander';
 import { CLIENT_NAMES } from '../gateways/agent/client.ts';
 import { refusal } from '../util/errors.ts';
 import { suggest } from '../util/text.ts';
-import { OBSERVE_OPTION } from './init.ts';
+import { OBSERVE_OPTION, PROFILES_OPTION } from './init.ts';
 
 const TARGET = `${CLIENT_NAMES.join(', ')}, or the file of another MCP client (default: the clients that are found)`;
 
@@ -28,6 +28,7 @@ export function addWrap(program: Command): void {
       });
   add('wrap', "guard a coding agent's tools and MCP servers, or accept a set-up that was cloned or changed")
     .option('--new-grant', "replace the coding agent's grant, if it was revoked or has expired")
-    .option(...OBSERVE_OPTION);
+    .option(...OBSERVE_OPTION)
+    .option(...PROFILES_OPTION);
   add('unwrap', 'undo "wrap", and keep later edits');
 }

@@ -42,6 +42,12 @@ export interface Added extends Declared {
   readonly folders: readonly string[];
 }
 
+/** The flags that `wrap` and `init` share. */
+export interface Drafting {
+  readonly observe?: boolean;
+  readonly profiles?: boolean;
+}
+
 const isTaken = (path: string): boolean => lstatSync(path, { throwIfNoEntry: false }) !== undefined;
 
 /** `wanted`, or the first of `wanted-2`, `wanted-3` and so on that is free. */
@@ -54,14 +60,16 @@ export function firstFree(wanted: string, taken: (name: string) => boolean): str
 export class Project {
   readonly file: string;
   readonly root: string;
+  readonly usesProfiles: boolean;
   readonly written: Written = { created: [], changed: [] };
   /** What each file held before the change under way. */
   readonly #undo = new Map<string, string | undefined>();
   readonly #observes: boolean;
 
-  constructor(file: string, observes = false) {
+  constructor(file: string, { observe: observes = false, profiles = true }: Drafting = {}) {
     this.file = resolve(file);
     this.root = dirname(this.file);
+    this.usesProfiles = profiles;
     this.#observes = observes;
     const { config } = this;
     if (observes && config && !config.observe && config.services.size > 0)

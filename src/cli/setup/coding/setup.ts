@@ -14,7 +14,7 @@ import { mainCheckoutOf } from '../../../util/project.ts';
 import { withTenant } from '../../command.ts';
 import { invalid, writeWhole } from '../files.ts';
 import { HOOKS } from '../hooks/index.ts';
-import { type Declared, Project } from '../project.ts';
+import { type Declared, type Drafting, Project } from '../project.ts';
 import { change, refuseLinkOut } from './client-files.ts';
 import { DIALECTS } from './dialects.ts';
 import { changed, gatewayChanges, servicesIn, textAt } from './entries.ts';
@@ -45,8 +45,8 @@ export class Setup {
   readonly #texts = new Map<string, string | undefined>();
   readonly #policy: string | undefined;
 
-  constructor(file: string, clients: readonly ClientName[], observes = false) {
-    this.project = new Project(file, observes);
+  constructor(file: string, clients: readonly ClientName[], drafting: Drafting = {}) {
+    this.project = new Project(file, drafting);
     this.clients = clients;
     const { root, config } = this.project;
     this.where = { root, home: homedir(), env: process.env };
