@@ -1,5 +1,6 @@
 import { type Tool, type Use, usesOf } from '../../core/request/tool.ts';
 import type { Config, Service } from '../../deployment/config/config.ts';
+import { namesElsewhere, namesPath, speaksOfFiles, wantsRelative } from '../../resolve/guess/words.ts';
 import { validatorOf } from '../../resolve/schema.ts';
 import { describeKinds, ITEM, type Kind, type Shape, walk } from '../../resolve/shape.ts';
 import { getOrInsert } from '../../util/cache.ts';
@@ -7,7 +8,7 @@ import { messageOf } from '../../util/errors.ts';
 import { valueAt } from '../../util/json.ts';
 import { suggest } from '../../util/text.ts';
 import { error, type Finding, listed, type Place, type Subject, warning } from './finding.ts';
-import { namesElsewhere, namesPath, runsHere, speaksOfFiles, wantsRelative } from './paths.ts';
+import { runsHere } from './paths.ts';
 import { nearestArgument, type Target } from './target.ts';
 
 const placeIn =

@@ -1,7 +1,7 @@
 /** Fixtures that say what the starter policy does with each tool. Only one of each kind is written. */
 import { rulesAskingFor } from '../../core/policy/starter.ts';
+import { type Argument, argumentsOf } from '../../resolve/guess/arguments.ts';
 import { isList, isObject, type Json, type JsonObject, withValueAt } from '../../util/json.ts';
-import { type Argument, argumentsOf } from './arguments.ts';
 import { portable } from './files.ts';
 import { argumentsNaming, dependsOnCall } from './starter.ts';
 import type { DraftedService, DraftedTool } from './tool.ts';

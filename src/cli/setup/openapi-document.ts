@@ -2,10 +2,10 @@
 import { dirname, resolve } from 'node:path';
 import { parse } from 'yaml';
 import { decodeSegment } from '../../core/grants/resource.ts';
+import { type Source, unescapeKey } from '../../resolve/guess/members.ts';
 import { messageOf } from '../../util/errors.ts';
 import { isList, isObject, type Json, type JsonObject, listOr, objectOr, valueAt } from '../../util/json.ts';
 import { invalid, readExact } from './files.ts';
-import { type Source, unescapeKey } from './members.ts';
 
 const MAX_HOPS = 32;
 /** References can multiply without end. Beyond these bounds a value is left for the API to check. */

@@ -1,6 +1,9 @@
 /** Drafts a service for the HTTP gateway from an OpenAPI description: one tool for each operation. */
 
 import { parseRoute, type Route, routesOverlap } from '../../core/request/route.ts';
+import type { Source } from '../../resolve/guess/members.ts';
+import { endsInPayment, namesPayment } from '../../resolve/guess/money.ts';
+import { type Guess, ROUTINE } from '../../resolve/guess/verbs.ts';
 import { validatorOf } from '../../resolve/schema.ts';
 import { messageOf } from '../../util/errors.ts';
 import { type Json, type JsonObject, listOr, objectOr, withValueAt } from '../../util/json.ts';
@@ -8,12 +11,9 @@ import { fold } from '../../util/text.ts';
 import { invalid } from './files.ts';
 import { knownApi } from './known-apis.ts';
 import { variableName } from './launch.ts';
-import type { Source } from './members.ts';
-import { endsInPayment, namesPayment } from './money.ts';
 import { type OpenApi, withMember, withoutProse } from './openapi-document.ts';
 import { firstFree } from './project.ts';
 import { type DraftedService, type DraftedTool, draftTool } from './tool.ts';
-import { type Guess, ROUTINE } from './verbs.ts';
 
 const MAX_OPERATIONS = 5000;
 const METHODS = ['get', 'head', 'post', 'put', 'patch', 'delete'];

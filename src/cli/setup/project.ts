@@ -8,6 +8,7 @@ import { rulesAskingFor } from '../../core/policy/starter.ts';
 import { AGENT_SERVICE } from '../../deployment/config/coding-agent.ts';
 import { type Config, loadShared, type Service } from '../../deployment/config/config.ts';
 import { loadPolicy } from '../../deployment/policy.ts';
+import { ROUTINE } from '../../resolve/guess/verbs.ts';
 import { conform, objectSource } from '../../util/document.ts';
 import { ProcuraError } from '../../util/errors.ts';
 import { fileSource } from '../../util/files.ts';
@@ -15,7 +16,6 @@ import { invalid, readExact, writeWhole } from './files.ts';
 import { type DraftedFixture, fixturesOf } from './fixtures.ts';
 import { dependsOnCall, grantOf, rulesOf, STARTER_POLICY } from './starter.ts';
 import { type DraftedService, linesOfTool } from './tool.ts';
-import { ROUTINE } from './verbs.ts';
 import { addToList, append, comment, entries, fileOf, indented, inline, replaceScalar } from './yaml.ts';
 
 export interface Written {

@@ -1,7 +1,7 @@
 /** Guesses from a tool's schema which of its arguments are paths and URLs. */
 
-import { namesElsewhere, namesPath, speaksOfFiles, wantsRelative, wordsOf } from '../../analysis/check/paths.ts';
 import { isList, isObject, type Json, type JsonObject, valueAt } from '../../util/json.ts';
+import { namesElsewhere, namesPath, speaksOfFiles, wantsRelative, wordsOf } from './words.ts';
 
 const MAX_DEPTH = 3;
 const MAX_ARGUMENTS = 1000;

@@ -1,6 +1,7 @@
 /** Guesses where a call states the money that it moves. */
-import { wordsOf } from '../../analysis/check/paths.ts';
+
 import { canBeNamed, descriptionsOf, hasType, type Member, withAncestors } from './members.ts';
+import { wordsOf } from './words.ts';
 
 interface MoneyGuess {
   /** Every call has an amount. */

@@ -1,9 +1,9 @@
 /** Guesses what a tool does. A wrong guess should cost a prompt, and never an effect. */
 
-import { wordsOf } from '../../analysis/check/paths.ts';
 import type { Verb } from '../../core/grants/verbs.ts';
 import type { JsonObject } from '../../util/json.ts';
 import { type Argument, isText } from './arguments.ts';
+import { wordsOf } from './words.ts';
 
 export type Basis = 'name' | 'arguments' | 'annotations' | 'method' | 'nothing';
 

@@ -1,8 +1,8 @@
 /** Every member that a schema admits, at any depth and in any branch. Money and secrets are looked for among these. */
 
-import { wordsOf } from '../../analysis/check/paths.ts';
 import { decodeSegment } from '../../core/grants/resource.ts';
 import { isObject, type Json, type JsonObject, listOr, objectOr, valueAt } from '../../util/json.ts';
+import { wordsOf } from './words.ts';
 
 /** How many schemas are read for one tool. References can multiply without end. */
 const MAX_SCHEMAS = 100_000;
