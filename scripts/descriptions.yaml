@@ -57,6 +57,7 @@ keys:
     decision_point.headers: Sent with each question.
     decision_point.timeout: "For all questions about one call. Default: `5s`."
     timeout: "How long a call may take. Progress restarts it. Default: `10m`."
+    masks: Puts [masks](../guides/mcp-gateway.md#masks) over the secrets in an MCP server's replies.
     roots: "`grant` gives the server the granted folders as its MCP roots."
     labels: Added to those of each tool.
     inspection: The service's [inspection terms](../guides/inspection.md#require-a-level).
@@ -317,6 +318,7 @@ codes:
   FIXTURES_FAILED: A fixture fails, or there are none.
   CHANGE_NOT_ACKNOWLEDGED: The policy has material changes, and their digest was not given.
   RELEASE_NOT_ALLOWED: There is nothing to roll back to, a first release has a scope, or another operator came first.
+  MASK_IN_ARGUMENTS: An argument holds a mask of Procura's, which would take the place of a real value.
   SANDBOX_UNAVAILABLE: "`procura run` could start no sandbox, and ran nothing."
   SETUP_NOT_ACCEPTED: A coding agent's set-up is new or has changed. Accept it with `procura wrap`.
   CONFIGURATION_INVALID: The configuration is wrong or needs an unset variable, or the keys do not fit the store.

@@ -17,10 +17,12 @@ import {
   isObject,
   isOversizeNumber,
   type JsonObject,
+  someText,
   valueAt,
   withValueAt,
 } from '../util/json.ts';
 import { type Money, parseCurrency, parseMinor } from '../util/money.ts';
+import { hasMask } from '../util/secrets.ts';
 import { loosely } from '../util/text.ts';
 import { validateArguments } from './schema.ts';
 
@@ -46,6 +48,13 @@ export function validate(
 ): ToolRequest {
   const frozen = freeze(input === undefined ? {} : input, bounds.limits);
   if (!isObject(frozen)) throw refusal('ARGUMENTS_INVALID', 'the arguments must be an object');
+  if (someText(frozen, hasMask)) {
+    const fix = 'Leave that part as it is, and change only what lies around it';
+    throw refusal(
+      'MASK_IN_ARGUMENTS',
+      `it holds a mask that Procura put over a secret, and would replace the secret with that. ${fix}`,
+    );
+  }
   if (tool.schema) validateArguments(tool.schema, frozen, tool.secret);
   for (const schema of liveSchemas) validateArguments(schema, frozen, tool.secret);
 

@@ -16,6 +16,7 @@ export const CATALOGUE = {
     TOOL_CHANGED: 'denied',
     ARGUMENTS_INVALID: 'invalid',
     REQUEST_TOO_LARGE: 'invalid',
+    MASK_IN_ARGUMENTS: 'invalid',
   },
   authority: {
     GRANT_NOT_FOUND: 'denied',

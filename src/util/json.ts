@@ -277,3 +277,8 @@ const NEEDS_NO_ESCAPE = /^[ !#-[\]-~]*$/;
 
 const quote = (text: string): string =>
   text.length < 256 && NEEDS_NO_ESCAPE.test(text) ? `"${text}"` : JSON.stringify(text);
+
+export function someText(value: Json, passes: (text: string) => boolean): boolean {
+  if (typeof value === 'string') return passes(value);
+  return (isList(value) || isObject(value)) && Object.values(value).some((member) => someText(member, passes));
+}

@@ -1,17 +1,42 @@
 /** Finds credentials in text by their look, and puts a mask in their place. */
 
-export const MASK = '[masked by Procura]';
+const MASK_WORDS = 'masked by Procura';
+export const MASK = `[${MASK_WORDS}]`;
 
-/** Keys and tokens whose makers give them a prefix. */
-const FORMATS = [
-  /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[\w\s+/=\\:,-]{16,16384}?-----END [A-Z ]{0,20}PRIVATE KEY-----/,
-  /\b(?:gh[pousr]_|github_pat_|glpat-|npm_|pypi-|hf_|dop_v1_|shpat_|sbp_|whsec_|[rs]k_(?:live|test)_)[\w-]{20,512}/,
-  /\b(?:sk-|xox[abeprs]-|xapp-|AIza|ya29\.)(?=[\w-]{0,64}\d)[\w-]{20,512}/,
-  /\b(?:AKIA|ASIA)[A-Z\d]{16}\b/,
-  /\beyJ[\w-]{10,2048}\.eyJ[\w-]{10,8192}\.[\w-]{10,2048}/,
+const A_MASK = new RegExp(`(\\[|%5B)${MASK_WORDS.replaceAll(' ', '( |\\+|%20)')}(\\]|%5D)`, 'i');
+
+export const hasMask = (text: string): boolean => A_MASK.test(text);
+
+/** Keys and tokens whose makers give them a prefix: that, and what follows it. A name in code must fit none of them. */
+const FORMATS: readonly (readonly [prefix: string, rest: string])[] = [
+  ['gh[pousr]_|npm_|hf_|gsk_|r8_|xai-|pplx-|ntn_|lin_api_|sbp_|dop_v1_|shp(?:at|ss|ca)_', '[A-Za-z\\d]{30,255}'],
+  ['[rs]k_(?:live|test)_|whsec_|sb_secret_', '(?=[\\w+/-]{0,40}[A-Z\\d])[\\w+/-]{16,255}={0,2}'],
+  [
+    'github_pat_|glpat-|glrt-|pypi-Ag|AIza|ya29\\.|GOCSPX-|dckr_pat_|hvs\\.|sntry[su]_|ATATT',
+    '(?=[\\w=-]{0,64}\\d)[\\w=-]{20,1024}',
+  ],
+  ['sk-', '(?=[\\w-]{0,32}[A-Za-z\\d]{16})(?=[\\w-]{0,64}\\d)[\\w-]{20,512}'],
+  ['xox[abeprs]-|xapp-', '\\d[\\w-]{16,255}'],
+  ['SG\\.', '[\\w-]{16,32}\\.[\\w-]{32,64}'],
+  ['AGE-SECRET-KEY-1', '[A-Z\\d]{58}'],
+  ['hooks\\.slack\\.com', '/services/T\\w{4,16}/B\\w{4,16}/\\w{20,64}'],
+  // In a signed URL the id is no secret, and the URL is no use without it.
+  ['AKIA|ASIA', '(?<!(?:Credential|AWSAccessKeyId)=....)[A-Z\\d]{16}(?![A-Za-z\\d])'],
+  ['eyJ', '[\\w-]{10,2048}\\.eyJ[\\w-]{10,8192}\\.[\\w-]{10,2048}'],
 ];
 
-const KNOWN = new RegExp(FORMATS.map(({ source }) => source).join('|'), 'g');
+/** In JSON that is quoted within JSON, a line starts after `\n`. */
+export const WORD_START = '(?:(?<![A-Za-z\\d])|(?<=\\\\[nrt]))';
+
+const TOKEN = new RegExp(`${WORD_START}(?:${FORMATS.map(([prefix, rest]) => `(?:${prefix})${rest}`).join('|')})`, 'g');
+
+/** A search or a diff puts something before each line of a key, and may cut it short. */
+const PRIVATE_KEY =
+  /(?<=-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----)(?=.{0,300}?[A-Za-z\d+/]{40})(?:(?!-----).){40,16384}/gs;
+const KEY_LINE = /(?<!\\)[A-Za-z\d+/]{40,}={0,2}|(?<=\n|\\n)[A-Za-z\d+/]+={0,2}(?=(?:\r?\n|\\n)$)/g;
+
+/** Every credential of a known format has one of these, however JSON escapes the rest of it. */
+export const FORMAT_SIGNS = [...FORMATS.map(([prefix]) => prefix), 'PRIVATE KEY'];
 
 /** A value that a shell takes as it stands. A mask over anything else could hide a command from an approver. */
 const PLAIN = String.raw`[^\s$\`'"();|&<>\\]{3,4096}`;
@@ -37,7 +62,8 @@ export const isSecretName = (name: string): boolean =>
 
 /** `values` are those that are known to be secret, longest first. */
 export function masked(text: string, values: readonly string[] = []): string {
-  return values.reduce((rest, value) => rest.replaceAll(value, MASK), text).replace(KNOWN, MASK);
+  const rest = values.reduce((left, value) => left.replaceAll(value, MASK), text).replace(TOKEN, MASK);
+  return rest.includes('PRIVATE KEY') ? rest.replace(PRIVATE_KEY, (key) => key.replace(KEY_LINE, MASK)) : rest;
 }
 
 /** A command also gives credentials away by where they stand. */

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { appendFileSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
+import { MASK } from '../../src/util/secrets.ts';
 import { BIN } from '../support/project.js';
 import { answerOf, machine, SECRET, until } from './support.js';
 
@@ -223,4 +224,26 @@ test('a cloned or pulled set-up grants nothing until it is accepted', async () =
   user.sh('git commit -qm lax policy.yaml && git -C ../clone pull -q');
   expect((await read('.env')).verdict).toBe('deny');
   expect((await user.hook(user.event('Read', { file_path: user.path('.env') }))).verdict).toBe('pass');
+});
+
+test("a tool's result comes back masked, in each client's way, and a mask cannot be written", async () => {
+  const user = await wrapped();
+  const output = `.env:1:API_KEY=${SECRET}`;
+  const hidden = `.env:1:API_KEY=${MASK}`;
+  const after = async (client, hook_event_name, tool_response) => {
+    const input = JSON.stringify(user.event('Bash', { command: './report' }, { hook_event_name, tool_response }));
+    const { stdout } = await user.cli(['hook', client], { input });
+    return stdout && JSON.parse(stdout);
+  };
+  expect(
+    (await after('claude', 'PostToolUse', { stdout: output, stderr: '' })).hookSpecificOutput.updatedToolOutput,
+  ).toEqual({ stdout: hidden, stderr: '' });
+  expect((await after('codex', 'PostToolUse', output)).reason).toBe(hidden);
+  expect((await after('gemini', 'AfterTool', { llmContent: output })).reason).toBe(hidden);
+  expect(await after('claude', 'PostToolUse', { stdout: 'API_KEY' })).toBe('');
+  expect(await user.verdicts(`echo 'API_KEY=${MASK}' > src/a.txt`)).toEqual(['deny']);
+  expect((await user.hook(user.event('Write', { file_path: user.path('src/a.txt'), content: hidden }))).verdict).toBe(
+    'deny',
+  );
+  expect((await user.log()).filter(({ type }) => type === 'reply.masked')).toHaveLength(3);
 });

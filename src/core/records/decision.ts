@@ -1,5 +1,5 @@
 import type { ReasonCode } from '../../util/errors.ts';
-import { isList, isObject, type Json, type JsonObject, valueAt } from '../../util/json.ts';
+import { isList, isObject, type Json, type JsonObject, someText, valueAt } from '../../util/json.ts';
 import { toAmount } from '../../util/money.ts';
 import type { Chain } from '../grants/chain.ts';
 import { resourceAt } from '../grants/resource.ts';
@@ -109,11 +109,6 @@ function wholeInputs(input: RuntimeDecisionInput, call: Circumstances, verdict: 
     rules: unlessEmpty(verdict.rules),
     obligations: unlessEmpty(verdict.decision.obligations),
   };
-}
-
-function someText(value: Json, passes: (text: string) => boolean): boolean {
-  if (typeof value === 'string') return passes(value);
-  return (isList(value) || isObject(value)) && Object.values(value).some((member) => someText(member, passes));
 }
 
 /** Whether a value of a record that is `masked` could be one that was changed. */

@@ -142,6 +142,7 @@ export interface ChangeEntry extends Partial<Parties>, Partial<Author> {
     | `inspection.${'granted' | 'refused'}`
     | `policy.${'signed' | 'released' | 'rolled_back'}`
     | 'link.issued'
+    | 'reply.masked'
     | `token.${'revoked' | 'refused'}`
     | 'key.rotated'
     | 'store.resumed'

@@ -52,6 +52,7 @@ const service = strict({
   inspection: strict({ requires: oneOf(LEVELS), accepts: listOf(oneOf(ALTERNATIVES)).default([]) }).optional(),
   exponents: exponents.optional(),
   pin: z.boolean().default(true),
+  masks: z.boolean().default(true),
   tools: mapping(name, declaration),
 }).refine(({ command, url, api }) => [command, url, api].filter((way) => way !== undefined).length < 2, {
   error: 'has more than one of command, url and api',

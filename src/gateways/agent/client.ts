@@ -1,7 +1,7 @@
 /** What Procura must know of one coding agent. A client only translates: it decides nothing. */
 import type { AgentTool } from '../../deployment/config/coding-agent.ts';
 import type { Subagent } from '../../engine/admin/coding-grants.ts';
-import type { JsonObject } from '../../util/json.ts';
+import type { Json, JsonObject } from '../../util/json.ts';
 
 export const CLIENT_NAMES = ['claude', 'codex', 'gemini', 'opencode'] as const;
 
@@ -32,7 +32,13 @@ export type HookEvent = {
       /** The answer `ask` would stop the call until a person says yes, or refuse it. */
       readonly canPrompt: boolean;
     }
-  | { readonly kind: 'after'; readonly id: string; readonly hasFailed: boolean }
+  | {
+      readonly kind: 'after';
+      readonly id: string;
+      readonly hasFailed: boolean;
+      /** What the tool answered, if the hook can put something else in its place. */
+      readonly result?: Json | undefined;
+    }
   | { readonly kind: 'end' | 'other' }
 );
 
@@ -83,6 +89,8 @@ export interface Client {
   read(event: JsonObject, where: Surroundings): HookEvent;
   /** What the hook prints. For a pass it is nothing, so that the client's own permissions still apply. */
   write(answer: Answer): string;
+  /** What the hook prints after a call, to have the model see this in place of the tool's result. */
+  replace(result: Json): string;
   /** `home` is the sandbox's home folder. */
   needs(args: readonly string[], where: Surroundings, home: string): Needs;
 }

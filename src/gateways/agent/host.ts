@@ -1,20 +1,22 @@
 /** Takes a coding agent's events to the engine, and brings back its answers. One host serves one project. */
+
 import { homedir } from 'node:os';
 import type { ToolRequest } from '../../core/request/request.ts';
 import { AGENT_SERVICE, type AgentTool, CODING_ACTOR } from '../../deployment/config/coding-agent.ts';
-import { findTool } from '../../deployment/config/config.ts';
+import { findTool, type Service } from '../../deployment/config/config.ts';
 import { consoleUrl } from '../../deployment/config/origin.ts';
 import { Approvals } from '../../engine/admin/approvals.ts';
 import { codingGrant, type Subagent, subagentGrant } from '../../engine/admin/coding-grants.ts';
 import type { AgentCall, Call } from '../../engine/call.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { type Admission, admitHooked, closePrompted, settleHooked } from '../../engine/hooked.ts';
+import { Masking } from '../../engine/masking.ts';
 import { reasonsFor } from '../../engine/refusal.ts';
 import { type Pending, waitForApproval } from '../../engine/wait.ts';
 import { onlyReads } from '../../resolve/file.ts';
 import { pathOfSegments, realPath } from '../../resolve/paths.ts';
 import { messageOf, refusal } from '../../util/errors.ts';
-import { isObject, type JsonObject } from '../../util/json.ts';
+import { isObject, type Json, type JsonObject, stringify } from '../../util/json.ts';
 import { isName } from '../../util/text.ts';
 import { SECOND_MS } from '../../util/time.ts';
 import { noteCaller } from './caller.ts';
@@ -23,7 +25,7 @@ import type { Answer, BuiltInCall, Client, ClientName, HookEvent } from './clien
 import { CLIENTS } from './clients/index.ts';
 import { deadlineOf, MAX_EVENT_BYTES } from './hook.ts';
 import { listenerAt } from './listeners.ts';
-import { RunMemory } from './memory.ts';
+import { type OpenCall, RunMemory } from './memory.ts';
 import { type Inbox, Notifier } from './notifier.ts';
 import type { Opened } from './opened.ts';
 import type { Opening } from './relay.ts';
@@ -93,24 +95,26 @@ export class Host {
       this.#sandbox ? this.#sandbox.toTerminal(terminal) : void peer.send({ terminal });
     const waiting = { forMs: waitMs, isOver: () => peer.hasHungUp, toTerminal };
     try {
-      const answer = await this.opened.use((engine) => {
+      const out = await this.opened.use(async (engine) => {
         const given: unknown = JSON.parse(text ?? '');
         if (!isObject(given)) throw new Error('the event is not a JSON object');
         const where = { root: engine.config.folder, home: homedir(), env: this.#sandbox ? process.env : env };
         const event = client.read(given, where);
         const notes = this.#sandbox?.notes ?? client.notes(where).map((folder) => realPath(folder));
-        return this.#answer(engine, notes, { ...event, run: this.#sandbox?.run ?? event.run }, waiting);
+        const run = this.#sandbox?.run ?? event.run;
+        if (!isName(run)) throw refusal('ARGUMENTS_INVALID', 'the event names no session');
+        if (event.kind !== 'after') return client.write(await this.#answer(engine, notes, { ...event, run }, waiting));
+        const call = await this.#finish(engine, run, event.id, event.hasFailed ? 'error_reply' : 'succeeded');
+        const hidden = event.result === undefined ? undefined : await maskedResult(engine, event.result, call);
+        return hidden === undefined ? '' : client.replace(hidden);
       });
-      peer.exit(0, { out: client.write(answer) });
+      peer.exit(0, { out });
     } catch (error) {
       peer.exit(2, { err: `Procura could not decide this call, so it must not run: ${messageOf(error)}\n` });
     }
   }
 
   async #answer(engine: Engine, notes: readonly string[], event: HookEvent, waiting: Waiting): Promise<Answer> {
-    if (!isName(event.run)) throw refusal('ARGUMENTS_INVALID', 'the event names no session');
-    if (event.kind === 'after')
-      await this.#finish(engine, event.run, event.id, event.hasFailed ? 'error_reply' : 'succeeded');
     if (event.kind === 'end') await this.endRun(engine, event.run);
     if (event.kind !== 'before') return PASS;
     const { call, run, subagent } = event;
@@ -144,7 +148,15 @@ export class Host {
     const [writes, shared] = writtenBy(engine, request as ToolRequest, call.agent);
     const handle = outcome.status === 'done' ? outcome.value : undefined;
     new RunMemory(engine.config, run).begin(
-      { id, sinceMs: Date.now(), handle, approvalId: isPrompt ? outcome.approvalId : undefined, writes },
+      {
+        id,
+        tool: call.action,
+        grant: call.options.grant,
+        sinceMs: Date.now(),
+        handle,
+        approvalId: isPrompt ? outcome.approvalId : undefined,
+        writes,
+      },
       shared,
     );
     if (isPrompt) return { kind: 'ask', message: promptOf(admission, outcome) };
@@ -152,10 +164,10 @@ export class Host {
     const withinMs = startedAtMs + deadlineOf(waiting.forMs) - 2 * SECOND_MS - Date.now();
     const result = await sandbox?.open(request as ToolRequest, { id, grant: call.options.grant, withinMs });
     if (result === undefined) return PASS;
-    await this.#finish(engine, run, id, 'succeeded');
+    const ended = await this.#finish(engine, run, id, 'succeeded');
     return {
       kind: 'deny',
-      message: `This is not a failure. The sandbox keeps that from you, so Procura has carried out the approved call itself. Do not repeat it.\n${result}`,
+      message: `This is not a failure. The sandbox keeps that from you, so Procura has carried out the approved call itself. Do not repeat it.\n${(await maskedResult(engine, result, ended)) ?? result}`,
     };
   }
 
@@ -201,11 +213,17 @@ export class Host {
     return { ...admission, outcome: { ...last, message: last.message.replace(last.approvalUrl, url) } };
   }
 
-  async #finish(engine: Engine, run: string, id: string, ended: Parameters<typeof settleHooked>[2]): Promise<void> {
+  async #finish(
+    engine: Engine,
+    run: string,
+    id: string,
+    ended: Parameters<typeof settleHooked>[2],
+  ): Promise<OpenCall | undefined> {
     const call = new RunMemory(engine.config, run).end(id, ended !== 'lost');
     this.#sandbox?.shut(id);
     if (call?.handle) await settleHooked(engine, call.handle, ended);
     if (call?.approvalId) await closePrompted(engine, call.approvalId, ended !== 'lost');
+    return call;
   }
 
   /** Closes the calls whose end the client never reported. */
@@ -234,6 +252,15 @@ export class Host {
 async function grantOf({ tenant }: Engine, run: string, subagent: Subagent | undefined): Promise<string> {
   const root = await codingGrant(tenant);
   return subagent ? subagentGrant(tenant, root, run, subagent) : root;
+}
+
+/** Undefined if it holds no secret. */
+async function maskedResult(engine: Engine, result: Json, call: OpenCall | undefined): Promise<Json | undefined> {
+  const { chain } = await engine.authorities.read(call?.grant ?? (await codingGrant(engine.tenant)));
+  const json = stringify(result);
+  const subject = { tool: call?.tool, decisionId: call?.handle?.id };
+  const hidden = new Masking(engine, engine.config.services.get(AGENT_SERVICE) as Service, chain).json(json, subject);
+  return hidden === json ? undefined : JSON.parse(hidden);
 }
 
 /** The files that a call writes: those that hold nobody else's work, and the rest. */

@@ -16,6 +16,8 @@ const CLOCK_SLACK_MS = 20;
 /** A call that the client was let make, or was told to ask a person about. */
 export interface OpenCall {
   readonly id: string;
+  readonly tool: string;
+  readonly grant: string;
   readonly sinceMs: number;
   readonly handle?: Handle | undefined;
   readonly approvalId?: string | undefined;

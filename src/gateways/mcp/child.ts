@@ -1,4 +1,5 @@
 import { spawn as spawnPlain } from 'node:child_process';
+import type { Readable } from 'node:stream';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import spawn from 'cross-spawn';
 import type { Service } from '../../deployment/config/config.ts';
@@ -7,7 +8,7 @@ import { LATE, within } from '../../util/deadline.ts';
 import { expand, expandValues } from '../../util/env.ts';
 import { errorCode } from '../../util/errors.ts';
 import type { Json } from '../../util/json.ts';
-import { warn } from '../../util/text.ts';
+import { visible } from '../../util/text.ts';
 import type { Excerpt } from '../message.ts';
 import { MAX_REPLY_BYTES, readLines, readOutput } from './framing.ts';
 import { cancellationText, readMessage, requestText } from './jsonrpc.ts';
@@ -16,7 +17,7 @@ import { type Connect, MAX_UNTAKEN_CHARACTERS } from './transport.ts';
 const STOP_GRACE_MS = 700;
 const MAX_UNTAKEN_NOTIFICATIONS = 8 * 1024 * 1024;
 const FULL_CHUNK_BYTES = 32 * 1024;
-const MAX_UNREAD_WARNINGS_BYTES = 1024 * 1024;
+const MAX_LINE_LENGTH = 1024 * 1024;
 
 /** All that a server inherits. Anything else, and so any secret of Procura's, reaches it only through `env`. */
 export const INHERITED =
@@ -32,11 +33,11 @@ export function childProcess(service: Service & { command: string }, folder: str
   const inherited = Object.entries(process.env).filter(([name]) => INHERITED.test(name));
   const env = { ...Object.fromEntries(inherited), ...expandValues(service.env) };
 
-  return ({ onMessage, onFailure, onClose, whenWanted }) => {
+  return ({ onMessage, onPrinted, onFailure, onClose, whenWanted }) => {
     const child = spawn(command, args, {
       cwd,
       env,
-      stdio: ['pipe', 'pipe', 'inherit'],
+      stdio: 'pipe',
       detached: HAS_GROUPS,
       windowsHide: true,
     });
@@ -62,14 +63,15 @@ export function childProcess(service: Service & { command: string }, folder: str
       if (HAS_GROUPS) signal('SIGKILL');
       dismissWatchdog?.();
       // A descendant that left the group may still hold the pipe.
-      setTimeout(() => child.stdout?.destroy(), STOP_GRACE_MS).unref();
+      for (const stream of [child.stdout, child.stderr]) setTimeout(() => stream?.destroy(), STOP_GRACE_MS).unref();
     });
     const closed = new Promise<void>((resolve) => child.on('close', () => resolve(onClose(why))));
     child.stdin?.on('error', () => {});
+    if (child.stderr) readWholeLines(child.stderr, onPrinted);
     const onLine = (line: Buffer | Excerpt) => {
       const text = Buffer.isBuffer(line) ? line.toString().trim() : line;
       const output = readOutput(text);
-      if (!output) report(service, text);
+      if (!output) report(service, text, onPrinted);
       else if ('refusal' in output) send(output.refusal);
       else if ('failure' in output) onFailure(output.id, output.failure);
       else onMessage(output);
@@ -110,9 +112,25 @@ export function childProcess(service: Service & { command: string }, folder: str
   };
 }
 
-function report({ name }: Service, printed: string | Excerpt): void {
-  if (printed && process.stderr.writableLength < MAX_UNREAD_WARNINGS_BYTES)
-    warn(`${name} printed: ${(typeof printed === 'string' ? printed : printed.head).slice(0, 500)}`);
+function report({ name }: Service, printed: string | Excerpt, onPrinted: (text: string) => void): void {
+  // It is cut at a space, so that no part of a secret escapes its mask.
+  const whole = typeof printed === 'string' ? printed : printed.head;
+  const text = whole.length > 500 ? whole.slice(0, whole.lastIndexOf(' ', 500) + 1) : whole;
+  if (printed) onPrinted(`procura: ${name} printed: ${visible(text)}\n`);
+}
+
+/** A secret may arrive in two pieces, so the end of a line is waited for. */
+function readWholeLines(stream: Readable, onLines: (text: string) => void): void {
+  let rest = '';
+  const pass = (length: number) => {
+    if (length > 0) onLines(rest.slice(0, length));
+    rest = rest.slice(length);
+  };
+  stream.setEncoding('utf8').on('close', () => pass(rest.length));
+  stream.on('data', (text: string) => {
+    rest += text;
+    pass(rest.length > MAX_LINE_LENGTH ? rest.length : Math.max(rest.lastIndexOf('\n'), rest.lastIndexOf('\r')) + 1);
+  });
 }
 
 /** A shell that kills the server's process group when its input closes, which the system does even if we get SIGKILL. */

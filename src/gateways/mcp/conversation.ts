@@ -91,6 +91,7 @@ export class Conversation {
     const unavailable = (why?: string) =>
       neverLeft([{ code: 'SERVICE_UNAVAILABLE', detail: upstream.unavailable(why).message }]);
     if (!upstream.isReady) return unavailable();
+    Object.assign(this.#exchange.subject, { tool: this.#tool.action, decisionId: dispatch.decisionId });
     const mayGoOn = async () => (await recheck()).length === 0 && !dispatch.signal.aborted;
     let input: JsonObject = {};
     for (let round = 0; round < MAX_ROUNDS; round++) {

@@ -3,6 +3,7 @@ import { ceilingOf } from '../../core/grants/ceiling.ts';
 import type { Chain } from '../../core/grants/chain.ts';
 import type { Service } from '../../deployment/config/config.ts';
 import type { Engine } from '../../engine/engine.ts';
+import { Masking } from '../../engine/masking.ts';
 import { mayHearOf } from '../../engine/outside-calls.ts';
 import { reasonsFor } from '../../engine/refusal.ts';
 import { boundedCache } from '../../util/cache.ts';
@@ -53,6 +54,8 @@ interface Channel extends Arrival {
 export class Gateway {
   readonly #session: Session;
   readonly #backpressure: Backpressure;
+  readonly #masking: Masking;
+  readonly #send: (text: string) => void;
   readonly #inFlight = new Map<string | symbol, { method: string; channel: Channel; controller: AbortController }>();
   readonly #questions = new Questions();
   #working = 0;
@@ -62,10 +65,15 @@ export class Gateway {
     who: Caller,
     service: Service,
     upstream: Upstream,
-    toClient: (text: string) => void,
+    send: (text: string) => void,
     backpressure: Backpressure,
   ) {
     const { engine, chain, options: caller } = who;
+    // All that reaches the client leaves through this, or through the two ways back of a request.
+    this.#masking = new Masking(engine, service, chain, () => upstream.secrets());
+    const toClient = (text: string) => send(this.#masking.json(text));
+    this.#send = send;
+    upstream.maskStderr((text) => this.#masking.text(text));
     const catalogue = new Catalogue(engine.tenant, service, upstream);
     const tasks = new Tasks();
     const { principal, actor } = chain.leaf.statement;
@@ -121,7 +129,7 @@ export class Gateway {
   }
 
   receive(incoming: Incoming, more?: Pick<Channel, 'waitLimit' | 'onEnded'>): void {
-    const { send } = this.#session.client;
+    const send = this.#send;
     if (incoming.kind === 'malformed') send(incoming.answer);
     else if (incoming.kind === 'request')
       this.request(incoming.request, incoming.fault, { notify: send, answer: send, ...more });
@@ -148,18 +156,30 @@ export class Gateway {
     }
     const entry = { method, channel, controller: new AbortController() };
     this.#inFlight.set(key, entry);
+    const subject = {};
     const isOpen = () => this.#inFlight.get(key) === entry;
     const notify = (text: string) => {
-      if (isOpen()) channel.notify(text);
+      if (isOpen()) channel.notify(this.#masking.json(text, subject));
     };
     const answer = (text: string) => {
       if (isOpen() && this.#inFlight.delete(key))
         channel.answer(
-          this.#backpressure.takes(text) ? text : errorText(id, ErrorCode.Refused, `Procura: ${NOT_READING}`),
+          this.#backpressure.takes(text)
+            ? this.#masking.json(text, subject)
+            : errorText(id, ErrorCode.Refused, `Procura: ${NOT_READING}`),
         );
     };
     const { authentication, mismatch, waitLimit } = channel;
-    const exchange = { request, signal: entry.controller.signal, notify, answer, authentication, mismatch, waitLimit };
+    const exchange = {
+      request,
+      signal: entry.controller.signal,
+      notify,
+      answer,
+      subject,
+      authentication,
+      mismatch,
+      waitLimit,
+    };
     const weight = method === 'subscriptions/listen' ? 0 : 1;
     this.#working += weight;
     handle(this.#session, exchange, fault)

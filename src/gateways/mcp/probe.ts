@@ -1,4 +1,5 @@
 import type { Config, Service } from '../../deployment/config/config.ts';
+import { masksOf } from '../../deployment/masks.ts';
 import type { Signer } from '../../deployment/signer.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { isObject, type Json, type JsonObject } from '../../util/json.ts';
@@ -50,6 +51,7 @@ async function withServer<T>(
 ): Promise<T> {
   const connect = connectorOf(service, config, signer);
   const upstream = new Upstream(service.name, connect, Math.min(service.timeout, MINUTE_MS));
+  upstream.maskStderr((text) => masksOf(config, service).current().text(text));
   // The error that is thrown says the same.
   upstream.onLoss = () => {};
   const asked = new Set<Json | undefined>();

@@ -30,6 +30,8 @@ export interface Exchange extends Arrival {
   readonly request: Request;
   /** It repeats a call whose client was shown the link to its approval. */
   readonly hasSeenLink?: true;
+  /** The call that it has become, for the record of a mask. */
+  readonly subject: { tool?: string; decisionId?: string };
   /** Aborts if the client cancels. */
   readonly signal: AbortSignal;
   /** Sends a notification about the request. */

@@ -38,6 +38,8 @@ export interface TransportEvents {
   /** `during` is the id of the request that the message is about, on a transport that can tell. */
   onMessage(message: Message, during?: Json): void;
   onFailure(id: Json, failure: Failure): void;
+  /** Whole lines that a process has printed besides its messages. */
+  onPrinted(text: string): void;
   /** Set while the client is behind. The transport reads no more until it resolves. */
   whenWanted?(): Promise<void> | undefined;
   /** The server has forgotten its session, and the transport is about to begin another. */

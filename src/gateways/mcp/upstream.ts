@@ -32,6 +32,8 @@ interface Pending {
   resolve(reply: Message | undefined): void;
 }
 
+const MAX_UNREAD_OUTPUT = 1024 * 1024;
+
 const ignore = () => {};
 
 /** One service's server: it matches replies to requests, and starts the server again if it dies. */
@@ -60,12 +62,33 @@ export class Upstream {
   #startsMs: number[] = [];
   #why = 'is not running';
   #isClosed = false;
+  #mask: ((text: string) => string) | undefined;
+  /** What the server printed before there was a mask for it. */
+  #unprinted = '';
 
   constructor(name: string, connect: Connect, timeoutMs: number) {
     this.#name = name;
     this.#connect = connect;
     this.#timeoutMs = Math.min(timeoutMs, MAX_TIMER_MS);
     this.#start();
+  }
+
+  /** The credentials that the connection holds besides those of the configuration. */
+  secrets(): readonly string[] {
+    return [];
+  }
+
+  /** A client keeps a server's standard error in its logs, so none of it is passed on until it can be masked. */
+  maskStderr(mask: (text: string) => string): void {
+    this.#mask = mask;
+    if (this.#unprinted) process.stderr.write(mask(this.#unprinted));
+    this.#unprinted = '';
+  }
+
+  #print(text: string): void {
+    if (this.#unprinted.length + process.stderr.writableLength > MAX_UNREAD_OUTPUT) return;
+    if (this.#mask) process.stderr.write(this.#mask(text));
+    else this.#unprinted += text;
   }
 
   get isReady(): boolean {
@@ -113,6 +136,7 @@ export class Upstream {
         if (pending) pending.failure = failure;
         this.#finish(id, undefined);
       },
+      onPrinted: (text) => this.#print(text),
       whenWanted: () => (this.#isClosed ? undefined : this.whenWanted()),
       onReset: () => this.onRestart(),
       onHandshake: async () => this.afterHandshake?.(),

@@ -25,15 +25,21 @@ export class Search {
 
   /** Undefined if there are too many folders. */
   below(start: string): string[] | undefined {
+    const { found, isWhole } = this.nearest(start, MAX_FOLDERS);
+    return isWhole ? found : undefined;
+  }
+
+  /** As far as a number of folders goes, level by level. */
+  nearest(start: string, maxFolders: number): { found: string[]; isWhole: boolean } {
     const found: string[] = [];
     const folders = [start];
-    for (const folder of folders) {
-      if (folders.length > MAX_FOLDERS) return undefined;
+    for (const [index, folder] of folders.entries()) {
+      if (index === maxFolders) return { found, isWhole: false };
       const listing = this.#list(folder);
       for (const path of listing?.found ?? []) found.push(path);
       for (const path of listing?.folders ?? []) folders.push(path);
     }
-    return found;
+    return { found, isWhole: true };
   }
 
   #list(folder: string): Listing | undefined {

@@ -3,12 +3,12 @@
 import { readdirSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { parseEnv } from 'node:util';
 import { type Resource, resourceAt, type Segments } from '../../core/grants/resource.ts';
 import type { Workspace } from '../../core/request/workspace.ts';
 import { readUntrusted } from '../../util/files.ts';
 import { git } from '../../util/git.ts';
-import { isSecretName, maskedCommand } from '../../util/secrets.ts';
+import { secretsInFile, secretsOfEnvironment } from '../../util/secret-values.ts';
+import { maskedCommand } from '../../util/secrets.ts';
 import { fold } from '../../util/text.ts';
 import { aliasesByContent, startsWith } from '../file.ts';
 import { fileSegments, isWithin } from '../paths.ts';
@@ -17,7 +17,7 @@ import { Places } from './places.ts';
 import { isRecoverable } from './recoverable.ts';
 import { Search } from './search.ts';
 
-/** Shorter values, such as `true` or a port, occur in commands by chance. */
+/** A shorter value could be a part of a command, which a mask must not hide from an approver. */
 const MIN_SECRET_LENGTH = 8;
 
 /** What only the host of a coding agent knows of a call. */
@@ -71,10 +71,9 @@ export class Worksite {
   secretValues(): string[] {
     const { root } = this.places;
     const files = readdirSync(root).filter((name) => /(^|\.)env($|\.)/.test(name) && this.isSecret(join(root, name)));
-    const texts = files.flatMap((name) => readUntrusted(join(root, name)) ?? []);
-    const entries = [process.env, ...texts.map((text) => parseEnv(text))].flatMap((each) => Object.entries(each));
-    const values = entries.flatMap(([name, value = '']) =>
-      isSecretName(name) && value.length >= MIN_SECRET_LENGTH && !/^[/~]|\s/.test(value) ? value : [],
+    const ofFiles = files.flatMap((name) => secretsInFile(name, readUntrusted(join(root, name)) ?? ''));
+    const values = [...secretsOfEnvironment(), ...ofFiles].flatMap(({ value, after }) =>
+      after === undefined && value.length >= MIN_SECRET_LENGTH && !/\s/.test(value) ? value : [],
     );
     return [...new Set(values)].sort((a, b) => b.length - a.length);
   }

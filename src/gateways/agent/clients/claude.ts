@@ -1,6 +1,6 @@
 /** Claude Code's tools and events. */
 import { join } from 'node:path';
-import { type JsonObject, objectOr, valueAt } from '../../../util/json.ts';
+import { type JsonObject, objectOr, stringify, valueAt } from '../../../util/json.ts';
 import { mainCheckoutOf } from '../../../util/project.ts';
 import type { Client, Surroundings } from '../client.ts';
 import * as calls from './calls.ts';
@@ -122,5 +122,6 @@ export const claude: Client = {
   notes,
   read: (event, where) => readEvent(event, where, dialect),
   write: (answer) => (answer.kind === 'pass' ? '' : permissionDecision(answer.kind, answer.message)),
+  replace: (result) => stringify({ hookSpecificOutput: { hookEventName: 'PostToolUse', updatedToolOutput: result } }),
   needs: claudeNeeds,
 };

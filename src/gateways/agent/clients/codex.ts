@@ -7,7 +7,7 @@ import type { Client } from '../client.ts';
 import type { Tools, Use } from './calls.ts';
 import * as calls from './calls.ts';
 import { codexFolder, codexNeeds } from './codex-needs.ts';
-import { type Dialect, permissionDecision, readEvent } from './event.ts';
+import { blockedWith, type Dialect, permissionDecision, readEvent } from './event.ts';
 import { patched, patchedByShell } from './patch.ts';
 import { callOn, entriesFor, resourceCall } from './servers.ts';
 import { merged, settingsIn } from './settings.ts';
@@ -80,5 +80,6 @@ export const codex: Client = {
   read: (event, where) => readEvent(event, where, dialect),
   // Codex runs a call whose hook answers `ask`.
   write: (answer) => (answer.kind === 'pass' ? '' : permissionDecision('deny', answer.message)),
+  replace: blockedWith,
   needs: codexNeeds,
 };

@@ -1,6 +1,6 @@
 /** The frame of a hook's event, which the clients share. */
 import { isAbsolute } from 'node:path';
-import { digest, isObject, type JsonObject, objectOr } from '../../../util/json.ts';
+import { digest, isObject, type Json, type JsonObject, objectOr, stringify } from '../../../util/json.ts';
 import type { Answer, HookEvent, Surroundings } from '../client.ts';
 import { type Call, Fields, type Tools, type Use } from './calls.ts';
 
@@ -35,7 +35,13 @@ export function readEvent(given: JsonObject, where: Surroundings, dialect: Diale
   if (kind === dialect.after || kind === `${dialect.after}Failure`) {
     const response = objectOr(given.tool_response);
     const hasFailed = kind !== dialect.after || isObject(response.error) || response.isError === true;
-    return { ...frame, kind: 'after', id: idOf(event, dialect), hasFailed };
+    return {
+      ...frame,
+      kind: 'after',
+      id: idOf(event, dialect),
+      hasFailed,
+      result: kind === dialect.after ? given.tool_response : undefined,
+    };
   }
   if (kind !== dialect.before) {
     const isOfCall = BEFORE_A_CALL.test(kind) || ('tool_name' in given && !/^Permission/.test(kind));
@@ -60,3 +66,7 @@ export const permissionDecision = (decision: 'ask' | 'deny', reason: string): st
 /** For a client that has no prompt which stops a call. */
 export const plainDecision = (answer: Answer): string =>
   answer.kind === 'pass' ? '' : JSON.stringify({ decision: 'deny', reason: answer.message });
+
+/** For a client that shows its model the reason of a block in place of the tool's result. */
+export const blockedWith = (result: Json): string =>
+  JSON.stringify({ decision: 'block', reason: typeof result === 'string' ? result : stringify(result) });

@@ -6,7 +6,7 @@ import { isObject, type JsonObject, objectOr, valueAt } from '../../../util/json
 import type { Client } from '../client.ts';
 import * as calls from './calls.ts';
 import { malformed, type Tools, type Use } from './calls.ts';
-import { type Dialect, plainDecision, readEvent } from './event.ts';
+import { blockedWith, type Dialect, plainDecision, readEvent } from './event.ts';
 import { geminiFolder, geminiNeeds } from './gemini-needs.ts';
 import { callOn, entriesFor, resourceCall } from './servers.ts';
 import { settingsIn } from './settings.ts';
@@ -132,5 +132,6 @@ export const gemini: Client = {
   notes: (where) => [join(geminiFolder(where), 'tmp')],
   read: (event, where) => readEvent(event, where, dialect),
   write: plainDecision,
+  replace: (result) => blockedWith(objectOr(result).llmContent ?? result),
   needs: geminiNeeds,
 };

@@ -37,8 +37,11 @@ export const Procura = async ({ client, directory }) => {
   const send = async (hook_event_name, session, more) =>
     hook({ hook_event_name, cwd: directory, ...(await callerOf(session)), ...more });
 
-  async function report(name, { sessionID, callID }) {
-    if (open.delete(callID)) await send(name, sessionID, { tool_use_id: callID }).catch(() => {});
+  // An answer is the tool's output with its secrets masked.
+  async function report(name, { sessionID, callID }, result) {
+    if (!open.delete(callID)) return;
+    const answer = await send(name, sessionID, { tool_use_id: callID, tool_response: result?.output }).catch(() => '');
+    if (result && answer.trim()) result.output = JSON.parse(answer).reason;
   }
 
   return {
@@ -47,7 +50,7 @@ export const Procura = async ({ client, directory }) => {
       if (answer.trim()) throw new Error(JSON.parse(answer).reason);
       open.add(callID);
     },
-    'tool.execute.after': (call) => report('PostToolUse', call),
+    'tool.execute.after': (call, result) => report('PostToolUse', call, result),
     async event({ event }) {
       const part = event.properties?.part;
       if (part?.state?.status === 'error') await report('PostToolUseFailure', part);

@@ -6,7 +6,7 @@ import { foldersUpFrom } from '../../../util/project.ts';
 import type { Client } from '../client.ts';
 import * as calls from './calls.ts';
 import { Fields, type Tools, type Use } from './calls.ts';
-import { type Dialect, plainDecision, readEvent } from './event.ts';
+import { blockedWith, type Dialect, plainDecision, readEvent } from './event.ts';
 import { opencodeFolder, opencodeNeeds, opencodeSettingsIn, opencodeUserSettings } from './opencode-needs.ts';
 import { patched } from './patch.ts';
 import { callOn, entriesFor, resourceCall } from './servers.ts';
@@ -95,5 +95,6 @@ export const opencode: Client = {
   notes: (where) => ['plans', 'tool-output'].map((name) => join(opencodeFolder(where, 'XDG_DATA_HOME'), name)),
   read: (event, where) => readEvent(inOurShape(event), where, dialect),
   write: plainDecision,
+  replace: blockedWith,
   needs: opencodeNeeds,
 };
