@@ -13,14 +13,19 @@ export async function run(scope) {
       calling('Bare relay', await connect(scope, RELAYED), ALLOWED),
       looping('Two bare commits', twoBareCommits(scope)),
       calling('Procura, allowed calls only', guarded, ALLOWED),
+      calling('Procura without masks', await connect(scope, await gateway(scope, undefined, { masks: false })), MIXED),
       calling('Direct', await connect(scope, DIRECT), ALLOWED),
     ],
     600,
   );
-  const [mixed, relay, commits, allowed] = rows;
+  const [mixed, relay, commits, allowed, unmasked] = rows;
   const baseline = sum('Bare relay plus two bare commits', relay, commits);
   return {
     rows: [...rows, baseline],
-    ratios: [timeRatio(mixed, baseline, { atMost: 1.5 }), timeRatio(allowed, baseline)],
+    ratios: [
+      timeRatio(mixed, baseline, { atMost: 1.5 }),
+      timeRatio(allowed, baseline),
+      timeRatio(mixed, unmasked, { atMost: 1.1 }),
+    ],
   };
 }

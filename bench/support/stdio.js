@@ -1,4 +1,6 @@
-import { randomUUID } from 'node:crypto';
+import { randomUUID, randomUUID } from 'node:crypto';
+import { writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
@@ -14,14 +16,16 @@ export const DIRECT = [script('../processes/bank.js')];
 export const RELAYED = [script('../processes/relay.js'), process.execPath, ...DIRECT];
 
 /** The gateway takes the schema from the server. It has no host to lend it a function, so its facts come over HTTP. */
-export async function gateway(scope, ruleCount) {
+export async function gateway(scope, ruleCount, service = {}) {
   const { url } = await supplierService(scope);
   const { configFile, procura } = await deploy(scope, {
     ruleCount,
-    service: { command: process.execPath, args: DIRECT },
+    service: { command: process.execPath, args: DIRECT, ...service },
     pay: { schema: undefined, facts: { supplier: { url, max_age: '1h' } } },
   });
   await procura.close();
+  const secrets = Array.from({ length: 20 }, (_, index) => `API_KEY_${index}=${randomUUID()}\n`);
+  writeFileSync(join(dirname(configFile), '.env'), secrets.join(''));
   return [script('../../dist/cli/main.js'), 'mcp', 'bank', '--grant', GRANT, '--config', configFile];
 }
 
