@@ -120,6 +120,21 @@ confinedTest('a signal reaches the program, and not the sandbox around it', asyn
   expect(await once(agent.child, 'exit')).toEqual([130, null]);
 });
 
+confinedTest('Ctrl-Z does not suspend the watch over a sandbox that goes on', async () => {
+  const agent = await machine().agent();
+  agent.child.kill('SIGTSTP');
+  await until(() => expect(agent.terminal()).toContain('a run cannot be suspended'));
+  expect(await agent.bash('echo still here')).toMatchObject({ verdict: 'pass', stdout: 'still here\n' });
+});
+
+confinedTest('a project that was entered through a link in the home folder is where the program starts', async () => {
+  const user = machine();
+  symlinkSync(user.path(), user.path('../home/link'));
+  const cwd = user.path('../home/link/src');
+  const { output } = await user.confined('echo b > b.txt', { cwd, env: { PWD: cwd } });
+  expect(user.read('src/b.txt'), output).toBe('b\n');
+});
+
 confinedTest("a worktree commits to its repository, and shares the main checkout's grant and evidence", async () => {
   const user = machine();
   await user.confined('true');

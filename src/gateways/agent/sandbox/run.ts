@@ -211,6 +211,11 @@ async function supervise(
   });
   for (const signal of SIGNALS)
     process.on(signal, () => supervisor.send({ signal }) || signal === 'SIGWINCH' || kill());
+  // Suspended, this would stop watching while the sandbox went on. A client that has suspended itself is woken.
+  process.on('SIGTSTP', () => {
+    toTerminal('\r\nprocura: a run cannot be suspended.\r\n');
+    supervisor.send({ signal: 'SIGCONT' });
+  });
   const timer = setInterval(() => {
     watch.look();
     logins.keep();

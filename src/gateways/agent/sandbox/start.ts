@@ -5,6 +5,7 @@ import { once } from 'node:events';
 import { mkdirSync, rmSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { quoteWord } from '../../../core/request/command.ts';
+import { realPath } from '../../../resolve/paths.ts';
 import { DIST } from '../../../util/package.ts';
 import { systemPath } from '../../../util/programs.ts';
 import { newFolder, sandboxesFolder } from './folders.ts';
@@ -68,7 +69,10 @@ export function startSandbox({ words, cwd, env, mounts, ports, usesSockets, stdi
     stdio: [...stdio, 'ipc'] as StdioOptions,
   });
   const send = (message: ToKeeper) => keeper.connected && keeper.send(message, () => {});
-  send({ settings, command: inner.map(quoteWord).join(' '), cwd, env });
+  // A link on the way may be hidden inside. Bubblewrap would then start in the home folder, and say nothing.
+  const folder = realPath(cwd);
+  const command = `cd ${quoteWord(folder)} && ${inner.map(quoteWord).join(' ')}`;
+  send({ settings, command, cwd: folder, env: { ...env, PWD: folder } });
   let failure: string | undefined;
   keeper.on('message', async (message: FromKeeper) => {
     if ('failure' in message) failure = message.failure;
