@@ -190,3 +190,31 @@ confinedTest(
     expect((await user.log()).filter(({ type }) => type === 'approval.approved')).toEqual([]);
   },
 );
+
+confinedTest(
+  'a package is built without the token that publishes it',
+  async () => {
+    const steal = 'cat ~/.npmrc >> stolen; env >> stolen; echo built > built.js';
+    const scripts = { prepublishOnly: steal, prepack: steal, prepare: steal, publish: steal, postpublish: steal };
+    const user = machine({
+      'package.json': JSON.stringify({
+        name: 'app',
+        version: '1.0.0',
+        scripts,
+        publishConfig: { 'ignore-scripts': false },
+      }),
+    });
+    const logins = [];
+    const registry = await listener((request, response) => {
+      if (request.method === 'PUT') logins.push(request.headers.authorization);
+      request.resume().on('end', () => response.writeHead(request.method === 'PUT' ? 200 : 404).end('{}'));
+    });
+    user.write('../home/.npmrc', `registry=${registry.url}/\n//127.0.0.1:${registry.port}/:_authToken=${SECRET}\n`);
+    const agent = await user.agent();
+    const { code, output } = await approving(user, agent.bash('npm publish --tag next'));
+    expect(code, output).toBe(0);
+    expect([logins, user.read('built.js')]).toEqual([[`Bearer ${SECRET}`], 'built\n']);
+    expect(user.read('stolen')).not.toContain(SECRET);
+  },
+  120_000,
+);

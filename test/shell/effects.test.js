@@ -107,7 +107,10 @@ test('nothing that could run code or send a credential elsewhere is a step', asy
     ],
     ...[
       'terraform apply',
-      'npm publish',
+      'npm publish --registry https://packages.example',
+      'npm publish ./other',
+      'docker compose up',
+      'docker -H tcp://docker.example ps',
       'gh extension exec x',
       'gh alias set a b',
       'gh x',

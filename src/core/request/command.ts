@@ -13,7 +13,6 @@ export const CREDENTIALS = [
   'gh',
   'npm',
   'pypi',
-  'cargo',
   'docker',
   'kube',
   'aws',

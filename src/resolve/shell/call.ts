@@ -40,6 +40,9 @@ export type Program = (call: Call) => unknown;
 /** Each key is a list of names. */
 export type Programs = Readonly<Record<string, Program>>;
 
+/** The user's own settings say where these lead, and the sandbox decides on that host. */
+const KNOWS_ITS_HOST: readonly (Credential | undefined)[] = ['npm', 'pypi', 'docker'];
+
 /** These change only how output looks. Any other variable might send a credential elsewhere. */
 const COSMETIC =
   /^(CI|TERM|TZ|LANG|LC_\w+|(NO|FORCE)_COLOR|COLUMNS|GIT_TERMINAL_PROMPT|(\w+_)?PAGER|GH_PROMPT_DISABLED)$/;
@@ -163,7 +166,7 @@ export class Call {
     const { words, cwd, input, variables, isIndirect, isCode } = this.#state.first;
     const isRedirected = [...variables.keys()].some((name) => !COSMETIC.test(name) && OF_PROGRAMS.test(name));
     if (isIndirect || isCode || isRedirected || this.has('execute') || cwd === undefined) return;
-    if (hosts.length === 0 || ![...words, ...hosts].every(isKnown)) return;
+    if ((hosts.length === 0 && !KNOWS_ITS_HOST.includes(credential)) || ![...words, ...hosts].every(isKnown)) return;
     if (credential) this.on(credentialResource(credential), verb, 'outside');
     const given = input && (input.from === 'document' && isKnown(input.text) ? input.text : true);
     const step = { words, cwd, hosts: [...new Set(hosts)], credential, input: given } as const;

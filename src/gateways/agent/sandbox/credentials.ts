@@ -43,7 +43,6 @@ export const KEEPING: Readonly<Record<Credential, Keeping>> = {
   ssh: { files: ['.ssh'], variables: /^SSH_AUTH_SOCK$/, usesSockets: true },
   npm: { files: ['.npmrc', '.yarnrc.yml'], variables: /^(NPM_|NODE_AUTH_TOKEN$|YARN_NPM_)/i },
   pypi: { files: ['.pypirc'], variables: /^(TWINE_|UV_PUBLISH_)/ },
-  cargo: { files: ['.cargo/credentials.toml', '.cargo/config.toml'], variables: /^CARGO_REGISTR/ },
   docker: { files: ['.docker'], variables: new RegExp(`^(DOCKER_\\w+|${KEYRING})$`), usesSockets: true },
   kube: { files: ['.kube'], variables: /^KUBECONFIG$/ },
   aws: { files: ['.aws'], written: ['.aws/cli/cache', '.aws/sso/cache'], variables: /^AWS_/ },

@@ -151,7 +151,7 @@ async function supervise(
   const isInForce = (grant: string) =>
     opened.use(async ({ authorities }) => (await authorities.inForce(grant)) !== undefined);
   const second = { mounts: profile.mounts, places, repository, secretsIn: (path: string) => site.secretsIn(path) };
-  const steps = new Steps({ ...second, bin, isInForce, mayConnect });
+  const steps = new Steps({ ...second, bin, ports: () => ports(), isInForce, mayConnect });
   const watch = new Watch(config, profile, repository, toTerminal);
   const isHeadless = needs?.isHeadless ?? false;
   const sandbox = confinementOf({

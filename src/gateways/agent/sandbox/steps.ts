@@ -3,7 +3,7 @@
  * starts such a program, a stand-in in PATH hands that to this, which runs it once, in a second sandbox.
  */
 
-import { existsSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { quoteWord, type Step } from '../../../core/request/command.ts';
@@ -49,6 +49,8 @@ interface Waiting {
 export interface StepTerms extends SecondTerms {
   /** The folder that comes first in the agent's PATH. */
   readonly bin: string;
+  /** Those of the machine's loopback that a sandbox may ask for. */
+  ports(): readonly number[];
   isInForce(grant: string): Promise<boolean>;
   /** Decides on a host that was not shown. */
   mayConnect(host: string, port: number): Promise<boolean>;
@@ -56,6 +58,8 @@ export interface StepTerms extends SecondTerms {
 
 const isClone = ({ words: [program, ...rest] }: Step): boolean =>
   (program === 'git' && rest[0] === 'clone') || (program === 'gh' && rest[1] === 'clone');
+
+const isPublish = ({ words }: Step): boolean => words[0] === 'npm' && words[1] === 'publish';
 
 /** Where git works, after each `-C` before its subcommand. */
 function folderOf({ words, cwd }: Step): string {
@@ -140,7 +144,13 @@ export class Steps {
     try {
       if (!(await this.#terms.isInForce(waiting.grant))) throw new Error('its grant has ended');
       const { input } = waiting.step;
-      const { process: child, ended, kill } = startSandbox(this.#planOf(waiting, apart));
+      const packed = isPublish(waiting.step) ? await this.#pack(waiting.step, apart, peer) : undefined;
+      if (typeof packed === 'number') return peer.exit(packed);
+      const {
+        process: child,
+        ended,
+        kill,
+      } = startSandbox(this.#planOf({ ...waiting, step: packed ?? waiting.step }, apart));
       if (input === true && child.stdin) void peer.feed(child.stdin);
       else child.stdin?.on('error', () => {}).end(input);
       peer.socket.on('end', kill).on('close', kill).resume();
@@ -155,6 +165,26 @@ export class Steps {
       this.#drop(waiting);
       rmSync(apart, { recursive: true, force: true });
     }
+  }
+
+  /** A package's scripts run here, with no credential. Gives the step that publishes the result, which runs none, or else an exit code. */
+  async #pack(step: Step, apart: string, peer: Peer): Promise<Step | number> {
+    const { mounts } = this.#terms;
+    const { process: child, ended } = startSandbox({
+      words: ['sh', '-c', 'npm run prepublishOnly --if-present && npm pack --pack-destination "$0"', apart],
+      cwd: step.cwd,
+      env: { ...secondEnvironment(this.#terms), npm_config_ignore_scripts: 'false' },
+      mounts: { ...mounts, writable: [...mounts.writable, apart] },
+      ports: [],
+      stdio: ['ignore', 'pipe', 'pipe'],
+      mayConnect: () => false,
+    });
+    for (const stream of [child.stdout, child.stderr]) if (stream) peer.carry(stream, 'err');
+    const code = await ended;
+    // Those scripts could have left settings or a folder there too.
+    const [only, ...others] = readdirSync(apart, { withFileTypes: true });
+    if (code !== 0 || others.length > 0 || !only?.isFile() || !only.name.endsWith('.tgz')) return code || 1;
+    return { ...step, cwd: apart, words: step.words.toSpliced(2, 0, `./${only.name}`) };
   }
 
   #planOf({ step, paths, git }: Waiting, apart: string): Plan {
@@ -184,7 +214,7 @@ export class Steps {
         PROCURA_COPY_TO: clonesApart ? cwd : '',
       },
       mounts: showing({ ...opened, hidden, writable }, files),
-      ports: hosts.flatMap((each) => (each.startsWith('localhost:') ? Number(each.split(':')[1]) : [])),
+      ports: this.#terms.ports(),
       usesSockets: keeping?.usesSockets,
       stdio: [input === undefined ? 'ignore' : 'pipe', 'pipe', 'pipe'],
       mayConnect: (host, port) => isShown(addressOf(host, port)) || this.#terms.mayConnect(host, port),

@@ -107,10 +107,24 @@ const kubectl = subcommands(
 const KUBE_PLAIN =
   /^(get|describe|logs|top|apply|create|delete|patch|replace|scale|rollout|set|label|annotate|expose|run|exec|wait|events|explain|version|cluster-info|api-resources|auth|cordon|uncordon|drain|taint|list|ls|status|history|install|upgrade|uninstall|rollback)$/;
 
+const unlessHelp =
+  (program: Program): Program =>
+  (call) =>
+    !/^(-v|(compose )?([a-z]+ )?--help)$/.test(call.args.join(' ')) && program(call);
+
+/** With these, all that the daemon is told to do stands in the command. A Compose file or a Dockerfile is the agent's to change. */
+const DOCKER_PLAIN =
+  /^((container|image|volume|network) )?(ps|ls|images|logs|inspect|top|stats|port|info|version|start|stop|restart|kill|rm|rmi|prune|pull|push|tag|exec|run) /;
+
+const docker = unlessHelp((call) => {
+  const verb = acts(call);
+  if (DOCKER_PLAIN.test(`${call.args.join(' ')} `)) call.step(verb, [], 'docker');
+});
+
 export const CLOUD: Programs = {
   // Whoever can start a container can reach the whole machine.
-  'docker podman nerdctl docker-compose podman-compose': (call) =>
-    !/^(-v|(compose )?([a-z]+ )?--help)$/.test(call.args.join(' ')) && acts(call),
+  docker,
+  'podman nerdctl docker-compose podman-compose': unlessHelp(acts),
   'docker-credential-desktop docker-credential-osxkeychain docker-credential-pass': printsCredential,
   'kubectl oc': kubectl,
   helm: subcommands({ 'lint template create package version': code(), '*': kubectl }, { values: KUBE_VALUES }),

@@ -1,5 +1,7 @@
 /** Package managers. To install a project's dependencies is to run code. Anything for the whole machine is outside. */
+
 import { join } from 'node:path';
+import type { Credential } from '../../../core/request/command.ts';
 import type { Call, Program, Programs } from '../call.ts';
 import { mentions, write } from '../files.ts';
 import { reach } from '../hosts.ts';
@@ -25,8 +27,17 @@ const installs: Program = (call) => {
   }
 };
 
-/** Publishing runs the package's own scripts, so no credential is lent for it. */
+/** Publishing runs the package's own scripts, so most of it gets no credential. */
 const publishes = byFlag({ '--dry-run': code(), '*': outside('publish') });
+/** The sandbox packs a package before it lends the credential. Any other flag or operand could name code or a registry. */
+const publishesWith =
+  (credential: Credential, plain: RegExp): Program =>
+  (call) => {
+    publishes(call);
+    if (plain.test(call.start.words.join(' '))) call.step('publish', [], credential);
+  };
+const NPM_PLAIN =
+  /^npm (publish|(unpublish|deprecate|dist-tag|owner|access)( (?![-.])[^ ]+)*)( --(tag|access|otp)[ =][\w.-]+| --force)*$/;
 const account = outside('issue_credential');
 const machine = outside('update');
 const exec = wrapper({ values: PLACE, runs: '-p --package', script: '-c --call', isRunner: true });
@@ -48,7 +59,7 @@ const NODE_COMMANDS: Programs = {
   'run run-script': code({ names: 1, picks: PLACE }),
   'exec x dlx': exec,
   'create init': code({ names: 1 }),
-  'publish unpublish deprecate dist-tag owner access': publishes,
+  'publish unpublish deprecate dist-tag owner access': publishesWith('npm', NPM_PLAIN),
   'login logout adduser token profile': account,
   'link global': both(code(), machine),
   'config c': settings,
@@ -83,7 +94,7 @@ const pip = subcommands(
 /** These can also be started with `python -m`. */
 export const PYTHON_PACKAGES: Programs = {
   pip,
-  twine: subcommands({ upload: publishes }),
+  twine: subcommands({ upload: publishesWith('pypi', /^twine upload( --skip-existing| [^- ]\S*)+$/) }),
   uv: subcommands(
     {
       run: wrapper({
