@@ -77,6 +77,9 @@ keys:
     resources.url: An argument with a URL. The resource leaves out its user, query and fragment.
     resources.command: An argument with a shell command. Its files, hosts and programs are the resources, each with its own verb.
     resources.cwd: An argument with the folder that the command starts in.
+    resources.sql: "An argument with [SQL](../guides/databases.md). Its tables are the resources, each with its own verb."
+    resources.dialect: "`postgresql`, or by default `any`: SQL that MySQL or SQLite could read otherwise is unreadable."
+    resources.search_path: "The schemas in which the database looks for a table. Default: `public`."
     resources.default: What the tool receives if the argument is missing.
     resources.optional: The argument may be missing, and then adds no resource and no verb.
     resources.verbs: "The tool's verbs that apply here. Default: all."

@@ -21,7 +21,7 @@ import { boundedCache, getOrInsert } from '../util/cache.ts';
 import type { Reason } from '../util/errors.ts';
 import { digest } from '../util/json.ts';
 import type { Fixture } from './fixture.ts';
-import { decideFixture } from './test.ts';
+import { decideFixture, loadResolversFor } from './test.ts';
 
 const MAX_EXAMPLES = 3;
 const MAX_CAUSES = 100;
@@ -85,6 +85,7 @@ export async function diffPolicies(
     }
   }
 
+  await loadResolversFor(fixtures, tenant.config);
   const nowMs = tenant.store.nowMs();
   for (const fixture of fixtures) {
     const tool = findTool(tenant.config, fixture.tool);

@@ -23,7 +23,7 @@ import { toolsOf } from './check/target.ts';
 import { type Current, type Diff, diffPolicies, type Progress } from './diff.ts';
 import type { Fixture } from './fixture.ts';
 import { type ReleaseStatus, releaseStatusOf } from './status.ts';
-import { type TestReport, testPolicy } from './test.ts';
+import { loadResolversFor, type TestReport, testPolicy } from './test.ts';
 
 const RISK_CLASSES = ['A1', 'A2', 'A3', 'A4', 'A5', 'A6', 'A7'];
 
@@ -79,6 +79,7 @@ export class Releases {
     if (!this.#reader.keys.has(signer))
       throw refusal('POLICY_BUNDLE_UNTRUSTED', `no replica would accept the bundle: ${signer} is not in bundles.keys`);
 
+    await loadResolversFor(fixtures, config);
     const tests = testPolicy(policy, fixtures, config, store.nowMs());
     if (tests.failed > 0 || tests.passed === 0) {
       const detail = tests.failed > 0 ? `${tests.failed} of the fixtures failed` : 'the policy has no fixtures';

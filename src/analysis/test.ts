@@ -14,7 +14,7 @@ import { type Config, findTool } from '../deployment/config/config.ts';
 import { worksiteOf } from '../deployment/worksite.ts';
 import { recordedRequest } from '../evidence/rebuild.ts';
 import { realPattern } from '../resolve/paths.ts';
-import { validate } from '../resolve/validate.ts';
+import { loadResolvers, validate } from '../resolve/validate.ts';
 import { CATALOGUE, messageOf, ProcuraError, type Reason, refusal } from '../util/errors.ts';
 import { digest } from '../util/json.ts';
 import type { Fixture } from './fixture.ts';
@@ -36,6 +36,11 @@ export interface TestReport {
   readonly fixtures: readonly FixtureResult[];
   /** The rules that match no fixture. */
   readonly unreached: readonly string[];
+}
+
+/** Wait for this before deciding fixtures that have arguments to resolve. */
+export async function loadResolversFor(fixtures: readonly Fixture[], config: Config): Promise<void> {
+  await Promise.all(fixtures.flatMap(({ tool }) => findTool(config, tool) ?? []).map(loadResolvers));
 }
 
 export function testPolicy(policy: Policy, fixtures: readonly Fixture[], config: Config, nowMs: number): TestReport {

@@ -45,7 +45,7 @@ function addTest(policy: Command): void {
   command.action(async (file: string | undefined, options: { fixtures?: string[]; save?: string; name?: string }) => {
     const config = await configOf(command);
     const { defaultFixtures, fixturesFor, readPolicy } = await import('../analysis/fixture.ts');
-    const { testPolicy } = await import('../analysis/test.ts');
+    const { loadResolversFor, testPolicy } = await import('../analysis/test.ts');
     const { fixtures: paths = [defaultFixtures(config)], save, name } = options;
     if (save !== undefined) {
       const { saveFixture } = await import('../analysis/save.ts');
@@ -57,7 +57,9 @@ function addTest(policy: Command): void {
         `${paths[0]}: no such file\nWrite fixtures there, or begin with a call from "procura log": procura policy test --save DECISION`,
       );
     }
-    const report = testPolicy(readPolicy(config, file), fixturesFor(config, paths), config, Date.now());
+    const [policy, fixtures] = [readPolicy(config, file), fixturesFor(config, paths)];
+    await loadResolversFor(fixtures, config);
+    const report = testPolicy(policy, fixtures, config, Date.now());
     await show(command, { json: report, text: () => describeTests(report), exitCode: report.failed > 0 ? REFUSED : 0 });
   });
 }

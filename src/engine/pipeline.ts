@@ -19,7 +19,7 @@ import { markDispatched, recheck } from '../ledger/dispatch.ts';
 import { type Assessment, type Proposal, reserve, type Stale } from '../ledger/reserve.ts';
 import type { Reservation, Ticket } from '../ledger/rows.ts';
 import { canHold, isRemote, settlement } from '../ledger/settle.ts';
-import { validate } from '../resolve/validate.ts';
+import { loadResolvers, validate } from '../resolve/validate.ts';
 import { StoreError } from '../store/store.ts';
 import { codesOf, type Reason, refusal } from '../util/errors.ts';
 import { digest, type JsonObject } from '../util/json.ts';
@@ -92,8 +92,12 @@ export async function assess<Result extends Assessment>(
   operation: (proposal: Proposal) => Operation<Result | Stale>,
 ): Promise<Result> {
   // This runs before the first await, so the caller cannot change what it passed.
-  validateCall(ctx);
-  identify(ctx);
+  const loading = ctx.call.tool && !ctx.call.fault && loadResolvers(ctx.call.tool);
+  if (loading) await validateOnceLoaded(ctx, loading);
+  else {
+    validateCall(ctx);
+    identify(ctx);
+  }
   if (!ctx.engine.background.process) await ctx.engine.background.register();
 
   for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
@@ -112,13 +116,24 @@ export async function assess<Result extends Assessment>(
 }
 
 /** 1. Validate: copies the arguments, holds them to the schemas, and derives their effects, money and keys. */
-export function validateCall(ctx: CallContext): void {
+export function validateCall(ctx: CallContext, args: unknown = ctx.call.args): void {
   const { call, engine } = ctx;
   if (call.fault) throw call.fault;
   if (!call.tool) throw refusal('TOOL_NOT_DECLARED', 'the tool is not declared in the configuration');
   const workspace = engine.worksites.of(call.tool, call.agent?.actors).workspace(call.agent);
-  ctx.request = validate(call.tool, call.args, call.schemas ?? [], engine.config, workspace);
+  ctx.request = validate(call.tool, args, call.schemas ?? [], engine.config, workspace);
   ctx.stopwatch?.('validate');
+}
+
+/** Steps 1 and 2 of a call whose resolver is still loading. All that the caller passed is copied before the wait. */
+async function validateOnceLoaded(ctx: CallContext, loading: Promise<unknown>): Promise<void> {
+  const copy = async () => {
+    const args = freeze(ctx.call.args === undefined ? {} : ctx.call.args, ctx.engine.config.limits);
+    identify(ctx);
+    return args;
+  };
+  const [args] = await Promise.all([copy(), loading]);
+  validateCall(ctx, args);
 }
 
 /** 2. Identify: checks and copies the caller's claims. The tenant is the engine's, and step 5 holds the actor to the grant. */

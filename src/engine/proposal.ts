@@ -103,9 +103,11 @@ const asksOf = ({ verdict, chain }: CallContext): readonly Ask[] =>
 
 /**
  * What an approval of a shell command stands for: the parts that a rule asked about. The rest would have run unasked, and
- * differs each time. Undefined where it stands for all the call's resources.
+ * differs each time. One of SQL stands for the statement's form too. Undefined where it stands for all the call's resources.
  */
-function scopeOf({ verdict: { askedAbout, asks } }: CallContext): Resource[] | undefined {
+function scopeOf({ request, verdict: { askedAbout, asks } }: CallContext): Resource[] | undefined {
+  const forms = request.items.flatMap((item) => item.forms ?? []);
+  if (forms.length > 0) return [...request.resources, ...forms];
   const effects = [...askedAbout];
   if (!effects.some(({ command }) => command) || asks.some(({ rule }) => rule === undefined)) return undefined;
   return effects.flatMap(({ resources, command }) =>
@@ -155,7 +157,7 @@ function approvalRequest(ctx: CallContext, parties: Parties, events: readonly Bu
 /** A coding agent's arguments have no declared secrets, so they are found by their look and their value. */
 function withoutSecrets({ request: { tool, args }, engine, call }: CallContext): Json {
   const redacted = tool.secret.length > 0 ? replaceSecrets(tool, args, () => REDACTED) : args;
-  if (!call.agent && !tool.resources.some(({ kind }) => kind === 'command')) return redacted;
+  if (!call.agent && !tool.resources.some(({ kind }) => kind === 'command' || kind === 'sql')) return redacted;
   const { mask } = engine.worksites.of(tool, call.agent?.actors).workspace();
   const hidden = mapTexts(redacted, mask);
   return stringify(hidden) === stringify(args) ? args : hidden;

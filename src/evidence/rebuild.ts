@@ -4,6 +4,7 @@ import { decodeSegment, type Resource, type Segments } from '../core/grants/reso
 import type { Circumstances, RuntimeDecisionInput } from '../core/policy/contract.ts';
 import type { DecisionEntry, EvidenceRecord, RecordedItem } from '../core/records/record.ts';
 import { type Item, requestOf, type ToolRequest, viewsOf } from '../core/request/request.ts';
+import { isAliasOfTable, isTable } from '../core/request/table.ts';
 import type { Tool } from '../core/request/tool.ts';
 import { isList, isObject, type JsonObject, valueAt } from '../util/json.ts';
 import { parseMinor } from '../util/money.ts';
@@ -52,12 +53,12 @@ export function recordedRequest(record: Pick<DecidedRecord, 'args' | 'each' | 'i
   return requestOf(tool, args, items);
 }
 
-/** A rule asks whether any resource of the item has an alias, so it does not matter whose each one was. */
+/** A rule asks whether any resource of the item has an alias, so only among tables does it matter whose each one was. */
 const resourcesIn = ({ resources, aliases = [], folders, forbidden }: RecordedItem): Resource[] =>
   resources.map((uri) => ({
     uri,
     segments: segmentsOf(uri),
-    aliases: aliases.map(segmentsOf),
+    aliases: aliases.map(segmentsOf).filter((alias) => !isTable(alias) || isAliasOfTable(alias, segmentsOf(uri))),
     ...(folders?.includes(uri) && { folder: true }),
     ...(forbidden?.includes(uri) && { forbidden: 'is out of bounds for every grant' }),
   }));

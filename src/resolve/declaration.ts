@@ -2,11 +2,12 @@ import * as z from 'zod';
 import { declarationWith } from '../core/request/declaration.ts';
 import { command } from './kinds/command.ts';
 import { path } from './kinds/path.ts';
+import { sql } from './kinds/sql.ts';
 import { template } from './kinds/template.ts';
 import { url } from './kinds/url.ts';
 
 /** The forms that an entry of `resources` can take. A new kind of argument is a file in `kinds/`, listed here. */
-const KINDS = [template, path, url, command];
+const KINDS = [template, path, url, command, sql];
 
 export const declaration = declarationWith(z.union(KINDS)).superRefine(({ verbs, resources }, context) => {
   const refuse = (message: string, ...path: PropertyKey[]) => context.addIssue({ code: 'custom', message, path });

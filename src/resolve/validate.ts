@@ -1,6 +1,6 @@
 /** Step 1: from the arguments that a caller gave to the request that is judged and sent. */
 
-import { resourceAt } from '../core/grants/resource.ts';
+import { type Resource, resourceAt } from '../core/grants/resource.ts';
 import type { Step } from '../core/request/command.ts';
 import { freeze, type SizeLimits } from '../core/request/freeze.ts';
 import { type Item, isPlain, requestOf, type ToolRequest, viewsOf } from '../core/request/request.ts';
@@ -37,6 +37,12 @@ export interface Bounds extends Pick<Scope, 'ownFiles' | 'privateFiles' | 'hasCo
 }
 
 type ToolScope = Scope & { readonly tool: Tool };
+
+/** What `validate` must wait for before it takes a call of this tool. Undefined if there is nothing. */
+export function loadResolvers({ resources }: Tool): Promise<unknown> | undefined {
+  const loading = resources.flatMap(({ load }) => load?.() ?? []);
+  return loading.length > 0 ? Promise.all(loading) : undefined;
+}
 
 /** Freezes the arguments and derives what they touch. Throws a ProcuraError that names the cause. */
 export function validate(
@@ -110,6 +116,7 @@ function derive(given: JsonObject, scope: ToolScope): Item {
   let args = given;
   const found: Effect[] = [];
   let summary: string | undefined;
+  let forms: Resource[] | undefined;
   let steps: readonly Step[] | undefined;
   for (const resolver of tool.resources) {
     const resolved = resolver.resolve(given, scope);
@@ -117,6 +124,7 @@ function derive(given: JsonObject, scope: ToolScope): Item {
     found.push(...effects);
     summary ??= resolved.summary;
     steps ??= resolved.steps;
+    if (resolved.form) forms = [...(forms ?? []), resolved.form];
     for (const { path, value } of rewrites) args = withValueAt(args, path, value);
   }
   if (found.length === 0) found.push({ verbs: tool.verbs, resources: [resourceAt(['mcp:', tool.service, tool.name])] });
@@ -133,6 +141,7 @@ function derive(given: JsonObject, scope: ToolScope): Item {
     money: moneyOf(tool, args),
     key: keyOf(tool, args),
     summary,
+    forms,
     steps,
   };
 }

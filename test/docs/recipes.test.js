@@ -21,6 +21,7 @@ const services = {
       batch: { verbs: ['transact'], money, each: 'payments' },
     },
   },
+  db: { tools: { query: { verbs: ['read'], resources: [{ sql: 'sql' }] } } },
   mail: { tools: { inbox: { verbs: ['read'], labels: ['private'] }, send: { verbs: ['communicate'] } } },
 };
 
@@ -31,6 +32,7 @@ const pay = ({ amount = '10', currency = 'EUR', status = 'active', ...rest } = {
   facts: { supplier: { status } },
   ...rest,
 });
+const query = (sql) => ({ tool: 'db/query', args: { sql } });
 const half = { amount: '3000', currency: 'EUR' };
 
 /** For each recipe: its answer, the calls that get it, and the nearest calls that it lets through. */
@@ -45,6 +47,8 @@ const CASES = {
     [file('copy', { from: 'a', to: 'vendor/a' }), file('remove', { path: 'vendor/a' })],
     [file('copy', { from: 'vendor/a', to: 'a' }), file('read', { path: 'vendor/a' })],
   ],
+  'no-users': ['deny', ['TABLE users', 'SELECT 1 FROM jobs, auth.Users'].map(query), [query('TABLE jobs')]],
+  'sql-writes': ['approval', ['DELETE FROM jobs', 'NOTIFY a', 'SELECT tidy()'].map(query), [query('TABLE jobs')]],
   'large-payments': [
     'approval',
     [

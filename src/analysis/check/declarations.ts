@@ -93,7 +93,9 @@ function* misreadArguments({ tool, call, item, layers }: Target, at: Place): Gen
     if (resource.ifMissing !== 'refuse' || (resource.kind === 'command' && path.join() !== resource.reads[0]?.join()))
       continue;
     const fix =
-      resource.kind === 'template' ? 'Build the resource from required arguments.' : 'Add default: or optional: true.';
+      resource.kind === 'template'
+        ? 'Build the resource from required arguments.'
+        : `Add ${resource.kind === 'sql' ? '' : 'default: or '}optional: true.`;
     yield warning(at(...field), `${names}, which is optional, and a call without it is refused. ${fix}`);
   }
   for (const [index, path] of tool.secret.entries()) {

@@ -6,7 +6,7 @@ import { testPolicy } from '../../analysis/test.ts';
 import type { Policy } from '../../core/policy/compile.ts';
 import { rulesAskingFor } from '../../core/policy/starter.ts';
 import { AGENT_SERVICE } from '../../deployment/config/coding-agent.ts';
-import { type Config, loadShared, type Service } from '../../deployment/config/config.ts';
+import { type Config, findTool, loadShared, type Service } from '../../deployment/config/config.ts';
 import { loadPolicy } from '../../deployment/policy.ts';
 import { ROUTINE } from '../../resolve/guess/verbs.ts';
 import { conform, objectSource } from '../../util/document.ts';
@@ -235,7 +235,9 @@ export class Project {
     const file = fixturesBeside(config.policy, this.root);
     const folder = dirname(file);
     const names = new Set(existsSync(file) ? readFixtures([file]).map(({ name }) => name) : []);
-    const drafts = fixturesOf(service, this.root, folder).filter(({ name }) => !names.has(name));
+    // A made-up statement shows nothing, and is not worth the wait for its parser.
+    const waits = (tool: string) => findTool(config, tool)?.resources.some(({ load }) => load);
+    const drafts = fixturesOf(service, this.root, folder).filter(({ name, tool }) => !names.has(name) && !waits(tool));
     const { fixtures } = conform(objectSource({ fixtures: drafts }, file), fixturesDocument, 'CONFIGURATION_INVALID');
     const placed = fixtures.map((fixture) => ({ ...fixture, place: file, folder }));
     const results = testPolicy(policyOf(config), placed, config, Date.now()).fixtures;

@@ -24,6 +24,7 @@ const NOT_SECRET = [
   '{cacert,cert,ca,ca-bundle,ca-certificates,chain,fullchain,*.pub,*public*}.pem',
   '{node_modules,site-packages}/**',
   'file:///{etc/ssl/certs,usr}/**',
+  'mcp://*/tables/**',
 ];
 
 /** What a client, an editor, a shell or git runs outside any sandbox, as soon as it next looks. */

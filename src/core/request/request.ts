@@ -27,6 +27,8 @@ export interface Item {
   readonly key: Digest | undefined;
   /** What its resolvers say that a person should read of it. */
   readonly summary?: string | undefined;
+  /** What an approval that stands must name besides its resources. */
+  readonly forms?: readonly Resource[] | undefined;
   readonly steps?: readonly Step[] | undefined;
 }
 

@@ -49,6 +49,8 @@ export interface Resolver {
   readonly ifMissing: 'refuse' | 'default' | 'skip';
   /** For one that names folders: a copy in which they are absolute, by the configuration's place and variables. */
   withFolders?(absolute: (path: string) => string): Resolver;
+  /** For one that needs a library which is slow to load: `resolve` must wait for this. Undefined once it is there. */
+  load?(): Promise<void> | undefined;
   /**
    * Throws a ProcuraError for an argument that is not of its kind. Where it cannot tell what an argument touches, it
    * marks the resource `forbidden`, and no grant covers that.
@@ -57,7 +59,7 @@ export interface Resolver {
 }
 
 export interface Scope {
-  readonly tool: { readonly verbs: Effect['verbs']; readonly resources: readonly Resolver[] };
+  readonly tool: { readonly service: string; readonly verbs: Effect['verbs']; readonly resources: readonly Resolver[] };
   /** Procura's configuration, policy, keys and store, as folded segments. */
   readonly ownFiles: readonly Segments[];
   /** Those of them that may not be read either: its keys and its store. */
@@ -75,6 +77,8 @@ export interface Resolved {
   readonly rewrites: readonly { readonly path: readonly string[]; readonly value: Json }[];
   /** What a person should read of the argument in the log, such as a command. It holds no secret. */
   readonly summary?: string;
+  /** Names the argument's form, such as a statement without its values. An approval stands only for the same form. */
+  readonly form?: Resource | undefined;
   /** What a sandbox must open for a command, once it is allowed. */
   readonly steps?: readonly Step[];
 }

@@ -81,7 +81,12 @@ function traitsOfMove(verbs: readonly Verb[], args: JsonObject, scope: Scope): T
   const ends = tool.resources.filter(({ kind }) => kind === 'path');
   if (verbs.join() !== 'create,delete' || ends.length !== 2 || tool.resources.length !== 2) return undefined;
   // Each end is resolved alone, so that it does not ask for the other in turn.
-  const alone = (end: Resolver) => ({ ...scope, tool: { verbs, resources: [end] }, hasCodingAgent: false, count() {} });
+  const alone = (end: Resolver) => ({
+    ...scope,
+    tool: { ...tool, verbs, resources: [end] },
+    hasCodingAgent: false,
+    count() {},
+  });
   const named = ends.flatMap((end) => end.resolve(args, alone(end)).rewrites.map(({ value }) => value));
   const paths = named.filter((value) => typeof value === 'string');
   // Whichever end is the free one, nothing is overwritten: a move from a free name fails.
