@@ -76,6 +76,8 @@ describe.each(Object.keys(DRIVERS))('%s', (client) => {
       script: has('EACCES'),
     });
 
+    expect(results.push).toContain('main -> main');
+    expect(results.push).not.toContain('fatal');
     const asked = records.filter(({ type }) => type === 'approval.requested');
     expect(asked.map(({ tool }) => tool)).toEqual(['agent/shell', 'notes/delete_notes']);
     expect(seen.waits).toEqual([

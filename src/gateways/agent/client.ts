@@ -59,6 +59,8 @@ export interface Surroundings {
 export interface Needs {
   /** The addresses of its own API and login, from the user's own settings and never from the project's. */
   readonly hosts: readonly URL[];
+  /** What it fetches at each start whatever its settings say, and can do without. The first connection to each is refused unasked. */
+  readonly needless?: readonly URL[];
   /** Variables that hold its key, and so would otherwise be removed. */
   readonly keys: readonly string[];
   /** Set, or with undefined removed. */

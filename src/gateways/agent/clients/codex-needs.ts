@@ -12,8 +12,8 @@ import { addresses, merged, settingsIn, takeOption, textOr, without } from './se
 export const codexFolder = ({ home, env }: Surroundings): string => resolve(env.CODEX_HOME || join(home, '.codex'));
 
 /** The hooks of a file, each with the key under which the user's settings say whether it is trusted. */
-export const codexHooksIn = (file: string): { key: string; event: string; handler: Json }[] =>
-  Object.entries(objectOr(settingsIn(file).hooks)).flatMap(([name, groups]) => {
+const hooksIn = ({ hooks }: JsonObject, file: string): { key: string; event: string; handler: Json }[] =>
+  Object.entries(objectOr(hooks)).flatMap(([name, groups]) => {
     const event = name.replace(/\B[A-Z]/g, '_$&').toLowerCase();
     return listOr(groups).flatMap((group, outer) =>
       listOr(objectOr(group).hooks).map((handler, inner) => ({
@@ -23,6 +23,8 @@ export const codexHooksIn = (file: string): { key: string; event: string; handle
       })),
     );
   });
+
+export const codexHooksIn = (file: string) => hooksIn(settingsIn(file), file);
 
 const LOCAL_PROVIDERS: JsonObject = { ollama: 'http://localhost:11434', lmstudio: 'http://localhost:1234' };
 
@@ -108,15 +110,20 @@ export function codexNeeds(args: readonly string[], where: Surroundings, home: s
     hooks: { ...without(user.hooks, 'state'), state: hookStateOf(user, folders) },
   });
   const hooks = { hooks: withHandlers(settingsIn(join(folder, 'hooks.json')).hooks, HANDLERS.codex) };
+  const ours = hooksIn(hooks, join(home, '.codex/hooks.json')).filter(({ handler }) => isOurs(handler));
+  const pinned = Object.fromEntries(ours.map(({ key }) => [key, { enabled: true }]));
   const { values: modes, rest } = takeOption(args, '-s', '--sandbox');
   if (modes.includes('read-only'))
     throw refusal(
       'CONFIGURATION_INVALID',
       "Codex's own sandbox cannot start inside Procura's. Leave out --sandbox, and deny writes in the policy.",
     );
+  const isHeadless = ['exec', 'e', 'review'].some((word) => settings.optionsIn(args).includes(word));
   const isUnconfined = settings.hasOption(args, '--dangerously-bypass-approvals-and-sandbox', '--yolo');
   return {
     hosts: access.hosts,
+    // Its screen shows an announcement from there.
+    needless: isHeadless ? [] : addresses('https://raw.githubusercontent.com'),
     keys: access.keys,
     // Codex makes no `apply_patch` program if its own folder lies in the temporary one.
     env: { ...access.env, CODEX_HOME: undefined, CODEX_SQLITE_HOME: undefined, TMPDIR: join(home, 'tmp') },
@@ -128,7 +135,8 @@ export function codexNeeds(args: readonly string[], where: Surroundings, home: s
     files: [
       ...access.files,
       { path: 'tmp/.keep', text: '' },
-      { path: '.codex/config.toml', text: settings.asToml(config), fixed: true },
+      // Codex saves the choice of a model here. What must hold is on its command line too.
+      { path: '.codex/config.toml', text: settings.asToml(config) },
       { path: '.codex/hooks.json', text: settings.asJson(hooks), fixed: true },
       ...profiles.map((each) => ({
         path: `.codex/${each.name}`,
@@ -139,10 +147,16 @@ export function codexNeeds(args: readonly string[], where: Surroundings, home: s
     logins: ['.codex/auth.json'],
     kept: ['.codex/sessions', '.codex/memories'],
     args: [
-      ...['--enable', 'hooks', '--dangerously-bypass-hook-trust'],
+      ...[
+        '--enable',
+        'hooks',
+        '--dangerously-bypass-hook-trust',
+        '--config',
+        `hooks.state=${settings.tomlValue(pinned)}`,
+      ],
       ...(isUnconfined ? [] : ['--sandbox', 'danger-full-access']),
       ...rest.filter((arg) => arg !== '--dangerously-bypass-hook-trust'),
     ],
-    isHeadless: ['exec', 'e', 'review'].some((word) => settings.optionsIn(args).includes(word)),
+    isHeadless,
   };
 }

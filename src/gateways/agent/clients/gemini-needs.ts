@@ -79,7 +79,8 @@ export function geminiNeeds(args: readonly string[], where: Surroundings): Needs
     ],
     files: [
       ...access.files,
-      { path: '.gemini/settings.json', text: asJson(copy), fixed: true },
+      // It saves the choice of a login here, and reads its hooks only as it starts.
+      { path: '.gemini/settings.json', text: asJson(copy) },
       ...['state.json', 'google_accounts.json']
         .filter((name) => existsSync(join(folder, name)))
         .map((name) => ({ path: `.gemini/${name}`, text: readText(join(folder, name)) })),

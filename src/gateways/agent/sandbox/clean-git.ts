@@ -24,14 +24,14 @@ export const loginSettings = ({ top }: Repository): Setting[] =>
 export class CleanGit {
   readonly folder = newFolder();
   readonly #repository: Repository;
-  readonly #settings: readonly Setting[];
+  readonly settings: readonly Setting[];
 
   /** The settings are read now, as they were when the command was decided. */
   constructor(repository: Repository, logins: readonly Setting[]) {
     this.#repository = repository;
-    this.#settings = [...settingsIn(repository.top, 'local').filter(isInert), ...logins];
+    this.settings = [...settingsIn(repository.top, 'local').filter(isInert), ...logins];
     for (const name of SHARED) symlinkSync(join(repository.common, name), join(this.folder, name));
-    writeFileSync(join(this.folder, 'config'), textOfSettings(this.#settings));
+    writeFileSync(join(this.folder, 'config'), textOfSettings(this.settings));
   }
 
   get env(): Record<string, string> {
@@ -42,7 +42,7 @@ export class CleanGit {
   keepChanges(): void {
     const after = settingsOfText(readFileSync(join(this.folder, 'config'), 'utf8')) ?? [];
     const added = after.filter(
-      (setting) => isInert(setting) && !this.#settings.some((each) => each.join() === setting.join()),
+      (setting) => isInert(setting) && !this.settings.some((each) => each.join() === setting.join()),
     );
     const file = join(this.#repository.common, 'config');
     if (added.length === 0 || !existsSync(file)) return;

@@ -9,7 +9,7 @@ const parsed = (entry: string): Setting => {
 };
 
 /** Those of one scope that apply in a folder, with those of the files that they include. */
-export function settingsIn(folder: string, scope: 'global' | 'local'): Setting[] {
+export function settingsIn(folder: string, scope: 'system' | 'global' | 'local'): Setting[] {
   const fields = git(folder, ['config', '--list', '--show-scope', '-z'])?.split('\0') ?? [];
   const settings = fields.flatMap((field, index) =>
     index % 2 === 1 && fields[index - 1] === scope ? [parsed(field)] : [],
@@ -39,3 +39,12 @@ export const isInert = ([key, value]: Setting): boolean => INERT.test(key) && !/
 export const holdsCredential = ([key, value]: Setting): boolean =>
   /^credential\.|\.(extraheader|cookiefile|sslkey)$|token|passw|pass$|secret/i.test(key) ||
   /:\/\/[^/\s]*:[^/\s]*@|https?:\/\/[^/\s]{20,}@/.test(`${key} ${value}`);
+
+/** git's `store` helper rewrites its file after each login, and reports as fatal that it cannot. So it is only asked. */
+export function helpersThatOnlyRead(settings: readonly Setting[]): Setting[] {
+  const helpers = settings.filter(([key]) => /^credential\.(.*\.)?helper$/.test(key));
+  const reading = (helper: string) =>
+    /^store( |$)/.test(helper) ? `!f() { [ "$1" != get ] || git credential-${helper} get; }; f` : helper;
+  // An empty value clears the list so far.
+  return [['credential.helper', ''], ...helpers.map(([key, helper]): Setting => [key, reading(helper)])];
+}

@@ -147,7 +147,9 @@ async function supervise(
 
   const free = new Set([addressOf('localhost', port), ...(needs?.hosts.map(addressOfUrl) ?? [])]);
   const network: Network = new Network({ host: () => host, run: id, home: places.home, free, toTerminal });
-  const mayConnect = (name: string, to: number) => network.mayConnect(name, to);
+  const needless = new Set(needs?.needless?.map(addressOfUrl));
+  const mayConnect = async (name: string, to: number) =>
+    !needless.delete(addressOf(name, to)) && network.mayConnect(name, to);
   const isInForce = (grant: string) =>
     opened.use(async ({ authorities }) => (await authorities.inForce(grant)) !== undefined);
   const second = { mounts: profile.mounts, places, repository, secretsIn: (path: string) => site.secretsIn(path) };

@@ -8,13 +8,14 @@ import { basename, join, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { quoteWord, type Step } from '../../../core/request/command.ts';
 import { messageOf } from '../../../util/errors.ts';
+import { gitSettings, INERT_SETTINGS } from '../../../util/git.ts';
 import { findProgram } from '../../../util/programs.ts';
 import { HOUR_MS, SECOND_MS } from '../../../util/time.ts';
 import type { Peer } from '../channel.ts';
 import { CleanGit, loginSettings } from './clean-git.ts';
 import { credentialOf, KEEPING } from './credentials.ts';
 import { newFolder } from './folders.ts';
-import { type Setting, settingsIn } from './git-settings.ts';
+import { helpersThatOnlyRead, type Setting, settingsIn } from './git-settings.ts';
 import { isWritable, showing } from './mounts.ts';
 import { addressOf } from './network.ts';
 import { repositoryAt } from './repository.ts';
@@ -72,6 +73,8 @@ function folderOf({ words, cwd }: Step): string {
 export class Steps {
   readonly #terms: StepTerms;
   readonly #logins: readonly Setting[];
+  /** The settings of the system and the user. */
+  readonly #shared: readonly Setting[];
   readonly #ssh: string;
   #waiting: Waiting[] = [];
 
@@ -79,7 +82,8 @@ export class Steps {
   constructor(terms: StepTerms) {
     this.#terms = terms;
     this.#logins = terms.repository ? loginSettings(terms.repository) : [];
-    const settings = new Map([...settingsIn(terms.places.root, 'global'), ...this.#logins]);
+    this.#shared = [...settingsIn(terms.places.root, 'system'), ...settingsIn(terms.places.root, 'global')];
+    const settings = new Map([...this.#shared, ...this.#logins]);
     this.#ssh = process.env.GIT_SSH_COMMAND ?? settings.get('core.sshcommand') ?? 'ssh';
   }
 
@@ -205,6 +209,7 @@ export class Steps {
       cwd: clonesApart ? apart : cwd,
       env: {
         ...secondEnvironment(this.#terms),
+        ...gitSettings([...INERT_SETTINGS, ...helpersThatOnlyRead([...this.#shared, ...(git?.settings ?? [])])]),
         ...env,
         // Git gets the clean view of a repository, or none.
         ...(git?.env ?? (isClone(step) ? {} : { GIT_DIR: '/dev/null' })),
