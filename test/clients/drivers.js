@@ -1,6 +1,12 @@
 /** How each real client is pointed at a scripted model, and what its tools are called. */
 const call = (name, input, namespace) => ({ name, input, namespace });
 
+/** Codex's default model calls its tools from a script. */
+const scripted = (tool, input) =>
+  call('exec', `// @exec: {"yield_time_ms": 60000}\ntext(await tools.${tool}(${JSON.stringify(input)}))`);
+
+const execCommand = (cmd) => scripted('exec_command', { cmd, yield_time_ms: 30_000 });
+
 const toml = (lines) => `${lines.join('\n')}\n`;
 
 export const DRIVERS = {
@@ -25,7 +31,6 @@ export const DRIVERS = {
     env: () => ({ SCRIPTED_KEY: 'made-up' }),
     home: (url) => ({
       '.codex/config.toml': toml([
-        'model = "gpt-5.5"',
         'model_provider = "scripted"',
         '[model_providers.scripted]',
         'name = "scripted"',
@@ -44,15 +49,15 @@ export const DRIVERS = {
       ]),
     }),
     args: (task) => ['exec', task],
-    shell: (cmd) => call('exec_command', { cmd, yield_time_ms: 30_000 }),
-    read: (path) => call('exec_command', { cmd: `sed -n 1,200p ${path}` }),
-    search: (pattern) => call('exec_command', { cmd: `rg -n ${pattern} .` }),
+    shell: execCommand,
+    read: (path) => execCommand(`sed -n 1,200p ${path}`),
+    search: (pattern) => execCommand(`rg -n ${pattern} .`),
     edit: (path, old, next) =>
-      call('apply_patch', `*** Begin Patch\n*** Update File: ${path}\n@@\n-${old}\n+${next}\n*** End Patch`),
-    mcp: (tool) => call(tool, {}, 'mcp__notes'),
+      scripted('apply_patch', `*** Begin Patch\n*** Update File: ${path}\n@@\n-${old}\n+${next}\n*** End Patch`),
+    mcp: (tool) => scripted(`mcp__notes__${tool}`, {}),
     delegate: (message) => [
-      call('spawn_agent', { message }, 'multi_agent_v1'),
-      (results) => call('wait_agent', { targets: [/"agent_id":"([^"]*)/.exec(results.at(-1))?.[1]] }, 'multi_agent_v1'),
+      call('spawn_agent', { message, task_name: 'look', fork_turns: 'none' }, 'collaboration'),
+      call('wait_agent', { timeout_ms: 60_000 }, 'collaboration'),
     ],
     subagent: 'subagent:default',
   },

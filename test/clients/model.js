@@ -85,7 +85,9 @@ export async function scriptedModel(scripts) {
     const sent = JSON.parse(body);
     const prompt = JSON.stringify(protocol.prompt(sent));
     // A client also asks for titles and summaries, and offers no tools then.
-    const task = sent.tools?.length > 0 && Object.keys(scripts).findLast((word) => prompt.includes(word));
+    const task =
+      (sent.tools?.length > 0 || body.includes('"additional_tools"')) &&
+      Object.keys(scripts).findLast((word) => prompt.includes(word));
     const seen = protocol.results(sent).map((each) => (typeof each === 'string' ? each : JSON.stringify(each)));
     if (task) results[task] = seen;
     const step = task ? scripts[task][seen.length] : undefined;

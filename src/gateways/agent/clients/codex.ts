@@ -39,14 +39,18 @@ const AGENT_TOOLS = [
   ...['resume_agent', 'interrupt_agent', 'close_agent'],
 ];
 
-/** The hook gets a tool of a namespace with the two names run together. */
-const namespaced = (names: readonly string[]) =>
-  names.flatMap((name) => ['', 'multi_agent_v1', 'collaboration'].map((space) => space + name));
+/** The hook gets a tool of a namespace with the two names run together. Which tools have one depends on the model. */
+const within = (spaces: readonly string[], names: readonly string[]) =>
+  ['', ...spaces].flatMap((space) => names.map((name) => space + name));
+
+const OF_AGENTS = ['multi_agent_v1', 'collaboration'];
 
 const INTERNAL = [
-  ...['update_plan', 'request_user_input', 'request_user_input_async', 'send_user_message_async', 'tool_search'],
-  ...['create_goal', 'get_goal', 'update_goal', 'get_context_remaining', 'new_context', 'wait', 'sleep'],
-  ...['clocksleep', 'clockcurr_time', 'skillslist', 'skillsread', ...namespaced(AGENT_TOOLS)],
+  ...['update_plan', 'tool_search', 'get_context_remaining', 'new_context', 'wait', 'skillslist', 'skillsread'],
+  ...within(['message_user'], ['request_user_input', 'request_user_input_async', 'send_message_to_user_async']),
+  ...within(['goals'], ['create_goal', 'get_goal', 'update_goal']),
+  ...within(['clock'], ['sleep', 'curr_time']),
+  ...within(OF_AGENTS, AGENT_TOOLS),
 ];
 
 const tools: Tools = {
@@ -55,8 +59,10 @@ const tools: Tools = {
   write_stdin: writeStdin,
   apply_patch: ({ input, cwd }) => patched(input.text(input.all.command == null ? 'input' : 'command'), cwd),
   view_image: ({ input, cwd }) => calls.read(calls.pathIn(cwd, input.word('path'))),
-  web_search: calls.webSearch,
-  ...calls.each(namespaced(['spawn_agent']), ({ input }) => calls.delegate(input.optional('agent_type') ?? 'default')),
+  ...calls.each(['web_search', 'webrun'], calls.webSearch),
+  ...calls.each(within(OF_AGENTS, ['spawn_agent']), ({ input }) =>
+    calls.delegate(input.optional('agent_type') ?? 'default'),
+  ),
   ...calls.each(['list_mcp_resources', 'list_mcp_resource_templates'], (use) =>
     resourceCall(use.input.optional('server'), serversOf(use), use),
   ),
