@@ -135,6 +135,14 @@ confinedTest('a project that was entered through a link in the home folder is wh
   expect(user.read('src/b.txt'), output).toBe('b\n');
 });
 
+confinedTest('in a folder without git, the agent makes a repository and commits all but the secret', async () => {
+  const user = machine();
+  user.sh('rm -rf .git .gitignore');
+  const { code, output } = await user.confined('git init -q && git add -A && git commit -qm first');
+  expect(code, output).toBe(0);
+  expect(user.sh('git ls-files')).toBe('src/a.txt\n');
+});
+
 confinedTest("a worktree commits to its repository, and shares the main checkout's grant and evidence", async () => {
   const user = machine();
   await user.confined('true');

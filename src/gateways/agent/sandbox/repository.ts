@@ -59,6 +59,15 @@ export function repositoryAt(folder: string): Repository | undefined {
 
 const listed = (text: string | undefined): string[] => text?.split('\0').filter(Boolean) ?? [];
 
+const inTree = (top: string, paths: readonly string[]): string[] =>
+  paths
+    .filter((path) => isWithin(top, path) && path !== top)
+    .map((path) => relative(top, path))
+    .filter((path) => !/^\.git(\/|$)|(^|\/)node_modules\//.test(path));
+
+export const ignoreLines = (top: string, paths: readonly string[]): string[] =>
+  inTree(top, paths).map((path) => `/${path.replace(/[*?[\\ ]/g, '\\$&').replaceAll('\n', '?')}`);
+
 /** One run's changes to a repository. A note in the state lets the next run undo them if this one is killed. */
 export class Blinds {
   readonly #top: string;
@@ -72,12 +81,7 @@ export class Blinds {
   /** Returns the lines of an ignore file, for the untracked ones among these. */
   draw(secrets: readonly string[], fixed: readonly string[]): string[] {
     const top = this.#top;
-    const inTree = (paths: readonly string[]) =>
-      paths
-        .filter((path) => isWithin(top, path) && path !== top)
-        .map((path) => relative(top, path))
-        .filter((path) => !/^\.git(\/|$)|(^|\/)node_modules\//.test(path));
-    const [hidden, kept] = [inTree(secrets), inTree(fixed)];
+    const [hidden, kept] = [inTree(top, secrets), inTree(top, fixed)];
     const files = (flags: string[], paths: string[]) =>
       paths.length > 0 ? listed(git(top, ['ls-files', '-z', ...flags, '--', ...paths])) : [];
     this.lift();
@@ -92,7 +96,7 @@ export class Blinds {
     writeFileSync(join(this.#notes, String(process.pid)), JSON.stringify({ top, skipped }));
     mark(top, '--skip-worktree', skipped);
     this.#replace(files([], hidden));
-    return [...hidden, ...kept].map((path) => `/${path.replace(/[*?[\\ ]/g, '\\$&').replaceAll('\n', '?')}`);
+    return ignoreLines(top, [...secrets, ...fixed]);
   }
 
   #replace(paths: readonly string[]): void {

@@ -34,7 +34,7 @@ import { Logins } from './logins.ts';
 import { showing } from './mounts.ts';
 import { addressOf, addressOfUrl, Network } from './network.ts';
 import { type Profile, profileOf } from './profile.ts';
-import { Blinds, repositoryAt } from './repository.ts';
+import { Blinds, ignoreLines, repositoryAt } from './repository.ts';
 import { programAt } from './requirements.ts';
 import { startSandbox } from './start.ts';
 import { Steps } from './steps.ts';
@@ -79,7 +79,10 @@ export async function runConfined(options: RunOptions): Promise<number> {
   const blinds = terms.repository && new Blinds(terms.repository, terms.config.state);
   removeFolders(false);
   try {
-    const ignored = blinds?.draw(profile.secrets, [...profile.mounts.fixed, realPath(terms.config.state)]) ?? [];
+    const fixed = [...profile.mounts.fixed, realPath(terms.config.state)];
+    // Where there is no repository yet, the agent may make one.
+    const ignored =
+      blinds?.draw(profile.secrets, fixed) ?? ignoreLines(terms.places.root, [...profile.secrets, ...fixed]);
     return await supervise({ ...options, words: options.words.with(0, program) }, opened, terms, profile, ignored);
   } finally {
     blinds?.lift();
