@@ -218,3 +218,15 @@ confinedTest(
   },
   120_000,
 );
+
+confinedTest('a merge or a rebase that changes read-only settings asks, and then leaves no change behind', async () => {
+  const user = machine({ '.vscode/settings.json': 'old' });
+  user.sh(`git switch -qc theirs; printf new > .vscode/settings.json; git commit -qam settings; git switch -q main
+           echo b > src/a.txt; git commit -qam ours`);
+  const agent = await user.agent();
+  const { message } = await approving(user, agent.bash('git rebase theirs'));
+  expect(message).toContain('Its exit code was 0');
+  expect(user.read('.vscode/settings.json')).toBe('new');
+  expect(user.sh('git log --format=%s/%cn')).toBe('ours/Tester\nsettings/Tester\nfirst/Tester\n');
+  expect(await agent.bash('git status --porcelain')).toMatchObject({ verdict: 'pass', stdout: '' });
+});

@@ -138,9 +138,21 @@ confinedTest('a project that was entered through a link in the home folder is wh
 confinedTest('in a folder without git, the agent makes a repository and commits all but the secret', async () => {
   const user = machine();
   user.sh('rm -rf .git .gitignore');
-  const { code, output } = await user.confined('git init -q && git add -A && git commit -qm first');
-  expect(code, output).toBe(0);
-  expect(user.sh('git ls-files')).toBe('src/a.txt\n');
+  const agent = await user.agent();
+  const first = 'git init -q && git add -A && git commit -qm first && git branch -M trunk';
+  expect(await agent.bash(first)).toMatchObject({ verdict: 'pass', code: 0 });
+  expect(user.sh('git ls-tree -r --name-only trunk')).toBe('src/a.txt\n');
+});
+
+confinedTest('a set-up and a secret that are not committed stand in the way of no stash or clean', async () => {
+  const user = machine();
+  user.write('untracked.pem', SECRET);
+  user.write('.claude/settings.json', '{}');
+  const agent = await user.agent();
+  for (const command of ['git stash -u', 'git clean -fd'])
+    expect(await agent.bash(command, '--wait 0')).toMatchObject({ verdict: 'pass', code: 0 });
+  expect(await agent.bash('git clean -fdx', '--wait 0')).toMatchObject({ verdict: 'deny' });
+  expect(['untracked.pem', '.claude/settings.json'].map(user.read)).toEqual([SECRET, '{}']);
 });
 
 confinedTest("a worktree commits to its repository, and shares the main checkout's grant and evidence", async () => {

@@ -154,7 +154,7 @@ export class Call {
   code(identity: readonly string[] = this.#state.first.words): void {
     const { cwd, workspace } = this;
     const isOutside = cwd !== undefined && !workspace.isInside(realPath(cwd), 'read');
-    const place = cwd === undefined ? 'an unknown folder' : relative(workspace.root, cwd);
+    const place = cwd === undefined ? 'an unknown folder' : relative(workspace.root, realPath(cwd));
     const resource = commandResource(this.found.shown(place ? [...identity, `in ${place}`] : identity));
     // No approval can stand for code whose name or place differs each time.
     const isVague = !workspace.isConfined && (cwd === undefined || !identity.every(isKnown));

@@ -8,7 +8,7 @@ import type { ToolRequest } from '../../../core/request/request.ts';
 import { onlyReads } from '../../../resolve/file.ts';
 import { isFolder, isWithin, pathOfSegments } from '../../../resolve/paths.ts';
 import type { Places } from '../../../resolve/workspace/places.ts';
-import { gitSettings, INERT_SETTINGS } from '../../../util/git.ts';
+import { git, gitSettings, INERT_SETTINGS } from '../../../util/git.ts';
 import { systemPath } from '../../../util/programs.ts';
 import { MAX_RESULT_BYTES } from './files.ts';
 import { harmlessVariables } from './home.ts';
@@ -51,10 +51,17 @@ export interface SecondTerms {
 export const trustedPath = (mounts: Mounts): string[] =>
   existing(systemPath()).filter((folder) => !isWritable(mounts, folder));
 
+/** The user's own file of settings stays hidden, and git makes no commit without these. */
+const authorIn = (root: string): [string, string][] =>
+  ['user.name', 'user.email'].flatMap((key) => {
+    const value = git(root, ['config', key])?.trimEnd();
+    return value ? [[key, value]] : [];
+  });
+
 /** It is the user's and not the agent's, and turns off the ways in which common tools run a project's code. */
 export const secondEnvironment = ({ places, mounts }: SecondTerms): Record<string, string> => ({
   ...harmlessVariables(),
-  ...gitSettings(INERT_SETTINGS),
+  ...gitSettings([...INERT_SETTINGS, ...authorIn(places.root)]),
   HOME: places.home,
   PATH: trustedPath(mounts).join(delimiter),
   GIT_TERMINAL_PROMPT: '0',

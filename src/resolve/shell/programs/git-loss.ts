@@ -1,5 +1,6 @@
 /** The commands of git that can destroy work. Git itself is asked which files or commits they would take. */
-import { join, relative } from 'node:path';
+import { join, relative, sep } from 'node:path';
+import { SETTINGS } from '../../../core/policy/starter.ts';
 import { fold } from '../../../util/text.ts';
 import { startsWith } from '../../file.ts';
 import { exists, fileSegments, isWithin, realPath } from '../../paths.ts';
@@ -48,11 +49,30 @@ export function changedFiles(call: Call, revisions: readonly string[], isStaged 
   return areRevisions(...revisions) ? filesFrom(call, 'diff', ...flags, ...revisions, '--') : undefined;
 }
 
-/** Another version of the rules would come into force. */
+const SETTINGS_NAMES: readonly string[] = [...SETTINGS.files, ...SETTINGS.folders];
+
+const isOwn = (call: Call, path: string): boolean =>
+  call.found.scope.ownFiles.some((own) => startsWith(fileSegments(path).map(fold), own));
+
+/** Whether git in a sandbox is told to ignore an untracked file, since that is hidden or read-only. */
+function isOverlooked(call: Call, path: string): boolean {
+  const { isConfined, root, isSecret, isExposedSecret } = call.workspace;
+  const isSetting = SETTINGS_NAMES.includes(relative(root, path).split(sep)[0] as string);
+  return isConfined && (isOwn(call, path) || isSetting || (isSecret(path) && !isExposedSecret(path)));
+}
+
+/**
+ * Another version of the rules would come into force, or of settings that a sandbox keeps read-only. There git would
+ * leave the old text in place, as a change that blocks the next switch and that `commit -a` takes along.
+ */
 function swapsRules(call: Call, files: readonly string[] = []): void {
-  const { ownFiles } = call.found.scope;
-  const isOwn = (path: string) => ownFiles.some((own) => startsWith(fileSegments(path).map(fold), own));
-  if (files.some(isOwn)) call.does('update', 'runs_later');
+  if (files.some((path) => isOwn(call, path))) return void call.does('update', 'runs_later');
+  const { isConfined, root, isSecret } = call.workspace;
+  const isSetting = (path: string) =>
+    relative(root, path)
+      .split(sep)
+      .some((name) => SETTINGS_NAMES.includes(name));
+  if (isConfined) for (const path of files) if (isSetting(path) && !isSecret(path)) write(call, path);
 }
 
 /** Files become as they are in a commit, or with none given, in the index. */
@@ -130,7 +150,11 @@ export const clean: Program = (call) => {
   ) {
     return call.does('delete');
   }
-  for (const [, name] of listed.matchAll(/^Would remove (.*)$/gm)) remove(call, name as string, true);
+  for (const [, name] of listed.matchAll(/^Would remove (.*)$/gm)) {
+    const path = call.path(name as string);
+    if (path === undefined || flags.some((flag) => /^-x$|^--exclude=!/i.test(flag)) || !isOverlooked(call, path))
+      remove(call, name as string, true);
+  }
   for (const { path, isLink } of call.found.origins) if (!isLink) remove(call, path, true);
 };
 
@@ -139,6 +163,9 @@ export const branch: Program = (call) => {
   const { operands } = options;
   const isForced = options.has('-f --force');
   if (options.has('-r --remotes')) return;
+  // As in `git init && git branch -M main`, where there is no branch to lose.
+  const isNew = call.cwd !== undefined && call.found.effects.some(({ command }) => command?.[1] === 'init');
+  if (options.has('-M') && isNew && topOf(call) === undefined) return;
   if (options.has('-D') || (isForced && options.has('-d --delete')))
     for (const name of operands) dropBranch(call, name);
   else if (options.has('-M -C')) dropBranch(call, operands.at(-1) ?? '', operands.at(-2) ?? 'HEAD');
@@ -150,13 +177,23 @@ export const merge: Program = (call) => {
   for (const word of operands) swapsRules(call, changedFiles(call, [`HEAD...${word}`]));
 };
 
+export const rebase: Program = (call) => {
+  const options = call.options({ values: '-x --exec --onto -s -X' });
+  for (const text of options.all('-x --exec')) call.script(text);
+  const base = options.last('--onto') ?? options.operands[0];
+  if (base !== undefined) swapsRules(call, changedFiles(call, ['HEAD', base]));
+};
+
 export const stash: Program = (call) => {
   const options = call.options({ values: '-m --message' });
   const ignored = options.has('-a --all') ? ['--directory'] : ['--exclude-standard'];
   const untracked = options.has('-a --all -u --include-untracked')
     ? filesFrom(call, 'ls-files', '-z', '--others', ...ignored)
     : [];
-  const taken = [...(changedFiles(call, ['HEAD']) ?? []), ...(untracked ?? [])];
+  const taken = [
+    ...(changedFiles(call, ['HEAD']) ?? []),
+    ...(untracked ?? []).filter((path) => options.has('-a --all') || !isOverlooked(call, path)),
+  ];
   swapsRules(call, taken.filter(specifies(call, call.start.words.includes('save') ? [] : options.operands)));
 };
 

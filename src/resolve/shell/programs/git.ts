@@ -85,11 +85,7 @@ const COMMANDS: Programs = {
   clean: loss.clean,
   branch: loss.branch,
   stash: (call) => (/^(-|$)/.test(call.args[0] ?? '') ? loss.stash : stash)(call),
-  rebase: (call) =>
-    call
-      .options({ values: '-x --exec --onto -s -X' })
-      .all('-x --exec')
-      .map((text) => call.script(text)),
+  rebase: loss.rebase,
   bisect: subcommands({ run: (call) => call.run(call.args), '*': inert }),
   reflog: subcommands({ 'expire delete drop': destroys, '*': inert }),
   gc: byFlag({ '--prune': destroys }),
