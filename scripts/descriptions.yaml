@@ -17,6 +17,7 @@ keys:
     bundles: Lets only [signed bundles](../guides/policy-releases.md) decide.
     bundles.keys: Their public keys, or files that hold them.
     coding_agent: Guards a [coding agent](../guides/coding-agents.md), whose own tools become the service `agent`.
+    profiles: Files with [profiles](../guides/profiles.md#your-own) of your own.
     explain: Tells callers the reason codes.
     observe: "[Observe mode](../concepts.md#observe-mode): records refusals, and runs the calls."
     webhook: A [webhook](../guides/webhooks.md) for approvals and holds.
@@ -66,6 +67,10 @@ keys:
     exponents:
       "Decimals of a minor unit, where the service departs from ISO 4217. Under `{ IDR: 0, CLP: 2 }`, 1500 is IDR
       1500 or CLP 15."
+    profile: "The [profile](../guides/profiles.md) whose tools it has. One under `tools` takes the place of the profile's."
+    base: "Where the server's relative paths start, as the server names that folder. Default: as its profile reads it from `args`."
+    mounts: "For a server in a [container](../guides/profiles.md#containers): `command` reads them from `args`. Or each folder of the container, with its place on this machine or `null`."
+    pins: The digests of the profile's tools, by name.
     pin: "`false` turns off [pins](../guides/mcp-gateway.md#pins)."
     tools: Declarations by name. Any other tool is hidden and refused.
   config.services.*.tools.*:
@@ -74,6 +79,23 @@ keys:
     resources: "What it touches. Default: `mcp://SERVICE/TOOL`."
     resources.path: An argument with a path. The tool receives the absolute path, after symbolic links.
     resources.base: "Where a relative path starts. Without it, one is invalid, and a command starts in the project's folder."
+    resources.from: An argument with the folder that a relative path starts in. It implies `keep`.
+    resources.keep: The path is checked, and the tool receives it as it was written.
+    resources.deep: "Whether the tool works on all that is below a folder. Default: if it moves, copies or deletes."
+    resources.becomes_base: The call makes this folder the server's base for later calls.
+    resources.uri: Templates. The first whose arguments are all given names the resource.
+    resources.of: An argument to take apart with `match`.
+    resources.match: A regular expression for the whole of it. Its named groups are variables of the templates.
+    resources.otherwise: The template for a value that does not match.
+    resources.split: The argument is a list in one text, in JSON or with commas. For a path, it implies `keep`.
+    resources.pick: The argument is JSON, and this member of each object counts. For a path, it implies `keep`.
+    resources.git: "The words of the git command that the tool stands for. `force?-f` is there if the argument `force` is true, and `!force?-n` if not."
+    resources.in: An argument with the repository's folder.
+    resources.page: "What the tool does to a [browser's page](../guides/profiles.md#browsers)."
+    resources.to: An argument with the address to open.
+    resources.shown_as: A regular expression whose first group finds a page's address in a line of a reply.
+    resources.when: The entry counts only if these arguments have one of these values.
+    resources.unless: The entry does not count if they have.
     resources.url: An argument with a URL. The resource leaves out its user, query and fragment.
     resources.command: An argument with a shell command. Its files, hosts and programs are the resources, each with its own verb.
     resources.cwd: An argument with the folder that the command starts in.

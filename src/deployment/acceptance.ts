@@ -51,6 +51,7 @@ export function accept(config: Config): void {
   }
   const folder = keptFolder(config) as string;
   const texts = [config.file?.text, typeof config.policy === 'string' ? readContent(config.policy) : undefined];
+  texts.push(...config.profiles.map(({ text }) => text));
   const services = [...config.services.values()].flatMap((service) => marksOf(config, service));
   for (const mark of [checkoutMark(config), ...texts.map((text) => ['file', text]), ...services])
     writeFileSync(markAt(folder, mark), '');
@@ -96,7 +97,8 @@ export function requireAcceptedFile(config: Config, { path, text }: { path: stri
 
 /** Throws unless the configuration may be opened. It names the store, and whatever else is sent to. */
 export function requireAccepted(config: Config): void {
-  if (config.hasCodingAgent && config.file) requireAcceptedFile(config, config.file);
+  if (!config.hasCodingAgent || !config.file) return;
+  for (const file of [config.file, ...config.profiles]) requireAcceptedFile(config, file);
 }
 
 /** Throws unless a service may be started or reached. It runs outside any sandbox, so each change needs a yes. */

@@ -1,5 +1,6 @@
 import type { Authentication } from '../core/grants/assurance.ts';
 import { freeze } from '../core/request/freeze.ts';
+import type { ServerMemory } from '../core/request/resolver.ts';
 import type { Tool } from '../core/request/tool.ts';
 import type { Setting } from '../resolve/workspace/worksite.ts';
 import { type ReasonCode, refusal } from '../util/errors.ts';
@@ -39,6 +40,8 @@ export interface Call {
   readonly args: unknown;
   /** The schemas that the tool's server gives. */
   readonly schemas?: readonly JsonObject[];
+  /** What the way in has learnt of that server. */
+  readonly memory?: ServerMemory;
   /** Why the way in could not read the call or reach its server. The call is refused for that, and recorded. */
   readonly fault?: unknown;
   readonly options: CallOptions;

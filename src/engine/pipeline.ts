@@ -13,6 +13,7 @@ import { freeze } from '../core/request/freeze.ts';
 import { digestedForm } from '../core/request/request.ts';
 import { evadedLimits } from '../core/request/twins.ts';
 import { findTool } from '../deployment/config/config.ts';
+import { consoleUrl } from '../deployment/config/origin.ts';
 import { byId, type Operation } from '../ledger/books.ts';
 import { contextOf } from '../ledger/contexts.ts';
 import { markDispatched, recheck } from '../ledger/dispatch.ts';
@@ -121,7 +122,8 @@ export function validateCall(ctx: CallContext, args: unknown = ctx.call.args): v
   if (call.fault) throw call.fault;
   if (!call.tool) throw refusal('TOOL_NOT_DECLARED', 'the tool is not declared in the configuration');
   const workspace = engine.worksites.of(call.tool, call.agent?.actors).workspace(call.agent);
-  ctx.request = validate(call.tool, args, call.schemas ?? [], engine.config, workspace);
+  const known = { memory: call.memory, consoleUrl: () => consoleUrl(engine.config, '') };
+  ctx.request = validate(call.tool, args, call.schemas ?? [], engine.config, workspace, known);
   ctx.stopwatch?.('validate');
 }
 

@@ -20,7 +20,9 @@ export class Worksites {
 
   of(tool: Tool, actors: readonly string[] = []): Worksite {
     // Only a command asks which files are secret. Step 1 cannot wait, so while a policy is on its way, all are.
-    const current = tool.resources.some(({ kind }) => kind === 'command') ? this.#source.current(tool) : null;
+    const current = tool.resources.some(({ kind }) => kind === 'command' || kind === 'git')
+      ? this.#source.current(tool)
+      : null;
     const policy = current instanceof Promise ? undefined : current;
     if (policy === null) return getOrInsert(this.#known, '', () => worksiteOf(this.#config, undefined, tool));
     if (policy !== this.#policy) this.#known.clear();

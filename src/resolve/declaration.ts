@@ -1,13 +1,16 @@
 import * as z from 'zod';
 import { declarationWith } from '../core/request/declaration.ts';
 import { command } from './kinds/command.ts';
+import { git } from './kinds/git.ts';
+import { page } from './kinds/page.ts';
 import { path } from './kinds/path.ts';
 import { sql } from './kinds/sql.ts';
 import { template } from './kinds/template.ts';
+import { uri } from './kinds/uri.ts';
 import { url } from './kinds/url.ts';
 
 /** The forms that an entry of `resources` can take. A new kind of argument is a file in `kinds/`, listed here. */
-const KINDS = [template, path, url, command, sql];
+const KINDS = [template, uri, path, url, page, git, command, sql];
 
 export const declaration = declarationWith(z.union(KINDS)).superRefine(({ verbs, resources }, context) => {
   const refuse = (message: string, ...path: PropertyKey[]) => context.addIssue({ code: 'custom', message, path });

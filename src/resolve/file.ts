@@ -14,6 +14,8 @@ const MAX_KEY_FILE_BYTES = 8192;
 export interface Located {
   readonly value: string;
   readonly resources: readonly Resource[];
+  /** It lies in a file system of the server's own. */
+  readonly isForeign?: boolean | undefined;
 }
 
 export interface FileUse {

@@ -51,6 +51,7 @@ export function validate(
   liveSchemas: readonly JsonObject[],
   bounds: Bounds,
   workspace: Workspace,
+  known: Pick<Scope, 'memory' | 'consoleUrl'> = {},
 ): ToolRequest {
   const frozen = freeze(input === undefined ? {} : input, bounds.limits);
   if (!isObject(frozen)) throw refusal('ARGUMENTS_INVALID', 'the arguments must be an object');
@@ -65,7 +66,7 @@ export function validate(
   for (const schema of liveSchemas) validateArguments(schema, frozen, tool.secret);
 
   const { ownFiles, privateFiles, hasCodingAgent } = bounds;
-  const scope = { tool, ownFiles, privateFiles, hasCodingAgent, workspace, count: counter() };
+  const scope = { ...known, tool, ownFiles, privateFiles, hasCodingAgent, workspace, count: counter() };
   if (!tool.each) {
     const item = derive(frozen, scope);
     return requestOf(tool, item.args, [item]);

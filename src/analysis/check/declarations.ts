@@ -6,9 +6,9 @@ import { describeKinds, ITEM, type Kind, type Shape, walk } from '../../resolve/
 import { getOrInsert } from '../../util/cache.ts';
 import { messageOf } from '../../util/errors.ts';
 import { valueAt } from '../../util/json.ts';
+import { runsHere } from '../../util/launchers.ts';
 import { suggest } from '../../util/text.ts';
 import { error, type Finding, listed, type Place, type Subject, warning } from './finding.ts';
-import { runsHere } from './paths.ts';
 import { nearestArgument, type Target } from './target.ts';
 
 const placeIn =
@@ -30,10 +30,12 @@ export function* checkDeclarations({ config, live }: Subject, targets: readonly 
     const { tool } = target;
     const at = placeIn(config, tool);
     const offered = live.get(tool.service);
+    const service = config.services.get(tool.service) as Service;
+    // A profile is for every release and toolset of its server, and was not written by whoever reads this.
+    if (service.profiled.has(tool.name)) continue;
     if (offered && !target.live) {
       yield error(at(), `${tool.action}: the server has no such tool. ${suggest(tool.name, [...offered.keys()])}`);
     }
-    const service = config.services.get(tool.service) as Service;
     const findings = [
       ...brokenSchemas(target, at),
       ...misreadArguments(target, at),
@@ -62,7 +64,9 @@ function needsOf({ resources }: Tool, [field, detail]: Use['field']): { kinds: K
   if (field === 'each') return { kinds: [], items: ['object'] };
   if (field === 'money' && detail === 'currency') return { kinds: ['string'] };
   if (field !== 'resources') return { kinds: ['string', 'number'] };
-  const kinds: Kind[] = resources[Number(detail)]?.kind === 'template' ? ['string', 'number'] : ['string'];
+  const kinds: Kind[] = /^(template|uri|git)$/.test(resources[Number(detail)]?.kind ?? '')
+    ? ['string', 'number']
+    : ['string'];
   return { kinds, items: kinds };
 }
 
@@ -137,7 +141,7 @@ function* uncoveredPaths({ tool, live, schemas, layers }: Target, service: Servi
     const said = schemas.map((schema) => valueAt(schema, ['properties', name, 'description']) ?? '').join(' ');
     const isLocal = isHere && !wantsRelative(name, said);
     // A template says where such a call acts, as a repository's name does for its files.
-    if (!isLocal && tool.resources.some(({ kind }) => kind === 'template')) continue;
+    if (!isLocal && tool.resources.some(({ kind }) => kind === 'template' || kind === 'uri')) continue;
     const template = [
       'mcp:/',
       tool.service,

@@ -64,7 +64,9 @@ function callOf({ schema, declared }: DraftedTool, file: string): JsonObject | u
 }
 
 /** `folder` is that of the fixtures' file, and `root` the configuration's. */
-export function fixturesOf({ name, tools, folders }: DraftedService, root: string, folder: string): DraftedFixture[] {
+export function fixturesOf(service: DraftedService, root: string, folder: string): DraftedFixture[] {
+  const { name, folders } = service;
+  const tools = service.tools.filter(({ profiled }) => profiled?.hasSample !== false);
   const call = (tool: DraftedTool, what: string, file = 'notes.txt') => ({
     name: `${name}: ${tool.name.slice(0, 128)} ${what}`,
     tool: `${name}/${tool.name}`,
@@ -91,7 +93,7 @@ export function fixturesOf({ name, tools, folders }: DraftedService, root: strin
   );
   const onFiles = tools.filter((tool) => argumentsNaming(tool, 'path').some((path) => !path.includes('.')));
   const [first] = onFiles;
-  if (!first) return [...ordinary, ...commands];
+  if (!first || 'mounts' in service.settings) return [...ordinary, ...commands];
   const writers = onFiles.filter(({ declared }) => declared.verbs.includes('update')).slice(0, 1);
   const grant = { resources: [`${portable(folders[0] as string, root, folder)}/**`] };
   return [

@@ -63,7 +63,7 @@ export async function init(project: Project, request: Request): Promise<{ added?
   const { config } = project;
   const known = config && servicesFor(config, launch).find((each) => name === undefined || each.name === name);
   if (known) return { known: known.name };
-  const added = project.add(await draftServer(nameOr(nameFor(launch)), launch, project.root));
+  const added = project.add(await draftServer(nameOr(nameFor(launch)), launch, project));
   if (args.some((word, index) => looksSecret(word, args[index - 1])))
     added.warnings.push(`${added.service}: its args may hold a secret. Write \${NAME} there before you commit them.`);
   return { added };

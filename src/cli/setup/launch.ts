@@ -1,8 +1,8 @@
 import { isAbsolute, resolve } from 'node:path';
-import { runsHere } from '../../analysis/check/paths.ts';
 import type { Config, Service } from '../../deployment/config/config.ts';
 import { isWithin } from '../../resolve/paths.ts';
 import { ENV_REFERENCE } from '../../util/env.ts';
+import { runsHere } from '../../util/launchers.ts';
 import { portable } from './files.ts';
 
 export type Strings = Readonly<Record<string, string>>;

@@ -71,9 +71,12 @@ async function changedTools(
     // A digest does not say what changed. Where the store lacks the words that it stood for, all are shown.
     const changes = changesOf(before && !breaksPin(service, tool, before) ? before : {}, definition);
     if (!isRefused && changes.length === 0) continue;
-    const path = ['services', service.name, 'tools', name];
+    const isProfiled = service.profiled.has(name);
+    const path = ['services', service.name, isProfiled ? 'pins' : 'tools', name];
     if (acceptIn !== undefined) {
-      const repinned = isRefused && replaceScalar(acceptIn, readExact(acceptIn), [...path, 'pin'], pinOf(definition));
+      const repinned =
+        isRefused &&
+        replaceScalar(acceptIn, readExact(acceptIn), isProfiled ? path : [...path, 'pin'], pinOf(definition));
       if (repinned) writeWhole(acceptIn, repinned);
       await pin(tenant, action, definition, changeOf());
     }

@@ -185,10 +185,13 @@ export class Project {
   #declare(service: DraftedService): Declared {
     const { name, settings, tools, warnings } = service;
     this.#begin();
+    const guessed = tools.filter(({ profiled }) => !profiled);
+    const pins = tools.flatMap(({ name, declared, profiled }) => (profiled ? entries({ [name]: declared.pin }) : []));
     const members = [
       ...entries(settings),
-      tools.length > 0 ? 'tools:' : 'tools: {}',
-      ...indented(tools.flatMap(linesOfTool)),
+      ...(guessed.length > 0 ? ['tools:'] : pins.length > 0 ? [] : ['tools: {}']),
+      ...indented(guessed.flatMap(linesOfTool)),
+      ...(pins.length > 0 ? ['pins:', ...indented(pins)] : []),
     ];
     this.#append(this.file, ['services'], [`${inline(name)}:`, ...indented(members)]);
     const isRoutine = tools.some(({ declared }) => declared.verbs.some((verb) => ROUTINE.includes(verb)));
@@ -197,7 +200,7 @@ export class Project {
       service: name,
       tools: tools.map((tool) => ({
         name: tool.name,
-        verbs: tool.declared.verbs,
+        verbs: tool.profiled?.verbs ?? tool.declared.verbs,
         guessedFrom: tool.basis,
         asks: rulesAskingFor(tool.declared.verbs),
         ...(dependsOnCall(tool) && { dependsOnCall: true }),

@@ -1,8 +1,10 @@
 /** Drafts a service from a live MCP server. */
 import { homedir } from 'node:os';
 import { resolve } from 'node:path';
-import { programOf, runsHere, stemOf } from '../../analysis/check/paths.ts';
+import type { Layout } from '../../core/request/resolver.ts';
 import { loadShared, type Service } from '../../deployment/config/config.ts';
+import { layoutOf } from '../../deployment/config/layout.ts';
+import { profileNamed, profileNames } from '../../deployment/config/profiles.ts';
 import { pinOf } from '../../engine/pins.ts';
 import { flawAt, mended } from '../../gateways/mcp/definition.ts';
 import { objectAt } from '../../gateways/mcp/jsonrpc.ts';
@@ -10,9 +12,14 @@ import { survey } from '../../gateways/mcp/probe.ts';
 import { isFolder } from '../../resolve/paths.ts';
 import { validatorOf } from '../../resolve/schema.ts';
 import type { JsonObject } from '../../util/json.ts';
+import { programOf, runsHere, stemOf } from '../../util/launchers.ts';
 import { isName } from '../../util/text.ts';
 import { portableOrHome } from './files.ts';
 import { type Launch, portableWords, withVariables } from './launch.ts';
+import { profiledTool } from './profiled.ts';
+import type { Project } from './project.ts';
+import { fits, recognise } from './recognise.ts';
+import { argumentsNaming } from './starter.ts';
 import { type DraftedService, type DraftedTool, draftTool } from './tool.ts';
 import { quoted } from './yaml.ts';
 
@@ -31,8 +38,9 @@ export function nameFor({ command = '', args = [], url }: Launch): string {
   return names.findLast((name) => !/^(index|main|cli|dist|build|src|bin|lib|)$/.test(name)) ?? 'server';
 }
 
-/** Starts the server once, and reads what it offers. `root` is the configuration's folder. */
-export async function draftServer(name: string, launch: Launch, root: string): Promise<DraftedService> {
+/** Starts the server once, and reads what it offers. */
+export async function draftServer(name: string, launch: Launch, project: Project): Promise<DraftedService> {
+  const { root } = project;
   const { command, args = [], cwd, variables, ...rest } = launch;
   const filled = withVariables(launch, variables);
   const words = [filled.command ?? '', ...(filled.args ?? [])];
@@ -43,7 +51,6 @@ export async function draftServer(name: string, launch: Launch, root: string): P
     .filter((word) => isLocal && word !== '')
     .map((word) => resolve(cwd, word))
     .filter(isFolder);
-  const folders = given.length > 0 ? [...new Set(given)] : [cwd];
 
   // A server that is given no folder may expect to be told one, which only a client could do before.
   const mayUseRoots = isLocal && given.length === 0;
@@ -51,8 +58,16 @@ export async function draftServer(name: string, launch: Launch, root: string): P
   const config = loadShared({ services: { [name]: { ...start, ...rest, ...(mayUseRoots && { roots: 'grant' }) } } });
   const offered = await survey(withVariables(config.services.get(name) as Service, variables), config);
 
+  const own = project.config?.profiles ?? [];
+  const profiles = project.usesProfiles ? profileNames(own).flatMap((each) => profileNamed(each, own) ?? []) : [];
+  const profile = recognise(profiles, offered.tools, [...words, filled.url, offered.calledItself].join(' '));
+  const layout = layoutOf(filled, cwd, profile?.base);
+  const mounted = layout.mounts?.flatMap(({ host }) => host ?? []) ?? [];
+  const named = profile && layout.base && !layout.mounts ? [layout.base, ...given] : given;
+  const folders = layout.mounts ? mounted.filter(isFolder) : named.length > 0 ? [...new Set(named)] : [cwd];
+
   const warnings: string[] = [];
-  const base = isLocal ? portableOrHome(folders[0] as string, root) : undefined;
+  const base = isLocal ? portableOrHome(folders[0] ?? cwd, root) : mounted.length > 0 ? layout.base : undefined;
   const tools = [...offered.tools].flatMap(([tool, definition]): DraftedTool[] => {
     const schema = objectAt(mended(definition), 'inputSchema') ?? {};
     const obstacle = flawAt(launch, definition) ?? obstacleTo(tool, schema);
@@ -62,14 +77,17 @@ export async function draftServer(name: string, launch: Launch, root: string): P
     }
     const description = typeof definition.description === 'string' ? definition.description : '';
     const annotations = objectAt(definition, 'annotations') ?? {};
-    const drafted = draftTool({ name: tool, description, schema, annotations, base, cwd: portableOrHome(cwd, root) });
+    const known = profile && fits(profile, name, tool, definition) && profile.tools.get(tool);
+    if (known) return [profiledTool(name, known, { name: tool, description, schema, pin: pinOf(definition) }, isLocal)];
+    const described = { name: tool, description, schema, annotations, cwd: portableOrHome(cwd, root) };
+    const placed = draftTool({ ...described, base });
+    // A container's shell is not this machine's.
+    const drafted = !isLocal && argumentsNaming(placed, 'command').length > 0 ? draftTool(described) : placed;
     return [{ ...drafted, declared: { ...drafted.declared, pin: pinOf(definition) } }];
   });
 
   const schemes = new Set(offered.uris.flatMap((uri) => /^[a-z][a-z\d+.-]*:/.exec(uri.toLowerCase()) ?? []));
-  const hasPaths = tools.some(({ declared }) =>
-    declared.resources?.some((each) => Object.hasOwn(Object(each), 'path')),
-  );
+  const hasPaths = tools.some((tool) => tool.profiled?.hasPaths ?? argumentsNaming(tool, 'path').length > 0);
   // A request for roots can come after the list of tools, so its absence proves nothing.
   const usesRoots =
     mayUseRoots && (hasPaths || offered.askedForRoots || tools.some((tool) => /roots/i.test(tool.name)));
@@ -83,11 +101,16 @@ export async function draftServer(name: string, launch: Launch, root: string): P
       cwd: command === undefined || cwd === root ? undefined : portableOrHome(cwd, root),
       ...rest,
       roots: usesRoots ? 'grant' : undefined,
+      profile: profile?.name,
+      ...(hasPaths && layoutSettings(layout, launch, profile !== undefined, root)),
     },
     tools,
     folders: hasPaths || usesRoots || (isLocal && schemes.has('file:')) ? folders : [],
     extra: {
-      resources: [...schemes].filter((scheme) => scheme !== 'file:').map((scheme) => `${scheme}//**`),
+      resources: [
+        ...[...schemes].filter((scheme) => scheme !== 'file:').map((scheme) => `${scheme}//**`),
+        ...tools.flatMap(({ profiled }) => profiled?.reaches ?? []),
+      ],
       verbs: [
         ...(resources || prompts ? (['read'] as const) : []),
         ...(objectAt(offered.capabilities, 'resources')?.subscribe ? (['subscribe'] as const) : []),
@@ -95,6 +118,19 @@ export async function draftServer(name: string, launch: Launch, root: string): P
     },
     warnings,
   };
+}
+
+/** The layout is read from the command line at each start, unless that has variables which only the client sets. */
+function layoutSettings({ base, mounts }: Omit<Layout, 'service'>, launch: Launch, hasProfile: boolean, root: string) {
+  const { args = [], cwd, url, variables } = launch;
+  const isHidden = [url ?? '', ...args].some((word) =>
+    Object.keys(variables).some((each) => word.includes(`\${${each}}`)),
+  );
+  if (!mounts) return { base: hasProfile && isHidden && base && base !== cwd ? portableOrHome(base, root) : undefined };
+  if (mounts.length === 0) return {};
+  if (!isHidden) return { mounts: 'command' };
+  const places = mounts.map(({ inside, host }) => [inside, host ? portableOrHome(host, root) : null]);
+  return { base, mounts: Object.fromEntries(places) };
 }
 
 function obstacleTo(name: string, schema: JsonObject): string | undefined {

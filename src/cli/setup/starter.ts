@@ -9,10 +9,10 @@ import { comment, entries, fileOf } from './yaml.ts';
 
 const GRANT_TERM_MS = 90 * DAY_MS;
 
-const URLS = ['https://**', 'http://**', 'data://**'];
+export const URLS = ['https://**', 'http://**', 'data://**'];
 
 /** What a shell command touches besides web addresses and the project's files. */
-const COMMAND_RESOURCES = ['command://**', 'credential://**', 'ssh://**', 'git://**', 'file:///dev/*'];
+export const COMMAND_RESOURCES = ['command://**', 'credential://**', 'ssh://**', 'git://**', 'file:///dev/*'];
 
 /** `rules` comes last, so that a line can be added to the end of the file. */
 export const STARTER_POLICY = [
@@ -34,7 +34,7 @@ export const isMove = (tool: DraftedTool): boolean =>
 
 /** Whether it is the call, and not the tool, that the starter rules ask about. */
 export const dependsOnCall = (tool: DraftedTool): boolean =>
-  isMove(tool) || argumentsNaming(tool, 'command').length > 0;
+  tool.profiled?.dependsOnCall || isMove(tool) || argumentsNaming(tool, 'command').length > 0;
 
 /** The rules that a service needs besides the shipped ones, which see only a shell tool's command. */
 export const rulesOf = ({ name, tools }: DraftedService): object[] =>

@@ -7,6 +7,7 @@ import { comment, entries, indented, inline, quoted } from './yaml.ts';
 export { type DraftedTool, draftTool } from '../../resolve/guess/tool.ts';
 
 const BASES: Record<Basis, string> = {
+  profile: 'from its profile',
   name: 'guessed from its name',
   arguments: 'guessed from its arguments',
   annotations: "guessed from the server's own annotations",

@@ -211,7 +211,7 @@ export class Wrapping {
     // A stand-in for part of an address would send the entry's headers to another host.
     if (!known && unknownAmong(launch).some((name) => launch.url === `\${${name}}`))
       throw invalid('its address has a part that cannot be filled in here');
-    const draft = () => draftServer(service, launch, project.root);
+    const draft = () => draftServer(service, launch, project);
     const added = known ? undefined : project.add(await draft());
     const statement = await this.#issued(service, grant, async () => known && project.addGrant(await draft(), known));
     return { name: labelOf(entry), service, grant: statement, added };

@@ -64,6 +64,10 @@ const fact = z.preprocess(
   ]),
 );
 
+export const pinDigest = z
+  .string()
+  .regex(/^sha256:[0-9a-f]{64}$/, 'must be sha256: and 64 hex digits, as "procura init" writes it');
+
 /** How the operator describes a tool. A server's own words about it never grant anything. */
 export const declarationWith = (resource: z.ZodType<Resolver>) =>
   strict({
@@ -79,10 +83,7 @@ export const declarationWith = (resource: z.ZodType<Resolver>) =>
     errors: z.union([oneOf(['no-effect']), strict({ 'no-effect': listOf(z.union([z.int(), z.string()])) })]).optional(),
     timeout: durationMs.optional(),
     schema: z.record(z.string(), z.json()).optional(),
-    pin: z
-      .string()
-      .regex(/^sha256:[0-9a-f]{64}$/, 'must be sha256: and 64 hex digits, as "procura init" writes it')
-      .optional(),
+    pin: pinDigest.optional(),
   });
 
 export type Declaration = z.output<ReturnType<typeof declarationWith>>;

@@ -48,7 +48,9 @@ export interface Resolver {
   /** What becomes of a call that leaves its argument out. */
   readonly ifMissing: 'refuse' | 'default' | 'skip';
   /** For one that names folders: a copy in which they are absolute, by the configuration's place and variables. */
-  withFolders?(absolute: (path: string) => string): Resolver;
+  withFolders?(absolute: (path: string) => string, layout: Layout): Resolver;
+  /** Notes what a call changes in its server: once as it leaves, and once with its reply. */
+  learn?(memory: ServerMemory, args: JsonObject, reply?: { readonly text: string; readonly isSuccess: boolean }): void;
   /** For one that needs a library which is slow to load: `resolve` must wait for this. Undefined once it is there. */
   load?(): Promise<void> | undefined;
   /**
@@ -58,7 +60,33 @@ export interface Resolver {
   resolve(args: JsonObject, scope: Scope): Resolved;
 }
 
+/** A folder of a container, and where it lies on this machine. A volume lies nowhere. */
+export interface Mount {
+  readonly inside: string;
+  readonly host: string | undefined;
+}
+
+/** How a service's server sees files. */
+export interface Layout {
+  readonly service: string;
+  /** Where its relative paths start, as it names that folder. */
+  readonly base?: string | undefined;
+  /** Present if it has a file system of its own. */
+  readonly mounts?: readonly Mount[] | undefined;
+}
+
+/** What a gateway has learnt of one running server from the calls that it carried. */
+export interface ServerMemory {
+  /** The folder that a call has made its base. */
+  base?: string | undefined;
+  /** The sites that its browser may be showing. */
+  pages?: readonly string[] | undefined;
+}
+
 export interface Scope {
+  readonly memory?: ServerMemory | undefined;
+  /** Gives the address of Procura's console. */
+  readonly consoleUrl?: (() => string) | undefined;
   readonly tool: { readonly service: string; readonly verbs: Effect['verbs']; readonly resources: readonly Resolver[] };
   /** Procura's configuration, policy, keys and store, as folded segments. */
   readonly ownFiles: readonly Segments[];

@@ -8,6 +8,7 @@ export interface Variable {
   readonly path: readonly string[];
   readonly spans: boolean;
   readonly lower: boolean;
+  readonly upper?: boolean;
 }
 
 export type Piece = string | Variable;
@@ -21,9 +22,9 @@ export function parsePieces(text: string): Piece[] {
       if (/[{}]/.test(part.replace(ENV_REFERENCE, ''))) throw new RangeError('has a brace without its pair');
       return part === '' ? [] : [part];
     }
-    const [, plus, path, lower] = /^(\+)?([^.:+\s]+(?:\.[^.:\s]+)*)(:lower)?$/.exec(part) ?? [];
+    const [, plus, path, letters] = /^(\+)?([^.:+\s]+(?:\.[^.:\s]+)*)(:lower|:upper)?$/.exec(part) ?? [];
     if (!path) throw new RangeError(`has {${part}}; write {name}, {+name} or {name:lower}`);
-    return [{ path: path.split('.'), spans: Boolean(plus), lower: Boolean(lower) }];
+    return [{ path: path.split('.'), spans: Boolean(plus), lower: letters === ':lower', upper: letters === ':upper' }];
   });
 }
 
@@ -31,11 +32,11 @@ export const invalidArgument = (path: readonly string[], cause: string) =>
   refusal('ARGUMENTS_INVALID', `the argument "${path.join('.')}" ${cause}`);
 
 /** The segments that one value fills. */
-export function filledBy({ path, spans, lower }: Variable, value: Json | undefined): string[] {
+export function filledBy({ path, spans, lower, upper }: Variable, value: Json | undefined): string[] {
   if (typeof value !== 'string' && typeof value !== 'number' && !isOversizeNumber(value)) {
     throw invalidArgument(path, value === undefined ? 'is missing' : 'must be text or a number');
   }
-  const text = lower ? value.toString().toLowerCase() : value.toString();
+  const text = lower ? value.toString().toLowerCase() : upper ? value.toString().toUpperCase() : value.toString();
   if (text.length > 4096) throw invalidArgument(path, 'is longer than 4096 characters');
   const segments = spans ? text.split('/') : [text];
   if (segments.some((segment) => segment === '' || isDotSegment(segment))) {

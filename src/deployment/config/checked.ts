@@ -4,6 +4,7 @@ import type { Tool } from '../../core/request/tool.ts';
 import type { Bounds } from '../../resolve/validate.ts';
 import type { Path } from '../../util/document.ts';
 import type { ConsoleSettings } from './console.ts';
+import type { ProfileFile } from './profiles.ts';
 import type { ServiceDocument } from './schema.ts';
 import type { Issuer, Serve } from './serve.ts';
 import type { Webhook } from './webhook.ts';
@@ -11,6 +12,8 @@ import type { Webhook } from './webhook.ts';
 export interface Service extends Omit<ServiceDocument, 'tools'> {
   readonly name: string;
   readonly tools: ReadonlyMap<string, Tool>;
+  /** The names of those that come from its profile. Its server need not have them all. */
+  readonly profiled: ReadonlySet<string>;
 }
 
 /** A configuration that was checked, with its paths made absolute. */
@@ -52,6 +55,8 @@ export interface Config {
   readonly hasCodingAgent: boolean;
   /** Its file, with the text that was read. */
   readonly file: { readonly path: string; readonly text: string } | undefined;
+  /** The profiles that it adds to the shipped ones. */
+  readonly profiles: readonly ProfileFile[];
   readonly ownFiles: readonly Segments[];
   /** Those of them that hold keys or the store. */
   readonly privateFiles: readonly Segments[];

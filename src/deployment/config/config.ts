@@ -10,7 +10,9 @@ import { readContent } from '../../util/files.ts';
 import { foldersUpFrom, mainCheckoutOf, userFolder } from '../../util/project.ts';
 import type { Config, Service } from './checked.ts';
 import { AGENT_SERVICE, agentService } from './coding-agent.ts';
+import { readProfile } from './profiles.ts';
 import { configDocument, type ServiceDocument } from './schema.ts';
+import { layoutFor, profiledTools, profileOf } from './service.ts';
 import { loadTenant, placesOf } from './tenant.ts';
 
 /** Which tool a request is must never depend on the order of the declarations, or on how an API ranks its routes. */
@@ -55,11 +57,15 @@ export function inWorktree(config: Config, start: string): Config {
   const folder = [...foldersUpFrom(start)].find((each) => mainCheckoutOf(each) === config.folder);
   if (!folder || !config.file || config.tenant !== config.ownTenant) return config;
   const { path, text } = config.file;
-  const there = sharedFrom(textSource(text, path, 'CONFIGURATION_INVALID'), join(folder, basename(path)));
+  const there = sharedFrom(
+    textSource(text, path, 'CONFIGURATION_INVALID'),
+    join(folder, basename(path)),
+    config.profiles,
+  );
   return { ...config, folder, services: there.services, ownFiles: [...config.ownFiles, ...there.ownFiles] };
 }
 
-export function sharedFrom(source: Source, file: string | undefined): Config {
+export function sharedFrom(source: Source, file: string | undefined, read?: Config['profiles']): Config {
   const document = conform(source, configDocument, 'CONFIGURATION_INVALID');
   const folder = file ? dirname(file) : process.cwd();
   const path = (text: string) => absolutePath(expand(text), folder);
@@ -89,14 +95,18 @@ export function sharedFrom(source: Source, file: string | undefined): Config {
     throw refusal('CONFIGURATION_INVALID', `${place}: coding_agent declares a service of this name.\nRename this one.`);
   }
   const declared = { ...(document.coding_agent && { [AGENT_SERVICE]: agentService() }), ...document.services };
+  const profiles = read ?? document.profiles.map((each) => readProfile(path(each)));
   const services = Object.entries(declared).map(([name, service]): [string, Service] => {
     refuseUnclearRoutes(name, service, source);
-    const tools = Object.entries(service.tools).map(([tool, declared]): [string, Tool] => {
+    const profile = profileOf(name, service, profiles, source);
+    const profiled = profiledTools(name, service, profile);
+    const layout = layoutFor(name, service, profile, folder, path);
+    const tools = [...profiled, ...Object.entries(service.tools)].map(([tool, declared]): [string, Tool] => {
       refuseExposedSecrets(declared, source, ['services', name, 'tools', tool]);
-      const resources = declared.resources.map((each) => each.withFolders?.(path) ?? each);
+      const resources = declared.resources.map((each) => each.withFolders?.(path, layout) ?? each);
       return [tool, toolOf(name, tool, { ...declared, resources }, service)];
     });
-    return [name, { ...service, name, tools: new Map(tools) }];
+    return [name, { ...service, name, tools: new Map(tools), profiled: new Set(profiled.map(([tool]) => tool)) }];
   });
 
   return {
@@ -132,8 +142,10 @@ export function sharedFrom(source: Source, file: string | undefined): Config {
       storeTimeoutMs: store_timeout,
     },
     services: new Map(services),
+    profiles,
     ownFiles: [
       file,
+      ...document.profiles.map(path),
       state,
       keys,
       policy,

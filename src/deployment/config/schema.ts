@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { ALTERNATIVES } from '../../core/grants/ceiling.ts';
 import { LEVELS } from '../../core/grants/statement.ts';
-import { exponents, stringMap } from '../../core/request/declaration.ts';
+import { exponents, pinDigest, stringMap } from '../../core/request/declaration.ts';
 import { declaration } from '../../resolve/declaration.ts';
 import { durationMs, listOf, name, oneOf, strict, textOrNumber } from '../../util/fields.ts';
 import { DAY_MS, MINUTE_MS, SECOND_MS } from '../../util/time.ts';
@@ -51,8 +51,14 @@ const service = strict({
   labels: listOf(name).default([]),
   inspection: strict({ requires: oneOf(LEVELS), accepts: listOf(oneOf(ALTERNATIVES)).default([]) }).optional(),
   exponents: exponents.optional(),
+  profile: name.optional(),
+  base: z.string().min(1).optional(),
+  mounts: z
+    .union([z.literal('command'), z.record(z.string().regex(/^\//, 'must be an absolute path'), z.string().nullable())])
+    .optional(),
   pin: z.boolean().default(true),
   masks: z.boolean().default(true),
+  pins: mapping(name, pinDigest),
   tools: mapping(name, declaration),
 }).refine(({ command, url, api }) => [command, url, api].filter((way) => way !== undefined).length < 2, {
   error: 'has more than one of command, url and api',
@@ -102,6 +108,7 @@ export const configDocument = strict({
     store_timeout: durationMs.refine((ms) => ms <= DAY_MS, 'must be 1d at most').default(5 * SECOND_MS),
   }).prefault({}),
   coding_agent: z.boolean().default(false),
+  profiles: listOf(z.string().min(1)).default([]),
   services: mapping(serviceName, service),
 });
 

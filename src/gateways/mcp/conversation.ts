@@ -2,7 +2,7 @@ import { canBeHeld, type Tool } from '../../core/request/tool.ts';
 import type { Call, Dispatch, Send } from '../../engine/call.ts';
 import { type Outcome, replyIn } from '../../engine/outcome.ts';
 import { neverLeft, noEffectOf, type Reply } from '../../engine/reply.ts';
-import { digest, type Json, type JsonObject } from '../../util/json.ts';
+import { digest, type Json, type JsonObject, listOr, valueAt } from '../../util/json.ts';
 import { NOT_READING } from './backpressure.ts';
 import { answerTo, forServer, WITHHELD } from './demands.ts';
 import {
@@ -94,6 +94,7 @@ export class Conversation {
     Object.assign(this.#exchange.subject, { tool: this.#tool.action, decisionId: dispatch.decisionId });
     const mayGoOn = async () => (await recheck()).length === 0 && !dispatch.signal.aborted;
     let input: JsonObject = {};
+    this.#learn(args);
     for (let round = 0; round < MAX_ROUNDS; round++) {
       const reply = await this.#ask({ ...input, ...this.#restore(args) }, round, dispatch, mayGoOn);
       if (reply === 'listening') return { ended: 'succeeded', value: undefined };
@@ -101,6 +102,7 @@ export class Conversation {
       if (round === 0 && this.#failure?.neverLeft) return unavailable(this.#failure.why);
       if (!reply) return endingOf(this.#failure?.outline ?? {});
       const result = objectAt(reply.value, 'result');
+      if (result) this.#learn(args, result);
       const taskId = taskIdOf(result);
       if (taskId !== undefined) {
         this.#exchange.answer(addressed(reply, this.#exchange.request.id));
@@ -118,6 +120,19 @@ export class Conversation {
     }
     return { ended: 'lost' };
   };
+
+  #learn(args: JsonObject, result?: JsonObject): void {
+    const reply = result && {
+      isSuccess: result.isError !== true,
+      get text() {
+        return listOr(result.content)
+          .map((part) => valueAt(part, ['text']))
+          .filter((text) => typeof text === 'string')
+          .join('\n');
+      },
+    };
+    for (const resolver of this.#tool.resources) resolver.learn?.(this.#session.memory, args, reply);
+  }
 
   #awaitTask(taskId: string, { decisionId, progress }: Dispatch): Promise<Reply<Message>> {
     const terms = { canHold: canBeHeld(this.#tool), noEffect: noEffectOf(this.#tool) };

@@ -93,6 +93,7 @@ export class Gateway {
       },
       upstream,
       catalogue,
+      memory: {},
       tasks,
       operations: operationsOf(service),
       awaitingInput: new Map(),
@@ -107,6 +108,7 @@ export class Gateway {
     if (service.roots === 'grant') upstream.afterHandshake = () => this.#untilRootsAreTold();
     upstream.onRestart = () => {
       catalogue.forget();
+      Object.assign(this.#session.memory, { base: undefined, pages: undefined });
       tasks.clear();
       for (const requestId of this.#questions.restart())
         toClient(encode({ method: 'notifications/cancelled', params: { requestId, reason: 'the server ended' } }));

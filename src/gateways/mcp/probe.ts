@@ -26,7 +26,8 @@ export const survey = (service: Service, config: Config) =>
       .flatMap((page) => page.resources ?? page.resourceTemplates ?? [])
       .map((item) => (isObject(item) ? (item.uri ?? item.uriTemplate) : undefined))
       .filter((uri) => typeof uri === 'string');
-    return { tools, capabilities, uris, askedForRoots: asked.has('roots/list') };
+    const calledItself = String(objectAt(greeting, 'serverInfo')?.name ?? '');
+    return { tools, capabilities, uris, calledItself, askedForRoots: asked.has('roots/list') };
   });
 
 interface Connected {

@@ -91,6 +91,7 @@ async function toolCall(session: Session, exchange: Exchange, unread: unknown): 
       tool,
       args: params.arguments ?? undefined,
       schemas: entry?.schemas,
+      memory: session.memory,
       fault,
     },
     restore: (args): JsonObject => (isBare(args) ? {} : { arguments: args }),

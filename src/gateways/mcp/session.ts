@@ -1,6 +1,7 @@
 import type { LRUCache } from 'lru-cache';
 import type { Authentication } from '../../core/grants/assurance.ts';
 import type { Level } from '../../core/grants/ceiling.ts';
+import type { ServerMemory } from '../../core/request/resolver.ts';
 import type { Service } from '../../deployment/config/config.ts';
 import type { CallOptions } from '../../engine/call.ts';
 import type { Engine } from '../../engine/engine.ts';
@@ -65,6 +66,7 @@ export interface Session {
   };
   readonly upstream: Upstream;
   readonly catalogue: Catalogue;
+  readonly memory: ServerMemory;
   readonly operations: Operations;
   readonly tasks: Tasks;
   /** Calls whose tools have asked for input, by what the repeat that brings it will look like. */

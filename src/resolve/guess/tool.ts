@@ -29,6 +29,16 @@ export interface DraftedTool {
     readonly pin?: string;
     readonly schema?: JsonObject;
   };
+  /** Present if a profile declares it, so that only its pin is written. */
+  readonly profiled?: {
+    readonly verbs: readonly Verb[];
+    readonly dependsOnCall: boolean;
+    /** A call can be made up for a fixture. */
+    readonly hasSample: boolean;
+    readonly hasPaths: boolean;
+    /** What its grant must cover besides the service's folders. */
+    readonly reaches: readonly string[];
+  };
   /** The arguments of a shell tool that could change what its command does. */
   readonly unread?: readonly string[];
   readonly warnings: readonly string[];

@@ -5,7 +5,7 @@ import type { JsonObject } from '../../util/json.ts';
 import { type Argument, isText } from './arguments.ts';
 import { wordsOf } from './words.ts';
 
-export type Basis = 'name' | 'arguments' | 'annotations' | 'method' | 'nothing';
+export type Basis = 'profile' | 'name' | 'arguments' | 'annotations' | 'method' | 'nothing';
 
 export interface Guess {
   readonly verbs: readonly Verb[];

@@ -4,31 +4,38 @@ import { lstatSync } from 'node:fs';
 import * as z from 'zod';
 import type { Pattern, Resource } from '../../core/grants/resource.ts';
 import type { Verb } from '../../core/grants/verbs.ts';
-import { verbList } from '../../core/request/declaration.ts';
 import type { Resolver, Scope, Trait } from '../../core/request/resolver.ts';
 import { invalidArgument, readArgument } from '../../core/request/template.ts';
 import { isList, isObject, type Json, type JsonObject, valueAt } from '../../util/json.ts';
 import { changeIn, changesScripts, isManifest } from '../edits.ts';
 import { type FileUse, type Located, onlyReads, ownFilesFor, traitsOfFiles } from '../file.ts';
 import { isWithin, pathOfSegments } from '../paths.ts';
+import { conditional, entryOptions, itemsOf, sortedVerbs } from './options.ts';
 
 export const locatorOptions = {
   default: z.string().optional(),
   optional: z.boolean().optional(),
-  verbs: verbList.optional(),
+  ...entryOptions,
 };
 
 interface Locator extends z.output<z.ZodObject<typeof locatorOptions>> {
   readonly kind: string;
   readonly argument: readonly string[];
-  readonly base?: string | undefined;
+  /** Where a relative path starts. */
+  readonly start?: (args: JsonObject, scope: Scope) => string | undefined;
+  /** The tool receives the argument as it was written. */
+  readonly keep?: boolean | undefined;
+  /** The tool works on all that is below a folder. */
+  readonly deep?: boolean | undefined;
+  readonly split?: boolean | undefined;
+  readonly pick?: string | undefined;
   readonly shape: Pattern | undefined;
-  readonly locate: (text: string, use: FileUse) => Located;
+  readonly locate: (text: string, use: FileUse, scope: Scope) => Located;
 }
 
-export function resolverOf({ kind, argument, base, shape, locate, ...stated }: Locator): Resolver {
-  const own = stated.verbs && [...new Set(stated.verbs)].sort();
-  return {
+export function resolverOf({ kind, argument, start, shape, locate, ...stated }: Locator): Resolver {
+  const own = sortedVerbs(stated.verbs);
+  const resolver: Resolver = {
     kind,
     reads: [argument],
     verbs: own,
@@ -37,34 +44,41 @@ export function resolverOf({ kind, argument, base, shape, locate, ...stated }: L
     resolve(args, scope) {
       const { tool, count } = scope;
       const hasParent = isObject(valueAt(args, argument.slice(0, -1)));
-      const value = valueAt(args, argument) ?? (hasParent ? stated.default : undefined);
+      const given = stated.split || stated.pick ? itemsOf(args, argument, stated) : valueAt(args, argument);
+      // To a server that is left to read it, an empty text is one that was left out.
+      const value = (stated.keep && given === '' ? undefined : given) ?? (hasParent ? stated.default : undefined);
       if (value === undefined || (isList(value) && value.length === 0)) {
         if (stated.optional) return { effects: [], rewrites: [] };
         throw invalidArgument(argument, value ? 'is an empty list' : 'is missing');
       }
       const verbs = own ?? tool.verbs;
       const use = {
-        base,
+        base: readArgument(argument, () => start?.(args, scope)),
         ownFiles: ownFilesFor(verbs, scope),
         removes: verbs.includes('delete'),
-        carriesFolders: carriesFolders(tool),
+        carriesFolders: stated.deep ?? carriesFolders(tool),
       };
       const resources: Resource[] = [];
+      let isForeign = false;
       const check = (text: Json): string => {
         if (typeof text !== 'string') throw invalidArgument(argument, 'must be text, or a list of texts');
-        const located = readArgument(argument, () => locate(text, use));
+        const located = readArgument(argument, () => locate(text, use, scope));
+        isForeign ||= located.isForeign === true;
         for (const { uri } of located.resources) count(uri);
         resources.push(...located.resources);
         return located.value;
       };
       const checked = isList(value) ? Object.freeze(value.map(check)) : check(value);
-      const traits = traitsOfMove(verbs, args, scope) ?? traitsOf(verbs, resources, args, scope);
+      const traits: Trait[] = isForeign
+        ? ['outside']
+        : (traitsOfMove(verbs, args, scope) ?? traitsOf(verbs, resources, args, scope));
       return {
         effects: [{ verbs, resources, ...(traits.length > 0 && { traits }) }],
-        rewrites: [{ path: argument, value: checked }],
+        rewrites: stated.keep ? [] : [{ path: argument, value: checked }],
       };
     },
   };
+  return conditional(resolver, stated);
 }
 
 function traitsOf(verbs: readonly Verb[], resources: readonly Resource[], args: JsonObject, scope: Scope): Trait[] {
@@ -87,8 +101,10 @@ function traitsOfMove(verbs: readonly Verb[], args: JsonObject, scope: Scope): T
     hasCodingAgent: false,
     count() {},
   });
-  const named = ends.flatMap((end) => end.resolve(args, alone(end)).rewrites.map(({ value }) => value));
-  const paths = named.filter((value) => typeof value === 'string');
+  const named = ends.map((end) => end.resolve(args, alone(end)).effects[0]);
+  const hasList = ends.some(({ reads: [argument = []] }) => isList(valueAt(args, argument)));
+  if (hasList || named.some((effect) => effect?.traits?.includes('outside'))) return undefined;
+  const paths = named.flatMap((effect) => (effect?.resources[0] ? pathOfSegments(effect.resources[0].segments) : []));
   // Whichever end is the free one, nothing is overwritten: a move from a free name fails.
   const free = paths.filter((path) => !isTaken(path));
   if (paths.length !== 2 || free.length !== 1) return undefined;

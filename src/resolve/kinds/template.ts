@@ -46,7 +46,7 @@ export const template = z.string().transform(
   }),
 );
 
-interface Template {
+export interface Template {
   readonly segments: readonly (readonly Piece[])[];
   readonly variables: readonly Variable[];
   /** Matches all that it can produce. */

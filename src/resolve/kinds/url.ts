@@ -1,6 +1,7 @@
 /** `{ url: ARGUMENT }`: an absolute URL of any scheme. */
 import { pathToFileURL } from 'node:url';
 import { decodeSegment, isDotSegment, isWeb, resourceAt, splitUri } from '../../core/grants/resource.ts';
+import type { Scope } from '../../core/request/resolver.ts';
 import { argumentPath, strict } from '../../util/fields.ts';
 import { type FileUse, type Located, locatePath, startsWith } from '../file.ts';
 import { locatorOptions, resolverOf } from './locator.ts';
@@ -8,8 +9,29 @@ import { locatorOptions, resolverOf } from './locator.ts';
 const MAX_URL_LENGTH = 65_536;
 
 export const url = strict({ url: argumentPath, ...locatorOptions }).transform(({ url: argument, ...options }) =>
-  resolverOf({ kind: 'url', argument, shape: undefined, locate: locateUrl, ...options }),
+  resolverOf({ kind: 'url', argument, shape: undefined, locate: locateAway, ...options }),
 );
+
+export const isLoopback = ({ hostname }: URL): boolean =>
+  /^((.+\.)?localhost\.?|127(\.\d+){3}|0\.0\.0\.0|\[::1?\]|\[::ffff:7f\w\w:\w+\])$/.test(hostname);
+
+/** Any name can be made to lead to loopback, so a console there is told by its port alone. */
+export function isConsole(url: URL, { consoleUrl }: Scope): boolean {
+  if (!consoleUrl || !isWeb(url.protocol)) return false;
+  const own = new URL(consoleUrl());
+  if (isLoopback(own)) return url.port === own.port && (own.port !== '' || isLoopback(url));
+  return url.port === own.port && url.hostname.replace(/\.$/, '') === own.hostname;
+}
+
+function locateAway(text: string, use: FileUse, scope: Scope): Located {
+  const located = locateUrl(text, use);
+  const url = new URL(text);
+  if (!isConsole(url, scope) || !/^\/(console(\/|$)|$)/.test(url.pathname)) return located;
+  return {
+    ...located,
+    resources: located.resources.map((each) => ({ ...each, forbidden: "is Procura's own console" })),
+  };
+}
 
 /** The resource leaves out the user, the query and the fragment: they locate nothing, and often hold secrets. */
 export function locateUrl(text: string, use: FileUse): Located {

@@ -2,9 +2,9 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { relative, sep } from 'node:path';
-import { stemOf } from '../../../analysis/check/paths.ts';
 import { filledIn, mapTexts, REFERENCE, ROOT_VARIABLE, type Way } from '../../../deployment/variables.ts';
 import { absolutePath, realPath } from '../../../resolve/paths.ts';
+import { stemOf } from '../../../util/launchers.ts';
 import { isSecretName, maskedCommand } from '../../../util/secrets.ts';
 import { portableOrHome } from '../files.ts';
 import { type Launch, looksSecret, mapValues, portableWords, type Strings, variableName } from '../launch.ts';
