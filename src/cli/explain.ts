@@ -95,13 +95,18 @@ function json(flag: string, text: string) {
 }
 
 /** A request such as `files/resources/read`, which nobody declares, as the gateway would decide it. */
-async function castOf(config: Config, action: string, params: Json): Promise<OperationCall | undefined> {
+async function castOf(
+  config: Config,
+  action: string,
+  params: Json,
+): Promise<Omit<OperationCall, 'restore'> | undefined> {
   const { hasServer } = await import('../gateways/mcp/connect.ts');
-  const { asCall, operationsOf } = await import('../gateways/mcp/operations.ts');
+  const { asCall, operationsOf, serverRequestAsCall } = await import('../gateways/mcp/operations.ts');
   const [name = '', ...method] = action.split('/');
   const service = config.services.get(name);
   if (!service || !hasServer(service) || !isObject(params)) return undefined;
-  return asCall(operationsOf(service), method.join('/'), params);
+  const asked = [operationsOf(service), method.join('/'), params] as const;
+  return asCall(...asked) ?? serverRequestAsCall(...asked);
 }
 
 /** The schema that the gateway would hold the call to. The server is started only if none is pinned. */

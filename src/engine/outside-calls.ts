@@ -67,6 +67,12 @@ export async function refusalOfAnyCall(engine: Engine, grant: string): Promise<P
   return reasons.length > 0 ? new ProcuraError(reasons) : undefined;
 }
 
+/** Whether a rule names a server's request, or might: a policy that is not at hand could have one. */
+export function isRuled({ policies }: Engine, tool: Tool): boolean {
+  const policy = policies.source.current(tool);
+  return policy instanceof Promise || !('rulesFor' in policy) || policy.rulesFor(tool).rules.length > 0;
+}
+
 /**
  * Settles and records a demand that a service makes of an agent in the course of its work. It returns
  * the chain if the demand may be met. In an outage it may not.

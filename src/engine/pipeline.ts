@@ -34,6 +34,7 @@ import { propose } from './proposal.ts';
 import { reasonsFor, refusalOf, refuseEarly } from './refusal.ts';
 import { neverLeft, noEffectOf, type Reply, readReply } from './reply.ts';
 import { cancelled, digestMismatch, meetObligations, sendAndWait, unsupported } from './send.ts';
+import { refuseIfReadSloppily } from './sloppy.ts';
 import { type Ending, type Watched, waitFor } from './stopwatch.ts';
 
 /** How often a call is decided again because something changed under it. */
@@ -81,7 +82,7 @@ export async function begin<Result extends { status: Ending }>(
 export async function admit(ctx: CallContext): Promise<Reservation | Outcome<never>> {
   try {
     const assessment = await assess(ctx, reserve);
-    return assessment.reservation ?? refusalOf(ctx, assessment);
+    return assessment.reservation ?? (await refusalOf(ctx, assessment));
   } catch (error) {
     return refuseEarly(ctx, error, 'decision');
   }
@@ -182,6 +183,7 @@ export async function lookUpFacts(ctx: CallContext): Promise<void> {
 export async function decideCall(ctx: CallContext): Promise<void> {
   const { engine, request } = ctx;
   ctx.policy = await engine.policies.source.current(request.tool);
+  refuseIfReadSloppily(ctx);
   ctx.seen = (readsSeen(ctx.policy, request) && engine.seen.get(ctx.contextId)) || [];
   const agent = { id: ctx.actor, version: ctx.agentVersion ?? 'unversioned' };
   ctx.input = inputOf(engine.config.tenant, agent, ctx, engine.tenant.store.nowMs());

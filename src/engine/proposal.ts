@@ -147,6 +147,7 @@ function approvalRequest(ctx: CallContext, parties: Parties, events: readonly Bu
     args: stringify(shown),
     scope: scope && [...new Set(scope.map(({ uri }) => uri))],
     run: ctx.call.agent?.run,
+    context: ctx.claims.context,
     sealedArgs: shown !== args ? tenant.keys.encrypt(stringify(args), `${config.tenant} ${bound}`) : undefined,
     asks,
     events: events.length > 0 ? events : undefined,

@@ -34,9 +34,9 @@ export interface Evaluation {
 export async function evaluate(engine: Engine, call: Call): Promise<Evaluation> {
   const result = await begin(engine, call, 'evaluation', (ctx) =>
     assess(ctx, recordEvaluation).then(
-      (assessment) =>
+      async (assessment) =>
         assessment.reasons.length > 0
-          ? refusalOf(ctx, assessment)
+          ? await refusalOf(ctx, assessment)
           : { status: 'allowed' as const, decisionId: ctx.decisionId },
       (error) => refuseEarly(ctx, error, 'evaluation'),
     ),
@@ -78,5 +78,5 @@ export async function ask(engine: Engine, call: Call): Promise<Asked> {
   if (!assessment) return { isRoutine: false };
   const { reasons, approval } = assessment;
   if (effectOf(reasons) !== 'approval_required') return { isRoutine: reasons.length === 0 && !approval };
-  return { isRoutine: false, pending: refusalOf(ctx, assessment) };
+  return { isRoutine: false, pending: await refusalOf(ctx, assessment) };
 }

@@ -9,6 +9,7 @@ import { StoreError } from '../store/store.ts';
 import { codesOf, ProcuraError, prevailing, type Reason } from '../util/errors.ts';
 import { isName, MAX_NAME_LENGTH, warn } from '../util/text.ts';
 import type { CallContext } from './context.ts';
+import { nearMissOf } from './near-miss.ts';
 import { type Outcome, refused } from './outcome.ts';
 
 /** The reasons behind anything that steps 1 to 6 throw. A bug refuses the call like any other failure. */
@@ -21,12 +22,15 @@ export function reasonsFor(error: unknown): readonly Reason[] {
 }
 
 /** What the caller of a call that step 6 refused is told. */
-export function refusalOf(
-  { engine: { config }, decisionId }: CallContext,
+export async function refusalOf(
+  { engine: { config, tenant }, decisionId }: CallContext,
   { reasons, approval }: Assessment,
-): Outcome<never> {
+): Promise<Outcome<never>> {
   const url = approval?.state === 'pending' ? consoleUrl(config, `approvals/${approval.id}`) : undefined;
-  return refused(decisionId, reasons, config.explain, approval, url);
+  const outcome = refused(decisionId, reasons, config.explain, approval, url);
+  // The refusal is on record, and stands whether or not the store has a hint to give.
+  const hint = approval?.state === 'pending' ? await nearMissOf(tenant, approval).catch(() => '') : '';
+  return { ...outcome, message: outcome.message + hint };
 }
 
 /** Records the refusal of a call that never reached a reservation. In an outage the record goes to stderr. */

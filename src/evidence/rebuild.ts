@@ -20,12 +20,20 @@ export type DecidedRecord = DecisionEntry &
 export const isDecided = (record: DecisionEntry): record is DecidedRecord => record.inputDigest !== undefined;
 
 /** As much of the tool as `decide` reads. */
-export function toolOf({ tool: action, verbs, inspection, factsMissing, each, moneyArgs }: DecidedRecord): Tool {
+export function toolOf({
+  tool: action,
+  verbs,
+  inspection,
+  factsMissing,
+  each,
+  moneyArgs,
+  fromServer,
+}: DecidedRecord): Tool {
   const service = action.slice(0, action.indexOf('/'));
   const [amount, currency] = moneyArgs?.map((path) => path.split('.')) ?? [];
   const money = amount && currency && { amount, currency };
   const tool = { action, service, verbs, inspection, money, each: each?.split('.'), hasFacts: factsMissing === true };
-  return tool as Partial<Tool> as Tool;
+  return { ...tool, isFromServer: fromServer } as Partial<Tool> as Tool;
 }
 
 export function recordedRequest(record: Pick<DecidedRecord, 'args' | 'each' | 'items'>, tool: Tool): ToolRequest {

@@ -135,8 +135,8 @@ export class Replayer {
   }
 
   #toolOf(record: DecidedRecord): Tool {
-    const { tool: action, verbs, inspection, factsMissing, each, moneyArgs } = record;
-    const key = JSON.stringify([action, verbs, inspection, factsMissing, each, moneyArgs]);
+    const { tool: action, verbs, inspection, factsMissing, each, moneyArgs, fromServer } = record;
+    const key = JSON.stringify([action, verbs, inspection, factsMissing, each, moneyArgs, fromServer]);
     return getOrInsert(this.#tools, key, () => toolOf(record));
   }
 }

@@ -113,6 +113,8 @@ export interface ApprovalRequest extends Parties {
   readonly scope?: readonly string[] | undefined;
   /** The session of the coding agent that asks. */
   readonly run?: string | undefined;
+  /** The context that the host named, if it named one. */
+  readonly context?: string | undefined;
   /** Who may answer without the approver's role: those whom a rule or an operator's grant names. */
   readonly invited?: readonly string[];
   /** A rejection is remembered for each of these. */

@@ -6,7 +6,7 @@ import type { Verb } from '../core/grants/verbs.ts';
 import type { Effect, Scope, Trait } from '../core/request/resolver.ts';
 import { readUntrusted } from '../util/files.ts';
 import { fold } from '../util/text.ts';
-import { absolutePath, fileSegments, isFolder, pathOfSegments, realPath } from './paths.ts';
+import { absolutePath, fileSegments, isFolder, pathOfSegments, realPath, shareOf } from './paths.ts';
 
 const MAX_KEY_FILE_BYTES = 8192;
 
@@ -40,6 +40,13 @@ export const ownFilesFor = (verbs: readonly Verb[], scope: Scope): Scope['ownFil
 
 export function locatePath(text: string, use: FileUse): Located {
   const written = absolutePath(text, use.base);
+  // To look at another machine's share is to log in to it, so only those that the configuration is about are looked at.
+  const share = shareOf(written)?.map(fold);
+  const known = share && [...use.ownFiles, fileSegments(use.base ?? '').map(fold)];
+  if (share && !known?.some((each) => startsWith(each, share))) {
+    const forbidden = 'is on a network share or a device that the project is not on';
+    return { value: written, resources: [{ ...resourceAt(fileSegments(written)), forbidden }] };
+  }
   const real = realPath(written);
   const value = use.removes && real !== written ? join(realPath(dirname(written)), basename(written)) : real;
   const folder = use.carriesFolders && isFolder(real);

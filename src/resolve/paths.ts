@@ -1,6 +1,6 @@
 import { existsSync, lstatSync, readdirSync, readlinkSync, realpathSync, type Stats, statSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { dirname, isAbsolute, join, resolve, sep } from 'node:path';
+import { dirname, isAbsolute, join, parse, resolve, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import {
   decodeSegment,
@@ -41,7 +41,9 @@ export function realPath(path: string, links = { left: MAX_LINKS }): string {
     const code = errorCode(error);
     if ((code !== 'ENOENT' && code !== 'ENOTDIR') || dirname(path) === path) throw unresolvable(code);
   }
-  const [root = '', ...names] = path.split(sep).filter((name, index) => name !== '' || index === 0);
+  const top = parse(path).root;
+  const root = top.endsWith(sep) ? top.slice(0, -1) : top;
+  const names = path.slice(top.length).split(sep).filter(Boolean);
   if (names.length >= MAX_SEGMENTS) throw new RangeError(`has more than ${MAX_SEGMENTS} segments`);
   // From the root down, so that the work depends on what exists and not on how many names a caller adds to it.
   let known = root;
@@ -96,10 +98,29 @@ export const exists = (path: string): boolean => statsAt(path, lstatSync) !== un
 export const isWithin = (folder: string, path: string): boolean =>
   path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
 
-export const fileSegments = (path: string): Segments => ['file:', '', ...path.split(sep).filter(Boolean)];
+/** On Windows, `\\server\share` is `file:///UNC/server/share`. Every other path starts with its drive there. */
+const UNC = 'UNC';
+const isWindows = sep === '\\';
 
-export const pathOfSegments = (segments: Segments): string =>
-  fileURLToPath(joinUri(segments.map(encodeSegment)).replace(/^file:\/\/$/, 'file:///'));
+export const fileSegments = (path: string): Segments => [
+  'file:',
+  '',
+  ...(isWindows && path.startsWith('\\\\') ? [UNC] : []),
+  ...path.split(sep).filter(Boolean),
+];
+
+/** The segments of the share or the device that a path is on, if it is on no drive. */
+export function shareOf(path: string): Segments | undefined {
+  const segments = isWindows ? fileSegments(path) : [];
+  return segments[2] === UNC ? segments.slice(0, 5) : undefined;
+}
+
+export function pathOfSegments(segments: Segments): string {
+  const [, , first = '', ...rest] = segments;
+  if (isWindows && first === UNC) return sep + sep + rest.join(sep);
+  if (isWindows && !/^[a-z]:$/i.test(first)) return sep + segments.slice(2).join(sep);
+  return fileURLToPath(joinUri(segments.map(encodeSegment)).replace(/^file:\/\/$/, 'file:///'));
+}
 
 /** Whether a pattern is written as a path, as in `./work/**`. */
 export const isPathPattern = (text: string): boolean => /^(\.\.?|~)(\/|$)/.test(text) || isAbsolute(text);

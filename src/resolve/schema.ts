@@ -1,10 +1,13 @@
 import { createRequire } from 'node:module';
 import { createContext, Script } from 'node:vm';
 import type { Ajv, ErrorObject, FuncKeywordDefinition, Options, ValidateFunction } from 'ajv';
+import type { Sloppy } from '../core/request/request.ts';
 import { errorCode, messageOf, refusal } from '../util/errors.ts';
 import { canonical, isList, isObject, isOversizeNumber, type Json, type JsonObject } from '../util/json.ts';
 import { compileRegExp } from '../util/regexp.ts';
 import { fold } from '../util/text.ts';
+import { forRe2, isMultiple, standardised } from './dialects.ts';
+import { withMeant } from './sloppy.ts';
 
 // Ajv takes longer to load than a gateway takes to list its tools, so it loads with the first schema.
 const require = createRequire(import.meta.url);
@@ -21,7 +24,10 @@ const OPTIONS: Options = {
 
 /** RE2 runs in linear time. Only what it cannot express, such as a lookahead, goes to the engine that backtracks. */
 function compilePattern(pattern: string): { test(text: string): boolean } {
-  for (const compile of [compileRegExp, (source: string) => new RegExp(source, 'u')]) {
+  for (const compile of [
+    (source: string) => compileRegExp(forRe2(source)),
+    (source: string) => new RegExp(source, 'u'),
+  ]) {
     try {
       return compile(pattern);
     } catch {}
@@ -39,6 +45,15 @@ const UNIQUE_ITEMS: FuncKeywordDefinition = {
   validate: (isUnique: boolean, items: Json[]) => !isUnique || new Set(items.map(canonical)).size === items.length,
 };
 
+const MULTIPLE_OF: FuncKeywordDefinition = {
+  keyword: 'multipleOf',
+  type: 'number',
+  schemaType: 'number',
+  errors: false,
+  error: { message: ({ schema }) => `must be multiple of ${schema}` },
+  validate: (step: number, value: number) => isMultiple(value, step),
+};
+
 interface Validator {
   readonly validate: ValidateFunction;
   /** References among alternatives, or a pattern that backtracks, can take exponential time. */
@@ -47,15 +62,15 @@ interface Validator {
 
 const compiled = new WeakMap<JsonObject, Validator>();
 
-/** Throws if the schema cannot be compiled. */
-export function validatorOf(schema: JsonObject): Validator {
+/** Throws if the schema cannot be compiled. A live schema is one that a server gave. */
+export function validatorOf(schema: JsonObject, isLive = false): Validator {
   let validator = compiled.get(schema);
   if (!validator) {
-    const { $schema, $async, ...body } = approximate(schema) as JsonObject;
+    const { $schema, $async, ...body } = standardised(approximate(schema), isLive) as JsonObject;
     const text = JSON.stringify(body);
     const declared = typeof $schema === 'string' ? $schema : '';
-    // MCP's default is 2020-12, but servers that name no dialect often write tuples as draft-07 does.
-    const isOld = declared ? declared.includes('draft-0') : text.includes('"items":[');
+    // MCP's default is 2020-12, but servers often write tuples as draft-07 does.
+    const isOld = declared.includes('draft-0') || (!declared.includes('2019') && text.includes('"items":['));
     const Dialect: typeof Ajv = require(isOld ? 'ajv' : `ajv/dist/${declared.includes('2019') ? 2019 : 2020}.js`);
     let mayRunAway = /"\$(ref|dynamicRef|recursiveRef)":/.test(text);
     const regExp = (pattern: string) => {
@@ -64,19 +79,39 @@ export function validatorOf(schema: JsonObject): Validator {
       return { test: (value: string) => engine.test(value), toString: () => pattern };
     };
     const ajv = new Dialect({ ...OPTIONS, code: { regExp: Object.assign(regExp, { code: 'compilePattern' }) } });
-    const validate = ajv.removeKeyword('uniqueItems').addKeyword(UNIQUE_ITEMS).compile(body);
+    for (const own of [UNIQUE_ITEMS, MULTIPLE_OF]) ajv.removeKeyword(own.keyword as string).addKeyword(own);
+    const validate = ajv.compile(body);
     validator = { validate, mayRunAway };
     compiled.set(schema, validator);
   }
   return validator;
 }
 
-/** Throws ARGUMENTS_INVALID with the cause. The cause never quotes a value. */
-export function validateArguments(schema: JsonObject, args: JsonObject, secret: readonly (readonly string[])[]): void {
+/**
+ * Throws ARGUMENTS_INVALID with the cause. The cause never quotes a value. For a live schema, it gives the arguments that
+ * fit only as they were meant, such as "5" for a number.
+ */
+export function validateArguments(
+  schema: JsonObject,
+  args: JsonObject,
+  secret: readonly (readonly string[])[],
+  isLive = false,
+): Sloppy[] {
+  const sloppy: Sloppy[] = [];
   let errors: ErrorObject[] | null | undefined;
   try {
-    const { validate, mayRunAway } = validatorOf(schema);
-    const check = () => validate(hasOversizeNumber(args) ? approximate(args) : args);
+    const { validate, mayRunAway } = validatorOf(schema, isLive);
+    const check = () => {
+      let read = hasOversizeNumber(args) ? (approximate(args) as JsonObject) : args;
+      while (!validate(read)) {
+        const names = isLive && sloppy.length < MAX_SLOPPY ? (validate.errors ?? []).flatMap(argumentOf) : [];
+        const name = names.find((each) => !sloppy.some((known) => known.name === each));
+        if (name === undefined) return false;
+        sloppy.push({ name, why: describe(validate.errors?.at(-1), secret) });
+        read = withMeant(schema, read, name);
+      }
+      return true;
+    };
     if (!(mayRunAway ? inTime(check) : check())) errors = validate.errors ?? [];
   } catch (error) {
     if (errorCode(error) === 'ERR_SCRIPT_EXECUTION_TIMEOUT')
@@ -86,7 +121,17 @@ export function validateArguments(schema: JsonObject, args: JsonObject, secret: 
   }
   if (errors) throw refusal('ARGUMENTS_INVALID', describe(errors.at(-1), secret));
   refuseTwins(schema, args);
+  return sloppy;
 }
+
+/** Each takes another pass over the arguments. */
+const MAX_SLOPPY = 64;
+
+const argumentOf = ({ instancePath }: ErrorObject): string[] =>
+  instancePath
+    .split('/', 2)
+    .slice(1)
+    .map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
 
 const MAX_CHECK_MS = 2000;
 const CALL_WORK = new Script('work()');

@@ -3,10 +3,10 @@
 import { type Resource, resourceAt } from '../core/grants/resource.ts';
 import type { Step } from '../core/request/command.ts';
 import { freeze, type SizeLimits } from '../core/request/freeze.ts';
-import { type Item, isPlain, requestOf, type ToolRequest, viewsOf } from '../core/request/request.ts';
+import { type Item, isPlain, requestOf, type Sloppy, type ToolRequest, viewsOf } from '../core/request/request.ts';
 import { type Effect, MAX_RESOURCES, type Scope, tooManyResources } from '../core/request/resolver.ts';
 import { fillUrl, invalidArgument, readArgument } from '../core/request/template.ts';
-import type { Tool } from '../core/request/tool.ts';
+import { type Tool, usesOf } from '../core/request/tool.ts';
 import type { Workspace } from '../core/request/workspace.ts';
 import { ProcuraError, refusal } from '../util/errors.ts';
 import {
@@ -38,6 +38,8 @@ export interface Bounds extends Pick<Scope, 'ownFiles' | 'privateFiles' | 'hasCo
 
 type ToolScope = Scope & { readonly tool: Tool };
 
+type Paths = readonly (readonly string[])[];
+
 /** What `validate` must wait for before it takes a call of this tool. Undefined if there is nothing. */
 export function loadResolvers({ resources }: Tool): Promise<unknown> | undefined {
   const loading = resources.flatMap(({ load }) => load?.() ?? []);
@@ -63,18 +65,40 @@ export function validate(
     );
   }
   if (tool.schema) validateArguments(tool.schema, frozen, tool.secret);
-  for (const schema of liveSchemas) validateArguments(schema, frozen, tool.secret);
+  const sloppy = liveSchemas.flatMap((schema) => validateArguments(schema, frozen, tool.secret, true));
+  if (sloppy.length > 0) refuseSloppy(sloppy, readBy(tool));
+  const withSloppy = (request: ToolRequest) => (sloppy.length > 0 ? { ...request, sloppy } : request);
 
   const { ownFiles, privateFiles, hasCodingAgent } = bounds;
   const scope = { ...known, tool, ownFiles, privateFiles, hasCodingAgent, workspace, count: counter() };
   if (!tool.each) {
-    const item = derive(frozen, scope);
-    return requestOf(tool, item.args, [item]);
+    const item = derive(frozen, scope, withoutBlanks(frozen, liveSchemas.at(-1)));
+    return withSloppy(requestOf(tool, item.args, [item]));
   }
   const derived = batchOf(tool, frozen, tool.each, bounds).map((item, index) => deriveInBatch(item, index, scope));
   const args = withValueAt(frozen, tool.each, Object.freeze(derived.map((item) => item.args)));
   const items = derived.map((item) => ({ ...item, views: viewsOf(item.args, args) }));
-  return requestOf(tool, args, items);
+  return withSloppy(requestOf(tool, args, items));
+}
+
+/** Throws for an argument that something reads: the server might not read it the same way. The empty path reads all. */
+export function refuseSloppy(sloppy: readonly Sloppy[], read: Paths): void {
+  const found = sloppy.find(({ name }) => read.some(([first = name]) => first === name));
+  if (found) throw refusal('ARGUMENTS_INVALID', found.why);
+}
+
+const readBy = (tool: Tool): Paths => [
+  ...usesOf(tool).map(({ path }) => path),
+  ...tool.secret,
+  ...(tool.each ? [tool.each] : []),
+  ...(Object.values(tool.facts).some((fact) => 'function' in fact) ? [[]] : []),
+];
+
+/** Where a server's own default is the empty text, to send that is to leave the argument out. */
+function withoutBlanks(args: JsonObject, schema: JsonObject | undefined): JsonObject {
+  if (!schema || !Object.values(args).includes('')) return args;
+  const isBlank = (name: string) => args[name] === '' && valueAt(schema, ['properties', name, 'default']) === '';
+  return Object.fromEntries(Object.entries(args).filter(([name]) => !isBlank(name)));
 }
 
 /** Counts a call's resources as they are made. Lists in a template multiply, so a small call can name very many. */
@@ -112,7 +136,7 @@ function deriveInBatch(args: JsonObject, index: number, scope: ToolScope): Item 
   }
 }
 
-function derive(given: JsonObject, scope: ToolScope): Item {
+function derive(given: JsonObject, scope: ToolScope, stated = given): Item {
   const { tool } = scope;
   let args = given;
   const found: Effect[] = [];
@@ -120,7 +144,7 @@ function derive(given: JsonObject, scope: ToolScope): Item {
   let forms: Resource[] | undefined;
   let steps: readonly Step[] | undefined;
   for (const resolver of tool.resources) {
-    const resolved = resolver.resolve(given, scope);
+    const resolved = resolver.resolve(stated, scope);
     const { effects, rewrites } = resolved;
     found.push(...effects);
     summary ??= resolved.summary;

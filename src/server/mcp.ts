@@ -6,7 +6,7 @@ import { argumentMismatch, SESSION_HEADER, standardMismatch, VERSION_HEADER } fr
 import { Instance, type OpenRequest } from '../gateways/mcp/http/instance.ts';
 import { InstancePool } from '../gateways/mcp/http/pool.ts';
 import { ResponseWriter } from '../gateways/mcp/http/writer.ts';
-import { type Incoming, readIncoming, unreadable } from '../gateways/mcp/incoming.ts';
+import { type Batch, type Incoming, NO_BATCHES, OPENS, readIncoming, unreadable } from '../gateways/mcp/incoming.ts';
 import {
   ErrorCode,
   errorText,
@@ -31,9 +31,6 @@ const FAREWELL_MS = 5000;
 
 /** Methods that change or read the state of a session, which stateless requests share but do not own. */
 const NEEDS_SESSION = /^(initialize|ping|logging\/setLevel|resources\/(un)?subscribe|tasks\/(list|result))$/;
-
-/** Methods that start a server or a stream. */
-const OPENS = /^(initialize|server\/discover|subscriptions\/listen)$/;
 
 type IncomingRequest = Extract<Incoming, { kind: 'request' }>;
 
@@ -95,6 +92,7 @@ async function post(asked: Asked): Promise<void> {
   if (!incoming)
     return refuse(reply, errorText(null, ErrorCode.ParseError, 'Procura refused the message: it is empty.'));
   if (incoming.kind === 'malformed') return refuse(reply, incoming.answer);
+  if (incoming.kind === 'batch') return batch(asked, incoming);
   const version = http.headers[VERSION_HEADER];
   if (incoming.kind !== 'request') {
     // A stateless request is cancelled by closing its stream. An id could name another client's.
@@ -108,6 +106,23 @@ async function post(asked: Asked): Promise<void> {
   if (version === STATELESS_VERSION || (!fault && isStateless(request.params))) return stateless(asked, incoming);
   if (request.method === 'initialize') return initialize(asked, incoming);
   handOver(asked, sessionOf(asked), incoming);
+}
+
+function batch(asked: Asked, incoming: Batch): void {
+  const { site, http, reply } = asked;
+  const isAnswered = incoming.members.some(({ kind }) => kind === 'request' || kind === 'malformed');
+  if (isAnswered && site.isDraining) throw shuttingDown();
+  const instance = http.headers[SESSION_HEADER] === undefined ? undefined : sessionOf(asked, !isAnswered);
+  if (!instance?.gateway.takesBatches) refuse(reply, NO_BATCHES);
+  else if (isAnswered)
+    instance.batch(
+      { ...incoming, weight: site.bodies.weightOf(http) },
+      { ...hijack(asked, instance), onEnded: site.bodies.retain(http) },
+    );
+  else {
+    instance.receive(incoming);
+    void reply.code(202).send();
+  }
 }
 
 async function stateless(asked: Asked, incoming: IncomingRequest): Promise<void> {

@@ -157,6 +157,17 @@ describe('a rule that can never match', () => {
     expect(ruleFindings(rules, { services, grants })).toEqual([]);
   });
 
+  test("a rule may name a server's requests, which no other rule meets", () => {
+    const services = { bank: { ...SERVICES.bank, url: 'https://bank.example/mcp' } };
+    const rules = [
+      { tools: ['bank/*'] },
+      { tools: ['bank/sampling/createMessage'], when: 'args.maxTokens > 100' },
+      { tools: ['bank/elicitation/create'], when: 'args.mode == "url"' },
+    ];
+    expect(ruleFindings(rules, { services })).toEqual([]);
+    expect(ruleFindings([{ tools: ['bank/sampling/create'] }], { services })).toEqual(only(/sampling\/createMessage/));
+  });
+
   test('actors are held against the grants, if there are any', () => {
     const rules = [{ actors: ['agent:worker', 'agent:wroker'] }];
     expect(ruleFindings(rules)).toEqual([]);

@@ -51,7 +51,7 @@ export function* checkDeclarations({ config, live }: Subject, targets: readonly 
 function* brokenSchemas({ tool, schemas }: Target, at: Place): Generator<Finding> {
   for (const schema of schemas) {
     try {
-      validatorOf(schema);
+      validatorOf(schema, schema !== tool.schema);
     } catch (cause) {
       const [place, whose] = schema === tool.schema ? [at('schema'), 'its'] : [at(), "the server's"];
       yield error(place, `${whose} schema cannot be compiled, so every call is refused: ${messageOf(cause)}`);

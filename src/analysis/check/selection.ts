@@ -75,12 +75,13 @@ export class Selector {
     const key = JSON.stringify([tools, verbs, effect === 'allow']);
     return getOrInsert(this.#scopes, key, () => {
       const named = tools?.flatMap((selector) => this.#bySelector.get(selector) ?? []) ?? this.#all;
-      const isNamed = (action: string) => !tools || toolSelectors(action).some((each) => tools.includes(each));
+      const isNamed = ({ action, isFromServer }: GatewayRequest) =>
+        isFromServer ? tools?.includes(action) : !tools || toolSelectors(action).some((each) => tools.includes(each));
       const hasPart = (target: Target) =>
         this.#shared.has(target) && target.tool.verbs.some((verb) => verbs?.includes(verb));
       return {
         targets: new Set(named.filter((target) => coversVerbs(stated, target.tool.verbs) || hasPart(target))),
-        gateway: this.#requests.filter(({ action, verb }) => isNamed(action) && coversVerbs(stated, [verb])),
+        gateway: this.#requests.filter((request) => isNamed(request) && coversVerbs(stated, [request.verb])),
       };
     });
   }

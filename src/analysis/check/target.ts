@@ -55,6 +55,8 @@ export interface GatewayRequest {
   readonly verb: Verb;
   /** It can name this, or any URL. */
   readonly prompts: Pattern;
+  /** Only a rule that names it applies. */
+  readonly isFromServer: boolean;
 }
 
 const VERB_OF_METHOD: Record<string, Verb> = {
@@ -62,22 +64,35 @@ const VERB_OF_METHOD: Record<string, Verb> = {
   'resources/subscribe': 'subscribe',
   'prompts/get': 'read',
   'completion/complete': 'read',
+  'sampling/createMessage': 'compute',
+  'elicitation/create': 'communicate',
 };
+
+const FROM_SERVER = /^(sampling|elicitation)\//;
 
 export const gatewayRequests = ({ services }: Config): GatewayRequest[] =>
   [...services.values()]
-    .filter(({ command }) => command)
+    .filter(({ command, url }) => command ?? url)
     .flatMap(({ name }) =>
       Object.entries(VERB_OF_METHOD).map(([method, verb]) => ({
         action: `${name}/${method}`,
         verb,
-        prompts: { parts: ['mcp:', name, 'prompts', ANY], deep: false },
+        prompts: {
+          parts: ['mcp:', name, ...(FROM_SERVER.test(method) ? method.split('/') : ['prompts', ANY])],
+          deep: false,
+        },
+        isFromServer: FROM_SERVER.test(method),
       })),
     );
 
 /** One tool with the arguments of all such requests. */
 export function anyGatewayRequest(): Target {
-  const properties = { uri: {}, name: {}, arguments: {}, ref: {}, argument: {}, context: {} };
+  const names = [
+    'uri name arguments ref argument context',
+    'messages systemPrompt modelPreferences includeContext temperature maxTokens stopSequences metadata tools toolChoice',
+    'mode message requestedSchema url elicitationId task',
+  ];
+  const properties = Object.fromEntries(names.flatMap((line) => line.split(' ').map((name) => [name, {}])));
   const declared = declaration.parse({ verbs: Object.values(VERB_OF_METHOD), schema: { properties } });
   return targetOf(toolOf('gateway', 'request', declared, { timeout: 0 }), { live: new Map() });
 }

@@ -136,7 +136,7 @@ function layoutSettings({ base, mounts }: Omit<Layout, 'service'>, launch: Launc
 function obstacleTo(name: string, schema: JsonObject): string | undefined {
   if (!isName(name) || ['__proto__', '*', '<<'].includes(name)) return 'its name cannot be declared';
   try {
-    validatorOf(schema);
+    validatorOf(schema, true);
     return undefined;
   } catch {
     return 'its schema cannot be compiled';

@@ -69,6 +69,8 @@ class Evaluation {
       if (rule.stated.effect === 'approval_required') this.#askedAbout.add(effect);
     }
     if (this.#policy.default === 'allow') return;
+    // A server's request needs an allow rule only once one names it.
+    if (this.#call.request.tool.isFromServer && !set.rules.some(hasEffect('allow'))) return;
 
     const allowing = matching.filter(hasEffect('allow'));
     if (allowing.length === 0) {

@@ -47,7 +47,10 @@ export interface Policy {
   readonly default: 'allow' | 'deny';
   readonly rules: readonly Rule[];
   /** `verbs` are by default all the tool's. */
-  rulesFor(tool: { readonly action: string; readonly verbs: readonly Verb[] }, verbs?: readonly Verb[]): RuleSet;
+  rulesFor(
+    tool: { readonly action: string; readonly verbs: readonly Verb[]; readonly isFromServer?: boolean | undefined },
+    verbs?: readonly Verb[],
+  ): RuleSet;
 }
 
 /**
@@ -174,7 +177,9 @@ function indexByTool(rules: readonly Rule[], fallback: Policy['default']): Polic
     let set = sets.get(key);
     if (!set) {
       const selected = new Set(
-        [undefined, ...toolSelectors(tool.action)].flatMap((each) => bySelector.get(each) ?? []),
+        (tool.isFromServer ? [tool.action] : [undefined, ...toolSelectors(tool.action)]).flatMap(
+          (each) => bySelector.get(each) ?? [],
+        ),
       );
       const named = [...selected].sort((a, b) => a.index - b.index);
       const rules = named.filter(({ stated }) => coversVerbs(stated, verbs));

@@ -104,7 +104,7 @@ export function unauthorised(
   }
   reasons.push(...unmetAssurance(chain, authentication, nowMs));
   // A grant that is gone or is someone else's says nothing about what it would have covered.
-  if (reasons.length > 0) return reasons;
+  if (reasons.length > 0 || request.tool.isFromServer) return reasons;
   const { inspection } = request.tool;
   const isAssured = !inspection || alternativeFor(chain, inspection) !== undefined;
   return isAssured

@@ -91,6 +91,7 @@ function wholeInputs(input: RuntimeDecisionInput, call: Circumstances, verdict: 
     agentVersion: input.agent.version,
     authentication: call.authentication,
     confined: call.isConfined || undefined,
+    fromServer: tool.isFromServer || undefined,
     riskClass: input.context.riskClass,
     verbs: request.verbs,
     purpose: call.purpose,

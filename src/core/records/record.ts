@@ -61,6 +61,8 @@ export interface DecisionEntry extends Partial<Parties> {
   readonly run?: string | undefined;
   /** The call ran in Procura's sandbox. */
   readonly confined?: true | undefined;
+  /** It is a server's request to the agent's client. */
+  readonly fromServer?: true | undefined;
   /** Another process was to send the call, so its transitions are what that process reported. */
   readonly remote?: true | undefined;
   readonly verbs?: readonly string[];
@@ -141,6 +143,7 @@ export interface ChangeEntry extends Partial<Parties>, Partial<Author> {
     | `${'agent' | 'operator' | 'passkey'}.${'added' | 'removed'}`
     | `inspection.${'granted' | 'refused'}`
     | `policy.${'signed' | 'released' | 'rolled_back'}`
+    | 'elicitation.declined'
     | 'link.issued'
     | 'reply.masked'
     | `token.${'revoked' | 'refused'}`

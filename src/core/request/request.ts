@@ -32,6 +32,12 @@ export interface Item {
   readonly steps?: readonly Step[] | undefined;
 }
 
+/** An argument that does not fit its server's schema as it was sent, but does as it was meant. */
+export interface Sloppy {
+  readonly name: string;
+  readonly why: string;
+}
+
 export interface ToolRequest {
   readonly tool: Tool;
   /** Frozen, and exactly what the tool will receive. */
@@ -42,6 +48,8 @@ export interface ToolRequest {
   readonly resources: readonly Resource[];
   /** The sum for each currency. */
   readonly money: readonly Money[];
+  /** Absent if there are none. */
+  readonly sloppy?: readonly Sloppy[];
 }
 
 export const requestOf = (tool: Tool, args: JsonObject, items: readonly Item[]): ToolRequest => ({

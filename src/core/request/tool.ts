@@ -16,6 +16,8 @@ export interface Tool extends Declaration, Prospect {
   readonly hasFacts: boolean;
   readonly inspection: Requirement | undefined;
   readonly exponents: Common['exponents'];
+  /** It is a server's request to the agent's client. No grant lists those, and only a rule that names it applies. */
+  readonly isFromServer?: boolean | undefined;
 }
 
 /** What a service says of all its tools. */

@@ -1,12 +1,13 @@
 /**
  * How a client learns that its call needs a person. An elicitation only shows the link: whatever the client
- * answers is dropped, because some accept by themselves. The store alone says whether a person approved.
+ * answers decides nothing, because some accept by themselves. The store alone says whether a person approved.
  */
 import { randomUUID } from 'node:crypto';
 import type { Outcome } from '../../engine/outcome.ts';
 import { hasRoomToWait, type Pending, waitForApproval } from '../../engine/wait.ts';
 import { isObject, type Json, type JsonObject } from '../../util/json.ts';
 import { SECOND_MS } from '../../util/time.ts';
+import { noteIfDeclined } from './demands.ts';
 import {
   cancellationText,
   encode,
@@ -18,7 +19,7 @@ import {
   readMessage,
 } from './jsonrpc.ts';
 import { wordsOf } from './outcome.ts';
-import type { Exchange, Session } from './session.ts';
+import { type Exchange, idKey, type Session } from './session.ts';
 
 const PROGRESS_EVERY_MS = SECOND_MS;
 
@@ -35,7 +36,8 @@ export const hasSeenLink = ({ params }: Request): boolean => params?.requestStat
 /** The call as it first came. The server never asked for this input. */
 export function withoutOwnRound(exchange: Exchange): Exchange {
   const { requestState, inputResponses, ...params } = exchange.request.params ?? {};
-  return { ...exchange, request: { ...exchange.request, params }, hasSeenLink: true };
+  const answerToLink = objectAt(inputResponses, OWN_ROUND);
+  return { ...exchange, request: { ...exchange.request, params }, hasSeenLink: true, answerToLink };
 }
 
 const linkOf = (action: string, { approvalId, approvalUrl }: Pending) => ({
@@ -61,6 +63,7 @@ export async function seekApproval(
   const { id, method, params } = request;
   const willWait = waitLimit !== undefined && hasRoomToWait(session.engine);
   const link = linkOf(action, pending);
+  noteIfDeclined(session, exchange.answerToLink, pending.approvalId);
 
   if (isStateless(params)) {
     // A round of Procura's would take the place of one that the server has begun.
@@ -76,6 +79,8 @@ export async function seekApproval(
       return void answer(encode({ id, result }));
     }
   } else if (session.client.takesUrls && MAY_NEED_INPUT.has(method)) {
+    if (willWait || !session.client.shown.has(pending.approvalId))
+      session.client.links.set(idKey(link.elicitationId), { approvalId: pending.approvalId });
     if (willWait) return whileShown(session, exchange, link, pending, repeat);
     // The error that MCP has for this would say that the link is the only way, and would hide the refusal from the model.
     if (!session.client.shown.has(pending.approvalId)) exchange.notify(questionText(link));

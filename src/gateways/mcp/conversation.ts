@@ -4,7 +4,7 @@ import { type Outcome, replyIn } from '../../engine/outcome.ts';
 import { neverLeft, noEffectOf, type Reply } from '../../engine/reply.ts';
 import { digest, type Json, type JsonObject, listOr, valueAt } from '../../util/json.ts';
 import { NOT_READING } from './backpressure.ts';
-import { answerTo, forServer, WITHHELD } from './demands.ts';
+import { answerTo, forServer, requestsIn, Withheld, withheldOf } from './demands.ts';
 import {
   addressed,
   ErrorCode,
@@ -108,12 +108,15 @@ export class Conversation {
         this.#exchange.answer(addressed(reply, this.#exchange.request.id));
         return this.#awaitTask(taskId, dispatch);
       }
+      const links = result ? [] : requestsIn(reply.value);
+      const withheld = links.length > 0 && (await withheldOf(this.#session, links, this.#exchange));
+      if (withheld) return endingOf(reply.value, written({ id: reply.value.id, error: withheld.error }));
       if (result?.resultType !== 'input_required') return endingOf(reply.value, reply);
       const gathered = await this.#gather(reply, result, dispatch);
-      if (gathered === 'withheld')
+      if (gathered instanceof Withheld)
         return {
           ended: 'cancelled',
-          error: written({ id: this.#exchange.request.id, error: { code: ErrorCode.Refused, message: WITHHELD } }),
+          error: written({ id: this.#exchange.request.id, error: gathered.error }),
         };
       if (!gathered || (await recheck()).length > 0 || this.#exchange.signal.aborted) return { ended: 'cancelled' };
       input = gathered;
@@ -197,12 +200,13 @@ export class Conversation {
   }
 
   /** Gets the input that a tool has asked for: granted roots from Procura, and the rest from the client. */
-  async #gather(reply: Message, result: JsonObject, dispatch: Dispatch): Promise<JsonObject | 'withheld' | undefined> {
+  async #gather(reply: Message, result: JsonObject, dispatch: Dispatch): Promise<JsonObject | Withheld | undefined> {
     const { engine } = this.#session;
     const { request, answer } = this.#exchange;
     const asked = Object.entries(objectAt(result, 'inputRequests') ?? {});
-    const answers = await Promise.all(asked.map(([, each]) => answerTo(this.#session, each)));
-    if (answers.includes('withhold')) return 'withheld';
+    const answers = await Promise.all(asked.map(([, each]) => answerTo(this.#session, each, this.#exchange)));
+    const withheld = answers.find((each) => each instanceof Withheld);
+    if (withheld) return withheld;
     const rest = asked.filter((_, index) => answers[index] === 'ask');
     const own = Object.fromEntries(
       asked.flatMap(([key], index) => (answers[index] === 'ask' ? [] : [[key, answers[index] as Json]])),

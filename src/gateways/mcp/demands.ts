@@ -1,4 +1,7 @@
-/** A server's requests for the client's roots and for sampling look into the agent, so they are inspections. */
+/**
+ * A server's requests for the client's roots and for sampling look into the agent, so they are inspections.
+ * A rule that names sampling or elicitation has a say in those too.
+ */
 
 import { dirname } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -6,14 +9,19 @@ import type { Level } from '../../core/grants/ceiling.ts';
 import type { Chain } from '../../core/grants/chain.ts';
 import { ANY } from '../../core/grants/resource.ts';
 import type { Config } from '../../deployment/config/config.ts';
-import { permitDemand } from '../../engine/outside-calls.ts';
+import type { Outcome } from '../../engine/outcome.ts';
+import { isRuled, permitDemand } from '../../engine/outside-calls.ts';
+import { enforce } from '../../engine/pipeline.ts';
+import { waitForApproval } from '../../engine/wait.ts';
 import { isFolder, pathOfSegments } from '../../resolve/paths.ts';
-import { isObject, type Json, type JsonObject } from '../../util/json.ts';
+import { isList, isObject, type Json, type JsonObject } from '../../util/json.ts';
 import { fold } from '../../util/text.ts';
-import { META, objectAt } from './jsonrpc.ts';
-import type { Session } from './session.ts';
+import { ErrorCode, META, objectAt } from './jsonrpc.ts';
+import { serverRequestAsCall } from './operations.ts';
+import { wordsOf } from './outcome.ts';
+import type { Arrival, Session } from './session.ts';
 
-export const WITHHELD = "Procura withholds this from the server: the agent's grant does not permit that inspection.";
+const WITHHELD = "Procura withholds this from the server: the agent's grant does not permit that inspection.";
 
 const LEVELS = { grantedRoots: 'I1', clientRoots: 'I4', sampling: 'I4', samplingWithAllServers: 'I6' } as const;
 
@@ -81,21 +89,122 @@ function levelOf({ service }: Offering, request: JsonObject): Level | undefined 
   return isWide ? LEVELS.samplingWithAllServers : LEVELS.sampling;
 }
 
-export const isDemand = (session: Offering, request: Json): boolean =>
-  isObject(request) && levelOf(session, request) !== undefined;
+/** The call that a server's request is, if a rule may have a say in it. */
+function ruledCall({ engine, operations }: Session, request: JsonObject) {
+  const call = serverRequestAsCall(operations, request.method, objectAt(request, 'params'));
+  return call && isRuled(engine, call.tool) ? call : undefined;
+}
+
+/** False if it goes to the client as it comes. */
+export const isDemand = (session: Session, request: Json): boolean =>
+  isObject(request) && (levelOf(session, request) !== undefined || ruledCall(session, request) !== undefined);
+
+/** A server's request that the client does not get. The words are safe to give to the server. */
+export class Withheld {
+  readonly message: string;
+  /** The decision, if a rule had a say. */
+  readonly outcome: Outcome | undefined;
+
+  constructor(outcome?: Outcome) {
+    this.outcome = outcome;
+    this.message = outcome
+      ? outcome.status === 'approval_required'
+        ? `Procura withholds this request of the server's until a person approves it. Ask for approval ${outcome.approvalId} at ${outcome.approvalUrl} and, once it is given, repeat the call unchanged.`
+        : `Procura withholds this request of the server's (decision ${outcome.decisionId}).`
+      : WITHHELD;
+  }
+
+  /** For the client, whose call ends here. */
+  get error(): JsonObject {
+    const data = this.outcome && wordsOf(this.outcome).meta;
+    return { code: ErrorCode.Refused, message: this.message, data } as JsonObject;
+  }
+}
+
+/** What is known of the client's request during which the server asks. */
+export type Occasion = Pick<Arrival, 'authentication' | 'waitLimit'> & { readonly signal?: AbortSignal };
+
+/** Takes a server's request through the pipeline. To send it is only to let it pass. */
+async function underRules(session: Session, request: JsonObject, occasion: Occasion): Promise<Withheld | undefined> {
+  const { engine, caller } = session;
+  const { authentication, waitLimit, signal } = occasion;
+  const call = ruledCall(session, request);
+  if (!call) return undefined;
+  const { grant, actor, context } = caller;
+  const options = { grant, actor, context, signal };
+  const attempt = () =>
+    enforce(engine, { ...call, action: call.tool.action, authentication, options }, async () => ({
+      ended: 'succeeded',
+      value: undefined,
+    }));
+  let outcome = await attempt();
+  if (outcome.status === 'approval_required' && waitLimit) {
+    const isOver = () => signal?.aborted === true || waitLimit.isOver();
+    outcome = await waitForApproval(engine, outcome, { ...waitLimit, isOver }, attempt);
+  }
+  return outcome.status === 'done' ? undefined : new Withheld(outcome);
+}
 
 /** What to do with a server's request: pass it to the client, withhold it, or give this result in the client's place. */
-export async function answerTo(session: Session, request: Json): Promise<'ask' | 'withhold' | JsonObject> {
-  const { engine, service, caller } = session;
-  const level = isObject(request) ? levelOf(session, request) : undefined;
-  if (level === undefined) return 'ask';
+export async function answerTo(
+  session: Session,
+  request: Json,
+  occasion: Occasion,
+): Promise<'ask' | Withheld | JsonObject> {
+  const { engine, service, caller, ceiling } = session;
+  if (!isObject(request)) return 'ask';
+  const level = levelOf(session, request);
+  // Nobody is asked about what the ceiling refuses anyway.
+  const withheld = level === undefined || level <= ceiling ? await underRules(session, request, occasion) : undefined;
+  if (withheld || level === undefined) return withheld ?? 'ask';
   const isOwn = level === LEVELS.grantedRoots;
-  const form = String((request as JsonObject).method);
+  const form = String(request.method);
   // A server asks for its roots once, and must still have them when its grant is renewed or resumed.
   const demand = { service: service.name, level, form, context: caller.context, outlastsLapse: isOwn || undefined };
   const chain = await permitDemand(engine, caller.grant, demand);
-  if (!chain) return 'withhold';
+  if (!chain) return new Withheld();
   return isOwn ? grantedRoots(chain, session.engine.config) : 'ask';
+}
+
+const URL_ELICITATION_REQUIRED = -32042;
+
+/** The requests that ride on a message: a task's for input, and the links of an error. */
+export function requestsIn(message: JsonObject): Json[] {
+  const error = objectAt(message, 'error');
+  const links = error?.code === URL_ELICITATION_REQUIRED ? objectAt(error, 'data')?.elicitations : undefined;
+  if (isList(links)) return links.map((params) => ({ method: 'elicitation/create', params }));
+  return Object.values(objectAt(objectAt(message, 'result') ?? objectAt(message, 'params'), 'inputRequests') ?? {});
+}
+
+/** For requests that only the client can answer, so that Procura cannot put the granted roots in its place. */
+export async function withheldOf(
+  session: Session,
+  requests: readonly Json[],
+  occasion: Occasion,
+): Promise<Withheld | undefined> {
+  const answers = await Promise.all(requests.map((each) => answerTo(session, each, occasion)));
+  const refused = answers.find((each) => each !== 'ask');
+  return refused && (refused instanceof Withheld ? refused : new Withheld());
+}
+
+/** Records that the client said no to an elicitation, or closed it. `approvalId` is that of a link of Procura's own. */
+export function noteIfDeclined(
+  { engine, service, parties, path }: Session,
+  answer: Json | undefined,
+  approvalId?: string,
+): boolean {
+  const action = isObject(answer) ? answer.action : undefined;
+  if (action !== 'decline' && action !== 'cancel') return false;
+  const entry = {
+    type: 'elicitation.declined',
+    ...parties,
+    chain: path,
+    service: service.name,
+    action,
+    approvalId,
+  } as const;
+  void engine.calls.retrying(() => engine.tenant.record(entry));
+  return true;
 }
 
 /** The answer to `roots/list` for a service with `roots: grant`. */

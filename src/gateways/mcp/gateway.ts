@@ -11,10 +11,20 @@ import { within } from '../../util/deadline.ts';
 import { ProcuraError } from '../../util/errors.ts';
 import type { JsonObject } from '../../util/json.ts';
 import { type Backpressure, NOT_READING } from './backpressure.ts';
+import { BatchAnswer } from './batch.ts';
 import { Catalogue } from './catalogue.ts';
 import { repeatKey } from './conversation.ts';
-import { answerTo, isDemand, sharesRoots, WITHHELD, withoutPrivate } from './demands.ts';
-import type { Incoming } from './incoming.ts';
+import {
+  answerTo,
+  isDemand,
+  noteIfDeclined,
+  requestsIn,
+  sharesRoots,
+  Withheld,
+  withheldOf,
+  withoutPrivate,
+} from './demands.ts';
+import { BATCH_VERSION, type Batch, type Incoming, NO_BATCHES } from './incoming.ts';
 import { addressed, ErrorCode, encode, errorText, type Message, objectAt, type Request } from './jsonrpc.ts';
 import { operationsOf } from './operations.ts';
 import { Questions } from './questions.ts';
@@ -83,10 +93,12 @@ export class Gateway {
       service,
       caller,
       parties: { principal: principal.id, actor: actor.id, grant: caller.grant },
+      path: chain.leaf.path,
       ceiling: ceilingOf(chain),
       client: {
         takesUrls: false,
         shown: boundedCache(256),
+        links: boundedCache(256),
         unanswered: new Set(),
         takes: (answer) => backpressure.takes(answer),
         send: toClient,
@@ -136,12 +148,47 @@ export class Gateway {
     else if (incoming.kind === 'request')
       this.request(incoming.request, incoming.fault, { notify: send, answer: send, ...more });
     else if (incoming.kind === 'notification') this.#notification(incoming.method, withoutPrivate(incoming.params));
-    else if (!this.#session.client.unanswered.delete(incoming.value.id)) {
-      const { error } = incoming.value;
-      const result = withoutPrivate(objectAt(incoming.value, 'result')) ?? incoming.value.result;
-      const id = this.#questions.close(incoming.value.id);
-      if (id !== undefined) this.#session.upstream.send(encode({ id, result, error }));
+    else if (incoming.kind === 'batch') this.batch(incoming, { notify: send, answer: send, ...more });
+    else this.#reply(incoming.value);
+  }
+
+  get takesBatches(): boolean {
+    return this.#session.client.version === BATCH_VERSION;
+  }
+
+  /** `channel` is answered once, or told that there will be no answer. */
+  batch({ members, weight = 0 }: Batch, channel: Channel): void {
+    const taken = this.takesBatches ? members : [];
+    if (taken.length === 0) channel.answer(NO_BATCHES);
+    const count = taken.filter(({ kind }) => kind === 'request' || kind === 'malformed').length;
+    const send = (text: string, isLast: boolean) => (isLast ? channel.answer(text) : channel.notify(text));
+    const { add } = new BatchAnswer(count, send, () => channel.onCancelled?.());
+    let working = 1;
+    const onEnded = () => --working === 0 && channel.onEnded?.();
+    for (const member of taken) {
+      if (member.kind === 'malformed') add(member.answer);
+      else if (member.kind !== 'request') this.receive(member);
+      else {
+        working++;
+        this.request({ ...member.request, weight: weight / count }, undefined, {
+          ...channel,
+          answer: add,
+          onCancelled: add,
+          onEnded,
+        });
+      }
     }
+    onEnded();
+  }
+
+  #reply(reply: JsonObject): void {
+    const { client, upstream } = this.#session;
+    const link = client.links.get(idKey(reply.id));
+    client.links.delete(idKey(reply.id));
+    const id = client.unanswered.delete(reply.id) ? undefined : this.#questions.close(reply.id);
+    if (link || id !== undefined) noteIfDeclined(this.#session, reply.result, link?.approvalId);
+    const result = withoutPrivate(objectAt(reply, 'result')) ?? reply.result;
+    if (id !== undefined) upstream.send(encode({ id, result, error: reply.error }));
   }
 
   /**
@@ -220,12 +267,15 @@ export class Gateway {
     if (method === 'notifications/cancelled') this.#cancel(idKey(params?.requestId), params?.reason);
   }
 
-  #relay(message: Message, send: (text: string) => void): void {
+  #relay(message: Message, send: (text: string) => void, isCleared = false): void {
     const { catalogue, tasks, engine, caller, operations } = this.#session;
     const { method } = message.value;
     const pass = (text: string) => this.#backpressure.takesNotice(CHATTER.has(method)) && send(text);
     if (method === 'notifications/tools/list_changed') catalogue.forget();
-    if (method === 'notifications/tasks/status') tasks.notified(message, pass);
+    const demands = requestsIn(message.value).filter((each) => isDemand(this.#session, each));
+    if (demands.length > 0 && !isCleared)
+      void withheldOf(this.#session, demands, this.#occasion).then((is) => is || this.#relay(message, send, true));
+    else if (method === 'notifications/tasks/status') tasks.notified(message, pass);
     else if (method !== 'notifications/resources/updated') pass(message.text);
     else if (this.#backpressure.takesNotice(false)) {
       const uri = objectAt(message.value, 'params')?.uri;
@@ -245,17 +295,26 @@ export class Gateway {
 
   #serverCancels({ value }: Message): void {
     const params = objectAt(value, 'params');
+    this.#questions.withdraw(params?.requestId ?? null);
     const requestId = this.#questions.clientIdOf(params?.requestId ?? null);
     if (this.#questions.close(requestId) !== undefined)
       this.#session.client.send(encode({ ...value, params: { ...params, requestId } }));
   }
 
+  /** A server does not say during which call it asks, so the latest stands in. */
+  get #occasion(): Arrival {
+    const { authentication, waitLimit } = [...this.#inFlight.values()].at(-1)?.channel ?? {};
+    return { authentication, waitLimit };
+  }
+
   async #serverAsks(message: Message): Promise<void> {
     const { id = null } = message.value;
     const { upstream } = this.#session;
-    const answer = isDemand(this.#session, message.value) ? await answerTo(this.#session, message.value) : 'ask';
-    if (answer === 'withhold') {
-      upstream.send(errorText(id, ErrorCode.MethodNotFound, WITHHELD));
+    const decide = (signal: AbortSignal) => answerTo(this.#session, message.value, { ...this.#occasion, signal });
+    const answer = isDemand(this.#session, message.value) ? await this.#questions.whileDeciding(id, decide) : 'ask';
+    if (answer === undefined) return;
+    if (answer instanceof Withheld) {
+      upstream.send(errorText(id, answer.outcome ? ErrorCode.Refused : ErrorCode.MethodNotFound, answer.message));
     } else if (answer !== 'ask') {
       upstream.send(encode({ id, result: answer }));
       this.#onRootsTold?.();

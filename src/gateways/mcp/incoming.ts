@@ -4,14 +4,26 @@ import { isList, isObject, type Json, JsonError, type JsonObject } from '../../u
 import { fold } from '../../util/text.ts';
 import { type Excerpt, excerptOf, parseMessage, tooLarge } from '../message.ts';
 import { readExcerpt } from './framing.ts';
-import { ErrorCode, errorText, isId, META, objectAt, type Request, STATELESS_VERSION } from './jsonrpc.ts';
+import { ErrorCode, errorText, isId, isStateless, META, objectAt, type Request, STATELESS_VERSION } from './jsonrpc.ts';
 
 /** A client's message, sorted by what has to be done with it. */
-export type Incoming =
+export type Incoming = Single | Batch;
+
+export interface Batch {
+  readonly kind: 'batch';
+  readonly members: readonly Single[];
+  /** The memory that it counts for. */
+  readonly weight?: number | undefined;
+}
+
+type Single =
   | { readonly kind: 'request'; readonly request: Request; readonly fault?: ProcuraError }
   | { readonly kind: 'notification'; readonly method: string; readonly params: JsonObject | undefined }
   | { readonly kind: 'reply'; readonly value: JsonObject }
   | { readonly kind: 'malformed'; readonly answer: string };
+
+/** Methods that start a server or a stream. */
+export const OPENS = /^(initialize|server\/discover|subscriptions\/listen)$/;
 
 /** Names that Procura reads. A server whose JSON reader ignores case must not find a second spelling of one. */
 const READ = new Map(
@@ -29,10 +41,20 @@ const READ = new Map(
   ].map((key) => [fold(key), key]),
 );
 
-const malformed = (id: Json | undefined, code: number, why: string): Incoming => ({
+const malformed = (id: Json | undefined, code: number, why: string): Single => ({
   kind: 'malformed',
   answer: errorText(isId(id) ? id : null, code, `Procura refused the message: ${why}.`),
 });
+
+/** The only version that has batches. */
+export const BATCH_VERSION = '2025-03-26';
+const MAX_BATCH = 256;
+
+export const NO_BATCHES = errorText(
+  null,
+  ErrorCode.InvalidRequest,
+  `Procura refused the message: only a session of MCP ${BATCH_VERSION} takes batches.`,
+);
 
 /** Reads a message once. Only what was read is ever passed on, never the client's own bytes. */
 export function readIncoming(line: Buffer | Excerpt, { limits }: Config): Incoming | undefined {
@@ -48,7 +70,24 @@ export function readIncoming(line: Buffer | Excerpt, { limits }: Config): Incomi
     const repeats = refusal('ARGUMENTS_INVALID', 'an object in the request repeats a key');
     return unreadable(excerptOf(line), error.isTooLarge ? tooLarge(error, limits) : repeats);
   }
-  if (isList(value)) return malformed(null, ErrorCode.InvalidRequest, 'batches are not supported');
+  if (!isList(value)) return readSingle(value);
+  if (value.length === 0 || value.length > MAX_BATCH)
+    return malformed(null, ErrorCode.InvalidRequest, `a batch has 1 to ${MAX_BATCH} messages`);
+  const members = value
+    .map(readSingle)
+    .map((member) =>
+      member.kind === 'request' && mustComeAlone(member.request)
+        ? malformed(member.request.id, ErrorCode.InvalidRequest, 'it cannot be part of a batch')
+        : member,
+    );
+  return { kind: 'batch', members };
+}
+
+/** The handshake, and what only later versions have. */
+const mustComeAlone = ({ method, params }: Request): boolean =>
+  OPENS.test(method) || method === 'tasks/result' || isStateless(params);
+
+function readSingle(value: Json): Single {
   if (!isObject(value)) return malformed(null, ErrorCode.InvalidRequest, 'it is not a JSON-RPC message');
   const { jsonrpc, id, method, params = null } = value;
   if (jsonrpc === '2.0' && method === undefined && (value.result !== undefined || value.error !== undefined))

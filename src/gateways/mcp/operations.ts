@@ -12,7 +12,15 @@ export function operationsOf(service: Service) {
   const { name } = service;
   const tool = (method: string, verb: string, resource: unknown) =>
     toolOf(name, method, declaration.parse({ verbs: [verb], resources: [resource] }), service);
+  const fromServer = (method: string, verb: string): Tool => ({
+    ...toolOf(name, method, declaration.parse({ verbs: [verb], resources: [`mcp://${name}/${method}`] }), {
+      timeout: service.timeout,
+    }),
+    isFromServer: true,
+  });
   return {
+    sample: fromServer('sampling/createMessage', 'compute'),
+    elicit: fromServer('elicitation/create', 'communicate'),
     read: tool('resources/read', 'read', { url: 'uri' }),
     subscribe: tool('resources/subscribe', 'subscribe', { url: 'uri' }),
     prompt: tool('prompts/get', 'read', `mcp://${name}/prompts/{name}`),
@@ -28,6 +36,16 @@ export interface OperationCall {
   readonly tool: Tool;
   readonly args: JsonObject;
   restore(args: JsonObject): JsonObject;
+}
+
+/** A server's request in the terms of a call. Undefined unless it is for sampling or elicitation. */
+export function serverRequestAsCall(
+  operations: Operations,
+  method: Json | undefined,
+  { _meta, ...args }: JsonObject = {},
+): Omit<OperationCall, 'restore'> | undefined {
+  if (method === 'sampling/createMessage') return { tool: operations.sample, args };
+  return method === 'elicitation/create' ? { tool: operations.elicit, args: { mode: 'form', ...args } } : undefined;
 }
 
 /** Undefined for a request that names nothing to check. */

@@ -7,10 +7,31 @@ import { idKey } from './session.ts';
  */
 export class Questions {
   readonly #open = new Map<string, { serverId: Json; clientId: Json }>();
+  /** Those that are still being decided, by the server's id. */
+  readonly #deciding = new Map<string, AbortController>();
   #restarts = 0;
 
   get size(): number {
-    return this.#open.size;
+    return this.#open.size + this.#deciding.size;
+  }
+
+  /** Undefined if the server took its request back, or ended, before `decide` had an answer. */
+  async whileDeciding<Answer>(
+    serverId: Json,
+    decide: (signal: AbortSignal) => Promise<Answer>,
+  ): Promise<Answer | undefined> {
+    const controller = new AbortController();
+    this.withdraw(serverId);
+    this.#deciding.set(idKey(serverId), controller);
+    const answer = await decide(controller.signal);
+    if (controller.signal.aborted) return undefined;
+    this.#deciding.delete(idKey(serverId));
+    return answer;
+  }
+
+  withdraw(serverId: Json): void {
+    this.#deciding.get(idKey(serverId))?.abort();
+    this.#deciding.delete(idKey(serverId));
   }
 
   /** The id under which the client knows one of the running server's requests. */
@@ -36,6 +57,8 @@ export class Questions {
   restart(): Json[] {
     const ended = [...this.#open.values()].map(({ clientId }) => clientId);
     this.#open.clear();
+    for (const controller of this.#deciding.values()) controller.abort();
+    this.#deciding.clear();
     this.#restarts++;
     return ended;
   }

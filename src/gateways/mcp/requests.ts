@@ -4,10 +4,11 @@ import type { JsonObject } from '../../util/json.ts';
 import { hasSeenLink, seekApproval, takesUrls, withoutOwnRound } from './approval.ts';
 import type { Entry } from './catalogue.ts';
 import { Conversation, type Prepared, repeatKey } from './conversation.ts';
-import { answerTo, forServer, WITHHELD } from './demands.ts';
+import { forServer, noteIfDeclined, requestsIn, withheldOf } from './demands.ts';
 import {
   addressed,
   ErrorCode,
+  encode,
   envelopeOf,
   errorText,
   META,
@@ -48,6 +49,8 @@ export async function handle(session: Session, given: Exchange, fault?: unknown)
   if (version !== undefined && version !== STATELESS_VERSION && !fault)
     return exchange.answer(unsupportedVersionText(id, version));
 
+  // One record for a request, however many answers it brings.
+  Object.values(objectAt(params, 'inputResponses') ?? {}).some((answer) => noteIfDeclined(session, answer));
   const resume =
     session.awaitingInput.size > 0 &&
     !exchange.hasSeenLink &&
@@ -135,7 +138,8 @@ async function enforceCall(session: Session, exchange: Exchange, prepare: () => 
   if (outcome) conversation?.conclude(outcome);
 }
 
-async function passOn(session: Session, { request, signal, notify, answer }: Exchange): Promise<void> {
+async function passOn(session: Session, exchange: Exchange): Promise<void> {
+  const { request, signal, notify, answer } = exchange;
   const { upstream, tasks, relay } = session;
   const { id, method, params } = request;
   if (!upstream.isReady) await upstream.ready();
@@ -153,8 +157,7 @@ async function passOn(session: Session, { request, signal, notify, answer }: Exc
   if (!reply) throw upstream.unavailable(sent.failure()?.why);
   if (isListing(method)) reply = await filterList(session, request, reply);
   if (method.startsWith('tasks/')) reply = await tasks.answered(request, reply);
-  const asked = Object.values(objectAt(objectAt(reply.value, 'result'), 'inputRequests') ?? {});
-  // A task that asks for input is answered by the client, so Procura cannot put the granted roots in its place.
-  const isWithheld = (await Promise.all(asked.map((each) => answerTo(session, each)))).some((each) => each !== 'ask');
-  answer(isWithheld ? errorText(id, ErrorCode.Refused, WITHHELD) : addressed(reply, id));
+  if (method === 'initialize') session.client.version = objectAt(reply.value, 'result')?.protocolVersion;
+  const withheld = await withheldOf(session, requestsIn(reply.value), exchange);
+  answer(withheld ? encode({ id, error: withheld.error }) : addressed(reply, id));
 }

@@ -31,6 +31,8 @@ export interface Exchange extends Arrival {
   readonly request: Request;
   /** It repeats a call whose client was shown the link to its approval. */
   readonly hasSeenLink?: true;
+  /** What the client said to that link. It is only recorded. */
+  readonly answerToLink?: Json | undefined;
   /** The call that it has become, for the record of a mask. */
   readonly subject: { tool?: string; decisionId?: string };
   /** Aborts if the client cancels. */
@@ -50,11 +52,17 @@ export interface Session {
     readonly noted?: (args: unknown) => { readonly grant: string; readonly run: string } | undefined;
   };
   readonly parties: Omit<AssertedCall, 'decisionId'>;
+  /** The ids of the grant's chain, root first. */
+  readonly path: readonly string[];
   /** No change to a grant can move it. */
   readonly ceiling: Level;
   readonly client: {
     /** What it said in its handshake. Without a session, each request says so itself. */
     takesUrls: boolean;
+    /** The version that the handshake agreed on. */
+    version?: Json | undefined;
+    /** By the id of each link that it was last sent, the approval. */
+    readonly links: LRUCache<string, { approvalId: string }>;
     /** The approvals whose links it was last shown. An agent that keeps trying must not keep interrupting a person. */
     readonly shown: LRUCache<string, true>;
     /** The ids of Procura's own requests to it. */

@@ -45,11 +45,16 @@ export async function serveStdio(
     const incoming = readIncoming(line, config);
     if (!incoming) return;
     // An answer to the server is never refused for room: the calls that fill it may be waiting for that.
-    if (incoming.kind !== 'request' || incoming.fault || !Buffer.isBuffer(line)) return gateway.receive(incoming);
+    const hasRequest =
+      incoming.kind === 'batch'
+        ? incoming.members.some(({ kind }) => kind === 'request')
+        : incoming.kind === 'request' && !incoming.fault;
+    if (!hasRequest || !Buffer.isBuffer(line)) return gateway.receive(incoming);
     const [share, weight] = [requests.share(), weightOf(line, config.limits)];
     if (!share.grow(weight)) return gateway.receive(unreadable(excerptOf(line), refusal('SERVER_OVERLOADED', NO_ROOM)));
-    const request = { ...incoming.request, weight };
-    gateway.receive({ ...incoming, request }, { waitLimit, onEnded: () => share.set(0) });
+    const weighed =
+      incoming.kind === 'request' ? { ...incoming, request: { ...incoming.request, weight } } : { ...incoming, weight };
+    gateway.receive(weighed, { waitLimit, onEnded: () => share.set(0) });
   };
   readLines(process.stdin, maxMessageBytes(config.limits), onLine, () => backpressure.whenNotFull());
 

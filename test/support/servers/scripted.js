@@ -35,7 +35,7 @@ const MODES = {
     MODES.plain(id);
   },
   env: (id) => send({ id, result: text(JSON.stringify(process.env)) }),
-  error: (id, { arguments: { code, message } }) => send({ id, error: { code, message } }),
+  error: (id, { arguments: { code, message, data } }) => send({ id, error: { code, message, data } }),
   /** Writes the given lines, and then the given result, byte for byte. */
   raw(id, { arguments: { lines = [], result = '{"content":[]}' } }) {
     for (const line of lines) write(line);

@@ -4,7 +4,7 @@ import { MAX_TIMER_MS } from '../../../util/time.ts';
 import type { MemoryLimit } from '../../message.ts';
 import { Backpressure } from '../backpressure.ts';
 import { type Caller, Gateway } from '../gateway.ts';
-import type { Incoming } from '../incoming.ts';
+import type { Batch, Incoming } from '../incoming.ts';
 import { ErrorCode, encode, errorText, META, objectAt, type Request, readMessage, withResult } from '../jsonrpc.ts';
 import { isOpenEnded } from '../requests.ts';
 import type { Arrival } from '../session.ts';
@@ -78,10 +78,7 @@ export class Instance {
       writer.answer(shown ? shown.text : text, status);
     };
     const notify = (text: string) => writer.send(text);
-    const waitLimit = open.waitLimit && {
-      ...open.waitLimit,
-      isOver: () => this.#isEnding || open.waitLimit?.isOver() === true,
-    };
+    const waitLimit = this.#waitLimitOf(open);
     const channel = { authentication, mismatch, waitLimit, notify, answer, onEnded, onCancelled: () => writer.end() };
     this.usedAtMs = performance.now();
     if (request.method !== 'initialize') this.#posts.set(writer, request);
@@ -92,6 +89,30 @@ export class Instance {
       if (!this.#isSession || isOpenEnded(request.method)) cancel();
     });
     if (isOpenEnded(request.method)) this.#endAtExpiry(open, () => writer.answer(farewell(request)));
+  }
+
+  /** Takes a batch that has something to answer. As in any session, a lost connection cancels nothing. */
+  batch(batch: Batch, open: OpenRequest): void {
+    const { writer, authentication, onEnded } = open;
+    this.usedAtMs = performance.now();
+    const first = batch.members.find((member) => member.kind === 'request');
+    if (first) this.#posts.set(writer, first.request);
+    writer.onClose(() => {
+      this.#posts.delete(writer);
+      this.usedAtMs = performance.now();
+    });
+    this.gateway.batch(batch, {
+      authentication,
+      waitLimit: this.#waitLimitOf(open),
+      notify: (text) => writer.send(text),
+      answer: (text) => writer.answer(text),
+      onEnded,
+      onCancelled: () => writer.end(),
+    });
+  }
+
+  #waitLimitOf({ waitLimit }: OpenRequest): OpenRequest['waitLimit'] {
+    return waitLimit && { ...waitLimit, isOver: () => this.#isEnding || waitLimit.isOver() };
   }
 
   /** Opens a session's stream for what belongs to no request. It replaces the last, whose reader may be long gone. */

@@ -1,0 +1,24 @@
+/** An argument of the wrong type may reach its server only if the decision does not turn on it. */
+import { ruleSetsOf } from '../core/policy/compile.ts';
+import { limitedArguments } from '../core/records/decision.ts';
+import { gapsOf } from '../core/request/twins.ts';
+import { findTool } from '../deployment/config/config.ts';
+import { refuseSloppy } from '../resolve/validate.ts';
+import type { CallContext } from './context.ts';
+
+/** Step 1 has seen to what the declaration reads. What limits and rules read is known only now. */
+export function refuseIfReadSloppily({ engine: { config }, request, chain, policy }: CallContext): void {
+  const { tool, sloppy } = request;
+  if (!sloppy) return;
+  const sets = ruleSetsOf(policy, request);
+  const seeAll =
+    config.services.get(tool.service)?.decision_point ||
+    sets.some(({ rules }) => rules.some(({ stated }) => stated.obligations?.length));
+  const gaps = chain.links.flatMap(({ statement }) => gapsOf(tool, statement.limits, (name) => findTool(config, name)));
+  refuseSloppy(sloppy, [
+    ...(seeAll ? [[]] : []),
+    ...sets.flatMap(({ argumentsRead }) => argumentsRead),
+    ...limitedArguments(chain, tool.action),
+    ...gaps.map(({ twin }) => twin),
+  ]);
+}
