@@ -45,6 +45,7 @@ const NAME = String.raw`[\w-]{0,40}(?:token|secret|passw(?:or)?d|api[_-]?key|acc
 /** What stands before a credential in a command. */
 const LEADS = [
   String.raw`\b${NAME}["']?=["']?`,
+  String.raw`\b(?:password|identified by) {1,4}'`,
   `--${NAME} ["']?(?!-)`,
   String.raw`\b(?:authorization|cookie|x-${NAME}|private-token): {0,2}(?:(?:bearer|basic|token) )?(?!(?:bearer|basic|token) )`,
   String.raw`\s(?:-u|--user) ["']?[\w.@-]{1,256}:`,

@@ -79,6 +79,15 @@ test('the log has the statement without its values, and replays', async () => {
   expect(code, stdout + stderr).toBe(0);
 });
 
+test('an approver sees all the code of a statement, and no password is kept', async () => {
+  const { query, procura } = await database();
+  const { approvalId } = await query("ALTER ROLE x PASSWORD 'hunter2'; UPDATE jobs SET token=tidy()");
+  const shown = await procura.approvals.show(approvalId);
+  expect(shown.items[0].summary).toContain('PASSWORD ?; UPDATE jobs SET token = tidy()');
+  await procura.approvals.reject(approvalId);
+  expect(JSON.stringify(await procura.approvals.show(approvalId))).not.toContain('hunter2');
+});
+
 test('the commands that resolve a statement load the parser', async () => {
   const { site } = await database();
   const sql = 'DELETE FROM jobs';

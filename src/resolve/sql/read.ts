@@ -88,7 +88,10 @@ const outlineOf = (tokens: readonly Token[]): string =>
   tokens
     .map(({ text, kind, gap }, index) => {
       if (kind === 'comment') return '';
-      return (gap || tokens[index - 1]?.kind === 'comment' ? ' ' : '') + (kind === 'literal' ? '?' : text);
+      const before = tokens[index - 1];
+      // A mask would take what follows `token=` for a secret, and here it is code.
+      const isSpaced = gap || before?.kind === 'comment' || text === '=' || before?.text === '=';
+      return (isSpaced ? ' ' : '') + (kind === 'literal' ? '?' : text);
     })
     .join('')
     .trim();
