@@ -52,6 +52,13 @@ keys:
     tls.ca: The authority to trust.
     tls.cert: The certificate for mutual TLS.
     tls.key: Its private key.
+    transport: "`sse` for a server of the 2024-11-05 transport. Default: Streamable HTTP, and SSE if the server has only that."
+    oauth: "`true`, or these settings, for a server at which each person [logs in](../guides/mcp-gateway.md#servers-that-need-oauth). `false` never sends a person's token. Default: a login is needed once the server answers 401."
+    oauth.client_id: "A client that you have registered. Default: Procura registers one at each login."
+    oauth.client_secret: Its secret.
+    oauth.scopes: "What to ask for. Default: what the server names."
+    oauth.redirect_uri: "Where `procura login` listens, on loopback. Default: a free port of `http://127.0.0.1/callback`."
+    oauth.issuer: The only authorization server to use. It may be at an internal address.
     assertion: Sends a [signed assertion](../guides/http-gateway.md#the-assertion) of who calls.
     decision_point: An outside [AuthZEN service](../guides/authzen.md#ask-an-outside-decision-point) that can refuse calls.
     decision_point.url: Its endpoint. With no path, `/access/v1/evaluation` is added.
@@ -345,5 +352,7 @@ codes:
   RELEASE_NOT_ALLOWED: There is nothing to roll back to, a first release has a scope, or another operator came first.
   MASK_IN_ARGUMENTS: An argument holds a mask of Procura's, which would take the place of a real value.
   SANDBOX_UNAVAILABLE: "`procura run` could start no sandbox, and ran nothing."
+  ACCOUNT_NOT_CONNECTED: The service needs a login, and the grant's principal has none that works. Connect one with `procura login`, or in the console.
+  LOGIN_FAILED: An account could not be connected, or the server named a URL that Procura does not open.
   SETUP_NOT_ACCEPTED: A coding agent's set-up is new or has changed. Accept it with `procura wrap`.
   CONFIGURATION_INVALID: The configuration is wrong or needs an unset variable, or the keys do not fit the store.

@@ -5,9 +5,15 @@ import { bold, hasColour } from './output.ts';
 const EXAMPLES: Readonly<Record<string, readonly string[]>> = {
   run: ['claude', '--publish 3000 codex', '-- npm test'],
   hook: ['claude < event.json'],
-  init: ['-- npx @modelcontextprotocol/server-filesystem ./work', '--openapi openapi.yaml'],
+  init: [
+    '-- npx @modelcontextprotocol/server-filesystem ./work',
+    '-- https://mcp.example.com/mcp',
+    '--openapi openapi.yaml',
+  ],
   wrap: ['claude', '', 'codex --yes', '--new-grant', '~/.cursor/mcp.json'],
   unwrap: ['claude', '', '~/.cursor/mcp.json'],
+  login: ['notion', 'notion --principal human:controller', 'github --scope repo'],
+  logout: ['notion'],
   mcp: ['files --grant coder', 'files --grant coder --context ticket-7', 'files --grant coder --wait 2m'],
   serve: ['', '--host 0.0.0.0 --port 8443'],
   console: ['', '--as human:controller --role approver'],

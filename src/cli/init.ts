@@ -16,7 +16,7 @@ export function addInit(program: Command): void {
     .command('init')
     .description('draft a configuration, policy, fixtures and grant for an MCP server or an HTTP API')
     .usage('[options] [-- COMMAND...]')
-    .argument('[command...]', 'what starts the MCP server')
+    .argument('[command...]', 'what starts the MCP server, or its URL')
     .option('--openapi <file>', "an HTTP API's description, in place of a command")
     .option('--name <service>', "the service's name (default: from the command or the title)")
     .option('--env <name>', 'a variable to pass on to the server; repeatable', repeated)
@@ -40,6 +40,7 @@ export function addInit(program: Command): void {
     const procura = commandFor(project);
     const steps = added && [
       'Read the drafts. Then:',
+      ...(project.config?.services.get(added.service)?.oauth ? [`  ${procura} login ${added.service}`] : []),
       `  ${procura} check`,
       `  ${procura} grants issue ${typed(added.grantFile)}`,
       `  ${procura} ${words.length > 0 ? `mcp ${added.service} --grant ${added.grant}` : 'serve'}`,
@@ -63,7 +64,7 @@ export function typed(path: string): string {
 export const commandFor = ({ file }: Project): string =>
   file === resolve('procura.yaml') ? 'procura' : `procura --config ${typed(file)}`;
 
-export const toolsOf = ({ service, tools }: Declared): string =>
+export const toolsOf = ({ service, tools, awaitsLogin }: Declared): string =>
   table(
     ['TOOL', 'VERBS', 'GUESSED FROM', 'A CALL'],
     tools.map(({ name, verbs, guessedFrom, asks, dependsOnCall }) => [
@@ -72,7 +73,7 @@ export const toolsOf = ({ service, tools }: Declared): string =>
       guessedFrom,
       dependsOnCall ? 'asks if it is risky' : asks.length > 0 ? `asks (${asks.join(', ')})` : 'runs',
     ]),
-    `${service} has no tools.`,
+    `${service} has no tools${awaitsLogin ? ' until somebody logs in' : ''}.`,
   );
 
 export const filesOf = ({ written: { created, changed } }: Project): string =>

@@ -45,19 +45,20 @@ export function addMcp(program: Command): void {
     (await import('../deployment/acceptance.ts')).requireAccepted(config);
     const service = serviceNamed(config, name);
     if (context !== undefined) checkedName('--context', context);
-    const { upstreamOf } = await import('../gateways/mcp/connect.ts');
-    // A process starts while the rest of Procura loads. A url needs the store first, for the key that signs assertions.
+    const { credentialsOf, upstreamOf } = await import('../gateways/mcp/connect.ts');
+    // A process starts while the rest of Procura loads. A url needs the store first, for its credentials.
     let upstream = service.url === undefined ? upstreamOf(service, config) : undefined;
     try {
       const { Engine } = await import('../engine/engine.ts');
       const { serveStdio } = await import('../gateways/mcp/stdio.ts');
       setFlagsFromString(SMALL_HEAP);
       await withTenant(config, async (tenant) => {
-        upstream ??= upstreamOf(service, config, tenant.signers.token);
         const caller =
           grant === undefined
             ? await (await import('../gateways/agent/caller.ts')).codingCaller(tenant, name)
             : { grant };
+        const principalOf = async () => (await tenant.grant(caller.grant)).statement.principal.id;
+        upstream ??= upstreamOf(service, config, credentialsOf(service, tenant, await principalOf(), 'terminal'));
         return serveStdio(new Engine(tenant), service, upstream, { ...caller, context }, waitMs);
       });
     } finally {

@@ -15,6 +15,7 @@ import { addIdentity } from './identity.ts';
 import { addInit } from './init.ts';
 import { addInspect } from './inspect.ts';
 import { addLog } from './log.ts';
+import { addLogin } from './login.ts';
 import { addMcp } from './mcp.ts';
 import { bold, hasColour } from './output.ts';
 import { addPolicy } from './policy.ts';
@@ -26,6 +27,7 @@ const COMMANDS = [
   addAgent,
   addInit,
   addWrap,
+  addLogin,
   addMcp,
   addServe,
   addConsole,

@@ -8,6 +8,7 @@ import { visible } from '../util/text.ts';
 import { namedTenant, REFUSED, show } from './command.ts';
 import { agreedTo } from './confirm.ts';
 import { filesOf, toolsOf, typed, warnAbout } from './init.ts';
+import { offerLogins } from './login.ts';
 import { restore } from './setup/coding/client-files.ts';
 import { clientsFound, projectFile } from './setup/coding/place.ts';
 import { Setup } from './setup/coding/setup.ts';
@@ -60,6 +61,7 @@ export async function wrapClient(client: ClientName | undefined, command: Comman
     warnings: [...leftOut(setup), ...lackingVariables(setup), ...lapsed(grant), ...obstacles(setup)],
     exitCode: servers.unguarded.length > 0 ? REFUSED : 0,
   });
+  await offerLogins(command, project, [...(project.config?.services.keys() ?? [])]);
 }
 
 export async function unwrapClient(client: ClientName | undefined, command: Command): Promise<void> {

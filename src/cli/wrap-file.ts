@@ -5,6 +5,7 @@ import { visible, warn } from '../util/text.ts';
 import { configFile, namedTenant, REFUSED, wantsJson } from './command.ts';
 import { agreedTo } from './confirm.ts';
 import { commandFor, filesOf, toolsOf, typed, warnAbout } from './init.ts';
+import { offerLogins } from './login.ts';
 import { fields, print, printJson } from './output.ts';
 import type { Change } from './setup/unwrap.ts';
 import type { Wrapped } from './setup/wrap.ts';
@@ -32,7 +33,14 @@ export async function wrapFile(file: string, command: Command): Promise<void> {
   for (const { name, why } of skipped) warn(`${visible(name)} is left as it is: ${why}.`);
   for (const { name, why } of unguarded) warn(`${visible(name)} is NOT GUARDED: ${why}`);
   if (unguarded.length > 0) process.exitCode = REFUSED;
+  const logIn = () =>
+    offerLogins(
+      command,
+      project,
+      wrapped.map(({ service }) => service),
+    );
   if (wantsJson(command)) {
+    await logIn();
     const listed = wrapped.map(({ name, service, grant }) => ({ name, service, grant: grant.authority_id }));
     return printJson({ wrapped: listed, unguarded, skipped, ...project.written });
   }
@@ -50,6 +58,7 @@ export async function wrapFile(file: string, command: Command): Promise<void> {
     other,
   ].flat();
   await print(`\n${parts.join('\n\n')}`);
+  await logIn();
 }
 
 function warningsOf({ added, grant: { authority_id, revocation } }: Wrapped): string[] {

@@ -32,10 +32,10 @@ const markAt = (folder: string, mark: unknown): string => join(folder, 'accepted
 const checkoutMark = ({ folder }: Config) => ['checkout', statSync(folder).ino];
 
 const marksOf = (config: Config, service: Service): unknown[] => {
-  const { name, command, args, env, cwd, url, api, headers, tls } = service;
+  const { name, command, args, env, cwd, url, api, headers, tls, oauth } = service;
   return command === undefined && url === undefined && api === undefined
     ? []
-    : [['service', name, { command, args, env, cwd, url, api, headers, tls }], ...contentMarks(config, service)];
+    : [['service', name, { command, args, env, cwd, url, api, headers, tls, oauth }], ...contentMarks(config, service)];
 };
 
 /** Accepts the set-up as it is now. Call it only for a person who has been shown it, or has said `--yes`. */

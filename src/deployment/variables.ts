@@ -39,13 +39,24 @@ export interface Way {
   readonly cwd?: string | undefined;
   readonly url?: string | undefined;
   readonly headers?: Strings | undefined;
+  readonly transport?: Service['transport'];
+  readonly oauth?: Service['oauth'];
+}
+
+/** The same settings for OAuth, with those texts changed that may name a variable. */
+export function mapClient(oauth: Way['oauth'], map: (text: string, key: string) => string): Way['oauth'] {
+  if (typeof oauth !== 'object') return oauth;
+  const texts = (['client_id', 'client_secret', 'issuer'] as const).flatMap((key) =>
+    oauth[key] === undefined ? [] : [[key, map(oauth[key], key)]],
+  );
+  return { ...oauth, ...Object.fromEntries(texts) };
 }
 
 /** The same way to a server, with each of its texts changed. */
 export function mapTexts<T extends Way>(way: T, map: (text: string) => string): T {
   const values = (given: Strings | undefined) =>
     given && Object.fromEntries(Object.entries(given).map(([key, value]) => [key, map(value)]));
-  const { command, args, cwd, url, env, headers } = way;
+  const { command, args, cwd, url, env, headers, oauth } = way;
   return {
     ...way,
     command: command && map(command),
@@ -54,6 +65,7 @@ export function mapTexts<T extends Way>(way: T, map: (text: string) => string): 
     url: url && map(url),
     env: values(env),
     headers: values(headers),
+    oauth: mapClient(oauth, map),
   };
 }
 

@@ -8,6 +8,7 @@ import { expand, expandValues } from '../util/env.ts';
 import type { Reason } from '../util/errors.ts';
 import { type JsonObject, stringify, valueAt, withValueAt } from '../util/json.ts';
 import { toAmount } from '../util/money.ts';
+import { webFetch } from '../util/network.ts';
 import { BadAnswer, jsonOf, whyNoAnswer } from '../util/response.ts';
 import { MAX_TIMER_MS } from '../util/time.ts';
 import type { CallContext } from './context.ts';
@@ -96,7 +97,13 @@ async function permits(point: DecisionPoint, question: object, id: string, signa
   headers.set('content-type', 'application/json');
   headers.set('accept', 'application/json');
   headers.set('x-request-id', id);
-  const response = await fetch(url, { method: 'POST', headers, body: stringify(question), redirect: 'manual', signal });
+  const response = await webFetch(url, {
+    method: 'POST',
+    headers,
+    body: stringify(question),
+    redirect: 'manual',
+    signal,
+  });
   const decision = valueAt(await jsonOf(response, MAX_REPLY_KIB), ['decision']);
   if (typeof decision !== 'boolean') throw new BadAnswer('its answer has no "decision" that is true or false');
   return decision;

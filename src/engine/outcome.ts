@@ -34,6 +34,8 @@ function nextStep({ code, detail }: Reason, approval: Approval | undefined, url:
       return 'Your grant has expired, so the call did not run. Ask the person you act for to renew it.';
     case 'SETUP_NOT_ACCEPTED':
       return 'Procura\'s set-up is new or has changed, so the call did not run. Ask the person you act for to read it, and to accept it with "procura wrap".';
+    case 'ACCOUNT_NOT_CONNECTED':
+      return `The call did not run: ${detail}. Only the person you act for can do that.`;
     case 'STEP_UP_REQUIRED':
       return 'Your grant needs a stronger or more recent login, so the call did not run. Log in again.';
     case 'CALL_CANCELLED':

@@ -1,3 +1,4 @@
+import { exactId } from '../core/grants/party.ts';
 import type { Author } from '../core/records/record.ts';
 import type { Tool } from '../core/request/tool.ts';
 import type { Service } from '../deployment/config/config.ts';
@@ -24,8 +25,14 @@ export const breaksPin = (service: Service, tool: Tool, definition: JsonObject):
  * What a tool that keeps its `pin` is held to. The configuration outranks the store, so a pin that
  * was accepted on another machine needs no second acceptance.
  */
-export async function heldTo(tenant: Tenant, service: Service, tool: Tool, live: JsonObject): Promise<JsonObject> {
-  const first = service.pin ? await pin(tenant, tool.action, live) : live;
+export async function heldTo(
+  tenant: Tenant,
+  service: Service,
+  tool: Tool,
+  live: JsonObject,
+  principal?: string,
+): Promise<JsonObject> {
+  const first = service.pin ? await pin(tenant, tool.action, live, undefined, principal) : live;
   return breaksPin(service, tool, first) ? live : first;
 }
 
@@ -36,17 +43,25 @@ export async function pinnedDefinition(tenant: Tenant, action: string): Promise<
 
 /**
  * The definition that a tool is held to: the first that its server gave. An operator who has read a
- * change accepts it by pinning again.
+ * change accepts it by pinning again. What a server tells a `principal` who has logged in may be for them alone.
  */
-export async function pin(tenant: Tenant, action: string, live: JsonObject, acceptedBy?: Author): Promise<JsonObject> {
-  const pinned = acceptedBy ? undefined : await pinnedDefinition(tenant, action);
+export async function pin(
+  tenant: Tenant,
+  action: string,
+  live: JsonObject,
+  acceptedBy?: Author,
+  principal?: string,
+): Promise<JsonObject> {
+  const id = principal === undefined ? action : digest([action, exactId(principal)]);
+  const pinned = acceptedBy ? undefined : await pinnedDefinition(tenant, id);
   if (pinned) return pinned;
   const definition = await tenant.commit({
-    reads: [byId('pins', action)],
+    reads: [byId('pins', id), { table: 'pins', by: 'lookup', key: action }],
     apply(books) {
-      const first = books.get('pins', action);
+      const first = books.get('pins', id);
       if (first && !acceptedBy) return first.definition;
-      const row = { id: action, definition: stringify(live) };
+      if (acceptedBy) for (const personal of books.find('pins', action)) books.remove('pins', personal.id);
+      const row = { id, definition: stringify(live), of: principal === undefined ? undefined : action };
       books.put('pins', row);
       if (acceptedBy)
         books.record({ type: 'tool.pinned', tool: action, digest: digestOfText(canonical(live)), ...acceptedBy });

@@ -273,6 +273,30 @@ export interface Passkey {
   readonly lastUsedAtMs?: number;
 }
 
+/** A principal's account at a service that needs OAuth. */
+export interface Login {
+  readonly id: string;
+  readonly principal: string;
+  readonly service: string;
+  readonly connectedAtMs: number;
+  /** Changes with the tokens. */
+  readonly revision: string;
+  /** The tokens and the client that they were given to, encrypted. It is erased when they lapse. */
+  readonly sealed?: string | undefined;
+  /** Set while a process refreshes them. */
+  readonly lease?: string | undefined;
+}
+
+/** A person has left the console to connect an account, and has yet to come back. */
+export interface LoginAttempt {
+  readonly id: string;
+  readonly tenant: string;
+  readonly service: string;
+  /** Its PKCE verifier and its client, encrypted. */
+  readonly sealed: string;
+  readonly dueAtMs: number;
+}
+
 /** Finds a grant from its holder. */
 export interface HolderEntry {
   readonly id: string;
@@ -330,7 +354,7 @@ export interface Tables {
   sessions: Session;
   passkeys: Passkey;
   /** Tokens that were revoked and proofs that were used, until they would have expired. Also what upkeep needs. */
-  marks: { readonly id: string; readonly dueAtMs: number } | Outbox | Backlog | Sweep;
+  marks: { readonly id: string; readonly dueAtMs: number } | Outbox | Backlog | Sweep | LoginAttempt;
   /** By digest. */
   policies: { readonly id: string; readonly text: string };
   /** One row: the last signed checkpoint, and the compact range that extends its tree. */
@@ -345,8 +369,9 @@ export interface Tables {
   /** Signed policies, by version. */
   bundles: { readonly id: string; readonly jws: string; readonly newest?: true };
   releases: ReleaseRow;
-  /** By `service/tool`: the definition that its server gave when it was first seen, as JSON text. */
-  pins: { readonly id: string; readonly definition: string };
+  /** By `service/tool`: the definition that its server gave when it was first seen, as JSON text. One principal's is `of` that tool. */
+  pins: { readonly id: string; readonly definition: string; readonly of?: string | undefined };
+  logins: Login;
 }
 
 export type Table = keyof Tables;
@@ -376,7 +401,8 @@ const LOOKUPS: { [T in Table]: ((row: Tables[T]) => string | undefined) | undefi
   releases: undefined,
   checkpoints: undefined,
   subtrees: undefined,
-  pins: undefined,
+  pins: ({ of }) => of,
+  logins: undefined,
 };
 
 export const TABLES = Object.keys(LOOKUPS) as Table[];

@@ -7,6 +7,7 @@ import { LATE, within } from '../util/deadline.ts';
 import { expand, expandValues } from '../util/env.ts';
 import type { Reason } from '../util/errors.ts';
 import { digest, isObject, type Json, type JsonObject, valueAt } from '../util/json.ts';
+import { webFetch } from '../util/network.ts';
 import { BadAnswer, jsonOf, whyNoAnswer } from '../util/response.ts';
 import { MAX_TIMER_MS, SECOND_MS } from '../util/time.ts';
 
@@ -107,7 +108,7 @@ export class FactFinder {
 }
 
 async function fetchJson(url: string, headers: Record<string, string> | undefined, signal: AbortSignal): Promise<Json> {
-  const response = await fetch(url, {
+  const response = await webFetch(url, {
     headers: { accept: 'application/json', ...expandValues(headers) },
     redirect: 'manual',
     signal,

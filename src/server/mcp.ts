@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { Service } from '../deployment/config/config.ts';
-import { hasServer, upstreamOf } from '../gateways/mcp/connect.ts';
+import { credentialsOf, hasServer, upstreamOf } from '../gateways/mcp/connect.ts';
 import { argumentMismatch, SESSION_HEADER, standardMismatch, VERSION_HEADER } from '../gateways/mcp/http/headers.ts';
 import { Instance, type OpenRequest } from '../gateways/mcp/http/instance.ts';
 import { InstancePool } from '../gateways/mcp/http/pool.ts';
@@ -163,7 +163,8 @@ async function take(asked: Asked, session: string | undefined, use: (instance: I
   const { engine } = caller;
   const make = () => {
     try {
-      const upstream = upstreamOf(service, engine.config, site.signers.token);
+      const principal = caller.chain.leaf.statement.principal.id;
+      const upstream = upstreamOf(service, engine.config, credentialsOf(service, engine.tenant, principal, 'console'));
       const replies = site.bodies.memoryOf(engine.config.tenant, 'replies');
       return new Instance(caller, service, upstream, session !== undefined, replies);
     } catch (error) {

@@ -41,12 +41,13 @@ const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
   (dialect) => ['sessions', 'passkeys'].map((name) => rowTable(dialect, name, false)).join(''),
   // No table changes, but rows do. This keeps older processes out, and `upgrade.ts` rewrites them.
   () => '',
+  (dialect) => rowTable(dialect, 'logins', false),
 ];
 
 export const STORE_VERSION = MIGRATIONS.length;
 
-/** The setting which says that every row has the form of this version. */
-export const UPGRADED = `rows of format ${STORE_VERSION}`;
+/** The setting which says that every row has today's form, which format 3 gave it. */
+export const UPGRADED = 'rows of format 3';
 
 export function requireKnownVersion(version: number): void {
   if (version <= STORE_VERSION) return;

@@ -56,6 +56,7 @@ export const CATALOGUE = {
   failure: {
     STORE_ROLLED_BACK: 'unavailable',
     SETUP_NOT_ACCEPTED: 'unavailable',
+    ACCOUNT_NOT_CONNECTED: 'unavailable',
     POLICY_ERROR: 'unavailable',
     POLICY_BUNDLE_MISSING: 'unavailable',
     POLICY_BUNDLE_INVALID: 'unavailable',
@@ -108,6 +109,7 @@ export const CATALOGUE = {
     FIXTURES_FAILED: 'denied',
     CHANGE_NOT_ACKNOWLEDGED: 'denied',
     RELEASE_NOT_ALLOWED: 'denied',
+    LOGIN_FAILED: 'denied',
     SANDBOX_UNAVAILABLE: 'unavailable',
     CONFIGURATION_INVALID: 'invalid',
   },

@@ -24,7 +24,14 @@ test("the service's headers win, and a redirect is not followed", async () => {
   const { seen, send } = await setUp(redirect, { headers: { Authorization: 'ours' } });
   const reply = await send({ headers: { authorization: 'theirs', 'Procura-Assertion': 'theirs', accept: undefined } });
   expect(reply.statusCode).toBe(307);
-  expect(seen).toEqual([{ authorization: 'ours', host: expect.any(String), connection: 'keep-alive' }]);
+  expect(seen).toEqual([
+    {
+      authorization: 'ours',
+      'user-agent': expect.stringMatching(/^procura\/\d/),
+      host: expect.any(String),
+      connection: 'keep-alive',
+    },
+  ]);
 });
 
 test('a request that was cut off or abandoned may have left, and is not sent again', async () => {

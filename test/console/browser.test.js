@@ -1,6 +1,7 @@
 /** The console in a real browser. The parts are imported here so that they share one. */
 import './browser-approvals.js';
 import './browser-coding.js';
+import './browser-connections.js';
 import './browser-login.js';
 import './browser-oversight.js';
 import './browser-pages.js';

@@ -193,7 +193,7 @@ test('wrapping again undoes no revocation, unless a new grant is asked for', asy
 });
 
 test("disabled servers are not started in either form, and the user's own are named", async () => {
-  const mcpServers = { a: scripted(), b: scripted(), older: { type: 'sse', url: 'http://127.0.0.1:9/sse' } };
+  const mcpServers = { a: scripted(), b: scripted(), older: { type: 'ws', url: 'ws://127.0.0.1:9/ws' } };
   const me = person({
     ...SCRIPT,
     '.mcp.json': json({ mcpServers }),

@@ -150,7 +150,7 @@ test('a remote server keeps its token in the client file, and what cannot be gua
   const others = {
     login: { url, headers: { Authorization: 'Bearer ${input:token}' } },
     asked: { url: '${input:address}' },
-    older: { type: 'sse', url },
+    older: { type: 'ws', url },
     garbled: { command: 'a\0' },
     broken: { command: './no-such-program' },
     mine: { command: 'npx', args: ['procura', 'mcp', 'files', '--grant', 'coder'] },

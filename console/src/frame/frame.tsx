@@ -3,6 +3,7 @@ import type { Inbox } from '../../../src/server/views/contract.ts';
 import { AccountPage } from '../account/page.tsx';
 import { ActivityPage } from '../activity/page.tsx';
 import { ApprovalsPage } from '../approvals/page.tsx';
+import { ConnectionsPage, useConnections } from '../connections/page.tsx';
 import { GrantsPage } from '../grants/page.tsx';
 import { HoldsPage } from '../holds/page.tsx';
 import { isRefusal } from '../lib/api.ts';
@@ -23,6 +24,7 @@ const PAGES = new Map<string, ComponentType>([
   ['activity', ActivityPage],
   ['holds', HoldsPage],
   ['policy', PolicyPage],
+  ['connections', ConnectionsPage],
   ['account', AccountPage],
 ]);
 
@@ -81,6 +83,7 @@ export function Frame({ failure }: { failure: string | undefined }) {
   const inbox = useRead<Inbox>('/console/api/approvals', { refetchIntervalInBackground: true });
   const awaited = inbox.data?.approvals.filter(({ awaitsViewer }) => awaitsViewer).length ?? 0;
   const holds = useRead<unknown[]>('/v1/holds', { enabled: oversees, everyMs: SLOW_MS });
+  const { connections = [] } = useConnections();
   const Page = PAGES.get(page) ?? NoPage;
   useEffect(() => {
     if (page) scrollTo(0, 0);
@@ -99,6 +102,7 @@ export function Frame({ failure }: { failure: string | undefined }) {
           <NavLink icon="pulse" name="Activity" />
           {oversees && <NavLink icon="pause" name="Holds" count={holds.data?.length} />}
           {oversees && <NavLink icon="shield" name="Policy" />}
+          {connections.length > 0 && <NavLink icon="key" name="Connections" />}
         </nav>
         <Link to={pathTo('account')} className="me" aria-current={page === 'account' ? 'page' : undefined}>
           <span className="avatar">

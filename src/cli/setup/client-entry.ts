@@ -6,12 +6,14 @@ import { homedir } from 'node:os';
 import { basename, resolve, sep } from 'node:path';
 import { parseEnv } from 'node:util';
 import type { JSONPath } from 'jsonc-parser';
+import { mapClient } from '../../deployment/variables.ts';
 import { ENV_REFERENCE } from '../../util/env.ts';
 import { isList, isObject, type Json, listOr, objectOr } from '../../util/json.ts';
 import type { Entry } from './client-file.ts';
 import { readExact } from './files.ts';
 import { type Launch, looksSecret, mapValues, type Strings, variableName } from './launch.ts';
 import { firstFree } from './project.ts';
+import { type Remote, remoteOf } from './remote-entry.ts';
 
 const CLIENT_VARIABLE = /\$\{([^{}]+)\}/g;
 /** Stands for what only the client knows. Most servers list their tools whatever their key is. */
@@ -21,8 +23,10 @@ export const OF_THE_GATEWAY = /^(NODE_OPTIONS$|LD_|DYLD_|PROCURA_)|^(?![A-Za-z_]
 
 /** A value of the original entry, and the variable that holds it in the wrapped one. */
 export interface Slot {
+  /** Empty for a part of a value, which is then in `text`. */
   readonly path: JSONPath;
   readonly variable: string;
+  readonly text?: string | undefined;
 }
 
 const isScalar = (value: Json): boolean => !isList(value) && !isObject(value);
@@ -42,10 +46,13 @@ export function obstacleTo({ value }: Pick<Entry, 'value'>): string | undefined 
   if (!isPlain(value.env) || !isPlain(value.headers)) return 'its env or headers are not names with values';
   const words = [command, value.cwd, ...args, ...Object.entries(stringsOf(value.env)).flat()];
   if (words.some((word) => String(word).includes('\0'))) return 'it has a NUL character, which no program can be given';
-  if (!/^(|stdio|local|http|streamable-?http)$/i.test(String(type)) || (!type && /\/sse\/?(\?|$)/.test(String(url))))
-    return 'the gateway speaks only stdio and Streamable HTTP. Use such an address of the server, with "type": "http"';
-  if (value.oauth || value.auth || value.headersHelper)
-    return 'the client logs in to it, which the gateway cannot do. Give it a token in "headers"';
+  if (!/^(|stdio|local|http|streamable[-_]?http|sse)$/i.test(String(type)))
+    return 'the gateway speaks only stdio, Streamable HTTP and SSE. Use such an address of the server';
+  if (
+    value.headersHelper ||
+    (value.auth && !isObject(value.auth) && !/^(oauth|dynamic_discovery)$/.test(String(value.auth)))
+  )
+    return 'the client has a way of its own to log in to it, which the gateway lacks. Give it a token in "headers"';
   return value.sandboxEnabled ? "the gateway cannot keep its state in the client's sandbox" : undefined;
 }
 
@@ -96,22 +103,24 @@ export const variablesOf = (entry: Entry): Strings => ({
 
 /** `store` is the configuration's, whose variables no server's may replace. */
 export function launchOf(entry: Entry, service: string, store = ''): { launch: Launch; slots: Slot[] } {
-  const { command, args, url, headers, cwd } = entry.value;
+  const { command, args, cwd } = entry.value;
   const variables = { ...variablesOf(entry) };
   const slots: Slot[] = [];
   const lift = (path: JSONPath, text: string, ...name: (string | number)[]): string => {
     const isTaken = (each: string) => Object.hasOwn(variables, variableName(each));
     const variable = variableName(firstFree(variableName(service, ...name), isTaken));
     variables[variable] = valueFor(variable, text, entry);
-    slots.push({ path, variable });
+    // mcp-remote fills in its headers from the entry's env.
+    const beside = (whole: string, key: string) => stringsOf(entry.value.env)[key] ?? whole;
+    slots.push({ path, variable, ...(path.length === 0 && { text: text.replace(ENV_REFERENCE, beside) }) });
     return `\${${variable}}`;
   };
   // A project's own folder is left for the client to fill in, so that the configuration holds in a clone.
   const fixed = fixedOf({ ...entry, workspace: undefined });
-  const word = (path: JSONPath, given: Json | undefined, before?: Json): string => {
+  const word = (path: JSONPath, given: Json | undefined, before?: Json, name?: string): string => {
     const text = String(given).replace(CLIENT_VARIABLE, (whole, inside: string) => fixed.get(inside) ?? whole);
     const stays = text.includes('${') || looksSecret(text, String(before ?? ''));
-    return stays ? lift(path, String(given), ...path) : text;
+    return stays ? lift(path, String(given), ...(name ? [name] : path)) : text;
   };
 
   const own = mapValues(stringsOf(entry.value.env), (value, key) => {
@@ -121,18 +130,28 @@ export function launchOf(entry: Entry, service: string, store = ''): { launch: L
   });
   const env = { ...mapValues(fromEnvFile(entry), (_, key) => `\${${key}}`), ...own };
   const unlessEmpty = (values: Strings) => (Object.keys(values).length > 0 ? values : undefined);
-  const way =
-    typeof command === 'string'
-      ? {
-          command: word(['command'], command),
-          args: listOr(args).map((each, index, all) => word(['args', index], each, all[index - 1])),
-          env: unlessEmpty(env),
-        }
-      : {
-          url: word(['url'], url),
-          headers: unlessEmpty(mapValues(stringsOf(headers), (value, key) => lift(['headers', key], value, key))),
-        };
   const folder = resolve(entry.workspace ?? '.', typeof cwd === 'string' ? filled(cwd, entry) : '.');
+  const remoteWay = ({ way, places, carriers }: Remote) => {
+    const placeOf = (name: string) => places.get(name) ?? [];
+    for (const path of carriers) lift(path, String(listOr(args)[path[1] as number]), ...path);
+    const client = (text: string, key: string) =>
+      key === 'client_secret' || (key === 'client_id' && text.includes('${')) ? lift(placeOf(key), text, key) : text;
+    const { url } = way;
+    return {
+      ...way,
+      url: word(placeOf('url'), url, undefined, 'url'),
+      headers: unlessEmpty(mapValues(way.headers ?? {}, (value, key) => lift(placeOf(`header ${key}`), value, key))),
+      oauth: mapClient(way.oauth, client),
+    };
+  };
+  const remote = remoteOf(entry.value, folder);
+  const way = remote
+    ? remoteWay(remote)
+    : {
+        command: word(['command'], command),
+        args: listOr(args).map((each, index, all) => word(['args', index], each, all[index - 1])),
+        env: unlessEmpty(env),
+      };
   return { launch: { ...way, cwd: folder, variables }, slots };
 }
 

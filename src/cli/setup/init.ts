@@ -1,15 +1,17 @@
 import { existsSync } from 'node:fs';
 import type { Service } from '../../deployment/config/config.ts';
 import { refusal } from '../../util/errors.ts';
+import { awaitingLogin } from './accounts.ts';
 import { type Launch, looksSecret, servicesFor } from './launch.ts';
 import { draftApi, titleOf } from './openapi.ts';
 import { OpenApi } from './openapi-document.ts';
 import type { Added, Project } from './project.ts';
+import { remoteOf } from './remote-entry.ts';
 import { draftServer, nameFor } from './server.ts';
 import type { DraftedService } from './tool.ts';
 
 export interface Request {
-  /** The server's command line. */
+  /** The server's command line, or its URL. */
   readonly words: readonly string[];
   readonly openapi?: string;
   readonly name?: string;
@@ -37,11 +39,6 @@ export async function init(project: Project, request: Request): Promise<{ added?
     project.begin();
     return {};
   }
-  if (/^https?:\/\//i.test(command))
-    throw refusal(
-      'ARGUMENTS_INVALID',
-      'init takes a command, and this is a URL.\nName the server in your MCP client\'s file, and run "procura wrap FILE".',
-    );
   if (args.length === 0 && /\s/.test(command) && !existsSync(command))
     throw refusal(
       'ARGUMENTS_INVALID',
@@ -53,19 +50,28 @@ export async function init(project: Project, request: Request): Promise<{ added?
       '--env takes only a name, so that no value is written.\nSet the variable first.',
     );
 
+  const isUrl = /^https?:\/\//i.test(command);
+  if (isUrl && args.length + env.length > 0)
+    throw refusal('ARGUMENTS_INVALID', 'a URL takes no arguments and no --env.\nIts "headers" can name variables.');
+  const remote = remoteOf(isUrl ? { url: command } : { command, args }, process.cwd())?.way;
+  const passed = env.length > 0 ? Object.fromEntries(env.map((each) => [each, `\${${each}}`])) : undefined;
+  const headers = Object.keys(remote?.headers ?? {}).length > 0 ? remote?.headers : undefined;
   const launch: Launch = {
-    command,
-    args,
-    env: env.length > 0 ? Object.fromEntries(env.map((each) => [each, `\${${each}}`])) : undefined,
+    ...(remote ? { ...remote, headers } : { command, args, env: passed }),
     cwd: process.cwd(),
     variables: {},
   };
   const { config } = project;
   const known = config && servicesFor(config, launch).find((each) => name === undefined || each.name === name);
   if (known) return { known: known.name };
-  const added = project.add(await draftServer(nameOr(nameFor(launch)), launch, project));
-  if (args.some((word, index) => looksSecret(word, args[index - 1])))
-    added.warnings.push(`${added.service}: its args may hold a secret. Write \${NAME} there before you commit them.`);
+  const service = nameOr(nameFor(launch));
+  const added = project.add(
+    await draftServer(service, launch, project).catch((error) => awaitingLogin(service, launch, error)),
+  );
+  if (isUrl ? looksSecret(command) : args.some((word, index) => looksSecret(word, args[index - 1])))
+    added.warnings.push(
+      `${added.service}: its ${remote ? 'settings' : 'args'} may hold a secret. Write \${NAME} there before you commit them.`,
+    );
   return { added };
 }
 

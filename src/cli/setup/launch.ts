@@ -1,5 +1,6 @@
 import { isAbsolute, resolve } from 'node:path';
 import type { Config, Service } from '../../deployment/config/config.ts';
+import { mapClient, type Way } from '../../deployment/variables.ts';
 import { isWithin } from '../../resolve/paths.ts';
 import { ENV_REFERENCE } from '../../util/env.ts';
 import { runsHere } from '../../util/launchers.ts';
@@ -8,7 +9,7 @@ import { portable } from './files.ts';
 export type Strings = Readonly<Record<string, string>>;
 
 /** How to reach a server, as the configuration will say it: with a `${NAME}` in the place of each secret. */
-export interface Launch {
+export interface Launch extends Pick<Way, 'transport' | 'oauth'> {
   readonly command?: string;
   readonly args?: readonly string[];
   readonly env?: Strings | undefined;
@@ -37,6 +38,7 @@ export function withVariables<T extends Launch | Service>(service: T, variables:
     args: args.map(fill),
     env: mapValues(env, fill),
     headers: mapValues(headers, fill),
+    oauth: mapClient(service.oauth, fill),
   };
 }
 

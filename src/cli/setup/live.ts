@@ -8,10 +8,12 @@ import { breaksPin, changesOf, heldTo, pin, pinnedDefinition, pinOf } from '../.
 import { hasServer } from '../../gateways/mcp/connect.ts';
 import { flawAt, mended } from '../../gateways/mcp/definition.ts';
 import { probe } from '../../gateways/mcp/probe.ts';
+import { loginId } from '../../ledger/logins.ts';
 import { ProcuraError } from '../../util/errors.ts';
 import type { JsonObject } from '../../util/json.ts';
 import { readExact, writeWhole } from './files.ts';
 import { asWrapped } from './originals.ts';
+import { principalFor } from './principal.ts';
 import { replaceScalar } from './yaml.ts';
 
 type Definitions = ReadonlyMap<string, JsonObject>;
@@ -26,15 +28,19 @@ export async function checkServers(
   const findings = await Promise.all(
     [...config.services.values()].filter(hasServer).map(async (service): Promise<Finding[]> => {
       try {
-        const tools = await probe(asWrapped(config, service), tenant);
+        const principal = await principalFor(tenant, service.name);
+        const tools = await probe(asWrapped(config, service), tenant, principal);
+        const hasLogin = await tenant.row('logins', loginId(principal, service.name));
         live.set(service.name, new Map(Array.from(tools, ([name, definition]) => [name, mended(definition)])));
-        const changed = service.pin ? await changedTools(tenant, service, tools, acceptIn) : [];
+        const changed = service.pin ? await changedTools(tenant, service, tools, acceptIn, hasLogin && principal) : [];
         return [...flawedTools(config, service, tools), ...changed];
       } catch (error) {
         if (!(error instanceof ProcuraError)) throw error;
         const lead = error.reasonCodes.includes('SETUP_NOT_ACCEPTED') ? `${service.name} was not started: ` : '';
         const message = lead + error.message.replace('\n', lead ? ' ' : '\n');
-        return [{ severity: 'error', place: config.locate(['services', service.name]), message }];
+        // Each person has an account of their own, and CI has none.
+        const severity = error.reasonCodes.includes('ACCOUNT_NOT_CONNECTED') ? 'warning' : 'error';
+        return [{ severity, place: config.locate(['services', service.name]), message }];
       }
     }),
   );
@@ -60,6 +66,7 @@ async function changedTools(
   service: Service,
   live: Definitions,
   acceptIn: string | undefined,
+  principal: string | undefined,
 ): Promise<Finding[]> {
   const findings: Finding[] = [];
   for (const tool of service.tools.values()) {
@@ -67,7 +74,9 @@ async function changedTools(
     const definition = live.get(name);
     if (!definition) continue;
     const isRefused = breaksPin(service, tool, definition);
-    const before = await (isRefused ? pinnedDefinition(tenant, action) : heldTo(tenant, service, tool, definition));
+    const before = await (isRefused
+      ? pinnedDefinition(tenant, action)
+      : heldTo(tenant, service, tool, definition, principal));
     // A digest does not say what changed. Where the store lacks the words that it stood for, all are shown.
     const changes = changesOf(before && !breaksPin(service, tool, before) ? before : {}, definition);
     if (!isRefused && changes.length === 0) continue;
@@ -78,7 +87,7 @@ async function changedTools(
         isRefused &&
         replaceScalar(acceptIn, readExact(acceptIn), isProfiled ? path : [...path, 'pin'], pinOf(definition));
       if (repinned) writeWhole(acceptIn, repinned);
-      await pin(tenant, action, definition, changeOf());
+      await pin(tenant, action, definition, changeOf(), principal);
     }
     const since = isRefused ? 'it was pinned' : 'it was first seen';
     const now = changes.map((part) => `${part} is now ${JSON.stringify(definition[part]) ?? 'gone'}`).join('; ');

@@ -40,7 +40,7 @@ const read = (record: string) =>
   conform(fileSource(record, 'CONFIGURATION_INVALID'), document, 'CONFIGURATION_INVALID');
 
 export const blanked = (source: string, paths: readonly Slot['path'][]): string =>
-  paths.reduce((text, path) => (nodeAt(text, path) ? put(text, path, '"…"') : text), source);
+  paths.reduce((text, path) => (path.length > 0 && nodeAt(text, path) ? put(text, path, '"…"') : text), source);
 
 /** A wrapped entry without the parts that may change while it stays wrapped: its values, and its three paths. */
 export const skeletonOf = (source: string, slots: readonly Slot[]): string =>
@@ -106,7 +106,7 @@ export function rebuilt({ value }: Entry, config: Config, name: string): Origina
   if (!service) throw invalid(`${config.locate(['services'])}: ${name} is gone, so its entry cannot be restored`);
   const { command, args, url, headers, env = {} } = service;
   const type = value.type && (command === undefined ? 'http' : 'stdio');
-  const way = command === undefined ? { type: 'http', url, headers } : { type, command, args };
+  const way = command === undefined ? { type: service.transport ?? 'http', url, headers } : { type, command, args };
   const slotsIn = (given: unknown, path: Slot['path']): Slot[] => {
     if (typeof given === 'object' && given !== null)
       return Object.entries(given).flatMap(([key, each]) =>

@@ -34,6 +34,7 @@ export interface Declared {
     dependsOnCall?: boolean;
   }[];
   readonly warnings: string[];
+  readonly awaitsLogin?: true;
 }
 
 export interface Added extends Declared {
@@ -136,6 +137,21 @@ export class Project {
     });
   }
 
+  /** Declares the tools of a service that has none, as its first login shows them. */
+  addTools(service: DraftedService, withFixtures: boolean): Declared {
+    return this.#atomically(() => {
+      this.#begin();
+      const path = ['services', service.name];
+      const { guessed, pins } = linesOfTools(service);
+      this.#append(this.file, path, entries({ profile: Object(service.settings).profile }));
+      this.#append(this.file, [...path, 'tools'], guessed);
+      this.#append(this.file, [...path, 'pins'], pins);
+      const declared = this.#govern(service);
+      if (withFixtures) declared.warnings.push(...this.#addFixtures(service, loadShared(this.file)));
+      return declared;
+    });
+  }
+
   /** Drafts a grant for a service that somebody else declared, with the verbs that they gave it. */
   addGrant(draft: DraftedService, { name, tools }: Service): void {
     const declared = draft.tools.flatMap((tool) => {
@@ -183,17 +199,23 @@ export class Project {
   }
 
   #declare(service: DraftedService): Declared {
-    const { name, settings, tools, warnings } = service;
+    const { name, settings, tools } = service;
+    const awaitsLogin = tools.length === 0 && Boolean(Object(settings).oauth);
     this.#begin();
-    const guessed = tools.filter(({ profiled }) => !profiled);
-    const pins = tools.flatMap(({ name, declared, profiled }) => (profiled ? entries({ [name]: declared.pin }) : []));
+    const { guessed, pins } = linesOfTools(service);
     const members = [
       ...entries(settings),
-      ...(guessed.length > 0 ? ['tools:'] : pins.length > 0 ? [] : ['tools: {}']),
-      ...indented(guessed.flatMap(linesOfTool)),
+      ...(guessed.length > 0 ? ['tools:'] : pins.length > 0 || awaitsLogin ? [] : ['tools: {}']),
+      ...indented(guessed),
       ...(pins.length > 0 ? ['pins:', ...indented(pins)] : []),
     ];
     this.#append(this.file, ['services'], [`${inline(name)}:`, ...indented(members)]);
+    return { ...this.#govern(service), ...(awaitsLogin && { awaitsLogin }) };
+  }
+
+  /** Puts a declared service under the starter rules. */
+  #govern(service: DraftedService): Declared {
+    const { name, tools, warnings } = service;
     const isRoutine = tools.some(({ declared }) => declared.verbs.some((verb) => ROUTINE.includes(verb)));
     this.#takeStarter(name, tools.some(dependsOnCall) ? undefined : isRoutine ? ROUTINE : [], rulesOf(service));
     return {
@@ -282,6 +304,12 @@ export class Project {
     }
   }
 }
+
+/** A tool that a profile declares needs only its pin. */
+const linesOfTools = ({ tools }: DraftedService) => ({
+  guessed: tools.filter(({ profiled }) => !profiled).flatMap(linesOfTool),
+  pins: tools.flatMap(({ name, declared, profiled }) => (profiled ? entries({ [name]: declared.pin }) : [])),
+});
 
 const policyOf = ({ policy, folder }: Config): Policy =>
   typeof policy === 'string'

@@ -52,12 +52,15 @@ function configFor(file: string, [named, nearby]: readonly [string, string]): Co
 
 function restored(current: string, { before, after, slots }: Original): string {
   const now = ({ variable }: Slot) => sourceAt(current, ['env', variable]);
-  const original = slots.reduce((text, slot) => put(text, slot.path, now(slot) ?? `"\${${slot.variable}}"`), before);
+  const original = slots
+    .filter(({ path }) => path.length > 0)
+    .reduce((text, slot) => put(text, slot.path, now(slot) ?? `"\${${slot.variable}}"`), before);
   if (skeletonOf(current, slots) === after) return original;
 
   // The entry was edited, so only what `wrap` did to it is undone.
   let text = current;
-  for (const key of ['url', 'headers', 'command', 'args', 'type']) text = put(text, [key], sourceAt(original, [key]));
+  for (const key of ['url', 'headers', 'oauth', 'auth', 'command', 'args', 'type'])
+    text = put(text, [key], sourceAt(original, [key]));
   for (const slot of slots.filter(({ path, variable }) => path.join('.') !== `env.${variable}`)) {
     if (slot.path[0] === 'env') text = put(text, slot.path, now(slot));
     text = put(text, ['env', slot.variable], undefined);

@@ -10,6 +10,7 @@ import { grantSource } from '../../engine/admin/draft.ts';
 import { Grants } from '../../engine/admin/grants.ts';
 import { isFolder, realPath } from '../../resolve/paths.ts';
 import { ProcuraError } from '../../util/errors.ts';
+import { awaitingLogin } from './accounts.ts';
 import { launchOf, obstacleTo, type Slot, unknownAmong } from './client-entry.ts';
 import { type Entry, entriesOf, type Gateway, gatewayOf, isGuarded, labelOf, rewrite } from './client-file.ts';
 import { disabledInClaude } from './coding/dialects.ts';
@@ -111,7 +112,12 @@ export class Wrapping {
     }
     const originals = Array.from(done.keys(), ({ entry, source, service, slots }) => {
       const paths = slots.map(({ path }) => path);
-      return { service, before: blanked(entry.source, paths), after: skeletonOf(source, slots), slots };
+      return {
+        service,
+        before: blanked(entry.source, paths),
+        after: skeletonOf(source, slots),
+        slots: slots.map(({ path, variable }) => ({ path, variable })),
+      };
     });
     const wrapped = [...done.values()];
     for (const { entry, service, grant } of this.repairs) {
@@ -211,7 +217,7 @@ export class Wrapping {
     // A stand-in for part of an address would send the entry's headers to another host.
     if (!known && unknownAmong(launch).some((name) => launch.url === `\${${name}}`))
       throw invalid('its address has a part that cannot be filled in here');
-    const draft = () => draftServer(service, launch, project);
+    const draft = () => draftServer(service, launch, project).catch((error) => awaitingLogin(service, launch, error));
     const added = known ? undefined : project.add(await draft());
     const statement = await this.#issued(service, grant, async () => known && project.addGrant(await draft(), known));
     return { name: labelOf(entry), service, grant: statement, added };
@@ -242,10 +248,10 @@ export class Wrapping {
 function wrapped({ source, value }: Entry, args: readonly string[], slots: readonly Slot[]): string {
   let text = put(source, ['command'], JSON.stringify(process.execPath));
   text = put(text, ['args'], `[${args.map((each) => JSON.stringify(each)).join(', ')}]`);
-  for (const { path, variable } of slots) {
-    text = put(text, ['env', variable], sourceAt(source, path));
+  for (const { path, variable, text: part } of slots) {
+    text = put(text, ['env', variable], part === undefined ? sourceAt(source, path) : JSON.stringify(part));
     if (path[0] === 'env' && path[1] !== variable) text = put(text, path, undefined);
   }
   if (value.url !== undefined && value.type !== undefined) text = put(text, ['type'], '"stdio"');
-  return put(put(text, ['url'], undefined), ['headers'], undefined);
+  return ['url', 'headers', 'oauth', 'auth'].reduce((rest, key) => put(rest, [key], undefined), text);
 }

@@ -144,6 +144,7 @@ export interface ChangeEntry extends Partial<Parties>, Partial<Author> {
     | `inspection.${'granted' | 'refused'}`
     | `policy.${'signed' | 'released' | 'rolled_back'}`
     | 'elicitation.declined'
+    | `account.${'connected' | 'disconnected' | 'lapsed'}`
     | 'link.issued'
     | 'reply.masked'
     | `token.${'revoked' | 'refused'}`

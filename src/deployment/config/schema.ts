@@ -31,6 +31,17 @@ export const serviceTls = strict({ ca: pemFile, cert: pemFile, key: pemFile }).r
   'needs cert and key together',
 );
 
+const oauth = strict({
+  client_id: textOrNumber.optional(),
+  client_secret: z.string().min(1).optional(),
+  scopes: listOf(z.string().min(1)).optional(),
+  redirect_uri: z
+    .string()
+    .regex(/^http:\/\/(localhost|127\.0\.0\.1|\[::1\])(:\d{1,5})?(\/[^\s?#]*)?$/, 'must be an http URL on loopback')
+    .optional(),
+  issuer: webUrl.optional(),
+});
+
 const service = strict({
   command: z.string().min(1).optional(),
   args: z.array(textOrNumber).default([]),
@@ -39,6 +50,8 @@ const service = strict({
   url: webUrl.optional(),
   api: webUrl.optional(),
   headers: stringMap.optional(),
+  transport: z.literal('sse', 'must be "sse", or left out').optional(),
+  oauth: z.union([z.boolean(), oauth]).optional(),
   tls: serviceTls.optional(),
   assertion: z.boolean().default(false),
   decision_point: strict({

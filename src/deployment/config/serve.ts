@@ -1,7 +1,7 @@
-import { isIPv4 } from 'node:net';
 import * as z from 'zod';
 import { PROFILES } from '../../core/grants/statement.ts';
 import { durationMs, listOf, oneOf, strict } from '../../util/fields.ts';
+import { isLoopback } from '../../util/network.ts';
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from '../../util/time.ts';
 
 /** A signing key is accepted for this long after its rotation, so no token may live longer. */
@@ -10,8 +10,7 @@ export const MAX_TOKEN_TTL_MS = HOUR_MS;
 /** An http or https URL, or text that the environment will turn into one. */
 export const webUrl = z.string().regex(/^(https?:\/\/\S+|\$\{\w+\}\S*)$/, 'must be an http or https URL');
 
-export const isLoopback = (hostname: string): boolean =>
-  hostname === 'localhost' || hostname === '[::1]' || (isIPv4(hostname) && hostname.startsWith('127.'));
+export { isLoopback };
 
 /** Whether nobody on the network can change what this URL gives. */
 export function isProtected(text: string): boolean {

@@ -58,6 +58,7 @@ const withoutCredentials = (service: Service): Service => ({
   headers: {},
   env: {},
   tls: { ca: service.tls?.ca },
+  oauth: service.oauth && true,
   assertion: false,
 });
 

@@ -2,6 +2,7 @@ import { Webhook as Signer } from 'standardwebhooks';
 import { isWebhookSecret, SECRET_FORM, type Webhook } from '../../deployment/config/webhook.ts';
 import { expand } from '../../util/env.ts';
 import { errorCode, refusal } from '../../util/errors.ts';
+import { webFetch } from '../../util/network.ts';
 import { VERSION } from '../../util/package.ts';
 import { HOUR_MS, SECOND_MS } from '../../util/time.ts';
 import type { Message } from './message.ts';
@@ -44,7 +45,7 @@ export function posterTo({ url, secret }: Webhook) {
     stop.addEventListener('abort', abort);
     try {
       stop.throwIfAborted();
-      const response = await fetch(parsed, {
+      const response = await webFetch(parsed, {
         method: 'POST',
         headers,
         body,

@@ -14,6 +14,7 @@ import { cancelled, meetObligations, type Obligations, sendAndWait, sendBy } fro
 import { within } from '../../util/deadline.ts';
 import { type Reason, refusal } from '../../util/errors.ts';
 import { isObject, type JsonObject, parseJson, stringify } from '../../util/json.ts';
+import { webFetch } from '../../util/network.ts';
 import { MINUTE_MS, SECOND_MS } from '../../util/time.ts';
 import { comparisonOf, SIZE } from './compare.ts';
 
@@ -201,7 +202,7 @@ interface Answer {
 /** Posts to a server's `/v1`. It never rejects. */
 async function post(base: string, path: string, credential: string, body: object): Promise<Answer> {
   try {
-    const response = await fetch(`${base}/v1/${path}`, {
+    const response = await webFetch(`${base}/v1/${path}`, {
       method: 'POST',
       headers: { authorization: `Bearer ${credential}`, 'content-type': 'application/json' },
       body: stringify(body),

@@ -1,12 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { SignJWT } from 'jose';
-import { Agent, buildConnector, type Dispatcher } from 'undici';
+import { Agent, buildConnector, type Dispatcher, EnvHttpProxyAgent, Pool } from 'undici';
 import type { Config, Service } from '../../deployment/config/config.ts';
 import type { Signer } from '../../deployment/signer.ts';
 import { absolutePath } from '../../resolve/paths.ts';
+import { getOrInsert } from '../../util/cache.ts';
 import { expand, expandValues } from '../../util/env.ts';
 import { errorCode, ProcuraError } from '../../util/errors.ts';
+import { proxyFor, throughProxy, USER_AGENT } from '../../util/network.ts';
 import { ASSERTION_HEADER, ASSERTION_TTL_SECONDS, ASSERTION_TYPE, digestOfRequest } from './assertion.ts';
 
 /** Who acts for whom, and under which decision. */
@@ -58,36 +60,53 @@ export const wasNotSent = (error: unknown): boolean => error instanceof Outbound
 export function outboundOf(service: Service, config: Config, signer: Signer | undefined): Outbound {
   // An error's code does not say when it happened: a reset can come before or after a write. Its source does.
   const failedConnections = new WeakSet<object>();
-  const connect: buildConnector.connector = (options, done) => {
-    const fail = (error: Error) => {
-      failedConnections.add(error);
-      done(error, null);
+  const watched =
+    (connect: buildConnector.connector): buildConnector.connector =>
+    (options, done) => {
+      const fail = (error: Error) => {
+        failedConnections.add(error);
+        done(error, null);
+      };
+      try {
+        connect(options, (error, socket) => (error ? fail(error) : done(null, socket)));
+      } catch (error) {
+        queueMicrotask(() => fail(error as Error));
+      }
     };
-    try {
-      const connector = buildConnector({ ...tlsOf(service, config), timeout: 0, allowH2: false });
-      connector(options, (error, socket) => (error ? fail(error) : done(null, socket)));
-    } catch (error) {
-      queueMicrotask(() => fail(error as Error));
-    }
-  };
-  const agent = new Agent({ connect, headersTimeout: 0, bodyTimeout: 0 });
+  const tls = () => ({ ...tlsOf(service, config), timeout: 0, allowH2: false });
+  const connect: buildConnector.connector = (options, done) => buildConnector(tls())(options, done);
+  const factory = (origin: string | URL, options: Pool.Options) =>
+    new Pool(origin, { ...options, connect: watched(options.connect as buildConnector.connector) });
+  const agents = new Map<string | undefined, Dispatcher>();
+  let isClosed = false;
+
+  function agentFor(url: URL): Dispatcher {
+    if (isClosed) throw new Error('closed');
+    const proxy = proxyFor(url);
+    return getOrInsert(agents, proxy, () =>
+      proxy
+        ? new EnvHttpProxyAgent({ ...throughProxy(proxy), connect, factory, requestTls: tls() })
+        : new Agent({ connect, factory }),
+    );
+  }
 
   async function prepare({ method, url, headers, body, signal, call }: OutboundRequest) {
     const { origin, pathname, search } = new URL(url);
     const path = pathname + search;
-    const all = new Map<string, string | undefined>();
+    const all = new Map<string, string | undefined>([['user-agent', USER_AGENT]]);
     for (const [name, value] of [...Object.entries(headers ?? {}), ...Object.entries(expandValues(service.headers))])
-      all.set(name.toLowerCase(), value);
+      if (value !== undefined) all.set(name.toLowerCase(), value);
     const claims = () => ({ aud: service.name, tenant: config.tenant, digest: digestOfRequest(method, path, body) });
     // It names a person, so only a service that asks for it gets it.
     all.set(ASSERTION_HEADER, service.assertion && signer ? await assert(signer, claims(), call) : undefined);
     signal?.throwIfAborted();
-    return { origin, path, method, headers: Object.fromEntries(all), body, signal, idempotent: false };
+    const options = { origin, path, method, headers: Object.fromEntries(all), body, signal, idempotent: false };
+    return { agent: agentFor(new URL(origin)), options: { ...options, headersTimeout: 0, bodyTimeout: 0 } };
   }
 
   return {
     async request(request) {
-      const options = await prepare(request).catch((error: unknown) => {
+      const { agent, options } = await prepare(request).catch((error: unknown) => {
         throw new OutboundError(service.name, error, false);
       });
       try {
@@ -98,13 +117,16 @@ export function outboundOf(service: Service, config: Config, signer: Signer | un
         throw new OutboundError(service.name, error, !isUnsent);
       }
     },
-    close: () => agent.destroy(),
+    async close() {
+      isClosed = true;
+      await Promise.all(Array.from(agents.values(), (agent) => agent.destroy()));
+    },
   };
 }
 
-/** The files are read for each new connection, so a renewed certificate needs no restart. */
-function tlsOf({ tls = {} }: Service, { folder }: Config) {
-  const read = (path: string | undefined) => path && readFileSync(absolutePath(expand(path), folder));
+/** The files are read for each new connection, so a renewed certificate needs no restart, except behind a proxy. */
+export function tlsOf({ tls = {} }: Service, { folder }: Config) {
+  const read = (path: string | undefined) => (path ? readFileSync(absolutePath(expand(path), folder)) : undefined);
   return { ca: read(tls.ca), cert: read(tls.cert), key: read(tls.key) };
 }
 

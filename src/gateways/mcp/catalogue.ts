@@ -84,7 +84,7 @@ export class Catalogue {
       // The tool stays in the list, so that its absence is no riddle, but none of the server's new words do.
       return { definition: { name: tool.name, description: WITHDRAWN, inputSchema: { type: 'object' } }, schemas: [] };
     }
-    const pinned = await heldTo(this.#tenant, this.#service, tool, live);
+    const pinned = await heldTo(this.#tenant, this.#service, tool, live, this.#upstream.account?.principal);
     const before = this.#known.get(tool.name);
     const changes = changesOf(pinned, live);
     const text = canonical([pinned, live]);

@@ -88,8 +88,7 @@ export class Conversation {
 
   readonly send: Send<Message | undefined> = async (args, dispatch, recheck) => {
     const { upstream } = this.#session;
-    const unavailable = (why?: string) =>
-      neverLeft([{ code: 'SERVICE_UNAVAILABLE', detail: upstream.unavailable(why).message }]);
+    const unavailable = (failure?: Failure) => neverLeft(upstream.errorOf(failure).reasons);
     if (!upstream.isReady) return unavailable();
     Object.assign(this.#exchange.subject, { tool: this.#tool.action, decisionId: dispatch.decisionId });
     const mayGoOn = async () => (await recheck()).length === 0 && !dispatch.signal.aborted;
@@ -99,7 +98,7 @@ export class Conversation {
       const reply = await this.#ask({ ...input, ...this.#restore(args) }, round, dispatch, mayGoOn);
       if (reply === 'listening') return { ended: 'succeeded', value: undefined };
       // After the first round, the tool has seen the call.
-      if (round === 0 && this.#failure?.neverLeft) return unavailable(this.#failure.why);
+      if (round === 0 && this.#failure?.neverLeft) return unavailable(this.#failure);
       if (!reply) return endingOf(this.#failure?.outline ?? {});
       const result = objectAt(reply.value, 'result');
       if (result) this.#learn(args, result);

@@ -234,7 +234,9 @@ export class Gateway {
     handle(this.#session, exchange, fault)
       .catch((error: unknown) => {
         const [reason] = reasonsFor(error);
-        const isAboutServer = error instanceof ProcuraError && reason?.code === 'SERVICE_UNAVAILABLE';
+        const isAboutServer =
+          error instanceof ProcuraError &&
+          (reason?.code === 'SERVICE_UNAVAILABLE' || reason?.code === 'ACCOUNT_NOT_CONNECTED');
         const why = isAboutServer ? reason.detail : 'the request could not be checked';
         answer(errorText(id, ErrorCode.InternalError, `Procura: ${why}.`));
       })

@@ -1,22 +1,25 @@
 import type { Config, Service } from '../../deployment/config/config.ts';
 import { masksOf } from '../../deployment/masks.ts';
-import type { Signer } from '../../deployment/signer.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { isObject, type Json, type JsonObject } from '../../util/json.ts';
 import { MINUTE_MS } from '../../util/time.ts';
 import { envelopeFor, handshakeFor } from './bridge/translate.ts';
 import { listTools } from './catalogue.ts';
-import { connectorOf } from './connect.ts';
+import { connectorOf, credentialsOf } from './connect.ts';
+import type { Credentials } from './http/wire.ts';
 import { ErrorCode, encode, errorText, objectAt } from './jsonrpc.ts';
+import type { Account } from './oauth/account.ts';
 import { Upstream } from './upstream.ts';
 
-/** Lists the tools of a server of either generation, in that generation's own words. */
-export const probe = (service: Service, tenant: Tenant): Promise<Map<string, JsonObject>> =>
-  withServer(service, tenant.config, tenant.signers.token, ({ upstream, envelope }) => listTools(upstream, envelope));
+/** Lists the tools of a server of either generation, in that generation's own words. One that needs a login is asked as `principal`. */
+export const probe = (service: Service, tenant: Tenant, principal: string): Promise<Map<string, JsonObject>> =>
+  withServer(service, tenant.config, credentialsOf(service, tenant, principal, 'terminal'), ({ upstream, envelope }) =>
+    listTools(upstream, envelope),
+  );
 
 /** The same and more, of a server that is not configured yet. It needs no store. */
 export const survey = (service: Service, config: Config) =>
-  withServer(service, config, undefined, async ({ upstream, envelope, greeting, asked }) => {
+  withServer(service, config, {}, async ({ upstream, envelope, greeting, asked }) => {
     const tools = await listTools(upstream, envelope);
     const optional = (method: string) => upstream.call(method, envelope).catch((): JsonObject => ({}));
     const capabilities = objectAt(greeting ?? (await optional('server/discover')), 'capabilities') ?? {};
@@ -47,11 +50,11 @@ const ANSWERS = new Map<Json | undefined, JsonObject>([
 async function withServer<T>(
   service: Service,
   config: Config,
-  signer: Signer | undefined,
+  credentials: Credentials<Account>,
   work: (withServer: Connected) => Promise<T>,
 ): Promise<T> {
-  const connect = connectorOf(service, config, signer);
-  const upstream = new Upstream(service.name, connect, Math.min(service.timeout, MINUTE_MS));
+  const connect = connectorOf(service, config, credentials);
+  const upstream = new Upstream(service.name, connect, Math.min(service.timeout, MINUTE_MS), credentials.account);
   upstream.maskStderr((text) => masksOf(config, service).current().text(text));
   // The error that is thrown says the same.
   upstream.onLoss = () => {};

@@ -18,6 +18,7 @@ import {
   written,
 } from './jsonrpc.ts';
 import { filterList, isListing } from './lists.ts';
+import { adoptDrafts, lacksAccount, standIn } from './oauth/stand-in.ts';
 import { asCall } from './operations.ts';
 import { type Exchange, paramsOf, type Session } from './session.ts';
 
@@ -56,21 +57,33 @@ export async function handle(session: Session, given: Exchange, fault?: unknown)
     !exchange.hasSeenLink &&
     session.awaitingInput.get(repeatKey(request, params.requestState))?.[0];
   if (resume) return resume(exchange);
+  if (method.startsWith('tools/')) adoptDrafts(session);
   if (method === 'tools/call') return enforceCall(session, exchange, () => toolCall(session, exchange, fault));
 
   const operation = asCall(session.operations, method, params);
   if (operation) {
     const { tool, args, restore } = operation;
     return enforceCall(session, exchange, async () => {
-      const unreachable = await session.upstream.ready().catch((error: unknown) => error);
+      const unreachable = await reachable(session).catch((error: unknown) => error);
       return { call: { action: tool.action, tool, args, fault: unreachable }, restore };
     });
   }
   if (method === 'initialize') session.client.takesUrls = takesUrls(params.capabilities);
   if (ABOUT_A_TASK.has(method) && !session.tasks.has(params.taskId))
     return exchange.answer(errorText(id, ErrorCode.InvalidParams, 'Task not found'));
-  if (UNCHECKED.has(method) || ABOUT_A_TASK.has(method) || isListing(method)) return passOn(session, exchange);
+  if (UNCHECKED.has(method) || ABOUT_A_TASK.has(method) || isListing(method))
+    return passOn(session, exchange).catch(async (error: unknown) => {
+      const text = lacksAccount(error) && (await standIn(session, request, error.message));
+      if (!text) throw error;
+      exchange.answer(text);
+    });
   exchange.answer(errorText(id, ErrorCode.MethodNotFound, 'Method not found'));
+}
+
+/** A call that has no account to go with is refused before anyone is asked to approve it. */
+async function reachable({ upstream }: Session): Promise<void> {
+  await upstream.account?.token();
+  await upstream.ready();
 }
 
 async function toolCall(session: Session, exchange: Exchange, unread: unknown): Promise<Prepared> {
@@ -81,6 +94,7 @@ async function toolCall(session: Session, exchange: Exchange, unread: unknown): 
   let fault = unread;
   let entry: Entry | undefined;
   try {
+    if (!unread && (tool || service.tools.size === 0) && session.upstream.account) await reachable(session);
     if (tool && !unread)
       entry =
         catalogue.fresh(tool) ?? (await catalogue.fetch(tool, envelopeOf(forServer(session, 'tools/list', params))));
@@ -154,7 +168,7 @@ async function passOn(session: Session, exchange: Exchange): Promise<void> {
   const outline = method === 'tasks/result' && sent.failure()?.outline;
   // A result that cannot be passed on still says how its task ended.
   if (outline) await tasks.answered(request, written(outline));
-  if (!reply) throw upstream.unavailable(sent.failure()?.why);
+  if (!reply) throw upstream.errorOf(sent.failure());
   if (isListing(method)) reply = await filterList(session, request, reply);
   if (method.startsWith('tasks/')) reply = await tasks.answered(request, reply);
   if (method === 'initialize') session.client.version = objectAt(reply.value, 'result')?.protocolVersion;

@@ -1,3 +1,4 @@
+import type { ProcuraError } from '../../util/errors.ts';
 import type { Json, JsonObject } from '../../util/json.ts';
 import type { AssertedCall } from '../http/outbound.ts';
 import type { Message, Request } from './jsonrpc.ts';
@@ -19,6 +20,8 @@ export interface Failure {
   readonly why: string;
   /** True only if the server cannot have acted on it. */
   readonly neverLeft: boolean;
+  /** Set if the cause has a reason code and words of its own, as a missing account has. */
+  readonly error?: ProcuraError | undefined;
   /** Set if a reply came that cannot be passed on: as much of its top levels as could be read. */
   readonly outline?: JsonObject;
 }

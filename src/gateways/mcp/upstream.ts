@@ -3,11 +3,13 @@ import { LATE, within } from '../../util/deadline.ts';
 import { refusal } from '../../util/errors.ts';
 import { isObject, type Json, type JsonObject } from '../../util/json.ts';
 import { warn } from '../../util/text.ts';
-import { MAX_TIMER_MS, MINUTE_MS } from '../../util/time.ts';
+import { MAX_TIMER_MS, MINUTE_MS, SECOND_MS } from '../../util/time.ts';
 import { encode, META, type Message, objectAt, type Request, written } from './jsonrpc.ts';
+import type { Account } from './oauth/account.ts';
 import type { Connect, Failure, Outgoing, Transport } from './transport.ts';
 
 const MAX_STARTS_PER_MINUTE = 10;
+const LOOK_FOR_LOGIN_EVERY_MS = SECOND_MS;
 /** Requests that were given up on stay, because a late reply settles a hold. */
 const MAX_PENDING = 10_000;
 const MAX_ABANDONED_BYTES = 16 * 1024 * 1024;
@@ -46,6 +48,8 @@ export class Upstream {
   /** If set, requests wait for it after each handshake. */
   afterHandshake: (() => Promise<void>) | undefined;
   whenWanted: () => Promise<void> | undefined = () => undefined;
+  /** Set for a `url` that a person may log in to. */
+  readonly account: Account | undefined;
   readonly #name: string;
   readonly #connect: Connect;
   readonly #timeoutMs: number;
@@ -58,6 +62,9 @@ export class Upstream {
   #count = 0;
   #transport: Transport | undefined;
   #handshake: JsonObject | undefined;
+  /** The client's handshake was answered in the server's place, which has yet to hear it. */
+  #isPostponed = false;
+  #lookingForLogin: NodeJS.Timeout | undefined;
   #preparing: Promise<void> | undefined;
   #startsMs: number[] = [];
   #why = 'is not running';
@@ -66,7 +73,8 @@ export class Upstream {
   /** What the server printed before there was a mask for it. */
   #unprinted = '';
 
-  constructor(name: string, connect: Connect, timeoutMs: number) {
+  constructor(name: string, connect: Connect, timeoutMs: number, account?: Account) {
+    this.account = account;
     this.#name = name;
     this.#connect = connect;
     this.#timeoutMs = Math.min(timeoutMs, MAX_TIMER_MS);
@@ -75,7 +83,7 @@ export class Upstream {
 
   /** The credentials that the connection holds besides those of the configuration. */
   secrets(): readonly string[] {
-    return [];
+    return this.account?.secrets() ?? [];
   }
 
   /** A client keeps a server's standard error in its logs, so none of it is passed on until it can be masked. */
@@ -92,7 +100,7 @@ export class Upstream {
   }
 
   get isReady(): boolean {
-    return this.#transport !== undefined && !this.#preparing;
+    return this.#transport !== undefined && !this.#preparing && !this.#isPostponed;
   }
 
   /** Whether the server owes a reply that will come by itself. */
@@ -101,9 +109,10 @@ export class Upstream {
     return false;
   }
 
-  /** Resolves when the server can take a request. Throws SERVICE_UNAVAILABLE. */
+  /** Resolves when the server can take a request. Throws SERVICE_UNAVAILABLE or ACCOUNT_NOT_CONNECTED. */
   ready(): Promise<void> {
     if (!this.#transport) this.#prepare(() => this.#restart());
+    else if (this.#isPostponed) this.#prepare(() => this.#greet());
     return this.#preparing ?? Promise.resolve();
   }
 
@@ -115,8 +124,30 @@ export class Upstream {
 
   /** Ends the handshake of the older generation. */
   initialized(params?: JsonObject): void {
+    if (this.#isPostponed) return;
     this.send(encode({ method: 'notifications/initialized', params }));
     if (this.afterHandshake) this.#prepare(this.afterHandshake);
+  }
+
+  /** Keeps a handshake for when there is an account to make it with. */
+  postpone(handshake: JsonObject): void {
+    this.#handshake = handshake;
+    this.#isPostponed = true;
+  }
+
+  /** Calls back once, when somebody has logged in. */
+  whenConnected(callback: () => void): void {
+    const look = async () => {
+      if (!(await this.account?.isConnected().catch(() => false))) return void this.#lookingForLogin?.refresh();
+      this.#lookingForLogin = undefined;
+      callback();
+    };
+    if (!this.#isClosed) this.#lookingForLogin ??= setTimeout(look, LOOK_FOR_LOGIN_EVERY_MS).unref();
+  }
+
+  /** The error for a request that had no reply. */
+  errorOf(failure: Failure | undefined) {
+    return failure?.error ?? this.unavailable(failure?.why);
   }
 
   unavailable(why = this.#why) {
@@ -150,16 +181,22 @@ export class Upstream {
   }
 
   async #restart(): Promise<void> {
+    if (this.account) await this.account.token();
     if (this.#isClosed || this.#recentStartsMs().length >= MAX_STARTS_PER_MINUTE) throw this.unavailable();
     this.#start();
     this.onRestart();
     if (!this.#handshake) return;
     try {
-      await this.call('initialize', this.#handshake);
+      await this.#greet();
     } catch (error) {
       await this.#transport?.close();
       throw error;
     }
+  }
+
+  async #greet(): Promise<void> {
+    await this.call('initialize', this.#handshake as JsonObject);
+    this.#isPostponed = false;
     this.send(encode({ method: 'notifications/initialized' }));
     await this.afterHandshake?.();
   }
@@ -222,7 +259,7 @@ export class Upstream {
   /** Waits for a reply, for no longer than the service's timeout. Throws SERVICE_UNAVAILABLE. */
   async replyTo({ reply, cancel, failure }: Sent, timeoutMs = this.#timeoutMs): Promise<Message> {
     const message = await within(timeoutMs, reply);
-    if (message === undefined) throw this.unavailable(failure()?.why);
+    if (message === undefined) throw this.errorOf(failure());
     if (message !== LATE) return message;
     cancel('timeout');
     throw this.unavailable(`did not answer within ${timeoutMs} ms`);
@@ -286,6 +323,9 @@ export class Upstream {
 
   async close(): Promise<void> {
     this.#isClosed = true;
+    clearTimeout(this.#lookingForLogin);
+    this.#lookingForLogin = undefined;
     await this.#transport?.close();
+    await this.account?.idle();
   }
 }

@@ -9,12 +9,13 @@ import { HttpError } from '../problem.ts';
 import type { Site } from '../site.ts';
 import { CHALLENGE } from '../v1/answers.ts';
 import { addRoute } from '../v1/route.ts';
+import { addCallback, CONNECTIONS } from './connections.ts';
 import { DATA } from './data.ts';
 import { LOGIN } from './login.ts';
 import { addOidc } from './oidc.ts';
 import { PASSKEYS } from './passkeys.ts';
 
-const ROUTES = [...DATA, ...LOGIN, ...PASSKEYS, CHALLENGE];
+const ROUTES = [...DATA, ...LOGIN, ...PASSKEYS, ...CONNECTIONS, CHALLENGE];
 
 const BUILT = join(DIST, 'console');
 
@@ -46,6 +47,7 @@ export function addConsole(app: FastifyInstance, site: Site): void {
   app.register(async (scope) => {
     scope.addHook('onRequest', async (_, reply) => void reply.headers(PAGE_HEADERS));
     scope.register(async (shell) => addShell(shell, site));
+    scope.register(async (back) => addCallback(back, site));
     const { oidc } = site.config.console;
     if (oidc) scope.register((login) => addOidc(login, site, oidc));
     for (const route of ROUTES) addRoute(scope, site, route);
@@ -73,7 +75,7 @@ function addShell(app: FastifyInstance, site: Site): void {
 
   app.get('/console', (_, reply) => reply.redirect('/console/', 308));
   app.get('/console/*', async ({ url }, reply) => {
-    if (/^\/console\/(api|assets|oidc)\b/.test(url)) throw notFound();
+    if (/^\/console\/(api|assets|oidc|oauth)\b/.test(url)) throw notFound();
     const page = await readFile(join(BUILT, 'index.html')).catch(() => {
       throw new HttpError(404, 'This copy of Procura was built without its console. Run "npm run build".');
     });

@@ -2,7 +2,7 @@
  * What the console's page and its server agree on about logins and passkeys. Errors are RFC 9457 problems.
  *
  * The shell, which is public
- *   GET  /console/PAGE                         index.html, for any PAGE outside api/, assets/ and oidc/
+ *   GET  /console/PAGE                         index.html, for any PAGE outside api/, assets/, oidc/ and oauth/
  *   GET  /console/assets/FILE                  the only other files that are served
  *
  * Logging in. Both ways end on a page whose fragment is `#login=SECRET`, or `#error=LoginError`.
@@ -21,6 +21,13 @@
  *   POST /console/api/passkeys/ID/remove       { confirmation } → {}
  *   POST /console/api/approvals/ID/challenge   { digest, standing? } → AssertionOptions, or 409 without a passkey
  *   POST /v1/approvals/ID/approve              { digest, standing?, note?, passkey? }, with the same `standing`
+ *
+ * Connecting an account. The service's issuer sends the browser to the callback, which ends on `#answer=QUERY`.
+ *   GET  /console/api/connections              → Connection[]
+ *   POST /console/api/connections/NAME/begin   → { url }
+ *   GET  /console/oauth/callback               a navigation, which ends at /console/connections/NAME
+ *   POST /console/api/connections/NAME/finish  { answer } → {}, only in the session that began it
+ *   POST /console/api/connections/NAME/disconnect  → { isRevoked }
  *
  * A person without the approver's role can show, answer and revoke only the approvals that name them.
  */

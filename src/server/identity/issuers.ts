@@ -15,6 +15,7 @@ import { type Issuer, isProtected, principalClaim, speaksFor } from '../../deplo
 import { expand } from '../../util/env.ts';
 import { refusal } from '../../util/errors.ts';
 import { type JsonObject, valueAt } from '../../util/json.ts';
+import { webFetch } from '../../util/network.ts';
 import { readAtMost } from '../../util/response.ts';
 import { isName, warn } from '../../util/text.ts';
 import { SECOND_MS } from '../../util/time.ts';
@@ -216,7 +217,7 @@ async function documentIn<Document>({ body }: Response): Promise<Document> {
 
 /** A SPIFFE bundle is a JWK Set whose token keys have a `use` of their own. */
 async function fetchKeys(address: string, options: RequestInit): Promise<Response> {
-  const response = await fetch(address, options);
+  const response = await webFetch(address, options);
   const { keys } = await documentIn<{ keys: { use?: string }[] }>(response);
   if (!response.ok) throw new Error('the issuer answered with an error');
   return Response.json({ keys: keys.map((key) => (key.use === 'jwt-svid' ? { ...key, use: 'sig' } : key)) });
@@ -230,7 +231,7 @@ async function discover(issuer: string): Promise<string> {
     `${origin}${path}/.well-known/openid-configuration`,
     `${origin}/.well-known/oauth-authorization-server${path}`,
   ]) {
-    const response = await fetch(address, { redirect: 'manual', signal: AbortSignal.timeout(FETCH_TIMEOUT_MS) });
+    const response = await webFetch(address, { redirect: 'manual', signal: AbortSignal.timeout(FETCH_TIMEOUT_MS) });
     const metadata = await documentIn<{ issuer?: string; jwks_uri?: string }>(response).catch(() => undefined);
     if (response.ok && metadata?.issuer === issuer && metadata.jwks_uri && isProtected(metadata.jwks_uri))
       return metadata.jwks_uri;

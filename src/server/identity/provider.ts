@@ -7,6 +7,7 @@ import type { Person } from '../../ledger/rows.ts';
 import { expand } from '../../util/env.ts';
 import { messageOf, refusal } from '../../util/errors.ts';
 import { type JsonObject, valueAt } from '../../util/json.ts';
+import { webFetch } from '../../util/network.ts';
 import { isName } from '../../util/text.ts';
 import { HOUR_MS, SECOND_MS } from '../../util/time.ts';
 import { isVerified } from './people.ts';
@@ -185,7 +186,7 @@ function authenticationWith(secret: string | undefined): client.ClientAuth {
 
 const reach: client.CustomFetch = async (url, options) => {
   const { origin } = new URL(url);
-  const response = await fetch(url, options as RequestInit).catch(() => {
+  const response = await webFetch(url, options as RequestInit).catch(() => {
     throw new ProviderOutage(`${origin} did not answer`);
   });
   if (response.status < 500) return response;

@@ -37,7 +37,7 @@ export interface Dialect {
   read(entry: JsonObject): Changes;
   /** Why the gateway cannot stand in, besides the reasons that hold for every client. */
   obstacle?(entry: JsonObject): string | undefined;
-  write(server: Way, was: JsonObject): Changes;
+  write(server: Omit<Way, 'oauth'>, was: JsonObject): Changes;
   /** The names of the project's servers that are turned off elsewhere than in their entries. */
   disabled?(where: Surroundings): Json[];
   /** The lists of servers that are the user's own, by their files. */
@@ -78,10 +78,13 @@ const claude: Dialect = {
   paths: ['.mcp.json'],
   signs: ['.claude', 'CLAUDE.md'],
   list: 'mcpServers',
-  keys: ['type', 'command', 'args', 'env', 'cwd', 'url', 'headers'],
+  keys: ['type', 'command', 'args', 'env', 'cwd', 'url', 'headers', 'oauth'],
   timeout: { key: 'timeout', perSecond: 1000 },
   read: (entry) => entry,
-  write: (server, was) => ({ type: server.url === undefined ? was.type && 'stdio' : 'http', ...server }),
+  write: ({ transport = 'http', ...server }, was) => ({
+    type: server.url === undefined ? was.type && 'stdio' : transport,
+    ...server,
+  }),
   disabled: (where) => disabledInClaude(where),
   elsewhere: (where) => [
     [claudeStateFile(where), read(claudeStateFile(where)).mcpServers],
@@ -118,14 +121,30 @@ const codex: Dialect = {
     'bearer_token_env_var',
     'http_headers',
     'env_http_headers',
+    'scopes',
+    'oauth',
+    'oauth_resource',
   ],
   timeout: { key: 'tool_timeout_sec', perSecond: 1 },
   // A colleague has no stored secret, and may set it instead.
   forwarded: (fromEnvironment, stored) => [...fromEnvironment, ...stored],
-  read({ command, args, env, env_vars, cwd, url, bearer_token_env_var: bearer, http_headers, env_http_headers }) {
+  read({
+    command,
+    args,
+    env,
+    env_vars,
+    cwd,
+    url,
+    bearer_token_env_var: bearer,
+    http_headers,
+    env_http_headers,
+    scopes,
+    oauth,
+  }) {
     const passed = listOr(env_vars).map((each) => String(isObject(each) ? each.name : each));
     return {
       ...{ command, args, cwd, url },
+      oauth: scopes || oauth ? { scopes: scopes ?? [], ...objectOr(oauth) } : undefined,
       env: { ...Object.fromEntries(passed.map((name) => [name, `\${${name}:-}`])), ...objectOr(env) },
       headers: {
         ...objectOr(http_headers),
@@ -134,12 +153,11 @@ const codex: Dialect = {
       },
     };
   },
-  obstacle({ command, args, env, url, http_headers, scopes, oauth_resource }) {
-    if (scopes || oauth_resource) return 'the client logs in to it, which the gateway cannot do';
+  obstacle({ command, args, env, url, http_headers }) {
     const [literal] = JSON.stringify([command, args, env, url, http_headers]).match(REFERENCE) ?? [];
     return literal && `it has the text ${literal}, which the configuration would take for a variable`;
   },
-  write({ env, headers, ...rest }) {
+  write({ env, headers, transport, ...rest }) {
     const [passed, set] = split(env, (value, key) => (variableIn(value) === key ? key : undefined));
     const bearer = variableIn(headers?.Authorization ?? '', 'Bearer ');
     const others = Object.entries(headers ?? {}).filter(([key]) => !bearer || key !== 'Authorization');
@@ -164,7 +182,7 @@ const gemini: Dialect = {
   paths: ['.gemini/settings.json'],
   signs: ['.gemini', 'GEMINI.md'],
   list: 'mcpServers',
-  keys: ['type', 'command', 'args', 'env', 'cwd', 'url', 'httpUrl', 'headers'],
+  keys: ['type', 'command', 'args', 'env', 'cwd', 'url', 'httpUrl', 'headers', 'oauth', 'authProviderType'],
   timeout: { key: 'timeout', perSecond: 1000 },
   // It gives a variable that is not set as empty, which would hide that a secret is missing.
   forwarded: (fromEnvironment) => fromEnvironment,
@@ -172,10 +190,10 @@ const gemini: Dialect = {
     ...reworded({ ...entry, url: httpUrl ?? entry.url }, (text) => text.replace(/\$([A-Za-z_]\w*)/g, `\${$1}`)),
     auth: entry.authProviderType,
   }),
-  write: ({ url, ...rest }, was) => ({
+  write: ({ url, transport, ...rest }, was) => ({
     type: url === undefined ? was.type && 'stdio' : undefined,
     ...rest,
-    httpUrl: url,
+    [transport ? 'url' : 'httpUrl']: url,
   }),
   disabled(where) {
     const files = [join(geminiFolder(where), 'settings.json'), join(where.root, '.gemini/settings.json')];
@@ -203,7 +221,7 @@ const opencode: Dialect = {
   },
   obstacle: (entry) =>
     JSON.stringify(entry).includes('{file:') ? 'it takes a value from a {file:…}. Give it as {env:…}' : undefined,
-  write({ command, args = [], env, ...rest }) {
+  write({ command, args = [], env, transport, ...rest }) {
     const way = command === undefined ? { type: 'remote' } : { type: 'local', command: [command, ...args] };
     return reworded({ ...way, environment: env, ...rest }, (text) => text.replace(REFERENCE, '{env:$1}'));
   },

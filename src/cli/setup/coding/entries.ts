@@ -52,8 +52,9 @@ export const listedElsewhere = (dialect: Dialect, where: Surroundings): Listed[]
 export const obstacleOf = (listed: Listed): string | undefined =>
   listed.dialect.obstacle?.(listed.stated) ?? obstacleTo(listed);
 
-export function serverOf({ value: { command, args, env, cwd, url, headers } }: Pick<Listed, 'value'>): Way {
-  if (typeof command !== 'string') return { url: String(url), headers: stringsOf(headers) };
+export function serverOf({ value: { command, args, env, cwd, url, headers, transport } }: Pick<Listed, 'value'>): Way {
+  if (typeof command !== 'string')
+    return { url: String(url), headers: stringsOf(headers), ...(transport === 'sse' && { transport }) };
   return { command, args: listOr(args).map(String), env: stringsOf(env), cwd: cwd == null ? undefined : String(cwd) };
 }
 

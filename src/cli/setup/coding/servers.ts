@@ -10,6 +10,7 @@ import { gatewayOf, isGuarded } from '../client-file.ts';
 import { unlessBroken } from '../files.ts';
 import type { Strings } from '../launch.ts';
 import type { Project } from '../project.ts';
+import { remoteOf } from '../remote-entry.ts';
 import type { Left } from '../wrap.ts';
 import { DIALECTS } from './dialects.ts';
 import { isOff, type Listed, listedElsewhere, listedOf, obstacleOf, serverOf, wrappedService } from './entries.ts';
@@ -84,13 +85,13 @@ function takingOver(listed: Listed, { file }: Project, config: Config | undefine
   const isHere = gateway && (gateway.config === file || !existsSync(gateway.config));
   const service = isHere ? config?.services.get(gateway.service) : undefined;
   if (!gateway || !service || listOr(listed.value.args).length > gateway.configAt + 1) return undefined;
-  const { command, args, env, cwd, url, headers } = service;
+  const { command, args, env, cwd, url, headers, oauth } = service;
   const given = Object.entries(stringsOf(listed.value.env));
   const secrets = Object.fromEntries(given.filter(([name, value]) => value !== `\${${name}}`));
   const passed = referencesIn({ ...service, headers: { ...service.headers, ...secrets } }).filter(
     (name) => !Object.hasOwn(secrets, name),
   );
-  const shared = { server: { command, args, env, cwd, url, headers }, secrets, passed };
+  const shared = { server: { command, args, env, cwd, url, headers, oauth }, secrets, passed };
   return { listed, service: service.name, shared, isKnown: false, grant: gateway.grant };
 }
 
@@ -102,7 +103,9 @@ function additionFor(
   used: readonly string[],
   earlier: readonly Addition[],
 ): Addition {
-  const shared = shareable(serverOf(listed), listed.name, project.root);
+  const local = serverOf(listed);
+  const remote = remoteOf(listed.value, project.root)?.way;
+  const shared = shareable(remote ? { ...remote, env: local.env } : local, listed.name, project.root);
   const isSame = (name: string, way: Way) => !used.includes(name) && wayOf(way) === wayOf(shared.server);
   const hasSecrets = (secrets: Strings) => digest(secrets) === digest(shared.secrets);
   const twin = earlier.find((each) => isSame(each.service, each.shared.server) && hasSecrets(each.shared.secrets));

@@ -130,7 +130,10 @@ export class Setup {
         if (lacking.some((name) => shared.server.url?.includes(`\${${name}}`)))
           throw invalid('its address has a part that cannot be filled in here');
         const { draftServer } = await import('../server.ts');
-        const draft = await draftServer(service, launch, project);
+        const { awaitingLogin } = await import('../accounts.ts');
+        const draft = await draftServer(service, launch, project).catch((error) =>
+          awaitingLogin(service, launch, error),
+        );
         declared.push(project.declare({ ...draft, settings: { ...draft.settings, ...shared.server } }));
       }
     } catch (error) {

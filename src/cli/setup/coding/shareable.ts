@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { relative, sep } from 'node:path';
-import { filledIn, mapTexts, REFERENCE, ROOT_VARIABLE, type Way } from '../../../deployment/variables.ts';
+import { filledIn, mapClient, mapTexts, REFERENCE, ROOT_VARIABLE, type Way } from '../../../deployment/variables.ts';
 import { absolutePath, realPath } from '../../../resolve/paths.ts';
 import { stemOf } from '../../../util/launchers.ts';
 import { isSecretName, maskedCommand } from '../../../util/secrets.ts';
@@ -80,7 +80,11 @@ export function shareable(given: Way, name: string, root: string): Shareable {
   const fromEntry = (whole: string, variable: string) =>
     Object.hasOwn(stated, variable) && stated[variable]?.includes('${') ? (stated[variable] as string) : whole;
   const args = given.args?.map((word) => word.replace(/\$\{(\w+)\}/g, fromEntry));
-  const server = mapTexts(withAskedFor({ ...given, args }), (text) => text.replace(CLIENT_ROOT, () => root));
+  const headers = given.headers && mapValues(given.headers, (text) => text.replace(/\$\{(\w+)\}/g, fromEntry));
+  const server = mapTexts(
+    withAskedFor({ ...given, args, headers, env: given.command ? given.env : undefined }),
+    (text) => text.replace(CLIENT_ROOT, () => root),
+  );
   const named = referencesIn(server);
   const isOwn = (variable: string) => Object.hasOwn(stated, variable) && !stated[variable]?.includes('${');
   const passed = named.filter((variable) => !isOwn(variable));
@@ -117,7 +121,14 @@ export function shareable(given: Way, name: string, root: string): Shareable {
         );
 
   if (server.command === undefined) {
-    const remote = { url: word(server.url ?? '', undefined, 'url'), headers: values(server.headers, name) };
+    const { transport, oauth } = server;
+    const client = (text: string, key: string) => cleared(text, () => key === 'client_secret', variableName(name, key));
+    const remote = {
+      url: word(server.url ?? '', undefined, 'url'),
+      headers: values(server.headers, name),
+      ...(transport && { transport }),
+      ...(oauth !== undefined && { oauth: mapClient(oauth, client) }),
+    };
     return { server: remote, secrets, passed };
   }
   const folder = server.cwd?.includes('${') ? undefined : absolutePath(server.cwd || '.', root);

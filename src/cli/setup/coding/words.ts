@@ -16,10 +16,11 @@ const quotedWord = (word: string): string => (/^[\w@%+=:,./~${}-]+$/.test(word) 
 /** All that decides what runs, on one line. */
 function lineOf(
   name: string,
-  { command, args = [], env = {}, cwd, url, headers = {}, api }: Way & { api?: string | undefined },
+  { command, args = [], env = {}, cwd, url, headers = {}, api, oauth }: Way & { api?: string | undefined },
 ): string {
   const variables = Object.entries(env).map(([key, value]) => `${key}=${quotedWord(value)}`);
   const sent = Object.entries(headers).map(([key, value]) => `(${key}: ${value})`);
+  if (typeof oauth === 'object' && oauth.issuer) sent.push(`(logs in at ${oauth.issuer})`);
   const words = command === undefined ? [url ?? api, ...sent] : [...variables, ...[command, ...args].map(quotedWord)];
   return visible(`${name}: ${words.join(' ')}${cwd ? ` (in ${cwd})` : ''}`);
 }

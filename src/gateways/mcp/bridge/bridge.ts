@@ -123,7 +123,7 @@ class Bridge implements Transport {
     this.#hasMet = !failure;
     for (const each of queued) {
       if (typeof each === 'string') this.send(each);
-      else if (failure) this.#events.onFailure(each.id, { why: failure.why, neverLeft: true });
+      else if (failure) this.#events.onFailure(each.id, { why: failure.why, neverLeft: true, error: failure.error });
       else this.request(each);
     }
   }

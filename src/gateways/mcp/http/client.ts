@@ -1,12 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Config, Service } from '../../../deployment/config/config.ts';
-import type { Signer } from '../../../deployment/signer.ts';
 import { within } from '../../../util/deadline.ts';
-import { expand, expandValues } from '../../../util/env.ts';
-import { refusal } from '../../../util/errors.ts';
 import type { Json } from '../../../util/json.ts';
 import { MINUTE_MS, SECOND_MS } from '../../../util/time.ts';
-import type { Outbound, OutboundError, OutboundRequest } from '../../http/outbound.ts';
 import { TOO_LONG_A_REPLY, type Unusable } from '../framing.ts';
 import {
   cancellationText,
@@ -20,7 +15,6 @@ import {
   written,
 } from '../jsonrpc.ts';
 import {
-  type Connect,
   type Failure,
   isFailure,
   MAX_UNTAKEN_CHARACTERS,
@@ -30,9 +24,9 @@ import {
   type TransportEvents,
 } from '../transport.ts';
 import { headersFor, SESSION_HEADER, VERSION_HEADER } from './headers.ts';
-import { discard, isStream, type Position, ReadThrottle, type Response, readResponse } from './response.ts';
+import { cut, discard, isStream, type Position, ReadThrottle, type Response, readResponse } from './response.ts';
+import { BROKEN, failureOf, POST, type Wire } from './wire.ts';
 
-const POST = { 'content-type': 'application/json', accept: 'application/json, text/event-stream' };
 /** How long a cancelled request's stream stays open, because a late reply settles a hold. */
 const LATE_REPLY_MS = 30 * SECOND_MS;
 const ACCEPTED_WITHIN_MS = 30 * SECOND_MS;
@@ -43,10 +37,9 @@ const LEAST_CHARACTERS = MAX_UNTAKEN_CHARACTERS / 256;
 
 /** The server has no such session, and so did nothing with the request. */
 const NO_SESSION: Failure = { why: 'has ended its session', neverLeft: true };
-const BROKEN: Failure = { why: 'closed the connection before it replied', neverLeft: false };
 
-/** It is no closure, which would keep a reply in memory for as long as its timer runs. */
-const cut = (response: Response | undefined) => void response?.body.on('error', () => {}).destroy();
+/** The errors that stand for a bare status, with which a server has met a first request. */
+const turnedAway = new WeakSet<ReplyOrFailure>();
 
 interface UnderWay {
   readonly request: Outgoing;
@@ -54,27 +47,13 @@ interface UnderWay {
   isCancelled?: true;
 }
 
-/** A way to reach a service's `url`. Throws now if the configuration needs a variable that is not set. */
-export function streamableHttp(
-  service: Service & { url: string },
-  config: Config,
-  signer: Signer | undefined,
-): Connect {
-  const url = expand(service.url);
-  expandValues(service.headers);
-  if (!/^https?:/.test(url) || !URL.canParse(url))
-    throw refusal('CONFIGURATION_INVALID', `the url of the service ${service.name} is not an http or https URL`);
-  return (events) => {
-    // The HTTP client is slow to load, and a gateway to a process must not wait for it.
-    const loading = import('../../http/outbound.ts').then(({ outboundOf }) => outboundOf(service, config, signer));
-    return new HttpTransport(url, loading, events);
-  };
-}
+/** Tries a handshake that was turned down on another transport. Undefined if the server has none. */
+type Fallback = (handshake: Outgoing) => Promise<Failure | 'handed over' | undefined>;
 
 /** Streamable HTTP as a client. Each request says which generation it is of. */
-class HttpTransport implements Transport {
-  readonly #url: string;
-  readonly #outbound: Promise<Outbound>;
+export class HttpTransport implements Transport {
+  readonly #wire: Wire;
+  readonly #fallback: Fallback;
   readonly #events: TransportEvents;
   readonly #throttle: ReadThrottle;
   readonly #underWay = new Map<Json, UnderWay>();
@@ -88,9 +67,9 @@ class HttpTransport implements Transport {
   #closing: Promise<void> | undefined;
   #untakenCharacters = 0;
 
-  constructor(url: string, outbound: Promise<Outbound>, events: TransportEvents) {
-    this.#url = url;
-    this.#outbound = outbound;
+  constructor(wire: Wire, events: TransportEvents, fallback: Fallback) {
+    this.#wire = wire;
+    this.#fallback = fallback;
     this.#events = events;
     this.#throttle = new ReadThrottle(events.whenWanted);
   }
@@ -98,8 +77,11 @@ class HttpTransport implements Transport {
   request(request: Outgoing): void {
     const entry = { request, controller: new AbortController() };
     this.#underWay.set(request.id, entry);
-    void this.#deliver(entry).then((ending) => {
+    void this.#deliver(entry).then(async (first) => {
       this.#underWay.delete(request.id);
+      const mayBeOlder = request.method === 'initialize' && turnedAway.has(first);
+      const ending = (mayBeOlder && (await this.#fallback(request))) || first;
+      if (ending === 'handed over') return;
       if (isFailure(ending)) this.#events.onFailure(request.id, ending);
       else this.#events.onMessage(ending);
     });
@@ -126,10 +108,10 @@ class HttpTransport implements Transport {
       this.#listening?.abort();
       if (this.#session[SESSION_HEADER]) {
         const signal = AbortSignal.timeout(SECOND_MS);
-        await this.#fetch({ method: 'DELETE', headers: this.#session, signal }).then(discard, () => {});
+        await this.#wire.send({ method: 'DELETE', headers: this.#session, signal }).then(discard, () => {});
       }
       for (const { controller } of this.#underWay.values()) controller.abort();
-      await (await this.#outbound).close();
+      await this.#wire.close();
       this.#events.onClose('is no longer connected');
     })();
     return this.#closing;
@@ -158,7 +140,7 @@ class HttpTransport implements Transport {
     this.#untakenCharacters += characters;
     const signal = AbortSignal.timeout(ACCEPTED_WITHIN_MS);
     const headers = { ...POST, ...this.#session };
-    const response = await this.#fetch({ method: 'POST', headers, body, signal }).catch(() => undefined);
+    const response = await this.#wire.send({ method: 'POST', headers, body, signal }).catch(() => undefined);
     this.#untakenCharacters -= characters;
     if (response) discard(response);
     return response?.statusCode;
@@ -166,7 +148,7 @@ class HttpTransport implements Transport {
 
   /** Sends a request once, and resolves as soon as it has its reply. */
   async #exchange(request: Outgoing, signal: AbortSignal): Promise<ReplyOrFailure> {
-    const { id, method, params, call, schema, idempotencyKey } = request;
+    const { id, method, params, call, schema, idempotencyKey, mayGoOn } = request;
     const session = isStateless(params) || method === 'initialize' ? {} : this.#session;
     const headers = {
       ...POST,
@@ -176,10 +158,9 @@ class HttpTransport implements Transport {
     let response: Response;
     try {
       const body = requestText(request);
-      response = await this.#fetch({ method: 'POST', headers, body, signal, call });
+      response = await this.#wire.send({ method: 'POST', headers, body, signal, call, mayGoOn });
     } catch (error) {
-      const { code, mayHaveLeft = true } = error as OutboundError;
-      return mayHaveLeft ? BROKEN : { why: `could not be reached${code ? ` (${code})` : ''}`, neverLeft: true };
+      return failureOf(error);
     }
     const { statusCode } = response;
     const reply = await new Promise<ReplyOrFailure | undefined>((resolve) => {
@@ -188,15 +169,20 @@ class HttpTransport implements Transport {
     if (reply && isFailure(reply)) return reply;
     const isOwn = reply !== undefined && reply.value.id === id;
     if (!isOwn && session[SESSION_HEADER] && (await this.#meansNoSession(statusCode))) return NO_SESSION;
-    if (statusCode === 401) return { why: "refused the gateway's credentials (HTTP 401)", neverLeft: !isOwn };
+    const turnedDown = this.#wire.turnedDown(response);
+    // A result shows that the tool ran, whatever the status says.
+    if (turnedDown && !(isOwn && reply.value.result)) return turnedDown;
     if (isOwn && method === 'initialize') this.#begin(request, response, reply);
     if (isOwn) return reply;
     if (reply) return written({ ...reply.value, id });
     if (statusCode === 200) return BROKEN;
     const why = `answered with HTTP ${statusCode}`;
     // This is how a server of the other generation turns a first request down.
-    if ((method === 'initialize' || method === 'server/discover') && [400, 404, 405, 422].includes(statusCode))
-      return written({ id, error: { code: ErrorCode.InvalidRequest, message: `The server ${why}` } });
+    if ((method === 'initialize' || method === 'server/discover') && [400, 404, 405, 422].includes(statusCode)) {
+      const error = written({ id, error: { code: ErrorCode.InvalidRequest, message: `The server ${why}` } });
+      turnedAway.add(error);
+      return error;
+    }
     return { why, neverLeft: false };
   }
 
@@ -249,13 +235,9 @@ class HttpTransport implements Transport {
     return true;
   }
 
-  async #fetch(request: Omit<OutboundRequest, 'url'>): Promise<Response> {
-    return (await this.#outbound).request({ ...request, url: this.#url });
-  }
-
   #get(session: object, { lastEventId }: Position, signal: AbortSignal): Promise<Response | undefined> {
     const headers = { accept: 'text/event-stream', ...session, 'last-event-id': lastEventId };
-    return this.#fetch({ method: 'GET', headers, signal }).catch(() => undefined);
+    return this.#wire.send({ method: 'GET', headers, signal }).catch(() => undefined);
   }
 
   #begin(handshake: Outgoing, { headers }: Response, { value }: Message): void {

@@ -15,12 +15,17 @@ export type Response = Dispatcher.ResponseData;
 export interface Position {
   lastEventId?: string;
   retryMs?: number;
+  /** Is told where to post, by a server of the SSE transport. */
+  onEndpoint?(url: string): void;
 }
 
 export const isStream = ({ statusCode, headers }: Response): boolean =>
   statusCode === 200 && /^text\/event-stream/i.test(String(headers['content-type']));
 
 export const discard = ({ body }: Response): void => void body.dump().catch(() => {});
+
+/** It is no closure, which would keep a reply in memory for as long as its timer runs. */
+export const cut = (response: Response | undefined) => void response?.body.on('error', () => {}).destroy();
 
 /** The parser holds back a CR that ends a chunk, in case an LF follows, and with it the event that the CR ends. */
 function lineFeeds(): (chunk: string) => string {
@@ -73,6 +78,7 @@ export async function readResponse(
       bytes = 0;
       if (id) position.lastEventId = id;
       if (event === 'message') take(data);
+      else if (event === 'endpoint') position.onEndpoint?.(data);
     },
     onComment(comment) {
       // Keep-alives must not add up to a large message.
