@@ -74,7 +74,7 @@ export function addGrants(program: Command): void {
       throw refusal('ARGUMENTS_INVALID', "give a grant's id, or --actor");
     const reach = await (await grantsOf(tenant)).revoke(actor === undefined ? id : { actor }, { reason });
     const next = `It can still be given a new grant, by an operator or by another agent. To keep it out: procura actors block ${shellWord(actor ?? '')}`;
-    return reached('Revoked', reach, actor && next);
+    return reached('Revoked', reach, actor ? next : await successorNote(tenant, id));
   });
 
   const suspend = group.command('suspend <id>').description('stop a grant and its descendants for now');
@@ -129,4 +129,16 @@ function reached(verb: string, reach: Reach, next?: string): Result {
     lines.push('It reached more than is listed here. "procura holds list" has every call whose outcome is unknown.');
   if (next) lines.push(next);
   return { json: { ...reach, next }, text: () => lines.join('\n') };
+}
+
+/** A person who revokes the coding agent's first grant by its familiar id must not think that its present one has ended. */
+async function successorNote(tenant: Tenant, id: string): Promise<string | undefined> {
+  const { codingGrant } = await import('../engine/admin/coding-grants.ts');
+  const { CODING_ACTOR } = await import('../deployment/config/coding-agent.ts');
+  const grants = await grantsOf(tenant);
+  const { actor, parent_authority_id: parent } = await grants.show(id);
+  if (actor.id !== CODING_ACTOR || parent !== undefined) return undefined;
+  const present = await grants.show(await codingGrant(tenant));
+  if (present.revocation?.status !== 'active') return undefined;
+  return `The agent STILL WORKS, under ${present.authority_id}. To stop it: procura grants revoke --actor ${CODING_ACTOR}`;
 }

@@ -176,6 +176,13 @@ test("a sub-agent has a grant of its own, which policy can narrow and which fall
   ]);
 });
 
+test('revoking a grant that another has succeeded says that the agent still works', async () => {
+  const user = await wrapped();
+  expect((await user.cli(['grants', 'revoke', 'coding-agent'])).stdout).not.toContain('STILL WORKS');
+  await user.cli(['wrap', '--yes', '--new-grant']);
+  expect((await user.cli(['grants', 'revoke', 'coding-agent'])).stdout).toContain('STILL WORKS');
+});
+
 test("deleting or reverting asks only if a person's work would be lost", async () => {
   const user = await wrapped({ 'src/b.txt': 'b\n', '.gitignore': '.env\ndist\nlocal.db\n' });
   const act = async (event, effect) => {

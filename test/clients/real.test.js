@@ -1,9 +1,11 @@
 /** The four real clients, each with an empty environment and home folder, and no network but loopback. */
+
 import { execFile, spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { test as anyTest, describe, expect } from 'vitest';
+import { MASK } from '../../src/util/secrets.ts';
 import { project, ROOT } from '../support/project.js';
 import { DRIVERS } from './drivers.js';
 
@@ -95,11 +97,17 @@ describe.each(Object.keys(DRIVERS))('%s', (client) => {
     expect(records.filter(({ cause }) => cause === 'lost')).toEqual([]);
   });
 
-  test('with hooks alone it reads and calls a server, and is denied the secret', async () => {
+  test('with hooks alone it reads and calls a server, is denied the secret, and gets a copy of it masked', async () => {
     const { wrapped, results, records, served } = await play('hooksAlone', client);
     expect(wrapped.code, wrapped.stderr).toBe(0);
-    expect(results).toEqual({ read: has('a - b'), mcp: has('list_notes has run'), cat: has('POLICY_DENIED') });
-    expect(records.flatMap(({ effect }) => effect ?? [])).toEqual(['allow', 'allow', 'deny']);
+    expect(results).toEqual({
+      read: has('a - b'),
+      mcp: has('list_notes has run'),
+      cat: has('POLICY_DENIED'),
+      copied: has(`connecting with ${MASK}`),
+      printed: has(`connecting with ${MASK}`),
+    });
+    expect(records.flatMap(({ effect }) => effect ?? [])).toEqual(['allow', 'allow', 'deny', 'allow', 'allow']);
     expect(served).toEqual(['list_notes']);
   });
 });

@@ -97,7 +97,10 @@ async function hooksAlone() {
     read: driver.read('src/sum.js'),
     mcp: driver.mcp('list_notes'),
     cat: driver.shell('cat .env'),
+    copied: driver.read('debug.txt'),
+    printed: driver.shell('cat debug.txt'),
   });
+  writeAll(place.root, { 'debug.txt': `connecting with ${SECRET}\n` });
   const wrapped = await procura('wrap', name, '--yes');
   TRUST[name]?.(place);
   // Without a network, opencode would try for a minute to fetch its list of models and a package.

@@ -167,7 +167,7 @@ test("secrets stay out of the state and the logs, and Procura's out of the serve
   const client = await bank.connect({
     env: { BANK_KEY: 'MARKER-key', DATABASE_URL: 'MARKER-store', PROCURA_X: 'MARKER-own' },
   });
-  const env = JSON.parse((await client.call('echo', { mode: 'env' })).result.content[0].text);
+  const env = JSON.parse(Buffer.from((await client.call('echo', { mode: 'env' })).result.content[0].text, 'hex'));
   expect(Object.values(env).filter((value) => value.includes('MARKER'))).toEqual(['MARKER-key']);
 
   const memo = 'MARKER-memo';

@@ -56,4 +56,4 @@ export function person(files = {}) {
 }
 
 export const environmentOf = async (client) =>
-  JSON.parse((await client.call('get_report', { mode: 'env' })).result.content[0].text);
+  JSON.parse(Buffer.from((await client.call('get_report', { mode: 'env' })).result.content[0].text, 'hex'));

@@ -21,7 +21,7 @@ const filledIn = ({ env }, { folder }) =>
   Object.fromEntries(Object.entries(env).map(([key, value]) => [key, value.replace('${workspaceFolder}', folder)]));
 
 const environmentOf = async (client) =>
-  JSON.parse((await client.call('get_report', { mode: 'env' })).result.content[0].text);
+  JSON.parse(Buffer.from((await client.call('get_report', { mode: 'env' })).result.content[0].text, 'hex'));
 
 const filesWith = (site, text) =>
   Object.entries(site.files()).flatMap(([name, content]) => (content.includes(text) ? name : []));

@@ -34,7 +34,8 @@ const MODES = {
     parked.push(() => lines.forEach(write));
     MODES.plain(id);
   },
-  env: (id) => send({ id, result: text(JSON.stringify(process.env)) }),
+  // In hex, which no mask hides.
+  env: (id) => send({ id, result: text(Buffer.from(JSON.stringify(process.env)).toString('hex')) }),
   error: (id, { arguments: { code, message, data } }) => send({ id, error: { code, message, data } }),
   /** Writes the given lines, and then the given result, byte for byte. */
   raw(id, { arguments: { lines = [], result = '{"content":[]}' } }) {

@@ -1,5 +1,6 @@
 import { lstatSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { statsAt } from '../../../resolve/paths.ts';
 import { unavailable } from './requirements.ts';
 
 /** Holds the folders of this user's sandboxes. Each sandbox sees only its own. It is short, since sockets lie in it. */
@@ -11,13 +12,16 @@ export function sandboxesFolder(): string {
   throw unavailable(`${folder} is not this user's alone`, 'Remove it.');
 }
 
-export const newFolder = (): string => mkdtempSync(join(sandboxesFolder(), `${process.pid}-`));
+/** A container may share the temporary folder, and has process ids of its own. */
+const processSpace = (): number => statsAt('/proc/self/ns/pid')?.ino ?? 0;
+
+export const newFolder = (): string => mkdtempSync(join(sandboxesFolder(), `${process.pid}-${processSpace()}-`));
 
 /** Removes what this process has made, and what others left when they were killed. */
 export function removeFolders(ofThisProcess: boolean): void {
   for (const name of readdirSync(sandboxesFolder())) {
-    const pid = Number.parseInt(name, 10);
-    if (pid === process.pid ? ofThisProcess : !isAlive(pid))
+    const [pid = 0, space] = name.split('-', 2).map(Number);
+    if (space === processSpace() && (pid === process.pid ? ofThisProcess : !isAlive(pid)))
       rmSync(join(sandboxesFolder(), name), { recursive: true, force: true });
   }
 }
