@@ -36,6 +36,14 @@ test('over stdio, each message is judged alone, and the answers come as one list
   expect(await client.close()).toBe(0);
 });
 
+test("a server's batch reaches the client as single messages, each judged alone", async () => {
+  const client = await (await scriptedBank()).connect();
+  const log = { method: 'notifications/message', params: { level: 'info', data: 'a' } };
+  await client.call('echo', { mode: 'raw', lines: [batch(log, { id: 'r', method: 'roots/list' }, log)] });
+  await client.request('ping');
+  expect(client.messages.flatMap(({ method }) => method ?? [])).toEqual([log.method, log.method]);
+});
+
 test('over HTTP, a session of that version takes them, and no other does', async () => {
   const bank = await served(await scriptedBank());
   const endpoint = await bank.at();

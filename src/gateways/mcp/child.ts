@@ -10,7 +10,7 @@ import { errorCode } from '../../util/errors.ts';
 import type { Json } from '../../util/json.ts';
 import { visible } from '../../util/text.ts';
 import type { Excerpt } from '../message.ts';
-import { MAX_REPLY_BYTES, readLines, readOutput } from './framing.ts';
+import { MAX_REPLY_BYTES, readLines, readOutputs } from './framing.ts';
 import { cancellationText, readMessage, requestText } from './jsonrpc.ts';
 import { type Connect, MAX_UNTAKEN_CHARACTERS } from './transport.ts';
 
@@ -70,11 +70,13 @@ export function childProcess(service: Service & { command: string }, folder: str
     if (child.stderr) readWholeLines(child.stderr, onPrinted);
     const onLine = (line: Buffer | Excerpt) => {
       const text = Buffer.isBuffer(line) ? line.toString().trim() : line;
-      const output = readOutput(text);
-      if (!output) report(service, text, onPrinted);
-      else if ('refusal' in output) send(output.refusal);
-      else if ('failure' in output) onFailure(output.id, output.failure);
-      else onMessage(output);
+      const outputs = readOutputs(text);
+      if (outputs.length === 0) report(service, text, onPrinted);
+      for (const output of outputs) {
+        if ('refusal' in output) send(output.refusal);
+        else if ('failure' in output) onFailure(output.id, output.failure);
+        else onMessage(output);
+      }
     };
     // What a server wrote before it ended may settle a call. One that floods must not keep the event loop to itself.
     const wait = (chunk: Buffer) =>

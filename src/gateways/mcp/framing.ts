@@ -4,7 +4,7 @@
  */
 
 import type { Readable } from 'node:stream';
-import { isObject, type Json, JsonError, type JsonObject, outlineOf, parseJson } from '../../util/json.ts';
+import { isObject, type Json, JsonError, type JsonObject, outlineOf, parseJson, stringify } from '../../util/json.ts';
 import { BoundedBuffer, type Excerpt, outerMembers } from '../message.ts';
 import { ErrorCode, errorText, MAX_REPLY_NESTING, type Message, parseRpc } from './jsonrpc.ts';
 import type { Failure } from './transport.ts';
@@ -76,7 +76,21 @@ const failureOf = (why: string, outline: JsonObject = {}): Failure => ({
 const TOO_LONG = 'it is larger than 128 MiB';
 export const TOO_LONG_A_REPLY = failureOf(TOO_LONG);
 
-/** Undefined for anything else that a server prints, and for a notification that cannot be passed on. */
+/** Mostly one message, but a server of MCP 2025-03-26 may send a batch. Empty for anything else that it prints. */
+export function readOutputs(output: string | Excerpt): (Message | Unusable)[] {
+  const members = typeof output === 'string' && /^\s*\[\s*\{/.test(output) ? membersOf(output) : [output];
+  return members.flatMap((member) => readOutput(member) ?? []);
+}
+
+function membersOf(batch: string): string[] {
+  try {
+    return (parseJson(batch, MAX_REPLY_NESTING + 1, MAX_REPLY_VALUES) as Json[]).map((member) => stringify(member));
+  } catch {
+    return [];
+  }
+}
+
+/** Undefined for what is no message, and for a notification that cannot be passed on. */
 export function readOutput(output: string | Excerpt): Message | Unusable | undefined {
   if (typeof output !== 'string') return unusable(readExcerpt(output), TOO_LONG);
   try {

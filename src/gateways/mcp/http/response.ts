@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createParser } from 'eventsource-parser';
 import type { Dispatcher } from 'undici';
-import { MAX_REPLY_BYTES, readOutput, type Unusable } from '../framing.ts';
+import { MAX_REPLY_BYTES, readOutputs, type Unusable } from '../framing.ts';
 import type { Message } from '../jsonrpc.ts';
 import type { TransportEvents } from '../transport.ts';
 
@@ -68,8 +68,7 @@ export async function readResponse(
   throttle = new ReadThrottle(),
 ): Promise<'ended' | 'broken' | 'too_large'> {
   const take = (text: string) => {
-    const output = readOutput(text);
-    if (output) onOutput(output);
+    for (const output of readOutputs(text)) onOutput(output);
   };
   let bytes = 0;
   let whole = '';
