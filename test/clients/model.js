@@ -94,7 +94,8 @@ export async function scriptedModel(scripts) {
     const answer = protocol.answer(typeof step === 'function' ? await step(seen) : step);
     response.writeHead(200, { 'content-type': 'text/event-stream' }).end(answer);
   });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
+  // The sandbox forwards only 127.0.0.1, so a client must reach this through the proxy, as it would its real API.
+  await once(server.listen(0, '127.0.0.2'), 'listening');
   const close = () => server.close().closeAllConnections();
-  return { url: `http://127.0.0.1:${server.address().port}`, requests, results, close };
+  return { url: `http://127.0.0.2:${server.address().port}`, requests, results, close };
 }
