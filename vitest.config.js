@@ -4,7 +4,12 @@ import { hasPostgres } from './test/support/postgres.js';
 /** The contract suite: all that the library promises is run again on the other store. */
 const onPostgres = {
   name: 'postgres',
-  include: ['test/library/**/*.test.js', 'test/notify/*.test.js', 'test/audit/store.test.js'],
+  include: [
+    'test/library/**/*.test.js',
+    'test/notify/*.test.js',
+    'test/audit/store.test.js',
+    'test/oauth/refresh.test.js',
+  ],
   exclude: ['**/*.sqlite.test.js'],
   provide: { onPostgres: true },
 };

@@ -7,7 +7,7 @@ import { LATE, within } from '../util/deadline.ts';
 import { messageOf, ProcuraError, refusal } from '../util/errors.ts';
 import { visible, warn } from '../util/text.ts';
 import { MINUTE_MS } from '../util/time.ts';
-import { act, listed, REFUSED, type Result, serviceNamed, show, wantsJson, withTenant } from './command.ts';
+import { act, listed, REFUSED, type Result, serviceNamed, wantsJson, withTenant } from './command.ts';
 import { confirmed } from './confirm.ts';
 import { commandFor, filesOf, toolsOf } from './init.ts';
 import { print } from './output.ts';
@@ -20,6 +20,10 @@ interface Flags {
   scope?: string[];
   profiles?: boolean;
 }
+
+type Say = (text: string) => unknown;
+
+const aside: Say = (text) => process.stderr.write(`${text}\n`);
 
 const PRINCIPAL_OPTION = [
   '--principal <id>',
@@ -34,7 +38,7 @@ export function addLogin(program: Command): void {
     .option(...PRINCIPAL_OPTION)
     .option('--scope <scopes>', 'what to ask for besides the usual scopes; repeatable', listed)
     .option('--no-profiles', 'draft the tools by guessing, even for a server that has a profile');
-  act<Flags>(login, (tenant, [name], flags) => logIn(login, tenant, name, flags));
+  act<Flags>(login, (tenant, [name], flags) => logIn(tenant, name, flags, wantsJson(login) ? aside : print));
 
   const logout = program
     .command('logout')
@@ -71,7 +75,7 @@ async function principalOf(tenant: Tenant, service: string, { principal }: Flags
   return checkedName('--principal', principal ?? (await principalFor(tenant, service)));
 }
 
-async function logIn(command: Command, tenant: Tenant, name: string, flags: Flags): Promise<Result> {
+async function logIn(tenant: Tenant, name: string, flags: Flags, say: Say): Promise<Result> {
   const { config } = tenant;
   const { changeOf } = await import('../engine/admin/operator.ts');
   const { targetOf } = await import('../gateways/mcp/oauth/target.ts');
@@ -86,7 +90,7 @@ async function logIn(command: Command, tenant: Tenant, name: string, flags: Flag
     config.tenant === config.ownTenant && isUndrafted(serviceNamed(project.config as Config, name));
 
   // The tools come first, so that a gateway which sees the login finds them declared.
-  const drafted = await authorized(command, target, vault.principal, flags, async (tokens) => {
+  const drafted = await authorized(say, target, vault.principal, flags, async (tokens) => {
     try {
       return mayDraft() ? await draftTools(project, target, tokens.access) : undefined;
     } catch (error) {
@@ -110,7 +114,7 @@ async function logIn(command: Command, tenant: Tenant, name: string, flags: Flag
 
 /** Sends the person to the authorization server, and gives `keep` the tokens that they come back with. */
 async function authorized<T>(
-  command: Command,
+  say: Say,
   target: Target,
   principal: string,
   { scope }: Flags,
@@ -128,8 +132,7 @@ async function authorized<T>(
     input?.on('line', (line) => loopback.paste(line) || warn('that is not the address that this login ends at'));
     const paste = input ? 'If your browser is on another machine, paste the address that it ends at here.\n' : '';
     const words = `To connect the account of ${visible(principal)} at ${name}, open:\n\n  ${url}\n\n${paste}`;
-    if (wantsJson(command)) process.stderr.write(words);
-    else await print(words);
+    await say(words);
     const result = await within(WAIT_MINUTES * MINUTE_MS, answered);
     if (result === LATE) throw refusal('LOGIN_FAILED', `nobody logged in within ${WAIT_MINUTES} minutes`);
     return result;
@@ -139,30 +142,32 @@ async function authorized<T>(
   }
 }
 
-/** Ends a set-up: says which of these services still need a login, and at a terminal offers to make it. */
-export async function offerLogins(command: Command, project: Project, services: readonly string[]): Promise<void> {
-  const needing = [...new Set(services)].filter((name) => project.config?.services.get(name)?.oauth);
+interface Offering {
+  /** The services for which a person at a terminal is asked. The others are only named. */
+  readonly offered: readonly string[];
+  readonly tenant?: string | undefined;
+}
+
+/** Ends a set-up: says which services still need a login, and offers to make it. It prints on standard error. */
+export async function offerLogins(project: Project, { offered, tenant: named }: Offering): Promise<void> {
+  const needing = [...(project.config?.services.values() ?? [])].filter(({ oauth }) => oauth);
   if (needing.length === 0) return;
   const { loadConfig } = await import('../deployment/config/config.ts');
   const { loginId } = await import('../ledger/logins.ts');
-  const mayAsk = !command.opts().yes && !wantsJson(command);
-  for (const name of needing) {
-    await withTenant(
-      loadConfig(project.file, command.optsWithGlobals().tenant),
-      async (tenant) => {
-        if ((await tenant.row('logins', loginId(await principalOf(tenant, name, {}), name)))?.sealed) return;
-        const later = `${name} needs a login. Its calls are refused until you run "${commandFor(project)} login ${name}".`;
-        if (!mayAsk || !(await confirmed(`${name} needs a login. Log in now?`))) return warn(later);
-        const { exitCode } = process;
-        try {
-          await show(command, await logIn(command, tenant, name, { profiles: project.usesProfiles }));
-        } catch (error) {
-          if (!(error instanceof ProcuraError)) throw error;
-          warn(`${messageOf(error)}\n${later}`);
-        }
-        process.exitCode ||= exitCode;
-      },
-      { isQuiet: true },
-    );
-  }
+  const { takesLogin } = await import('../gateways/mcp/oauth/target.ts');
+  const offer = async (tenant: Tenant, name: string) => {
+    if ((await tenant.row('logins', loginId(await principalOf(tenant, name, {}), name)))?.sealed) return;
+    const later = `${name} needs a login. Its calls are refused until you run "${commandFor(project)} login ${name}".`;
+    if (!offered.includes(name) || !(await confirmed(`${name} needs a login. Log in now?`))) return warn(later);
+    try {
+      const { text, warnings = [] } = await logIn(tenant, name, { profiles: project.usesProfiles }, aside);
+      aside(await text());
+      for (const warning of warnings) warn(warning);
+    } catch (error) {
+      if (!(error instanceof ProcuraError)) throw error;
+      warn(`${messageOf(error)}\n${later}`);
+    }
+  };
+  for (const { name } of needing.filter(takesLogin))
+    await withTenant(loadConfig(project.file, named), (tenant) => offer(tenant, name), { isQuiet: true });
 }

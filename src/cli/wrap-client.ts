@@ -5,7 +5,7 @@ import type { Command } from 'commander';
 import { CLIENT_NAMES, type ClientName } from '../gateways/agent/client.ts';
 import { refusal } from '../util/errors.ts';
 import { visible } from '../util/text.ts';
-import { namedTenant, REFUSED, show } from './command.ts';
+import { namedTenant, REFUSED, show, wantsJson } from './command.ts';
 import { agreedTo } from './confirm.ts';
 import { filesOf, toolsOf, typed, warnAbout } from './init.ts';
 import { offerLogins } from './login.ts';
@@ -61,7 +61,8 @@ export async function wrapClient(client: ClientName | undefined, command: Comman
     warnings: [...leftOut(setup), ...lackingVariables(setup), ...lapsed(grant), ...obstacles(setup)],
     exitCode: servers.unguarded.length > 0 ? REFUSED : 0,
   });
-  await offerLogins(command, project, [...(project.config?.services.keys() ?? [])]);
+  const mayAsk = !command.opts().yes && !wantsJson(command);
+  await offerLogins(project, { offered: mayAsk ? [...(project.config?.services.keys() ?? [])] : [] });
 }
 
 export async function unwrapClient(client: ClientName | undefined, command: Command): Promise<void> {

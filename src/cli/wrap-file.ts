@@ -33,12 +33,8 @@ export async function wrapFile(file: string, command: Command): Promise<void> {
   for (const { name, why } of skipped) warn(`${visible(name)} is left as it is: ${why}.`);
   for (const { name, why } of unguarded) warn(`${visible(name)} is NOT GUARDED: ${why}`);
   if (unguarded.length > 0) process.exitCode = REFUSED;
-  const logIn = () =>
-    offerLogins(
-      command,
-      project,
-      wrapped.map(({ service }) => service),
-    );
+  const offered = command.opts().yes || wantsJson(command) ? [] : wrapped.map(({ service }) => service);
+  const logIn = () => offerLogins(project, { offered, tenant: namedTenant(command) });
   if (wantsJson(command)) {
     await logIn();
     const listed = wrapped.map(({ name, service, grant }) => ({ name, service, grant: grant.authority_id }));

@@ -98,6 +98,7 @@ test('a server on loopback may name its own host, and no other unless the operat
   const about = { authorization_servers: [other.origin] };
   for (const changes of [{ header: other.origin }, { about }, ...endpoints.map((metadata) => ({ metadata }))])
     await expect(beginAt(changes)).rejects.toThrow('internal address');
+  await expect(beginAt({ metadata: { issuer: other.origin } })).rejects.toThrow('another issuer');
   await expect(beginAt({ moved: other.origin })).rejects.toMatchObject({ reasonCodes: ['LOGIN_FAILED'] });
   await expect(beginAt({ about: { resource: other.origin } })).rejects.toThrow('another resource');
   await expect(

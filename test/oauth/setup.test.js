@@ -1,10 +1,8 @@
 import { expect, test } from 'vitest';
 import { rawClient, statusOf } from '../mcp/support.js';
 import { json, person } from '../setup/coding-support.js';
-import { workspace } from '../setup/support.js';
-import { hostedServer, listening, login } from './support.js';
-
-const textOf = (reply) => reply.result.content[0].text;
+import { TEXT, tool, workspace } from '../setup/support.js';
+import { hostedServer, listening, login, textOf } from './support.js';
 
 const started = (site, name) => {
   const { args, env } = JSON.parse(site.read('client.json')).mcpServers[name];
@@ -117,7 +115,22 @@ test('init takes a URL, and says to log in', async () => {
   const hosted = await hostedServer();
   const site = workspace({});
   expect((await site.run(['init', '--name', 'notes', '--', hosted.url])).stdout).toContain('procura login notes');
+  expect((await site.run(['check'])).stdout).toContain('procura login notes');
   expect((await login(site.folder, ['notes'])).code).toBe(0);
   expect(Object.keys(site.yaml('procura.yaml').services.notes.tools)).toEqual(['list_notes', 'delete_note']);
   await site.expectSound();
+});
+
+test('the first login recognises a server that has a profile', async () => {
+  const tools = [
+    tool('resolve-library-id', { query: TEXT, libraryName: TEXT }),
+    tool('query-docs', { libraryId: TEXT, query: TEXT }),
+  ];
+  const hosted = await hostedServer({ toolsOf: () => tools });
+  const site = workspace({ 'client.json': json({ mcpServers: { docs: { url: `${hosted.url}#context7` } } }) });
+  await site.run(['wrap', 'client.json', '--yes']);
+  const client = await started(site, 'docs');
+  expect((await login(site.folder, ['docs'])).code).toBe(0);
+  expect(site.yaml('procura.yaml').services.docs.profile).toBe('context7');
+  expect(textOf(await client.call('query-docs', { libraryId: '/a/b', query: 'c' }))).toBe('notes of owner');
 });

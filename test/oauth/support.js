@@ -12,7 +12,7 @@ import { StreamableHTTPServerTransport } from '@modelcontextprotocol/sdk/server/
 import { CallToolRequestSchema, ListToolsRequestSchema } from '@modelcontextprotocol/sdk/types.js';
 import Provider from 'oidc-provider';
 import { onTestFinished } from 'vitest';
-import { eventually, gateway, rawClient } from '../mcp/support.js';
+import { eventually, gateway, outcomeOf, rawClient } from '../mcp/support.js';
 import { keyPair } from '../support/keys.js';
 import { BIN, project, rootGrant } from '../support/project.js';
 
@@ -207,3 +207,12 @@ export async function notesProject(url, service = { oauth: true }, more = {}) {
       login(site.folder, ['notes', '--principal', `human:${account}`, ...flags], { account }),
   };
 }
+
+export const NONE = 'ACCOUNT_NOT_CONNECTED';
+export const textOf = (reply) => reply.result.content[0].text;
+
+/** The reason code of a refusal, or what the tool said. */
+export const told = async (client, tool = 'list_notes') => {
+  const reply = await client.call(tool, { text: randomUUID() });
+  return outcomeOf(reply)?.reasonCodes?.[0] ?? textOf(reply);
+};

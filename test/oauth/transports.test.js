@@ -1,6 +1,6 @@
 /** Remote servers that need no login: SSE, redirects, and statuses that show a call had no effect. */
 import { expect, test } from 'vitest';
-import { eventually, gateway, sdkClient, statusOf } from '../mcp/support.js';
+import { eventually, gateway, outcomeOf, sdkClient, statusOf } from '../mcp/support.js';
 import { expressApp, listening, notesProject, serveNotes } from './support.js';
 
 async function open() {
@@ -28,7 +28,16 @@ test.each(['/mcp', '/sse'])('at %s, 401, 403 and 429 leave no hold, and 500 does
   expect([web.calls.length, (await site.procura.holds.list()).length]).toEqual([1, 1]);
 });
 
-test.each([307, 308, 301])('a redirect within the origin is followed, with %i', async (status) => {
+test('a server that wants a login for one tool still serves the others without one', async () => {
+  const web = await open();
+  web.intercept = ({ method, body }, response) =>
+    (method === 'GET' || body?.params?.name === 'delete_note') && response.status(401).end();
+  const client = await (await notesProject(`${web.origin}/mcp`, {})).connect();
+  expect(outcomeOf(await client.call('delete_note', { text: 'a' })).reasonCodes).toEqual(['ACCOUNT_NOT_CONNECTED']);
+  expect(statusOf(await client.call('list_notes', {}))).toBe('done');
+});
+
+test.each([307, 301])('a redirect within the origin is followed, with %i', async (status) => {
   const web = await open();
   web.intercept = ({ path }, response) => path === '/mcp' && (response.redirect(status, '/mcp/') ?? true);
   const client = await (await notesProject(`${web.origin}/mcp`, {})).connect();

@@ -10,6 +10,7 @@ import { findConfig } from '../../util/project.ts';
 import { visible, visibleLines, warn } from '../../util/text.ts';
 import { confirmed } from '../confirm.ts';
 import { typed } from '../init.ts';
+import { offerLogins } from '../login.ts';
 import { projectFile } from './coding/place.ts';
 import type { Addition } from './coding/servers.ts';
 import { Setup } from './coding/setup.ts';
@@ -64,6 +65,7 @@ export async function setUpToRun(
     warn(
       `not wrapped, so started inside the sandbox, with each call asking: ${names.join(', ')}.\nWrap them with "procura wrap ${client}".`,
     );
+  await offerLogins(project, { offered: yes ? [] : wrapped.map(({ service }) => service) });
   return project.file;
 }
 

@@ -108,7 +108,9 @@ export class HttpTransport implements Transport {
       this.#listening?.abort();
       if (this.#session[SESSION_HEADER]) {
         const signal = AbortSignal.timeout(SECOND_MS);
-        await this.#wire.send({ method: 'DELETE', headers: this.#session, signal }).then(discard, () => {});
+        await this.#wire
+          .send({ method: 'DELETE', headers: this.#session, signal, isOptional: true })
+          .then(discard, () => {});
       }
       for (const { controller } of this.#underWay.values()) controller.abort();
       await this.#wire.close();
@@ -237,7 +239,7 @@ export class HttpTransport implements Transport {
 
   #get(session: object, { lastEventId }: Position, signal: AbortSignal): Promise<Response | undefined> {
     const headers = { accept: 'text/event-stream', ...session, 'last-event-id': lastEventId };
-    return this.#wire.send({ method: 'GET', headers, signal }).catch(() => undefined);
+    return this.#wire.send({ method: 'GET', headers, signal, isOptional: true }).catch(() => undefined);
   }
 
   #begin(handshake: Outgoing, { headers }: Response, { value }: Message): void {

@@ -16,7 +16,7 @@ const MAX_REDIRECTS = 5;
 /** The account that requests are made with. */
 export interface Bearer {
   /** A token that is good now, or none for an open server. Throws ACCOUNT_NOT_CONNECTED or SERVICE_UNAVAILABLE. */
-  token(): Promise<string | undefined>;
+  token(mayRefresh?: boolean): Promise<string | undefined>;
   /** The server has answered 401 to this token, or to none. */
   refuse(token: string | undefined): void;
   /** Says where to connect. `what` became of an earlier login. */
@@ -33,6 +33,8 @@ export interface Credentials<Account extends Bearer = Bearer> {
 export interface WireRequest extends Omit<OutboundRequest, 'url'> {
   /** In place of the service's own. */
   readonly url?: URL | undefined;
+  /** A session can do without it, so its 401 says nothing of the token. */
+  readonly isOptional?: boolean;
   /** Asked before a call is sent again with a new token. */
   readonly mayGoOn?: (() => Promise<boolean>) | undefined;
 }
@@ -64,12 +66,14 @@ export class Wire {
   /** A server that answers 401 has done nothing, so the request goes once more, with the token that is good now. */
   async send(request: WireRequest): Promise<Response> {
     const account = this.#account;
-    const token = await account?.token();
+    // A client kills a gateway that is slow to end, which in the middle of a refresh would lose the new token.
+    const token = await account?.token(request.method !== 'DELETE');
     const response = await this.#follow(request, token);
-    if (!account || !this.#asksForLogin(response, token)) return response;
+    if (!account || request.isOptional || !this.#asksForLogin(response, token)) return response;
     discard(response);
     account.refuse(token);
     const next = await account.token();
+    if (next === undefined) throw account.missing();
     if ((await request.mayGoOn?.()) === false) throw refusal('CALL_CANCELLED', 'it was stopped before it left again');
     const repeated = await this.#follow(request, next);
     if (repeated.statusCode !== 401) return repeated;
@@ -106,7 +110,7 @@ export class Wire {
   }
 
   /** Follows redirects within the origin. After any but 307 and 308 a call may have run, so it is not sent again. */
-  async #follow({ url: given, mayGoOn, ...request }: WireRequest, token: string | undefined): Promise<Response> {
+  async #follow({ url: given, ...request }: WireRequest, token: string | undefined): Promise<Response> {
     const outbound = await this.#outbound;
     const headers = { ...request.headers, authorization: token && `Bearer ${token}` };
     let url = given ?? this.url;

@@ -3,7 +3,7 @@ import type { Tenant } from '../../../deployment/tenant.ts';
 import { replace } from '../../../engine/accounts/refresh.ts';
 import type { Kept, Login, Vault } from '../../../engine/accounts/vault.ts';
 import { messageOf, type ProcuraError, refusal } from '../../../util/errors.ts';
-import { MINUTE_MS } from '../../../util/time.ts';
+import { MINUTE_MS, SECOND_MS } from '../../../util/time.ts';
 import type { Bearer } from '../http/wire.ts';
 import type { Tokens } from './flow.ts';
 import { vaultOf } from './logins.ts';
@@ -20,9 +20,11 @@ export class Account implements Bearer {
   readonly #target: Target;
   readonly #vault: Vault<Tokens>;
   readonly #desk: Desk;
-  /** A service that does not say `oauth` is taken to be open, until it has a login or answers 401. */
-  #isNeeded: boolean | undefined;
-  #opened: { revision: string; kept: Kept<Tokens> | undefined } | undefined;
+  /** A service that does not say `oauth` may be open to all, and its requests need not each look for a login. */
+  #openUntilMs = 0;
+  /** When the login was made that the client has been told is of no use. */
+  #uselessAtMs: number | undefined;
+  #opened: { revision: string; connectedAtMs: number; kept: Kept<Tokens> | undefined } | undefined;
   #refused: string | undefined;
   #replacing: Promise<void> | undefined;
   #secrets: readonly string[] = [];
@@ -31,7 +33,6 @@ export class Account implements Bearer {
     this.#target = target;
     this.#vault = vaultOf(tenant, target, principal);
     this.#desk = desk;
-    this.#isNeeded = target.service.oauth ? true : undefined;
   }
 
   /** Whose it is, once the server has been given a token. */
@@ -44,17 +45,25 @@ export class Account implements Bearer {
     return this.#secrets;
   }
 
-  async token(): Promise<string | undefined> {
-    if (this.#isNeeded === false) return undefined;
+  async token(mayRefresh = true): Promise<string | undefined> {
+    if (performance.now() < this.#openUntilMs) return undefined;
     const row = await this.#vault.row();
     const kept = this.#open(row);
-    this.#isNeeded ||= kept !== undefined;
-    if (!this.#isNeeded) return undefined;
-    if (!row || !kept) throw this.missing(row && 'has ended');
+    if (!row || !kept) {
+      // A session that was begun with a token must not go on without one.
+      if (this.#target.service.oauth || this.principal || (row && !row.sealed)) throw this.missing(row && 'has ended');
+      this.#openUntilMs = performance.now() + SECOND_MS;
+      return undefined;
+    }
+    if (!mayRefresh) return kept.access;
     const leftMs = (kept.lifeMs ?? Infinity) + kept.issuedAtMs - this.#vault.tenant.store.nowMs();
     const isGood = leftMs > 0 && kept.access !== this.#refused;
     if (isGood && (!kept.refresh || leftMs > Math.min(MINUTE_MS, (kept.lifeMs ?? 0) / 10))) return kept.access;
-    if (!kept.refresh) throw this.missing('has ended');
+    if (!kept.refresh) {
+      // One 401 may be the server's mistake, so the next request tries the token again.
+      this.#refused = undefined;
+      throw this.missing('has ended');
+    }
     try {
       const { refresh } = await import('./flow.ts');
       this.#replacing ??= replace(this.#vault, row, () => refresh(this.#target, kept)).finally(() => {
@@ -73,17 +82,18 @@ export class Account implements Bearer {
   }
 
   refuse(token: string | undefined): void {
-    this.#isNeeded = true;
+    this.#openUntilMs = 0;
     if (token === this.#opened?.kept?.access) this.#refused = token;
   }
 
-  /** Whether the store has tokens that the server has not refused. */
+  /** Whether the store has a login that was made since the last was missed. */
   async isConnected(): Promise<boolean> {
-    const kept = this.#open(await this.#vault.row());
-    return kept !== undefined && kept.access !== this.#refused;
+    const row = await this.#vault.row();
+    return this.#open(row) !== undefined && row?.connectedAtMs !== this.#uselessAtMs;
   }
 
   missing(what?: string, scope?: string): ProcuraError {
+    this.#uselessAtMs = this.#opened?.connectedAtMs;
     const { principal } = this.#vault;
     const { name } = this.#target.service;
     const why = what
@@ -105,7 +115,7 @@ export class Account implements Bearer {
     if (!row?.sealed) return undefined;
     if (this.#opened?.revision === row.revision) return this.#opened.kept;
     const kept = this.#vault.open(row);
-    this.#opened = { revision: row.revision, kept };
+    this.#opened = { revision: row.revision, connectedAtMs: row.connectedAtMs, kept };
     const secrets = [kept?.access, kept?.refresh, kept?.registration.client.client_secret, ...this.#secrets];
     this.#secrets = [...new Set(secrets.flatMap((each) => each || []))].slice(0, MAX_SECRETS);
     return kept;

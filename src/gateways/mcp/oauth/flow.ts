@@ -78,7 +78,10 @@ async function discover(target: Target, reach: Reach, resourceMetadataUrl: URL |
     throw failed('the server asks for a token that is meant for another resource than its own url');
   const issuer = settingsOf(target).issuer ?? about?.authorization_servers?.[0] ?? new URL('/', target.url).href;
   await reach.check(new URL(issuer));
-  const metadata = await sdk.discoverAuthorizationServerMetadata(issuer, { fetchFn });
+  const metadata = await sdk.discoverAuthorizationServerMetadata(issuer, { fetchFn, skipIssuerValidation: true });
+  // The SDK's own check takes a last slash on one side only, and servers put one on either.
+  if (metadata && metadata.issuer.replace(/\/$/, '') !== issuer.replace(/\/$/, ''))
+    throw failed('discovery failed: the metadata is of another issuer than the one that the server names');
   if (!metadata && !about && !settingsOf(target).client())
     throw failed(
       'the server names no authorization server.\nIf it takes a key, give that in the service\'s "headers".',

@@ -19,8 +19,6 @@ const EMPTY = new Map<string, JsonObject>([
   ['resources/templates/list', { resourceTemplates: [] }],
 ]);
 
-const LISTS = ['tools', 'prompts', 'resources'];
-
 export const lacksAccount = (error: unknown): error is ProcuraError =>
   error instanceof ProcuraError && error.reasonCodes[0] === 'ACCOUNT_NOT_CONNECTED';
 
@@ -32,7 +30,7 @@ export async function standIn(session: Session, request: Request, why: string): 
   const words = `Procura: ${why}. Only the person you act for can do that.`;
   const greeting = {
     protocolVersion: SESSION_VERSIONS.find((each) => each === params?.protocolVersion) ?? '2025-11-25',
-    capabilities: Object.fromEntries(LISTS.map((list) => [list, { listChanged: true }])),
+    capabilities: { tools: { listChanged: true } },
     serverInfo,
     instructions: words,
   };
@@ -44,9 +42,7 @@ export async function standIn(session: Session, request: Request, why: string): 
   if (method === 'initialize') upstream.postpone(params ?? {});
   if (method === 'initialize' || method === 'server/discover') warn(why);
   if (isStateless(params)) return encode({ id, result: newerResult(method, result, serverInfo) });
-  upstream.whenConnected(() => {
-    for (const list of LISTS) client.send(encode({ method: `notifications/${list}/list_changed` }));
-  });
+  upstream.whenConnected(() => client.send(encode({ method: 'notifications/tools/list_changed' })));
   return encode({ id, result });
 }
 
