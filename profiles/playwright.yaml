@@ -14,9 +14,8 @@ groups:
   - verbs: [read]
     resources: [*open]
     tools: { browser_navigate: url }
-  # The page before may be any site's.
-  - verbs: [update]
-    resources: [*act]
+  - verbs: [read]
+    resources: [{ page: back, shown_as: *shown }]
     tools:
       browser_navigate_back:
   - verbs: [read]

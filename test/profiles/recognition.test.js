@@ -94,5 +94,5 @@ test("a profile of one's own is recognised, protected and accepted with the set-
   site.write('theirs/depot.yaml', json(profile('compute')));
   site.commit('theirs');
   site.git('app', 'pull', '../theirs');
-  expect((await site.cli(['log'])).stderr).toMatch(/depot.yaml has changed since it was accepted/);
+  expect((await site.cli(['mcp', 'stock'])).stderr).toMatch(/depot.yaml has changed since it was accepted/);
 });

@@ -12,8 +12,8 @@ import type { Webhook } from './webhook.ts';
 export interface Service extends Omit<ServiceDocument, 'tools'> {
   readonly name: string;
   readonly tools: ReadonlyMap<string, Tool>;
-  /** The names of those that come from its profile. Its server need not have them all. */
-  readonly profiled: ReadonlySet<string>;
+  /** Which of them come from its profile. Its server need not have them all. */
+  readonly profiled: Pick<ReadonlySet<string>, 'has'>;
 }
 
 /** A configuration that was checked, with its paths made absolute. */

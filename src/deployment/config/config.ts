@@ -7,12 +7,13 @@ import { conform, objectSource, type Path, type Source, textSource } from '../..
 import { expand } from '../../util/env.ts';
 import { refusal } from '../../util/errors.ts';
 import { readContent } from '../../util/files.ts';
+import { LazyMap } from '../../util/lazy-map.ts';
 import { foldersUpFrom, mainCheckoutOf, userFolder } from '../../util/project.ts';
 import type { Config, Service } from './checked.ts';
 import { AGENT_SERVICE, agentService } from './coding-agent.ts';
-import { readProfile } from './profiles.ts';
+import { profileNamed, readProfile } from './profiles.ts';
 import { configDocument, type ServiceDocument } from './schema.ts';
-import { layoutFor, profiledTools, profileOf } from './service.ts';
+import { layoutFor, profiledTools, requireProfile } from './service.ts';
 import { loadTenant, placesOf } from './tenant.ts';
 
 /** Which tool a request is must never depend on the order of the declarations, or on how an API ranks its routes. */
@@ -98,15 +99,26 @@ export function sharedFrom(source: Source, file: string | undefined, read?: Conf
   const profiles = read ?? document.profiles.map((each) => readProfile(path(each)));
   const services = Object.entries(declared).map(([name, service]): [string, Service] => {
     refuseUnclearRoutes(name, service, source);
-    const profile = profileOf(name, service, profiles, source);
-    const profiled = profiledTools(name, service, profile);
-    const layout = layoutFor(name, service, profile, folder, path);
-    const tools = [...profiled, ...Object.entries(service.tools)].map(([tool, declared]): [string, Tool] => {
+    requireProfile(name, service, profiles, source);
+    for (const [tool, declared] of Object.entries(service.tools))
       refuseExposedSecrets(declared, source, ['services', name, 'tools', tool]);
-      const resources = declared.resources.map((each) => each.withFolders?.(path, layout) ?? each);
-      return [tool, toolOf(name, tool, { ...declared, resources }, service)];
-    });
-    return [name, { ...service, name, tools: new Map(tools), profiled: new Set(profiled.map(([tool]) => tool)) }];
+    const { profile: named } = service;
+    const tools = (): [string, Tool][] => {
+      const profile = named === undefined ? undefined : profileNamed(named, profiles);
+      const layout = layoutFor(name, service, profile, folder, path);
+      return [...profiledTools(name, service, profile), ...Object.entries(service.tools)].map(([tool, declared]) => {
+        refuseExposedSecrets(declared, source, ['services', name, 'tools', tool]);
+        const resources = declared.resources.map((each) => each.withFolders?.(path, layout) ?? each);
+        return [tool, toolOf(name, tool, { ...declared, resources }, service)];
+      });
+    };
+    // A shipped profile has no mistake to report, so the gateway of another service need not read it.
+    const isShipped = named !== undefined && !profiles.some(({ profile }) => profile.name === named);
+    const isProfiled = (tool: string) => named !== undefined && !Object.hasOwn(service.tools, tool);
+    return [
+      name,
+      { ...service, name, tools: isShipped ? new LazyMap(tools) : new Map(tools()), profiled: { has: isProfiled } },
+    ];
   });
 
   return {

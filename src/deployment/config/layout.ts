@@ -76,7 +76,7 @@ export function layoutOf(way: Way, cwd: string, flags: readonly string[] = []): 
     return { mounts, base: given ?? workdir ?? mounts.find(({ host }) => host)?.inside };
   }
   if (command !== undefined && !runsHere(words)) return { mounts: [] };
-  const stated = valuesOf(flags.includes(OPERAND) ? programOf(words).slice(1) : args, flags);
+  const stated = valuesOf(programOf(words).slice(1), flags);
   const folders = stated.map((word) => resolve(cwd, word.replace(/^~(?=\/|$)/, homedir())));
   return { base: folders.find(isFolder) ?? cwd };
 }

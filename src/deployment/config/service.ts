@@ -2,18 +2,17 @@
 import { posix } from 'node:path';
 import type { Declaration } from '../../core/request/declaration.ts';
 import type { Layout } from '../../core/request/resolver.ts';
+import { usesOf } from '../../core/request/tool.ts';
 import type { Source } from '../../util/document.ts';
 import { refusal } from '../../util/errors.ts';
 import { suggest } from '../../util/text.ts';
 import { mapTexts, REFERENCE, ROOT_VARIABLE } from '../variables.ts';
 import { layoutOf } from './layout.ts';
-import { type Profile, type ProfileFile, profileNamed, profileNames, RISKY_ARGUMENT } from './profiles.ts';
+import { type Profile, type ProfileFile, profileNames, RISKY_ARGUMENT } from './profiles.ts';
 import type { ServiceDocument } from './schema.ts';
 
-export function profileOf(name: string, service: ServiceDocument, own: readonly ProfileFile[], source: Source) {
-  if (service.profile === undefined) return undefined;
-  const profile = profileNamed(service.profile, own);
-  if (profile) return profile;
+export function requireProfile(name: string, service: ServiceDocument, own: readonly ProfileFile[], source: Source) {
+  if (service.profile === undefined || profileNames(own).includes(service.profile)) return;
   const problem = `there is no profile "${service.profile}". ${suggest(service.profile, profileNames(own))}`;
   throw refusal('CONFIGURATION_INVALID', `${source.locate(['services', name, 'profile'])}: ${problem}`);
 }
@@ -27,7 +26,8 @@ export function profiledTools(name: string, service: ServiceDocument, profile?: 
       const pin = Object.hasOwn(service.pins, tool) ? service.pins[tool] : undefined;
       if (pin) return [tool, { ...declared, pin }];
       // Nobody has held the server's definition against the profile, so it may take what the profile does not read.
-      const listed = known.arguments.length > 0 ? [{ enum: [...known.arguments] }] : [];
+      const names = new Set([...known.arguments, ...usesOf(declared).flatMap(({ path }) => path.slice(0, 1))]);
+      const listed = names.size > 0 ? [{ enum: [...names] }] : [];
       const schema = { propertyNames: { anyOf: [...listed, { not: { pattern: RISKY_PATTERN } }] } };
       return [tool, { schema, ...declared }];
     });

@@ -1,5 +1,5 @@
 /**
- * `{ page: read | act | open | leave }`: a browser's page. No argument says which that is, so it is taken from the
+ * `{ page: USE }`: the page that a browser shows. No argument says which that is, so it is taken from the
  * server's replies. A page can put text of its own into a reply, so a reply only adds to the pages that count. They are
  * replaced only by the reply to a navigation, which always names the true ones.
  */
@@ -22,7 +22,7 @@ const BLANK = /^(about:blank|chrome-error:\/\/chromewebdata\/?)$/;
 const UNKNOWN = 'unknown:';
 
 const entry = strict({
-  page: oneOf(['read', 'act', 'open', 'leave']),
+  page: oneOf(['read', 'act', 'open', 'back', 'leave']),
   to: argumentPath.optional(),
   shown_as: z.string().transform(reading((text) => new RegExp(text, 'g'))),
   ...entryOptions,
@@ -62,7 +62,7 @@ function effectOn(address: string, verbs: Effect['verbs'], sends: boolean, layou
 function pageResolver(stated: z.output<typeof entry>, layout: Layout): Resolver {
   const { page, to, shown_as: shownAs } = stated;
   const verbs = sortedVerbs(stated.verbs) ?? [page === 'act' ? 'update' : 'read'];
-  const sends = page === 'act' || page === 'open';
+  const sends = page !== 'read' && page !== 'leave';
   const resolver: Resolver = {
     kind: 'page',
     reads: to ? [to] : [],
@@ -89,11 +89,11 @@ function pageResolver(stated: z.output<typeof entry>, layout: Layout): Resolver 
       const target = to && valueAt(args, to);
       const lines = reply?.text.split('\n').map((line) => line.slice(0, MAX_LINE_LENGTH)) ?? [];
       const shown = lines.flatMap((line) => Array.from(line.matchAll(shownAs), ([, address = '']) => address));
+      const hasMoved = reply?.isSuccess && (page === 'open' || (page === 'back' && shown.length > 0));
       // A page counts from the moment that it is asked for, as another call may overtake the reply.
-      const named = !reply && typeof target === 'string' ? [target] : shown;
+      const named = typeof target === 'string' && (hasMoved || !reply) ? [target, ...shown] : shown;
       if (named.length === 0) return;
-      const before = to && reply?.isSuccess ? [] : (memory.pages ?? [UNKNOWN]);
-      const pages = [...new Set([...before, ...named.map(siteOf)])];
+      const pages = [...new Set([...(hasMoved ? [] : (memory.pages ?? [UNKNOWN])), ...named.map(siteOf)])];
       memory.pages = pages.length > MAX_PAGES ? [...new Set([...pages.slice(0, MAX_PAGES), UNKNOWN])] : pages;
     },
   };

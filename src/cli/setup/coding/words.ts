@@ -38,6 +38,7 @@ export function review({ found, pending, project }: Setup): string[] {
     found.store && `the store is ${found.store}`,
     found.webhook && `requests for approval are sent to ${found.webhook.url}`,
     found.tenants && 'it names files of other tenants',
+    ...found.profiles.map(({ path }) => `it takes declarations of tools from ${typed(path)}`),
     ...found.issuers.map(({ url }) => `it trusts tokens of ${url}`),
   ];
   const opening = found.hasCodingAgent ? pending : [`${typed(project.file)} will guard a coding agent from now on.`];

@@ -82,7 +82,9 @@ export function profileOf(terms: Terms): Profile {
   const settings = [
     ...SETTINGS_NAMES.map((name) => join(root, name)),
     ...(repository?.settings ?? SETTINGS.ofGit.flatMap((name) => (name === 'config' ? [] : join(root, '.git', name)))),
-    ...[config.file?.path, config.policy].filter((path) => typeof path === 'string'),
+    ...[config.file?.path, config.policy, ...config.profiles.map(({ path }) => path)].filter(
+      (path) => typeof path === 'string',
+    ),
     ...[...config.services.values()].flatMap((service) => codeOf(config, service)),
     ...guarded,
   ];

@@ -53,7 +53,7 @@ export class Watch {
   ) {
     this.#config = config;
     this.#tell = (text) => tell(`procura: ${visible(text)}\r\n`);
-    this.#ownFiles = [config.file?.path, config.policy]
+    this.#ownFiles = [config.file?.path, config.policy, ...config.profiles.map(({ path }) => path)]
       .filter((path) => typeof path === 'string')
       .map((path) => realPath(path));
     this.#mounted = new Map([...mounts.fixed, ...secrets].map((path) => [path, identityOf(path)]));
