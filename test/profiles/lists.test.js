@@ -29,8 +29,46 @@ const recipe = (name) =>
 
 const app = { owner: 'Acme', repo: 'App' };
 
+const SAMPLES = [
+  [/^(sql|quer(y|ies))$/, 'SELECT 1'],
+  [/(issue|epic)_keys?$/, 'ENG-1'],
+  [/^(project|space)_key$|_(project|space)_key$/, 'ENG'],
+  [/^(repo_path)$/, '.'],
+  [/^(target|revision)$/, 'HEAD'],
+  [/^url$/, 'https://example.com/'],
+  [/^(issues|fields)$/, '{}'],
+];
+
+/** The least that fits a schema. Some of the lists mark nothing as required. */
+function sampleOf(schema, name = '') {
+  const {
+    type,
+    items,
+    properties = {},
+    required = [],
+    minimum = 1,
+    ...rest
+  } = { ...schema.anyOf?.[0], ...schema.oneOf?.[0], ...schema };
+  if (rest.enum) return rest.enum[0];
+  const kind = [type].flat()[0];
+  if (kind === 'array') return [sampleOf(items ?? {}, name)];
+  if (kind === 'boolean') return false;
+  if (kind === 'number' || kind === 'integer') return Math.max(1, minimum);
+  if (kind !== 'object') return SAMPLES.find(([pattern]) => pattern.test(name))?.[1] ?? `a${name}`.replace('_', '');
+  const given = Object.entries(properties).filter(
+    ([key]) => required.includes(key) || /^(sql|queries|(channel|file|usergroup|page)_id)$/.test(key),
+  );
+  return Object.fromEntries(given.map(([key, member]) => [key, sampleOf(member, key)]));
+}
+
+/** The tools that their servers call read-only, but that give out credentials. */
+const ASKED_READS = /secret_scanning|publishable_keys/;
+/** The others that run: they stay in the project, or in this call only read. */
+const ROUTINE =
+  /^(files|git|serena|memory)\/(?!delete_|move_file|replace_in_files)|^playwright\/browser_(close|resize|emulate_media|tabs)$|^supabase\/execute_sql/;
+
 describe.skipIf(lacksLists)('the shared lists', () => {
-  test('each is recognised by its tools alone, with none left to a guess', async () => {
+  test('each is recognised by its tools alone; its reads run, and no change outside the project does', async () => {
     const site = await wrapped('.mcp.json', serving(...Object.keys(PROFILES)));
     for (const [list, profile] of Object.entries(PROFILES)) {
       const service = site.service(list);
@@ -39,7 +77,17 @@ describe.skipIf(lacksLists)('the shared lists', () => {
     }
     expect((await site.run(['check', '--json'])).json).toEqual([]);
     await site.run(['policy', 'test']);
-  }, 120_000);
+
+    site.commit();
+    for (const list of Object.keys(PROFILES))
+      await site.expectVerdicts(
+        listOf(list).map(({ name, annotations, inputSchema }) => {
+          const action = `${list}/${name}`;
+          const runs = annotations?.readOnlyHint ? !ASKED_READS.test(name) : ROUTINE.test(action);
+          return [name === 'replace_in_files' ? 'denied' : runs ? 'runs' : 'asks', action, sampleOf(inputSchema)];
+        }),
+      );
+  }, 240_000);
 
   describe.each(FORMS)('wrap %s', (form) => {
     test('hosted services: reads run, and changes ask', async () => {
