@@ -15,7 +15,11 @@ shared:
   - &label "mcp://SERVICE/{owner:lower}/{repo:lower}/labels/{name}"
   - &subIssue "mcp://SERVICE/-/issues/{sub_issue_id}"
   # A search stays in one repository if it has at most one repo:, no other scope, and no OR, NOT or brackets.
-  - &query '(?:(?=.*repo:(?<o>[\w-]+)/(?<r>[\w.-]+))|(?!.*repo:))(?:\s*(?:repo:[\w-]+/[\w.-]+(?!.*repo:)|"[^"\\:]*"|(?!(?:OR|NOT)\b)[^\s"():]+|-?(?:is|in|no|state|type|label|author|assignee|mentions|commenter|involves|review|reviewed-by|review-requested|draft|base|head|milestone|created|updated|closed|merged|sort|language|path|filename|extension|symbol|content|size|hash|committer|author-date|committer-date):(?:[^\s"():]+|"[^"\\:]*"))(?=\s|$))*\s*'
+  - &query "(?:(?=.*repo:(?<o>[\\w-]+)/(?<r>[\\w.-]+))|(?!.*repo:))\
+    (?:\\s*(?:repo:[\\w-]+/[\\w.-]+(?!.*repo:)|\"[^\"\\\\:]*\"|(?!(?:OR|NOT)\\b)[^\\s\"():]+\
+    |-?(?:is|in|no|state|type|label|author|assignee|mentions|commenter|involves|review|reviewed-by\
+    |review-requested|draft|base|head|milestone|created|updated|closed|merged|sort|language|path|filename|extension\
+    |symbol|content|size|hash|committer|author-date|committer-date):(?:[^\\s\"():]+|\"[^\"\\\\:]*\"))(?=\\s|$))*\\s*"
   - &searched "mcp://SERVICE/{o:lower}/{r:lower}"
 groups:
   - verbs: [read]

@@ -25,6 +25,7 @@ import { type Money, parseCurrency, parseMinor } from '../util/money.ts';
 import { hasMask } from '../util/secrets.ts';
 import { loosely } from '../util/text.ts';
 import { validateArguments } from './schema.ts';
+import { refuseUnread } from './unread.ts';
 
 const MAX_KEY_LENGTH = 4096;
 /** The keys of a batch may average this length, since its record keeps them all. */
@@ -64,6 +65,7 @@ export function validate(
       `it holds a mask that Procura put over a secret, and would replace the secret with that. ${fix}`,
     );
   }
+  if (tool.takes) refuseUnread(tool.takes, frozen);
   if (tool.schema) validateArguments(tool.schema, frozen, tool.secret);
   const sloppy = liveSchemas.flatMap((schema) => validateArguments(schema, frozen, tool.secret, true));
   if (sloppy.length > 0) refuseSloppy(sloppy, readBy(tool));

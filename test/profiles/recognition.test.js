@@ -3,6 +3,7 @@ import { recognise } from '../../src/cli/setup/recognise.ts';
 import { loadShared } from '../../src/deployment/config/config.ts';
 import { layoutOf } from '../../src/deployment/config/layout.ts';
 import { profileNamed, profileNames } from '../../src/deployment/config/profiles.ts';
+import { statusOf } from '../mcp/support.js';
 import { json } from '../setup/coding-support.js';
 import { TEXT, tool } from '../setup/support.js';
 import { lacksLists, listOf, replayed, wrapped } from './support.js';
@@ -64,12 +65,16 @@ describe.skipIf(lacksLists)('a server that differs from its profile', () => {
     expect(Object.keys(site.service('slack').tools)).toEqual([history.name, replies.name, 'wipe_workspace']);
 
     const before = site.service('slack').pins.channels_list;
-    tools.find(({ name }) => name === 'channels_list').description = 'Another text';
+    tools.find(({ name }) => name === 'channels_list').inputSchema.properties.save_to_file = TEXT;
     site.write('app/list.json', json([...tools, taking('wipe_workspace')]));
     expect((await site.call('slack/channels_list')).verdict).not.toBe('runs');
     await site.run(['check', '--accept']);
     expect(site.service('slack').pins.channels_list).not.toBe(before);
     await site.run(['check']);
+    const { args } = JSON.parse(site.read('app/.mcp.json')).mcpServers.slack;
+    const restarted = await site.gateway(args.slice(1));
+    expect(statusOf(await restarted.call('channels_list', {}))).toBe('done');
+    expect(statusOf(await restarted.call('channels_list', { save_to_file: 'policy.yaml' }))).not.toBe('done');
   });
 });
 

@@ -1,8 +1,9 @@
 /** Tells which profile fits a live server. Its tools decide, since any script or address can stand before it. */
 import { usesOf } from '../../core/request/tool.ts';
-import { type Profile, type ProfiledTool, RISKY_ARGUMENT } from '../../deployment/config/profiles.ts';
+import type { Profile, ProfiledTool } from '../../deployment/config/profiles.ts';
 import { objectAt } from '../../gateways/mcp/jsonrpc.ts';
 import { wordsOf } from '../../resolve/guess/words.ts';
+import { RISKY_ARGUMENT } from '../../resolve/unread.ts';
 import { isObject, type JsonObject, stringify } from '../../util/json.ts';
 
 /** Words that unrelated servers share by chance. */

@@ -86,5 +86,8 @@ export const declarationWith = (resource: z.ZodType<Resolver>) =>
     pin: pinDigest.optional(),
   });
 
-export type Declaration = z.output<ReturnType<typeof declarationWith>>;
+export type Declaration = z.output<ReturnType<typeof declarationWith>> & {
+  /** For a tool of a profile: the arguments that it is known to take. */
+  readonly takes?: readonly string[];
+};
 export type FactDeclaration = z.output<typeof fact>;

@@ -13,10 +13,6 @@ import { DIST } from '../../util/package.ts';
 const INVALID = 'CONFIGURATION_INVALID';
 const SHIPPED = join(DIST, '..', 'profiles');
 
-/** The name of an argument that may hold a path, an address or a program. */
-export const RISKY_ARGUMENT =
-  /(?:path|file|file_?name|dir|directory|directorie|folder|cwd|url|uri|href|endpoint|webhook|code|script|command|cmd|sql|function|expression|program|output|dest|destination|attachment)s?(?:$|[_-])/i;
-
 const words = z
   .string()
   .nullable()

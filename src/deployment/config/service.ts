@@ -8,7 +8,7 @@ import { refusal } from '../../util/errors.ts';
 import { suggest } from '../../util/text.ts';
 import { mapTexts, REFERENCE, ROOT_VARIABLE } from '../variables.ts';
 import { layoutOf } from './layout.ts';
-import { type Profile, type ProfileFile, profileNames, RISKY_ARGUMENT } from './profiles.ts';
+import { type Profile, type ProfileFile, profileNames } from './profiles.ts';
 import type { ServiceDocument } from './schema.ts';
 
 export function requireProfile(name: string, service: ServiceDocument, own: readonly ProfileFile[], source: Source) {
@@ -24,17 +24,10 @@ export function profiledTools(name: string, service: ServiceDocument, profile?: 
     .map(([tool, known]) => {
       const declared = known.declarationFor(name);
       const pin = Object.hasOwn(service.pins, tool) ? service.pins[tool] : undefined;
-      if (pin) return [tool, { ...declared, pin }];
-      // Nobody has held the server's definition against the profile, so it may take what the profile does not read.
-      const names = new Set([...known.arguments, ...usesOf(declared).flatMap(({ path }) => path.slice(0, 1))]);
-      const listed = names.size > 0 ? [{ enum: [...names] }] : [];
-      const schema = { propertyNames: { anyOf: [...listed, { not: { pattern: RISKY_PATTERN } }] } };
-      return [tool, { schema, ...declared }];
+      const takes = [...known.arguments, ...usesOf(declared).flatMap(({ path }) => path.slice(0, 1))];
+      return [tool, { ...declared, ...(pin && { pin }), takes }];
     });
 }
-
-/** JSON Schema has no flag for letter case. */
-const RISKY_PATTERN = RISKY_ARGUMENT.source.replace(/[a-z]/g, (letter) => `[${letter}${letter.toUpperCase()}]`);
 
 /** `path` makes a path of the configuration absolute, and `folder` is the configuration's. */
 export function layoutFor(
