@@ -79,7 +79,9 @@ keys:
     mounts: "For a server in a [container](../guides/profiles.md#containers): `command` reads them from `args`. Or each folder of the container, with its place on this machine or `null`."
     pins: The digests of the profile's tools, by name.
     pin: "`false` turns off [pins](../guides/mcp-gateway.md#pins)."
-    tools: Declarations by name. Any other tool is hidden and refused.
+    changes: "`ask` lets a [new or changed tool](../guides/mcp-gateway.md#pins) run with an approval. Drafts set it. Default: `refuse`."
+    descriptions: By tool, what the agent is shown in place of the server's description.
+    tools: "Declarations by name. Any other tool is hidden and refused, unless `changes` is `ask`."
   config.services.*.tools.*:
     verbs: What the tool does. Each must be on some resource.
     route: Its method and path in an [HTTP API](../guides/http-gateway.md).
@@ -103,6 +105,9 @@ keys:
     resources.shown_as: A regular expression whose first group finds a page's address in a line of a reply.
     resources.when: The entry counts only if these arguments have one of these values.
     resources.unless: The entry does not count if they have.
+    resources.remote_path: An argument with a path that is not known to be on this machine. Rules judge it by its names, and the tool receives it unchanged.
+    resources.under: The template that those names are added to.
+    resources.shared: "The server may see the project. The names of Procura's files are refused, and a path that is absolute or has `..` is `outside`."
     resources.url: An argument with a URL. The resource leaves out its user, query and fragment.
     resources.command: An argument with a shell command. Its files, hosts and programs are the resources, each with its own verb.
     resources.cwd: An argument with the folder that the command starts in.
@@ -113,6 +118,7 @@ keys:
     resources.optional: The argument may be missing, and then adds no resource and no verb.
     resources.verbs: "The tool's verbs that apply here. Default: all."
     labels: Added to the context's `seen` when a call is allowed.
+    only_reads: "By argument, the values with which a call has only the verb `read`, as in `{ action: [list], url: [null] }`. Null stands for leaving it out."
     each: The argument that holds the items of a batch.
     money: What budgets count.
     money.amount: The argument with a positive decimal of up to 15 digits. Nothing is rounded.

@@ -127,8 +127,8 @@ function offered({ approvalId, status, offers, tool, scope, items }: Approval, p
 
 const askers = (asks: Approval['asks'], precedents: Approval['precedents']): string =>
   [
-    ...asks.flatMap(
-      ({ rule, grant, service }) => rule ?? (grant ? `grant ${grant}` : service ? `service ${service}` : []),
+    ...asks.flatMap(({ rule, grant, service, change }) =>
+      change ? 'a new or changed tool' : (rule ?? (grant ? `grant ${grant}` : service ? `service ${service}` : [])),
     ),
     ...(precedents ? ['a possible repeat'] : []),
   ].join(', ');
@@ -151,6 +151,7 @@ function describe(approval: Approval, project?: string): string {
   const command = commandOf(items);
   if (command !== undefined) values.unshift(['Command', command]);
   return fields([
+    ['Change', approval.asks.find(({ change }) => change)?.change],
     ...values.filter(isLong),
     ['Approval', `${approvalId} (${status})`],
     ['Tool', tool],

@@ -4,7 +4,7 @@ import type { Config } from '../deployment/config/config.ts';
 import type { Tenant } from '../deployment/tenant.ts';
 import { messageOf } from '../util/errors.ts';
 import { visible } from '../util/text.ts';
-import { act, configFile, namedTenant, REFUSED, type Result, sharedOf } from './command.ts';
+import { act, configFile, configOf, namedTenant, REFUSED, type Result, sharedOf } from './command.ts';
 import { expiring } from './grant-output.ts';
 
 const error = (place: string, message: string): Finding => ({ severity: 'error', place, message });
@@ -58,17 +58,18 @@ export function addCheck(program: Command): void {
   const command = program
     .command('check')
     .description("hold the configuration, rules and grants against the servers' live tools")
-    .option('--accept', 'accept the tools that their servers have changed');
+    .option('--accept', 'accept the tools that their servers have added or changed');
   act<{ accept?: boolean }>(command, (tenant, _, { accept }) => checkAll(command, tenant, accept), { isQuiet: true });
 }
 
 async function checkAll(command: Command, tenant: Tenant, accept = false): Promise<Result> {
-  const { config } = tenant;
   const { check } = await import('../analysis/check/check.ts');
   const { Grants } = await import('../engine/admin/grants.ts');
   const { checkServers } = await import('./setup/live.ts');
   const { strayFindings } = await import('./setup/strays.ts');
   const { live, findings: fromServers } = await checkServers(tenant, accept ? configFile(command) : undefined);
+  // What was accepted is in the file now.
+  const config = accept ? await configOf(command) : tenant.config;
   const grants = (await new Grants(tenant).list()).filter(
     ({ revocation }) => !['revoked', 'superseded'].includes(revocation?.status ?? ''),
   );

@@ -113,17 +113,15 @@ async function castOf(
 async function schemasOf(tenant: Tenant, tool: Tool): Promise<readonly JsonObject[]> {
   const { hasServer } = await import('../gateways/mcp/connect.ts');
   const { probe } = await import('../gateways/mcp/probe.ts');
-  const { breaksPin, pinnedDefinition } = await import('../engine/pins.ts');
+  const { acceptedDefinition } = await import('../engine/pins.ts');
   const { entryOf } = await import('../gateways/mcp/catalogue.ts');
   const { principalFor } = await import('./setup/principal.ts');
   const service = tenant.config.services.get(tool.service);
   if (!service || !hasServer(service)) return [];
   try {
-    const pinned = service.pin ? await pinnedDefinition(tenant, tool.action) : undefined;
-    const isCurrent = pinned && !breaksPin(service, tool, pinned);
-    const definition = isCurrent
-      ? pinned
-      : (await probe(service, tenant, await principalFor(tenant, service.name))).get(tool.name);
+    const pinned = service.pin ? await acceptedDefinition(tenant, service, tool) : undefined;
+    const definition =
+      pinned ?? (await probe(service, tenant, await principalFor(tenant, service.name))).get(tool.name);
     if (!definition) throw new Error('the server does not offer the tool');
     return entryOf(definition, definition).schemas;
   } catch (error) {

@@ -37,6 +37,8 @@ export async function wrapClient(client: ClientName | undefined, command: Comman
   ];
   if (preview.length > 0 && !(await agreedTo(command, `${preview.join('\n\n')}\n`))) return;
   const { wrapped, declared, paths, grant } = await setup.apply(servers.additions, { newGrant, accepts: true });
+  const { offerChanges } = await import('./setup/live.ts');
+  await offerChanges(project, [...(found?.services.keys() ?? [])], command);
 
   await warnAbout(
     project,
@@ -59,7 +61,7 @@ export async function wrapClient(client: ClientName | undefined, command: Comman
     },
     text: () => [...declared.map(toolsOf), files, next].filter(Boolean).join('\n\n'),
     warnings: [...leftOut(setup), ...lackingVariables(setup), ...lapsed(grant), ...obstacles(setup)],
-    exitCode: servers.unguarded.length > 0 ? REFUSED : 0,
+    exitCode: servers.unguarded.length > 0 || process.exitCode ? REFUSED : 0,
   });
   const mayAsk = !command.opts().yes && !wantsJson(command);
   await offerLogins(project, { offered: mayAsk ? [...(project.config?.services.keys() ?? [])] : [] });

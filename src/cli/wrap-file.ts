@@ -26,6 +26,8 @@ export async function wrapFile(file: string, command: Command): Promise<void> {
   );
   const isAgreed = changes.length > 0 && (await agreed(command, file, changes, effects));
   const wrapped = isAgreed ? await wrapping.apply() : [];
+  const { offerChanges } = await import('./setup/live.ts');
+  if (isAgreed || changes.length === 0) await offerChanges(project, wrapping.served, command);
 
   await warnAbout(project, [...wrapping.warnings, ...wrapped.flatMap(warningsOf)]);
   if (wrapped.length > 0 && import.meta.url.includes('/_npx/'))

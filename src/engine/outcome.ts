@@ -50,6 +50,8 @@ function nextStep({ code, detail }: Reason, approval: Approval | undefined, url:
       return `A person rejected this call${approval?.note ? `, with the note: ${JSON.stringify(approval.note)}` : ''}. Do not repeat it.`;
     case 'APPROVAL_REQUIRED':
       if (!approval) return "This call would need a person's approval.";
+      if (approval.asks.some(({ change }) => change !== undefined))
+        return `This tool is new or has changed, so this call needs a person's approval, and did not run. Ask for approval ${approval.id} at ${url} and, once it is given, repeat the call unchanged. The person can accept the tool for good with "procura check --accept".`;
       return `This call needs a person's approval, and did not run. Ask for approval ${approval.id} at ${url} and, once it is given, repeat the call unchanged.`;
   }
   switch (statusOf(code)) {

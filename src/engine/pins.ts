@@ -4,7 +4,18 @@ import type { Tool } from '../core/request/tool.ts';
 import type { Service } from '../deployment/config/config.ts';
 import type { Tenant } from '../deployment/tenant.ts';
 import { byId } from '../ledger/books.ts';
-import { canonical, type Digest, digest, digestOfText, type JsonObject, parseJson, stringify } from '../util/json.ts';
+import {
+  canonical,
+  type Digest,
+  digest,
+  digestOfText,
+  isList,
+  isObject,
+  type Json,
+  type JsonObject,
+  parseJson,
+  stringify,
+} from '../util/json.ts';
 
 /** What a model reads of a tool, and what a call to it may hold. */
 const PINNED = ['description', 'title', 'inputSchema', 'outputSchema', 'annotations'] as const;
@@ -16,6 +27,53 @@ export const changesOf = (pinned: JsonObject, live: JsonObject): string[] =>
 /** A declaration's `pin`. It leaves out the output schema, which one server words differently for each generation. */
 export const pinOf = ({ description, title, inputSchema, annotations }: JsonObject): Digest =>
   digest({ description, title, inputSchema, annotations });
+
+/** The keywords of a schema that constrain a call and can hold no sentence. */
+const BARE =
+  /^(type|required|enum|const|format|(min|max)\w+|exclusive\w+|multipleOf|uniqueItems|nullable|x-mcp-header|\$ref)$/;
+const NESTS = /^(items|prefixItems|additionalProperties|(all|any|one)Of)$/;
+const NAMES = /^(properties|\$defs|definitions)$/;
+
+const isWord = (value: Json): boolean =>
+  isList(value)
+    ? value.every(isWord)
+    : typeof value === 'string'
+      ? /^[\w.:/#$@+-]{0,64}$/.test(value)
+      : !isObject(value);
+
+function bare(schema: Json): Json {
+  if (isList(schema)) return schema.map(bare);
+  if (!isObject(schema)) return schema !== false;
+  const kept = Object.entries(schema).flatMap(([key, value]): [string, Json][] => {
+    if (NESTS.test(key)) return [[key, bare(value)]];
+    if (!NAMES.test(key) || !isObject(value)) return BARE.test(key) && isWord(value) ? [[key, value]] : [];
+    const named = Object.entries(value).filter(([name]) => isWord(name));
+    return [[key, Object.fromEntries(named.map(([name, each]) => [name, bare(each)]))]];
+  });
+  return Object.fromEntries(kept);
+}
+
+/** A definition with the shape of its calls and its hints, and nothing that tells a model anything else. */
+export function withoutProse({ name = '', inputSchema = {}, annotations }: JsonObject): JsonObject {
+  const hints = Object.entries(isObject(annotations) ? annotations : {}).filter(
+    ([key, value]) => isWord(key) && typeof value === 'boolean',
+  );
+  return { name, inputSchema: bare(inputSchema), ...(hints.length > 0 && { annotations: Object.fromEntries(hints) }) };
+}
+
+/**
+ * The forms of a definition under one of a service's `descriptions`, which takes the place of the server's. The second is for a
+ * server whose other words keep changing too.
+ */
+export const formsOf = (live: JsonObject, description: string): JsonObject[] =>
+  [live, withoutProse(live)].map((form) => ({ ...form, description }));
+
+/** A server's definition as the agent would be shown it. That is what a pin is the digest of. */
+export function asDeclared({ descriptions }: Service, { name, pin }: Tool, live: JsonObject): JsonObject {
+  if (!Object.hasOwn(descriptions, name)) return live;
+  const forms = formsOf(live, descriptions[name] as string);
+  return forms.find((form) => pinOf(form) === pin) ?? (forms[0] as JsonObject);
+}
 
 /** Whether the configuration pins the tool to another definition than this. */
 export const breaksPin = (service: Service, tool: Tool, definition: JsonObject): boolean =>
@@ -36,7 +94,16 @@ export async function heldTo(
   return breaksPin(service, tool, first) ? live : first;
 }
 
-export async function pinnedDefinition(tenant: Tenant, action: string): Promise<JsonObject | undefined> {
+const idOf = (action: string, principal: string | undefined): string =>
+  principal === undefined ? action : digest([action, exactId(principal)]);
+
+/** The definition that a tool's `pin` stands for, if the store has it. */
+export async function acceptedDefinition(tenant: Tenant, service: Service, tool: Tool, principal?: string) {
+  const stored = await pinnedDefinition(tenant, idOf(tool.action, principal));
+  return stored && !breaksPin(service, tool, stored) ? stored : undefined;
+}
+
+async function pinnedDefinition(tenant: Tenant, action: string): Promise<JsonObject | undefined> {
   const [row] = await tenant.rows(byId('pins', action));
   return row && (parseJson(row.definition, Infinity) as JsonObject);
 }
@@ -52,7 +119,7 @@ export async function pin(
   acceptedBy?: Author,
   principal?: string,
 ): Promise<JsonObject> {
-  const id = principal === undefined ? action : digest([action, exactId(principal)]);
+  const id = idOf(action, principal);
   const pinned = acceptedBy ? undefined : await pinnedDefinition(tenant, id);
   if (pinned) return pinned;
   const definition = await tenant.commit({

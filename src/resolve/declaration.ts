@@ -4,13 +4,14 @@ import { command } from './kinds/command.ts';
 import { git } from './kinds/git.ts';
 import { page } from './kinds/page.ts';
 import { path } from './kinds/path.ts';
+import { remotePath } from './kinds/remote-path.ts';
 import { sql } from './kinds/sql.ts';
 import { template } from './kinds/template.ts';
 import { uri } from './kinds/uri.ts';
 import { url } from './kinds/url.ts';
 
 /** The forms that an entry of `resources` can take. A new kind of argument is a file in `kinds/`, listed here. */
-const KINDS = [template, uri, path, url, page, git, command, sql];
+const KINDS = [template, uri, path, remotePath, url, page, git, command, sql];
 
 export const declaration = declarationWith(z.union(KINDS)).superRefine(({ verbs, resources }, context) => {
   const refuse = (message: string, ...path: PropertyKey[]) => context.addIssue({ code: 'custom', message, path });

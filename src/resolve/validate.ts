@@ -24,9 +24,11 @@ import {
 import { type Money, parseCurrency, parseMinor } from '../util/money.ts';
 import { hasMask } from '../util/secrets.ts';
 import { loosely } from '../util/text.ts';
+import { callOnlyReads } from './only-reads.ts';
 import { validateArguments } from './schema.ts';
 import { refuseUnread } from './unread.ts';
 
+const READ: Tool['verbs'] = ['read'];
 const MAX_KEY_LENGTH = 4096;
 /** The keys of a batch may average this length, since its record keeps them all. */
 const MAX_MEAN_KEY_LENGTH = 512;
@@ -138,7 +140,10 @@ function deriveInBatch(args: JsonObject, index: number, scope: ToolScope): Item 
   }
 }
 
-function derive(given: JsonObject, scope: ToolScope, stated = given): Item {
+function derive(given: JsonObject, declared: ToolScope, stated = given): Item {
+  const scope = callOnlyReads(declared.tool, stated)
+    ? { ...declared, tool: { ...declared.tool, verbs: READ } }
+    : declared;
   const { tool } = scope;
   let args = given;
   const found: Effect[] = [];
@@ -157,8 +162,9 @@ function derive(given: JsonObject, scope: ToolScope, stated = given): Item {
   if (found.length === 0) found.push({ verbs: tool.verbs, resources: [resourceAt(['mcp:', tool.service, tool.name])] });
   // A URL that cannot be filled is the caller's mistake, and must not look like an outage in step 4.
   for (const fact of Object.values(tool.facts)) if ('url' in fact) fillUrl(fact.url, args, String);
-  const effects =
+  const joined =
     found.length === 1 ? found : [...joinedByVerbs(found.filter(isPlain)), ...found.filter((each) => !isPlain(each))];
+  const effects = tool.unaccepted ? joined.map(asUnaccepted) : joined;
   const resources = found.length === 1 ? (found[0] as Effect).resources : found.flatMap((each) => each.resources);
   return {
     args,
@@ -172,6 +178,8 @@ function derive(given: JsonObject, scope: ToolScope, stated = given): Item {
     steps,
   };
 }
+
+const asUnaccepted = (effect: Effect): Effect => ({ ...effect, traits: [...(effect.traits ?? []), 'unaccepted'] });
 
 function joinedByVerbs(effects: readonly Effect[]): Effect[] {
   const joined = new Map<string, Effect>();

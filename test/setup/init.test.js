@@ -90,7 +90,7 @@ test('paths, URLs and money are recognised, and whatever is not routine asks', a
   ]);
   const { json, stderr } = await site.run(['init', '--name', 'odd', '--json', ...start('scripted')]);
   const { tools } = site.yaml('procura.yaml').services.odd;
-  expect(tools.openDocument.resources).toEqual([{ path: 'filePath', base: '.' }]);
+  expect(tools.openDocument.resources).toEqual([{ path: 'filePath', base: '.', keep: true }]);
   expect(tools.fetch.resources).toEqual([{ url: 'url' }]);
   expect(tools.pay_invoice).toEqual({
     verbs: ['transact'],
@@ -99,11 +99,13 @@ test('paths, URLs and money are recognised, and whatever is not routine asks', a
     pin: expect.stringMatching(/^sha256:/),
   });
   expect(tools.run.resources).toEqual([{ command: 'command', base: '.' }]);
-  expect(tools.create_issue.resources).toBeUndefined();
-  expect(json.tools.filter(({ asks }) => asks.length === 0).map(({ name }) => name)).toEqual(['openDocument']);
+  expect(tools.create_issue.resources).toEqual([
+    { remote_path: 'path', under: 'mcp://odd/repos/{owner:lower}/{repo:lower}/files' },
+  ]);
+  expect(json.tools.filter(({ asks }) => asks.length === 0).map(({ name }) => name)).toEqual(['openDocument', 'query']);
   expect(site.read('procura.yaml')).toContain("verbs: [read] # guessed from the server's own annotations");
   expect(stderr).toMatch(/odd\/run_there takes shell commands, so it goes round resource rules/);
-  expect(stderr).toMatch(/odd\/query takes SQL/);
+  expect(tools.query.resources).toEqual([{ sql: 'sql' }]);
   await site.expectSound();
 });
 

@@ -116,10 +116,11 @@ function Stands({ request: { stands, status, money, expiresAt } }: { request: Ap
   );
 }
 
-function Asked({ ask: { kind, name, rule, quorum, approvers, approvedBy, excludePrincipal, passkey } }: { ask: Ask }) {
+function Asked({ ask }: { ask: Ask }) {
+  const { kind, name, change, rule, quorum, approvers, approvedBy, excludePrincipal, passkey } = ask;
   const asks =
     kind === 'repeat' ? 'It resembles an earlier call, so a person must decide.' : `This ${kind} asks for approval.`;
-  const description = kind === 'rule' ? undefined : asks;
+  const description = kind === 'rule' ? undefined : (change ?? asks);
   return (
     <RuleCard rule={rule ?? { name, description, effect: 'approval_required' }}>
       <Field name="Needs">

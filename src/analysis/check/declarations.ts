@@ -18,9 +18,9 @@ const placeIn =
 
 /** Holds each declaration against its server and its schemas. */
 export function* checkDeclarations({ config, live }: Subject, targets: readonly Target[]): Generator<Finding> {
-  for (const { name, tools } of config.services.values()) {
+  for (const { name, tools, changes } of config.services.values()) {
     const hidden = [...(live.get(name)?.keys() ?? [])].filter((tool) => !tools.has(tool));
-    if (hidden.length === 0) continue;
+    if (hidden.length === 0 || changes === 'ask') continue;
     yield warning(
       config.locate(['services', name]),
       `${name} has tools that are not declared, so they stay hidden: ${hidden.join(', ')}. Declare any that an agent needs.`,
@@ -64,7 +64,8 @@ function needsOf({ resources }: Tool, [field, detail]: Use['field']): { kinds: K
   if (field === 'each') return { kinds: [], items: ['object'] };
   if (field === 'money' && detail === 'currency') return { kinds: ['string'] };
   if (field !== 'resources') return { kinds: ['string', 'number'] };
-  const kinds: Kind[] = /^(template|uri|git)$/.test(resources[Number(detail)]?.kind ?? '')
+  if (resources[Number(detail)]?.picks) return { kinds: ['string', 'object'], items: ['string', 'object'] };
+  const kinds: Kind[] = /^(template|uri|git|remote_path)$/.test(resources[Number(detail)]?.kind ?? '')
     ? ['string', 'number']
     : ['string'];
   return { kinds, items: kinds };

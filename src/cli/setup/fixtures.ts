@@ -1,7 +1,7 @@
 /** Fixtures that say what the starter policy does with each tool. Only one of each kind is written. */
 import { rulesAskingFor } from '../../core/policy/starter.ts';
 import { type Argument, argumentsOf } from '../../resolve/guess/arguments.ts';
-import { isList, isObject, type Json, type JsonObject, withValueAt } from '../../util/json.ts';
+import { isList, isObject, type Json, type JsonObject, listOr, withValueAt } from '../../util/json.ts';
 import { portable } from './files.ts';
 import { argumentsNaming, dependsOnCall } from './starter.ts';
 import type { DraftedService, DraftedTool } from './tool.ts';
@@ -42,7 +42,9 @@ function sampleOf({ schema, word }: Argument, root: JsonObject, depth: number): 
 }
 
 function sampleArguments(schema: JsonObject, root: JsonObject, depth: number): JsonObject {
-  const needed = depth > MAX_DEPTH ? [] : argumentsOf(schema, root).filter((each) => each.isRequired && !each.parent);
+  // A sample takes the first branch, so it has what that one requires.
+  const isNeeded = (each: Argument) => !each.parent && (each.isRequired || listOr(schema.required).includes(each.name));
+  const needed = depth > MAX_DEPTH ? [] : argumentsOf(schema, root).filter(isNeeded);
   return Object.fromEntries(needed.map((each) => [each.name, sampleOf(each, root, depth)]));
 }
 
@@ -51,7 +53,7 @@ function callOf({ schema, declared }: DraftedTool, file: string): JsonObject | u
   const all = argumentsOf(schema);
   let args = sampleArguments(schema, schema, 0);
   for (const [index, resource] of (declared.resources ?? []).entries()) {
-    if (typeof resource === 'string' || 'command' in resource) continue;
+    if (typeof resource === 'string' || !('path' in resource || 'url' in resource)) continue;
     const [name, value] =
       'path' in resource
         ? [resource.path, index > 0 ? `${file}.${index}` : file]

@@ -1,22 +1,21 @@
 /** What `check` learns by starting each server. */
 
+import type { Command } from 'commander';
 import type { Finding } from '../../analysis/check/check.ts';
-import type { Config, Service } from '../../deployment/config/config.ts';
+import { type Config, loadConfig, type Service } from '../../deployment/config/config.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
-import { changeOf } from '../../engine/admin/operator.ts';
-import { breaksPin, changesOf, heldTo, pin, pinnedDefinition, pinOf } from '../../engine/pins.ts';
 import { hasServer } from '../../gateways/mcp/connect.ts';
 import { flawAt, mended } from '../../gateways/mcp/definition.ts';
 import { probe } from '../../gateways/mcp/probe.ts';
 import { loginId } from '../../ledger/logins.ts';
 import { ProcuraError } from '../../util/errors.ts';
-import type { JsonObject } from '../../util/json.ts';
-import { readExact, writeWhole } from './files.ts';
+import { visible } from '../../util/text.ts';
+import { namedTenant, withTenant } from '../command.ts';
+import { agreedTo } from '../confirm.ts';
+import { type Definitions, type ToolChange, toolChanges } from './changes.ts';
 import { asWrapped } from './originals.ts';
 import { principalFor } from './principal.ts';
-import { replaceScalar } from './yaml.ts';
-
-type Definitions = ReadonlyMap<string, JsonObject>;
+import { Project } from './project.ts';
 
 /** Each service's tools as its gateway would list them, and what is wrong. Changes are accepted in the file `acceptIn`. */
 export async function checkServers(
@@ -28,11 +27,9 @@ export async function checkServers(
   const findings = await Promise.all(
     [...config.services.values()].filter(hasServer).map(async (service): Promise<Finding[]> => {
       try {
-        const principal = await principalFor(tenant, service.name);
-        const tools = await probe(asWrapped(config, service), tenant, principal);
-        const hasLogin = await tenant.row('logins', loginId(principal, service.name));
+        const { tools, changes } = await look(tenant, service);
         live.set(service.name, new Map(Array.from(tools, ([name, definition]) => [name, mended(definition)])));
-        const changed = service.pin ? await changedTools(tenant, service, tools, acceptIn, hasLogin && principal) : [];
+        const changed = await changedTools(tenant, changes, acceptIn);
         return [...flawedTools(config, service, tools), ...changed];
       } catch (error) {
         if (!(error instanceof ProcuraError)) throw error;
@@ -57,47 +54,62 @@ function* flawedTools(config: Config, service: Service, tools: Definitions): Gen
   }
 }
 
-/**
- * Pins the declared tools that are seen for the first time, and reports those that differ from their pins.
- * Given the configuration's file, it accepts them, in the store and in that file.
- */
-async function changedTools(
-  tenant: Tenant,
-  service: Service,
-  live: Definitions,
-  acceptIn: string | undefined,
-  principal: string | undefined,
-): Promise<Finding[]> {
+/** Starts a server, and a second time if a change must be told from words that are new at each start. */
+async function look(tenant: Tenant, service: Service): Promise<{ tools: Definitions; changes: ToolChange[] }> {
+  const person = await principalFor(tenant, service.name);
+  const list = () => probe(asWrapped(tenant.config, service), tenant, person);
+  const tools = await list();
+  const principal = (await tenant.row('logins', loginId(person, service.name))) && person;
+  let second: Promise<Definitions> | undefined;
+  const again = () => {
+    second ??= list();
+    return second;
+  };
+  return { tools, changes: await toolChanges({ tenant, service, principal, again }, tools) };
+}
+
+/** Given the configuration's file, it accepts the changes, in the store and in that file. */
+async function changedTools(tenant: Tenant, changes: readonly ToolChange[], acceptIn?: string): Promise<Finding[]> {
   const findings: Finding[] = [];
-  for (const tool of service.tools.values()) {
-    const { name, action } = tool;
-    const definition = live.get(name);
-    if (!definition) continue;
-    const isRefused = breaksPin(service, tool, definition);
-    const before = await (isRefused
-      ? pinnedDefinition(tenant, action)
-      : heldTo(tenant, service, tool, definition, principal));
-    // A digest does not say what changed. Where the store lacks the words that it stood for, all are shown.
-    const changes = changesOf(before && !breaksPin(service, tool, before) ? before : {}, definition);
-    if (!isRefused && changes.length === 0) continue;
-    const isProfiled = service.profiled.has(name);
-    const path = ['services', service.name, isProfiled ? 'pins' : 'tools', name];
-    if (acceptIn !== undefined) {
-      const repinned =
-        isRefused &&
-        replaceScalar(acceptIn, readExact(acceptIn), isProfiled ? path : [...path, 'pin'], pinOf(definition));
-      if (repinned) writeWhole(acceptIn, repinned);
-      await pin(tenant, action, definition, changeOf(), principal);
-    }
-    const since = isRefused ? 'it was pinned' : 'it was first seen';
-    const now = changes.map((part) => `${part} is now ${JSON.stringify(definition[part]) ?? 'gone'}`).join('; ');
-    const accepted = isRefused ? 'Accepted. Restart the client or server that uses it.' : 'Accepted.';
-    const next = acceptIn === undefined ? 'If that is right, run "procura check --accept".' : accepted;
+  for (const { path, message, isNew, needsRestart, accept } of changes) {
+    if (acceptIn !== undefined) await accept(new Project(acceptIn));
+    const accepted = needsRestart ? 'Accepted. Restart the client or server that uses it.' : 'Accepted.';
     findings.push({
-      severity: acceptIn === undefined ? 'error' : 'warning',
+      severity: acceptIn === undefined && !isNew ? 'error' : 'warning',
       place: tenant.config.locate(path),
-      message: `${action} has changed since ${since}: its ${now}. ${next}`,
+      message: `${message} ${acceptIn === undefined ? 'If that is right, run "procura check --accept".' : accepted}`,
     });
   }
   return findings;
+}
+
+/**
+ * For `wrap`, when it is run again: shows what the drafted ones among these services have added or changed, and accepts
+ * that if the person agrees. A server that does not start is for `check` to report.
+ */
+export async function offerChanges(project: Project, names: readonly string[], command: Command): Promise<void> {
+  const config = project.config;
+  const services = names.flatMap((name) => config?.services.get(name) ?? []).filter(({ changes }) => changes === 'ask');
+  if (services.length === 0) return;
+  await withTenant(
+    loadConfig(project.file, namedTenant(command)),
+    async (tenant) => {
+      const found = services.filter(hasServer).map(async (service) => {
+        try {
+          return (await look(tenant, service)).changes;
+        } catch (error) {
+          if (!(error instanceof ProcuraError)) throw error;
+          return [];
+        }
+      });
+      const changes = (await Promise.all(found)).flat();
+      const preview = [
+        'These tools will be accepted. Restart the client afterwards.',
+        ...changes.map(({ message }) => visible(message)),
+      ];
+      if (changes.length === 0 || !(await agreedTo(command, `${preview.join('\n\n')}\n`))) return;
+      for (const { accept } of changes) await accept(project);
+    },
+    { isQuiet: true },
+  );
 }

@@ -205,7 +205,7 @@ function toolOf(
     if (reads && needsAmount && risky.includes('transact')) return guess;
     // A capture or a reversal moves money without naming a sum.
     if (isPayment && !risky.includes('transact') && (needsAmount || !guess.verbs.includes('read')))
-      return { verbs: [...risky, 'transact'], basis: 'name' };
+      return { verbs: [...risky.filter((verb) => verb !== 'publish'), 'transact'], basis: 'name' };
     // The nouns of a read, as in `transfers_list`, say nothing of what it does.
     const kept = reads
       ? risky.filter((verb) => ['delete', 'execute', 'communicate', 'issue_credential'].includes(verb))

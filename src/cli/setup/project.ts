@@ -15,7 +15,7 @@ import { fileSource } from '../../util/files.ts';
 import { invalid, readExact, writeWhole } from './files.ts';
 import { type DraftedFixture, fixturesOf } from './fixtures.ts';
 import { dependsOnCall, grantOf, rulesOf, STARTER_POLICY } from './starter.ts';
-import { type DraftedService, linesOfTool } from './tool.ts';
+import { type DraftedService, type DraftedTool, linesOfTool } from './tool.ts';
 import { addToList, append, comment, entries, fileOf, indented, inline, replaceScalar } from './yaml.ts';
 
 export interface Written {
@@ -152,6 +152,24 @@ export class Project {
     });
   }
 
+  /** Declares one more tool of a service. */
+  addTool(service: string, tool: DraftedTool): void {
+    this.#atomically(() => {
+      this.#append(this.file, ['services', service, 'tools'], linesOfTool(tool));
+      const rules = rulesOf({ name: service, tools: [tool] });
+      if (rules.length > 0) this.#takeStarter(service, undefined, rules);
+      loadShared(this.file);
+    });
+  }
+
+  /** Changes the configuration's text, unless that would break it. */
+  edit(change: (text: string) => string): void {
+    this.#atomically(() => {
+      this.#write(this.file, change(readExact(this.file)));
+      loadShared(this.file);
+    });
+  }
+
   /** Drafts a grant for a service that somebody else declared, with the verbs that they gave it. */
   addGrant(draft: DraftedService, { name, tools }: Service): void {
     const declared = draft.tools.flatMap((tool) => {
@@ -168,9 +186,11 @@ export class Project {
       this.#write(
         file,
         fileOf('config', root, root, [
-          comment('What each tool does and touches. A tool that is not declared here is hidden and refused.'),
+          comment(
+            'What each tool does and touches. With "changes: ask", a new or changed tool asks. Else it is refused.',
+          ),
           comment('The verbs are guesses, and the policy rests on them: read them, then run "procura check".'),
-          comment('A tool that stops matching its pin is refused until "procura check --accept".'),
+          comment('"procura check --accept" declares a new tool, and pins a changed one anew.'),
           'version: 1',
         ]),
       );

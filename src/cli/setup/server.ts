@@ -79,10 +79,8 @@ export async function draftServer(name: string, launch: Launch, project: Project
     const annotations = objectAt(definition, 'annotations') ?? {};
     const known = profile && fits(profile, name, tool, definition) && profile.tools.get(tool);
     if (known) return [profiledTool(name, known, { name: tool, description, schema, pin: pinOf(definition) }, isLocal)];
-    const described = { name: tool, description, schema, annotations, cwd: portableOrHome(cwd, root) };
-    const placed = draftTool({ ...described, base });
-    // A container's shell is not this machine's.
-    const drafted = !isLocal && argumentsNaming(placed, 'command').length > 0 ? draftTool(described) : placed;
+    const described = { service: name, name: tool, description, schema, annotations, cwd: portableOrHome(cwd, root) };
+    const drafted = draftTool({ ...described, base, isMounted: !isLocal });
     return [{ ...drafted, declared: { ...drafted.declared, pin: pinOf(definition) } }];
   });
 
@@ -103,6 +101,7 @@ export async function draftServer(name: string, launch: Launch, project: Project
       roots: usesRoots ? 'grant' : undefined,
       profile: profile?.name,
       ...(hasPaths && layoutSettings(layout, launch, profile !== undefined, root)),
+      changes: 'ask',
     },
     tools,
     folders: hasPaths || usesRoots || (isLocal && schemes.has('file:')) ? folders : [],

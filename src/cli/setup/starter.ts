@@ -14,6 +14,13 @@ export const URLS = ['https://**', 'http://**', 'data://**'];
 /** What a shell command touches besides web addresses and the project's files. */
 export const COMMAND_RESOURCES = ['command://**', 'credential://**', 'ssh://**', 'git://**', 'file:///dev/*'];
 
+/** What a tool that appears later may be guessed to do, money aside. Without these a person could not be asked about it. */
+const LATER_VERBS = VERBS.filter((verb) =>
+  /^(read|create|update|append|communicate|publish|cancel|delete|execute|change_privilege|issue_credential|terminate)$/.test(
+    verb,
+  ),
+);
+
 /** `rules` comes last, so that a line can be added to the end of the file. */
 export const STARTER_POLICY = [
   `default: allow ${comment('whatever the grant covers, unless a rule says otherwise')}`,
@@ -25,7 +32,7 @@ export const STARTER_POLICY = [
 ];
 
 /** The arguments of a tool that name resources of one kind. */
-export const argumentsNaming = ({ declared }: DraftedTool, kind: 'path' | 'url' | 'command'): string[] =>
+export const argumentsNaming = ({ declared }: DraftedTool, kind: 'path' | 'url' | 'command' | 'sql'): string[] =>
   declared.resources?.flatMap((each) => Object(each)[kind] ?? []) ?? [];
 
 /** Whether it moves files, which is routine where nothing is overwritten. */
@@ -34,10 +41,13 @@ export const isMove = (tool: DraftedTool): boolean =>
 
 /** Whether it is the call, and not the tool, that the starter rules ask about. */
 export const dependsOnCall = (tool: DraftedTool): boolean =>
-  tool.profiled?.dependsOnCall || isMove(tool) || argumentsNaming(tool, 'command').length > 0;
+  tool.profiled?.dependsOnCall ||
+  isMove(tool) ||
+  tool.declared.only_reads !== undefined ||
+  (['command', 'sql'] as const).some((kind) => argumentsNaming(tool, kind).length > 0);
 
 /** The rules that a service needs besides the shipped ones, which see only a shell tool's command. */
-export const rulesOf = ({ name, tools }: DraftedService): object[] =>
+export const rulesOf = ({ name, tools }: Pick<DraftedService, 'name' | 'tools'>): object[] =>
   tools.flatMap(({ name: tool, unread = [] }) => {
     const when = unread.map((argument) => `${JSON.stringify(argument)} in args`).join(' || ');
     const rule = { name: `${name}-${tool}-options`, tools: [`${name}/${tool}`], when, effect: 'approval_required' };
@@ -50,7 +60,7 @@ export function grantOf(service: DraftedService, file: string, root: string, now
   const takes = (kind: 'url' | 'command') => tools.some((tool) => argumentsNaming(tool, kind).length > 0);
   const stated = [...tools.flatMap(({ declared }) => declared.verbs), ...extra.verbs];
   // A command can do anything anywhere, so it is the policy that tells one from another.
-  const verbs = takes('command') ? VERBS : stated;
+  const verbs = takes('command') ? VERBS : [...stated, ...('changes' in service.settings ? LATER_VERBS : [])];
   // The grant is all that keeps the server's other tools in their folders, so it is not widened to every file for them.
   const ofCommands = folders.length > 0 ? [...COMMAND_RESOURCES, ...URLS] : ['**'];
   const resources = [

@@ -9,6 +9,7 @@ export { type DraftedTool, draftTool } from '../../resolve/guess/tool.ts';
 const BASES: Record<Basis, string> = {
   profile: 'from its profile',
   name: 'guessed from its name',
+  description: 'guessed from its description',
   arguments: 'guessed from its arguments',
   annotations: "guessed from the server's own annotations",
   method: 'guessed from its method',

@@ -55,6 +55,8 @@ export class Wrapping {
   readonly unguarded: Left[] = [];
   /** Servers that the client would not start. */
   readonly skipped: Left[] = [];
+  /** The services of the entries that were wrapped before. */
+  readonly served: string[] = [];
   /** About entries that were wrapped before. */
   readonly warnings: string[] = [];
   readonly #file: string;
@@ -76,6 +78,7 @@ export class Wrapping {
     const grants = stored ? await this.#withGrants(config ? file : { state }, (each) => each.list()) : [];
     const taken = grants.map(({ authority_id }) => authority_id);
     const used = entries.flatMap((entry) => this.#ownGateway(entry, config)?.service ?? []);
+    this.served.push(...used);
 
     for (const entry of entries) {
       const name = labelOf(entry);

@@ -68,8 +68,8 @@ export function append(file: string, text: string, path: readonly string[], line
   return document.toString({ lineWidth: 0 }).replaceAll('\n', eol);
 }
 
-/** Adds a name to the list at `path`, in the style that the list has. The list need not exist, and may be one bare name. */
-export function addToList(file: string, text: string, path: readonly string[], name: string): string {
+/** Adds a name or a mapping to the list at `path`, in the style that the list has. The list need not exist, and may be one bare name. */
+export function addToList(file: string, text: string, path: readonly string[], name: string | object): string {
   const document = parseDocument(text);
   const node = document.getIn(path, true);
   const put = (from: number, to: number, added: string) => text.slice(0, from) + added + text.slice(to);
@@ -86,6 +86,7 @@ export function addToList(file: string, text: string, path: readonly string[], n
   const word = /\.json$/i.test(file) ? stringify(name) : inline(name);
   if (isScalar(node) && node.range && node.value !== null)
     return put(node.range[0], node.range[1], `[${stringify(String(node.value))}, ${word}]`);
+  if (isMap(node)) throw invalid(`${file}: ${path.join('.')} is not written as a list.\nPut it in brackets.`);
   if (!isSeq(node) || !node.flow || !node.range) return append(file, text, path, [`- ${word}`]);
   const end = (node.items.at(-1) as Node | undefined)?.range?.[1];
   return end === undefined ? put(node.range[0] + 1, node.range[0] + 1, word) : put(end, end, `, ${word}`);

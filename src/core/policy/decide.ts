@@ -2,7 +2,7 @@ import { codesOf, prevailing, type Reason } from '../../util/errors.ts';
 import { timestamp } from '../../util/time.ts';
 import { unmetAssurance } from '../grants/assurance.ts';
 import { type Alternative, aboveCeiling, alternativeFor } from '../grants/ceiling.ts';
-import { type Chain, outOfForce } from '../grants/chain.ts';
+import { outOfForce } from '../grants/chain.ts';
 import { uncovered } from '../grants/covers.ts';
 import type { Effect } from '../request/resolver.ts';
 import { applyRules, UNRULED } from './apply.ts';
@@ -14,7 +14,14 @@ import {
   type RuntimeDecision,
   type RuntimeDecisionInput,
 } from './contract.ts';
-import { type ApprovalTerms, termsOfApprovers, termsOfGrant, termsOfRule, termsOfService } from './terms.ts';
+import {
+  type ApprovalTerms,
+  termsOfApprovers,
+  termsOfChange,
+  termsOfGrant,
+  termsOfRule,
+  termsOfService,
+} from './terms.ts';
 
 /** A decision, with what an operator needs to understand it. */
 export interface Verdict {
@@ -49,11 +56,12 @@ export function decide(input: RuntimeDecisionInput, call: Circumstances): Verdic
   const rules = reasons.length > 0 || doubted.size === 0 ? [...matched] : [...new Set([...matched, ...doubted])];
   if (rules.length > 1) rules.sort((a, b) => a.index - b.index);
   const alternative = reasons.length > 0 ? undefined : alternativeFor(chain, request.tool.inspection);
-  const asks = reasons.length > 0 ? [] : asksOf(rules, doubted, chain);
+  const asks = reasons.length > 0 ? [] : asksOf(rules, doubted, call);
   if (alternative === 'human_confirmation') asks.push(termsOfService(request.tool.service));
   const blind = new Set(Array.from(doubted, ({ stated }) => stated.name));
-  for (const { rule, grant, service } of asks) {
-    const why = rule && blind.has(rule) ? ', since it reads an amount and not its currency' : '';
+  for (const { rule, grant, service, change } of asks) {
+    const ofRule = rule && blind.has(rule) ? ', since it reads an amount and not its currency' : '';
+    const why = change === undefined ? ofRule : ', since the tool is new or has changed';
     reasons.push({
       code: 'APPROVAL_REQUIRED',
       rule,
@@ -112,8 +120,14 @@ export function unauthorised(
     : [...uncovered(chain, request, purpose), ...aboveCeiling(chain, inspection.requires)];
 }
 
-function asksOf(rules: readonly Rule[], doubted: ReadonlySet<Rule>, { links }: Chain): ApprovalTerms[] {
+function asksOf(
+  rules: readonly Rule[],
+  doubted: ReadonlySet<Rule>,
+  { chain: { links }, request }: Circumstances,
+): ApprovalTerms[] {
   const asks = rules.filter((rule) => rule.stated.effect === 'approval_required' || doubted.has(rule)).map(termsOfRule);
+  if (request.items.some(({ effects }) => effects.some(({ traits }) => traits?.includes('unaccepted'))))
+    asks.push(termsOfChange(request.tool));
   for (const link of links) {
     const terms = link.statement.approval && termsOfGrant(link.statement, link.digest);
     if (terms) asks.push(terms);

@@ -1,5 +1,6 @@
 import { HOUR_MS } from '../../util/time.ts';
 import type { Statement } from '../grants/statement.ts';
+import type { Tool } from '../request/tool.ts';
 import type { Rule } from './compile.ts';
 import { MAX_STANDING_MS } from './rules.ts';
 
@@ -10,6 +11,8 @@ export interface ApprovalTerms {
   readonly rule?: string;
   readonly grant?: string;
   readonly service?: string;
+  /** If it asks because the service's tool is new or has changed: how. */
+  readonly change?: string;
   /** The digest of whichever asked. An approval is bound to it. */
   readonly digest: string;
   readonly ttlMs: number;
@@ -40,6 +43,15 @@ export function termsOfRule({ stated: { name, approval = {} }, digest }: Rule): 
 export const termsOfService = (service: string): ApprovalTerms => ({
   service,
   digest: `confirmation for ${service}`,
+  ttlMs: DEFAULT_TTL_MS,
+  quorum: 1,
+});
+
+/** A tool that no person has accepted as it is now. A replay knows only that it was so. */
+export const termsOfChange = ({ service, unaccepted }: Tool): ApprovalTerms => ({
+  service,
+  change: unaccepted?.how ?? '',
+  digest: `unaccepted ${unaccepted?.digest}`,
   ttlMs: DEFAULT_TTL_MS,
   quorum: 1,
 });

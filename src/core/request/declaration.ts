@@ -68,12 +68,17 @@ export const pinDigest = z
   .string()
   .regex(/^sha256:[0-9a-f]{64}$/, 'must be sha256: and 64 hex digits, as "procura init" writes it');
 
+const onlyReads = z
+  .record(z.string(), listOf(z.union([z.string(), z.number(), z.boolean(), z.null()])))
+  .refine((values) => Object.keys(values).length > 0, 'must name at least one argument');
+
 /** How the operator describes a tool. A server's own words about it never grant anything. */
 export const declarationWith = (resource: z.ZodType<Resolver>) =>
   strict({
     verbs: verbList,
     route: z.string().transform(reading(parseRoute)).optional(),
     resources: listOf(resource).default([]),
+    only_reads: onlyReads.optional(),
     labels: listOf(name).default([]),
     each: argumentPath.optional(),
     money: money.optional(),

@@ -17,6 +17,8 @@ export const TRAITS = [
   'secrets',
   /** What it does cannot be told from its text. */
   'unreadable',
+  /** Its server has added or changed the tool since a person accepted it. It asks whatever the rules allow. */
+  'unaccepted',
 ] as const;
 
 export type Trait = (typeof TRAITS)[number];
@@ -39,6 +41,8 @@ export interface Resolver {
   readonly kind: string;
   /** The paths of the arguments that it reads. */
   readonly reads: readonly (readonly string[])[];
+  /** It takes a member of each object in its argument. */
+  readonly picks?: boolean;
   /** Its own verbs, if it has only some of the tool's. */
   readonly verbs?: Effect['verbs'] | undefined;
   /** For one that reads the verbs from the argument: all that it may find. A call need have none of the tool's own. */

@@ -18,6 +18,13 @@ export interface Tool extends Declaration, Prospect {
   readonly exponents: Common['exponents'];
   /** It is a server's request to the agent's client. No grant lists those, and only a rule that names it applies. */
   readonly isFromServer?: boolean | undefined;
+  /** Set by a gateway whose server has added or changed the tool since a person accepted it. */
+  readonly unaccepted?: {
+    /** For a person alone, since it has the server's new words. */
+    readonly how: string;
+    /** Of what a call to it may hold. */
+    readonly digest: string;
+  };
 }
 
 /** What a service says of all its tools. */
@@ -31,7 +38,9 @@ interface Common {
 
 export function toolOf(service: string, name: string, declared: Declaration, common: Common): Tool {
   const required = declared.resources.filter(({ ifMissing }) => ifMissing !== 'skip');
-  const verbs = [...new Set([...declared.verbs, ...declared.resources.flatMap(({ finds = [] }) => finds)])].sort();
+  const least: Declaration['verbs'] = declared.only_reads ? ['read'] : declared.verbs;
+  const found = declared.resources.flatMap(({ finds = [] }) => finds);
+  const verbs = [...new Set([...declared.verbs, ...least, ...found])].sort();
   return {
     ...declared,
     service,
@@ -46,10 +55,10 @@ export function toolOf(service: string, name: string, declared: Declaration, com
     hasFacts: Object.keys(declared.facts).length > 0,
     requiredVerbs:
       required.length > 0
-        ? required.flatMap(({ verbs, finds }) => (finds ? [] : (verbs ?? declared.verbs)))
+        ? required.flatMap(({ verbs, finds }) => (finds ? [] : (verbs ?? least)))
         : declared.resources.some(({ verbs }) => verbs)
           ? []
-          : declared.verbs,
+          : least,
     spends: declared.money !== undefined,
     reachable:
       declared.resources.length === 0

@@ -72,6 +72,8 @@ const service = strict({
   pin: z.boolean().default(true),
   masks: z.boolean().default(true),
   pins: mapping(name, pinDigest),
+  changes: oneOf(['refuse', 'ask']).default('refuse'),
+  descriptions: mapping(name, z.string()),
   tools: mapping(name, declaration),
 }).refine(({ command, url, api }) => [command, url, api].filter((way) => way !== undefined).length < 2, {
   error: 'has more than one of command, url and api',

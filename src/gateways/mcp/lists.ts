@@ -20,8 +20,8 @@ const resourcesBy =
       ? item
       : undefined;
 
-const tools: Filter = async (item, chain, { service, catalogue }) => {
-  const tool = typeof item.name === 'string' ? service.tools.get(item.name) : undefined;
+const tools: Filter = async (item, chain, { catalogue }) => {
+  const tool = await catalogue.toolFor(item);
   return tool && (!chain || couldCover(chain, tool)) ? (await catalogue.learn(tool, item))?.definition : undefined;
 };
 

@@ -2,7 +2,7 @@ import type { CallOptions } from '../../engine/call.ts';
 import { enforce } from '../../engine/pipeline.ts';
 import type { JsonObject } from '../../util/json.ts';
 import { hasSeenLink, seekApproval, takesUrls, withoutOwnRound } from './approval.ts';
-import type { Entry } from './catalogue.ts';
+import type { Offer } from './catalogue.ts';
 import { Conversation, type Prepared, repeatKey } from './conversation.ts';
 import { forServer, noteIfDeclined, requestsIn, withheldOf } from './demands.ts';
 import {
@@ -90,14 +90,14 @@ async function toolCall(session: Session, exchange: Exchange, unread: unknown): 
   const { service, catalogue } = session;
   const params = paramsOf(exchange);
   const name = typeof params.name === 'string' ? params.name : '';
-  const tool = service.tools.get(name);
   let fault = unread;
-  let entry: Entry | undefined;
+  let entry: Offer | undefined;
   try {
-    if (!unread && (tool || service.tools.size === 0) && session.upstream.account) await reachable(session);
-    if (tool && !unread)
+    const isAdmitted = catalogue.admits(name);
+    if (!unread && (isAdmitted || service.tools.size === 0) && session.upstream.account) await reachable(session);
+    if (isAdmitted && !unread)
       entry =
-        catalogue.fresh(tool) ?? (await catalogue.fetch(tool, envelopeOf(forServer(session, 'tools/list', params))));
+        catalogue.fresh(name) ?? (await catalogue.fetch(name, envelopeOf(forServer(session, 'tools/list', params))));
   } catch (error) {
     fault = error;
   }
@@ -105,7 +105,7 @@ async function toolCall(session: Session, exchange: Exchange, unread: unknown): 
   return {
     call: {
       action: `${service.name}/${name}`,
-      tool,
+      tool: entry?.tool ?? service.tools.get(name),
       args: params.arguments ?? undefined,
       schemas: entry?.schemas,
       memory: session.memory,

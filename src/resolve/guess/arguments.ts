@@ -1,9 +1,11 @@
-/** Guesses from a tool's schema which of its arguments are paths and URLs. */
+/** The arguments of a tool, as its schema gives them. */
 
-import { isList, isObject, type Json, type JsonObject, valueAt } from '../../util/json.ts';
-import { namesElsewhere, namesPath, speaksOfFiles, wantsRelative, wordsOf } from './words.ts';
+import { getOrInsert } from '../../util/cache.ts';
+import { isList, isObject, type Json, type JsonObject, listOr, objectOr, valueAt } from '../../util/json.ts';
+import { wordsOf } from './words.ts';
 
 const MAX_DEPTH = 3;
+const MAX_SAID_LENGTH = 1000;
 const MAX_ARGUMENTS = 1000;
 
 export interface Argument {
@@ -26,14 +28,41 @@ function plain(given: Json | undefined, root: JsonObject): JsonObject {
   return isObject(target) ? { ...target, ...schema } : schema;
 }
 
+/** The members of an object in any of its branches, and those that all branches require. */
+function merged(schema: JsonObject, root: JsonObject) {
+  const parts = (list: Json | undefined) =>
+    listOr(list)
+      .map((each) => plain(each, root))
+      .filter(({ type }) => type !== 'null');
+  const branches = [...parts(schema.anyOf), ...parts(schema.oneOf)];
+  const forms = new Map<string, Set<Json>>();
+  for (const { properties } of [schema, ...parts(schema.allOf), ...branches])
+    for (const [key, each] of Object.entries(objectOr(properties))) getOrInsert(forms, key, () => new Set()).add(each);
+  const properties = Array.from(forms, ([key, each]): [string, Json] => [
+    key,
+    each.size > 1 ? { anyOf: [...each] } : ([...each][0] as Json),
+  ]);
+  const own = listOr(schema.required);
+  // Where the schema has no list of its own, `plain` has given it that of its first branch.
+  const isBorrowed = own === branches[0]?.required;
+  return {
+    properties,
+    required: own.filter((key) => !isBorrowed || branches.every(({ required }) => listOr(required).includes(key))),
+  };
+}
+
+/** The members of a list's items, if those are objects. */
+export const itemMembersOf = ({ schema }: Argument): Argument[] => argumentsOf(objectOr(schema.items));
+
 /** The arguments of a schema, and the members of those that are objects. */
 export function argumentsOf(schema: JsonObject, root = schema): Argument[] {
   const found: Argument[] = [];
-  const visit = ({ properties, required }: JsonObject, parent: string, isPresent: boolean, depth: number) => {
-    for (const [key, given] of Object.entries(isObject(properties) ? properties : {})) {
+  const visit = (object: JsonObject, parent: string, isPresent: boolean, depth: number) => {
+    const { properties, required } = merged(object, root);
+    for (const [key, given] of properties) {
       if (!/^[^.]+$/.test(key) || found.length >= MAX_ARGUMENTS) continue;
       const member = plain(given, root);
-      const isRequired = isPresent && isList(required) && required.includes(key);
+      const isRequired = isPresent && required.includes(key);
       const items = member.items === undefined ? undefined : { items: plain(member.items, root) };
       found.push({
         name: parent + key,
@@ -49,51 +78,51 @@ export function argumentsOf(schema: JsonObject, root = schema): Argument[] {
   return found;
 }
 
-const isOfType = (schema: Json | undefined, ...types: string[]): boolean =>
+export const isOfType = (schema: Json | undefined, ...types: string[]): boolean =>
   isObject(schema) && [schema.type].flat().some((type) => types.includes(String(type)));
 
 /** Free text, or a list of it. */
 export const isText = ({ schema }: Argument): boolean =>
-  [schema, schema.items].some((each) => isObject(each) && isOfType(each, 'string') && !each.enum && !each.const);
+  [schema, schema.items].some(
+    (each) =>
+      isObject(each) &&
+      (isOfType(each, 'string') || (each.type ?? each.properties ?? each.items) === undefined) &&
+      !each.enum &&
+      !each.const,
+  );
 
-const said = ({ schema }: Argument): string => (typeof schema.description === 'string' ? schema.description : '');
+export const said = ({ schema }: Argument): string =>
+  typeof schema.description === 'string' ? schema.description.slice(0, MAX_SAID_LENGTH) : '';
 
 export const isUrl = (argument: Argument): boolean =>
   isText(argument) &&
   (/(^|_)(urls?|href)$/.test(argument.word) ||
     [argument.schema, argument.schema.items].some((each) => isObject(each) && /^ur[il]$/.test(String(each.format))));
 
-/** The arguments that look like paths, and whether they are paths of the machine that the server runs on. */
-export function pathsAmong(all: readonly Argument[], about: string): { paths: Argument[]; areLocal: boolean } {
-  const onFiles = speaksOfFiles(about);
-  const paths = all.filter((each) => isText(each) && !isUrl(each) && namesPath(each.word, onFiles));
-  const isRelative = paths.some((each) => wantsRelative(each.word, said(each)));
-  return { paths, areLocal: !isRelative && !all.some(({ word }) => namesElsewhere(word)) };
-}
-
-const OTHER_MACHINE = /(^|_)(ssh|remote|host|hostname|server|container|pod|instance|device|sandbox|vm|connection)(_|$)/;
-
-export interface ShellArguments {
-  readonly command: Argument;
-  readonly cwd: Argument | undefined;
-  /** The others that could change what runs, such as more words, variables or another shell. */
-  readonly unread: readonly Argument[];
-}
-
-/** Undefined unless the tool takes one line for this machine's shell. */
-export function shellAmong(all: readonly Argument[], name: string): ShellArguments | undefined {
-  const own = all.filter(({ parent }) => !parent);
-  const texts = own.filter((each) => isText(each) && !each.schema.items);
-  const command =
-    texts.find(({ word }) => /^(shell_|bash_)?(command|cmd|command_line)$/.test(word)) ??
-    (texts.length === 1 ? texts[0] : undefined);
-  const words = [wordsOf(name).join('_'), ...own.map(({ word }) => word)];
-  if (!command?.isRequired || words.some((word) => OTHER_MACHINE.test(word) || namesElsewhere(word))) return undefined;
-  const cwd = texts.find(({ word }) =>
-    /^(cwd|workdir|dir|directory|(work|working|current)_(dir|directory))$/.test(word),
+/** The values that it can have, or that its items can, if they are listed. */
+export function optionsOf({ schema }: Argument): (string | number | boolean)[] | undefined {
+  const forms = [schema, objectOr(schema.items)].flatMap((each) => [
+    each,
+    ...listOr(each.anyOf),
+    ...listOr(each.oneOf),
+  ]);
+  // One that also takes any text has no options.
+  if (
+    forms.some(
+      (each) =>
+        isObject(each) &&
+        each !== schema &&
+        each.type === 'string' &&
+        !each.enum &&
+        each.const === undefined &&
+        !each.anyOf &&
+        !each.oneOf,
+    )
+  )
+    return undefined;
+  const values = forms.filter(isObject).flatMap((each) => [...listOr(each.enum), each.const]);
+  const options = values.filter(
+    (each) => typeof each === 'string' || typeof each === 'number' || typeof each === 'boolean',
   );
-  const isIdle = ({ schema, word }: Argument) =>
-    isOfType(schema, 'number', 'integer', 'boolean') ||
-    /^(description|explanation|reason|justification|title)$/.test(word);
-  return { command, cwd, unread: own.filter((each) => each !== command && each !== cwd && !isIdle(each)) };
+  return options.length > 0 ? [...new Set(options)] : undefined;
 }

@@ -2,105 +2,144 @@
 
 import type { Verb } from '../../core/grants/verbs.ts';
 import type { JsonObject } from '../../util/json.ts';
-import { type Argument, isText } from './arguments.ts';
-import { wordsOf } from './words.ts';
+import type { Argument } from './arguments.ts';
+import { phraseOf, type Reading, readName } from './names.ts';
+import { isOfThisMachine, type PlacedPath } from './paths.ts';
+import { type Prose, readProse } from './prose.ts';
+import { revealsSecrets } from './reveals.ts';
+import { type Switch, selectorAmong, switchesAmong } from './switches.ts';
+import { MESSAGES } from './vocabulary.ts';
 
-export type Basis = 'profile' | 'name' | 'arguments' | 'annotations' | 'method' | 'nothing';
+export type Basis = 'profile' | 'name' | 'description' | 'arguments' | 'annotations' | 'method' | 'nothing';
 
 export interface Guess {
   readonly verbs: readonly Verb[];
   readonly basis: Basis;
+  /** It only reads, and these arguments can make it do more. Their verbs are not among `verbs`. */
+  readonly switches?: readonly Switch[];
 }
 
-interface Clues {
+export interface Clues {
+  readonly service: string | undefined;
   readonly name: string;
+  readonly description: string;
   readonly annotations: JsonObject;
-  /** Its path arguments keep it inside the granted folders. */
-  readonly isConfined: boolean;
+  readonly all: readonly Argument[];
+  readonly paths: readonly PlacedPath[];
+  /** If it changes anything, that is only the files which its paths name. */
+  readonly editsOnly: boolean;
   readonly hasMoney: boolean;
-  readonly hasUrl: boolean;
 }
-
-const table = (rows: readonly (readonly [words: string, ...verbs: Verb[]])[]) =>
-  new Map(rows.flatMap(([words, ...verbs]) => words.split(' ').map((word) => [word, verbs])));
-
-/** These count wherever they stand in a name, as in `find_and_delete`. */
-const ALWAYS = table([
-  ['delete remove rm destroy purge erase wipe truncate unlink overwrite', 'delete'],
-  ['kill terminate shutdown', 'terminate'],
-  ['exec execute eval', 'execute'],
-  ['send', 'communicate'],
-  ['pay', 'transact'],
-  ['chmod chown revoke', 'change_privilege'],
-  ['env secret secrets password passwords credential credentials', 'issue_credential'],
-]);
-
-/** These count only as the first verb, because `get_post` posts nothing. */
-const LEADING = table([
-  ['get read list search find show view describe stat status info tree diff count lookup query inspect grep', 'read'],
-  ['create add make mkdir insert', 'create'],
-  ['write save put upsert', 'create', 'update'],
-  ['edit update set patch modify replace', 'update'],
-  ['append', 'append'],
-  ['move rename mv', 'create', 'delete'],
-  ['drop clear reset', 'delete'],
-  ['run invoke install', 'execute'],
-  ['stop restart', 'terminate'],
-  ['grant share invite', 'change_privilege'],
-  ['post reply email notify forward', 'communicate'],
-  ['publish deploy push merge upload', 'publish'],
-  ['cancel', 'cancel'],
-  ['transfer charge refund purchase buy sell withdraw payout', 'transact'],
-]);
 
 export const ROUTINE: readonly Verb[] = ['discover', 'read', 'query', 'compute', 'create', 'update', 'append'];
 
-export function guessVerbs(clues: Clues): Guess {
-  const { verbs, basis } = guessAction(clues);
-  if (!verbs.every((verb) => ROUTINE.includes(verb))) return { verbs, basis };
-  if (clues.hasUrl) return { verbs: [...verbs, 'communicate'], basis: basis === 'name' ? 'arguments' : basis };
-  if (clues.annotations.openWorldHint === true) return { verbs: [...verbs, 'communicate'], basis: 'annotations' };
-  return { verbs, basis };
-}
+const isRoutine = (verbs: readonly Verb[]): boolean => verbs.every((verb) => ROUTINE.includes(verb));
 
-/** What a server says of a tool never makes it safer than its name does. */
-function guessAction({ name, annotations, isConfined, hasMoney }: Clues): Guess {
-  const { readOnlyHint, destructiveHint, openWorldHint } = annotations;
-  const words = wordsOf(name);
-  const leading = words.map((word) => LEADING.get(word)).find(Boolean) ?? [];
-  const named = [...new Set([...leading, ...words.flatMap((word) => ALWAYS.get(word) ?? [])])];
-  const reads = named.every((verb) => verb === 'read');
-  if (hasMoney && !(reads && (named.length > 0 || readOnlyHint === true)))
+/** A change that no path confines is one outside the project, and the starter rules ask about that as `publish`. */
+export const asking = (verbs: readonly Verb[]): Verb[] => [
+  ...new Set(isRoutine(verbs) ? [...verbs, 'publish' as const] : verbs),
+];
+
+const UPLOADS = /\bupload|\b(using|via|through|to) .*\b(API|endpoint|service)\b/i;
+
+const UNKNOWN: Guess = { verbs: ['execute'], basis: 'nothing' };
+
+export function guessVerbs(clues: Clues): Guess {
+  const { name, all, paths, hasMoney } = clues;
+  const prose = readProse(clues.description, name);
+  const reading = readName(name, prose);
+  const named = reading.says === 'change' ? reading.verbs : [];
+  const basis = reading.says === 'change' ? undefined : basisOfRead(reading, prose, clues);
+  if (hasMoney && !basis)
     return {
       verbs: [...new Set([...named.filter((verb) => !ROUTINE.includes(verb)), 'transact'] as const)],
       basis: 'arguments',
     };
-  if (!named.every((verb) => ROUTINE.includes(verb))) return { verbs: named, basis: 'name' };
+  if (reading.says === 'change') {
+    if (clues.editsOnly && (clues.annotations.openWorldHint !== true || areDefaults(clues.annotations)))
+      return { verbs: named, basis: 'name' };
+    // To delete what is not on this machine would otherwise count as losing nothing.
+    return {
+      verbs: paths.some(isOfThisMachine) ? [...new Set([...named, 'publish' as const])] : asking(named),
+      basis: 'name',
+    };
+  }
 
-  // Servers call any overwrite destructive, but to edit the granted files is the work itself.
-  if (!reads && isConfined) return { verbs: named, basis: 'name' };
-  if (reads && readOnlyHint === true) return { verbs: ['read'], basis: 'annotations' };
-  if (destructiveHint === true) return { verbs: ['update', 'delete'], basis: 'annotations' };
-  if (destructiveHint === false && openWorldHint === false)
-    return { verbs: reads ? ['update'] : named, basis: 'annotations' };
-  if (!reads) return { verbs: [...named, 'publish'], basis: 'name' };
-  if (named.length > 0 && readOnlyHint !== false) return { verbs: named, basis: 'name' };
-  return { verbs: ['execute'], basis: 'nothing' };
+  const secret: Verb[] = revealsSecrets(name, prose, clues.service) ? ['issue_credential'] : [];
+  const about = `${clues.service} ${name} ${clues.description}`;
+  const selector = selectorAmong(all);
+  if (selector && selector.verbs.length > 0) {
+    const others = switchesAmong(all, about, selector);
+    return { verbs: ['read', ...secret], basis: 'arguments', switches: [selector, ...others] };
+  }
+  const nouns = reading.says === 'nothing' && !basis ? reading.verbs : [];
+  if (prose.changes.length > 0) {
+    const posts = prose.changes.includes('create') && MESSAGES.test(phraseOf(name).split(' ').at(-1) ?? '');
+    return {
+      verbs: [...new Set([...prose.changes, ...nouns, posts ? 'communicate' : 'publish'] as const)],
+      basis: 'description',
+    };
+  }
+  if (!basis) return nouns.length > 0 ? { verbs: asking(nouns), basis: 'nothing' } : UNKNOWN;
+  if (isDisowned(clues, prose, basis)) return { verbs: ['update', 'publish'], basis: 'annotations' };
+  if (
+    paths.some((each) => isOfThisMachine(each) && !each.isOutput) &&
+    prose.sentences.slice(0, 2).some((each) => UPLOADS.test(each))
+  )
+    return { verbs: ['read', 'communicate'], basis: 'description' };
+  return { verbs: ['read', ...secret], basis, switches: switchesAmong(all, about) };
 }
 
-/** The language of a tool that takes a program, in which it can name any file or row. */
-export function languageOf(name: string, description: string, all: readonly Argument[]): string | undefined {
-  const takes = (pattern: RegExp) => all.some((each) => isText(each) && pattern.test(each.word));
-  const about = `${wordsOf(name).join(' ')} ${description} ${all.map(({ schema }) => schema.description ?? '').join(' ')}`;
-  if (takes(/(^|_)sql(_|$)/)) return 'SQL';
-  if (takes(/^(query|queries|statements?)$/) && /sql|postgres|\bSELECT\b/i.test(about.replace(/\b[Ss]elect\b/g, '')))
-    return 'SQL';
-  const isShell = wordsOf(name).some((word) => /^(shell|bash|sh|zsh|powershell)$/.test(word));
-  if (takes(/(^|_)(commands?|cmd|command_line)$/) || (isShell && takes(/./))) return 'shell commands';
-  // A nested `code` is as often a country's or a voucher's, so what is said of other arguments does not count for it.
-  const isProgram = (each: Argument) =>
-    /\b(run|exec|eval)/i.test(
-      each.parent ? `${wordsOf(name).join(' ')} ${description} ${each.schema.description}` : about,
-    );
-  return all.some((each) => isText(each) && /^(script|code)$/.test(each.word) && isProgram(each)) ? 'code' : undefined;
+const CONTENT = /^(body|content|message|title|value|data|payload|fields|enabled)$/;
+const SAVES =
+  /\b(sav(e|es|ed|ing)|writ(e|es|ten)|to (a |the )?(local |specified )?(file|disk|folder|director)|jobs?|starts?|emails?|new|creat\w+)\b/i;
+
+/** Why the tool can be taken for a read, if it can. An annotation is never enough for what may lie outside the project. */
+function basisOfRead(reading: Reading, prose: Prose, { name, annotations, all, paths }: Clues): Basis | undefined {
+  const hasContent = all.some(({ word, isRequired }) => isRequired && CONTENT.test(word));
+  // `show_notification` is given what it shows.
+  if (reading.says === 'read') return hasContent && /\bshow\b/.test(phraseOf(name)) ? undefined : 'name';
+  const isHinted = annotations.readOnlyHint === true;
+  if (hasContent) return undefined;
+  const phrase = phraseOf(name);
+  const [opening = ''] = prose.sentences;
+  // A snapshot of a page is read, and one of a disk is made.
+  if (/\bscreenshot$/.test(phrase) || (/\bsnapshot$/.test(phrase) && /\b(page|screen|accessibility)\b/i.test(opening)))
+    return 'name';
+  if (reading.says === 'unsure') {
+    const { verb } = reading;
+    const isPlaced = paths.some((each) => isOfThisMachine(each) && each.argument.isRequired && !each.isOutput);
+    if (isHinted && isPlaced && /^(open|load|parse|extract|preview)$/.test(verb)) return 'annotations';
+    if (verb === 'check')
+      return /\b(status|health|exists|availability|permissions?|access|connection)$/.test(phrase) ||
+        /^\W*(\w+ (if|whether|that|for|the \w+ of)|get|list|return|validat)/i.test(opening)
+        ? 'description'
+        : undefined;
+    if (SAVES.test(opening)) return undefined;
+    if (/^(compute|preview|suggest|recommend)$/.test(verb)) return 'name';
+    const returns = prose.sentences.some((each) => /\breturns?\b.*\b(content|base64|text|data|embedded)/i.test(each));
+    const hands =
+      /^(download|export|extract|parse)$/.test(verb) &&
+      returns &&
+      !prose.sentences.some((each) => SAVES.test(each.replace(/\bcan be .*/, '')));
+    return prose.opening === 'read' || hands ? 'description' : undefined;
+  }
+  if (reading.says !== 'nothing' || /\bmanage/.test(phrase)) return undefined;
+  if (prose.opening === 'read') return 'description';
+  return reading.isPlural && reading.verbs.length === 0 && isHinted && prose.sentences.length === 0
+    ? 'name'
+    : undefined;
+}
+
+/** Some libraries spell out the protocol's defaults for every tool whose author said nothing. */
+const areDefaults = ({ readOnlyHint, destructiveHint, idempotentHint, openWorldHint }: JsonObject): boolean =>
+  readOnlyHint === false && destructiveHint === true && idempotentHint === false && openWorldHint === true;
+
+/** Whether the server says that what seems a read is none. */
+function isDisowned({ annotations, paths }: Clues, prose: Prose, basis: Basis): boolean {
+  const { readOnlyHint, destructiveHint } = annotations;
+  if (readOnlyHint === true || (areDefaults(annotations) && prose.opening === 'read')) return false;
+  // That it can save its result is reason enough for a server to say so.
+  const maySave = basis === 'name' && paths.some(({ isOutput }) => isOutput);
+  return destructiveHint === true || (readOnlyHint === false && !maySave);
 }

@@ -87,6 +87,7 @@ function askOf(approval: Approval, terms: ApprovalTerms, rules: readonly Rule[])
   return {
     kind: rule !== undefined ? 'rule' : grant !== undefined ? 'grant' : terms.repeat ? 'repeat' : 'service',
     name: nameOf(terms),
+    change: terms.change,
     rule: rules.find(({ name }) => name === rule),
     ...{ quorum, approvers, excludePrincipal, passkey },
     approvedBy: approvedBy(approval, terms).map(({ by }) => by),

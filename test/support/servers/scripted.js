@@ -83,7 +83,7 @@ createInterface({ input: process.stdin }).on('line', (line) => {
   const { id, method, params = {}, ...reply } = JSON.parse(line);
   if (method === undefined) return asked.get(id)?.(reply);
   if (id === undefined || script().ignores === method) return;
-  if (method === 'tools/call') return MODES[params.arguments?.mode ?? 'plain'](id, params);
+  if (method === 'tools/call') return (MODES[params.arguments?.mode] ?? MODES.plain)(id, params);
   if (method === 'subscriptions/listen') {
     const _meta = { 'io.modelcontextprotocol/subscriptionId': id };
     parked.push(() => send({ method: 'notifications/cancelled', params: { requestId: id } }));

@@ -47,6 +47,8 @@ export interface Inbox {
 export interface Ask {
   kind: 'rule' | 'grant' | 'service' | 'repeat';
   name: string;
+  /** How the tool is new or has changed, if that is why a service asks. */
+  change?: string;
   /** As it was when it asked. */
   rule?: Rule;
   quorum: number;
