@@ -42,8 +42,8 @@ export interface Confinement {
   /** The folders that stand in for the user's own. */
   readonly notes: readonly string[];
   hides(path: string): boolean;
-  /** Ports at which Procura listens for it. */
-  isOwnPort(port: number): boolean;
+  /** For the ports at which this process listens on its behalf. */
+  listenerAt(port: number): 'procura' | 'agent' | undefined;
   /** Whether the call needs something that the sandbox keeps closed. Only an answer given outside opens that. */
   isClosedTo(request: ToolRequest): boolean;
   /** Opens what an allowed call needs. A text says that the call was carried out outside, and what came of it. */
@@ -184,7 +184,7 @@ export class Host {
     const agent: AgentCall = {
       ...given,
       hides: sandbox && ((path) => sandbox.hides(path)),
-      listenerAt: (port) => (sandbox?.isOwnPort(port) ? 'procura' : listenerAt(engine.config, port)),
+      listenerAt: (port) => sandbox?.listenerAt(port) ?? listenerAt(engine.config, port),
     };
     const call = { action, tool: findTool(engine.config, action), args, agent };
     try {

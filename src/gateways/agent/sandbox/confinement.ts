@@ -13,6 +13,7 @@ import type { Watch } from './watch.ts';
 interface Parts extends Pick<Confinement, 'run' | 'isHeadless' | 'notes' | 'toTerminal'> {
   /** The host's own. */
   readonly port: number;
+  readonly published: readonly number[];
   readonly mounts: Mounts;
   /** What only the watch guards. It would undo a change that the client made, so these count as closed. */
   readonly unmounted: readonly string[];
@@ -31,6 +32,7 @@ const outsideOf = ({ items }: ToolRequest) =>
 
 export function confinementOf({
   port,
+  published,
   mounts,
   unmounted,
   second,
@@ -43,7 +45,7 @@ export function confinementOf({
   return {
     ...plain,
     hides: (path) => isHidden(mounts, path) && !watch.isLost(path),
-    isOwnPort: (each) => each === port,
+    listenerAt: (each) => (each === port ? 'procura' : published.includes(each) ? 'agent' : undefined),
     isClosedTo: (request) =>
       stepsOf(request).length > 0 || outsideOf(request).length > 0 || closedPaths(request, guarded).length > 0,
     async open(request, call) {

@@ -162,6 +162,7 @@ async function supervise(
   const sandbox = confinementOf({
     run: id,
     port,
+    published,
     isHeadless,
     notes: [folder, kept],
     mounts,
