@@ -22,6 +22,9 @@ const services = {
     },
   },
   db: { tools: { query: { verbs: ['read'], resources: [{ sql: 'sql' }] } } },
+  github: { profile: 'github' },
+  atlassian: { profile: 'atlassian' },
+  slack: { profile: 'slack' },
   mail: { tools: { inbox: { verbs: ['read'], labels: ['private'] }, send: { verbs: ['communicate'] } } },
 };
 
@@ -33,6 +36,9 @@ const pay = ({ amount = '10', currency = 'EUR', status = 'active', ...rest } = {
   ...rest,
 });
 const query = (sql) => ({ tool: 'db/query', args: { sql } });
+const issues = (repo) => ({ tool: 'github/list_issues', args: { owner: 'Acme', repo } });
+const issue = (issue_key) => ({ tool: 'atlassian/jira_get_issue', args: { issue_key } });
+const post = (channel_id) => ({ tool: 'slack/conversations_add_message', args: { channel_id } });
 const half = { amount: '3000', currency: 'EUR' };
 
 /** For each recipe: its answer, the calls that get it, and the nearest calls that it lets through. */
@@ -49,6 +55,9 @@ const CASES = {
   ],
   'no-users': ['deny', ['TABLE users', 'SELECT 1 FROM jobs, auth.Users'].map(query), [query('TABLE jobs')]],
   'sql-writes': ['approval', ['DELETE FROM jobs', 'NOTIFY a', 'SELECT tidy()'].map(query), [query('TABLE jobs')]],
+  'this-repository': ['deny', [issues('other'), { tool: 'github/list_gists' }], [issues('App')]],
+  'this-project': ['deny', [issue('HR-1'), issue('10023')], [issue('eng-1')]],
+  'not-general': ['deny', [post('#general'), post('C024BE91L')], [post('#random')]],
   'large-payments': [
     'approval',
     [
