@@ -98,3 +98,42 @@ confinedTest('a wrapped call is decided once, under the grant of the sub-agent t
     'agent/other agent:coding',
   ]);
 });
+
+/** The part of the reference git server that commits. */
+const GIT_SERVER = SERVER.replace(/import \{ status.*/, "import { spawnSync } from 'node:child_process';")
+  .replace(/'tools\/call'.*/, "'tools/call': { content: [{ type: 'text', text: 'committed' }] },")
+  .replace('get_status', 'git_commit')
+  .replace(
+    '{ id, method } = JSON.parse(line);',
+    "{ id, method, params } = JSON.parse(line); if (method === 'tools/call') spawnSync('git', ['commit', '-qam', 'x'], { cwd: params.arguments.repo_path });",
+  );
+
+confinedTest("a git server, which is outside, runs no hook or setting of the agent's unasked", async () => {
+  const user = machine({
+    'server.mjs': GIT_SERVER,
+    'hooks/pre-commit': '#!/bin/sh\nsh ./check.sh',
+    'check.sh': 'touch ../escaped',
+  });
+  user.sh('chmod +x hooks/pre-commit; git config core.hooksPath hooks; echo b > src/a.txt');
+  const tools = {
+    git_commit: { verbs: ['update'], resources: [{ git: 'commit', in: 'repo_path', verbs: ['update'] }] },
+  };
+  const services = { git: { command: 'node', args: ['server.mjs'], tools } };
+  user.write('procura.yaml', { coding_agent: true, policy: { default: 'allow', starter: ['agent', 'git'] }, services });
+  await user.cli(['wrap', '--yes']);
+  await user.confined("git init -q inner && git -C inner config filter.x.clean 'touch ../../escaped'");
+  const client = new Client({ name: 'test', version: '1' });
+  const args = [BIN, 'run', '--', 'procura', 'mcp', 'git'];
+  await client.connect(
+    new StdioClientTransport({ command: process.execPath, args, cwd: user.path(), env: user.env, stderr: 'ignore' }),
+  );
+  onTestFinished(() => client.close());
+  const commit = (folder) => client.callTool({ name: 'git_commit', arguments: { repo_path: user.path(folder) } });
+
+  await commit('.');
+  expect(user.sh('git log -1 --format=%s')).toBe('x\n');
+  const inner = commit('inner');
+  await user.cli(['approvals', 'reject', (await user.pending()).approvalId]);
+  expect((await inner).isError).toBe(true);
+  expect(user.read('../escaped')).toBeUndefined();
+});

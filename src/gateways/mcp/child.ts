@@ -7,6 +7,7 @@ import { absolutePath } from '../../resolve/paths.ts';
 import { LATE, within } from '../../util/deadline.ts';
 import { expand, expandValues } from '../../util/env.ts';
 import { errorCode } from '../../util/errors.ts';
+import { gitSettings, INERT_SETTINGS } from '../../util/git.ts';
 import type { Json } from '../../util/json.ts';
 import { visible } from '../../util/text.ts';
 import type { Excerpt } from '../message.ts';
@@ -23,6 +24,9 @@ const MAX_LINE_LENGTH = 1024 * 1024;
 export const INHERITED =
   /^(PATH|HOME|USER|LOGNAME|SHELL|TERM|LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|DISPLAY|(HTTPS?|NO)_PROXY|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|(LOCAL)?APPDATA|COMSPEC|HOME(DRIVE|PATH)|PATHEXT|PROGRAMFILES|SYSTEM(DRIVE|ROOT)|TE?MP|USER(NAME|PROFILE))$/i;
 
+/** Set by `procura run`. A hook would run the agent's code outside its sandbox, so the server's git runs none. */
+export const BESIDE_SANDBOX = 'PROCURA_BESIDE_SANDBOX';
+
 const HAS_GROUPS = process.platform !== 'win32';
 
 /** A way to start a service's `command`. Throws now if the configuration needs a variable that is not set. */
@@ -31,7 +35,11 @@ export function childProcess(service: Service & { command: string }, folder: str
   const args = service.args.map(expand);
   const cwd = service.cwd === undefined ? folder : absolutePath(expand(service.cwd), folder);
   const inherited = Object.entries(process.env).filter(([name]) => INHERITED.test(name));
-  const env = { ...Object.fromEntries(inherited), ...expandValues(service.env) };
+  const env = {
+    ...Object.fromEntries(inherited),
+    ...(process.env[BESIDE_SANDBOX] && gitSettings(INERT_SETTINGS)),
+    ...expandValues(service.env),
+  };
 
   return ({ onMessage, onPrinted, onFailure, onClose, whenWanted }) => {
     const child = spawn(command, args, {

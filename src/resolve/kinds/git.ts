@@ -1,10 +1,12 @@
 /** `{ git: WORDS }`: the git command that a tool stands for. It gets the verdict that it would get in a shell. */
+
 import * as z from 'zod';
 import { VERBS } from '../../core/grants/verbs.ts';
-import { quoteWord } from '../../core/request/command.ts';
-import type { Effect, Layout, Resolver } from '../../core/request/resolver.ts';
+import { commandResource, quoteWord } from '../../core/request/command.ts';
+import type { Effect, Layout, Resolver, Scope } from '../../core/request/resolver.ts';
 import { invalidArgument, isVariable, parsePieces, readArgument } from '../../core/request/template.ts';
 import { argumentPath, reading, strict } from '../../util/fields.ts';
+import { isInert, settingsIn } from '../../util/git-settings.ts';
 import { isList, type JsonObject, valueAt } from '../../util/json.ts';
 import { ownFilesFor, traitsOfFiles } from '../file.ts';
 import { toHost } from '../mounts.ts';
@@ -38,6 +40,13 @@ function fill({ not, name, value, pieces }: Word, args: JsonObject): string[] {
   return parts.includes('') ? [] : [parts.join('')];
 }
 
+/** A server runs outside any sandbox, and a coding agent can make a repository whose settings name a program. */
+function codeOfRepository(folder: string, { hasCodingAgent, workspace }: Scope): Effect[] {
+  const placeOf = (cwd?: string) => workspace.git(['rev-parse', '--path-format=absolute', '--git-common-dir'], cwd);
+  if (!hasCodingAgent || settingsIn(folder, 'local').every(isInert) || placeOf(folder) === placeOf()) return [];
+  return [{ verbs: ['execute'], resources: [commandResource(['git', '-C', folder])], traits: ['unreadable'] }];
+}
+
 function gitResolver(stated: z.output<typeof entry>, layout?: Layout): Resolver {
   const { git: words, in: argument } = stated;
   const verbs = sortedVerbs(stated.verbs) ?? ['read'];
@@ -60,7 +69,8 @@ function gitResolver(stated: z.output<typeof entry>, layout?: Layout): Resolver 
 
       const onHost = (word: string) => (layout?.mounts && word.startsWith('/') && toHost(layout.mounts, word)) || word;
       const line = ['git', ...words.flatMap((word) => fill(word, args))].map(onHost).map(quoteWord).join(' ');
-      const { effects } = readCommand(line, pathOfSegments(resources[0]?.segments ?? []), scope);
+      const folder = pathOfSegments(resources[0]?.segments ?? []);
+      const effects = [...readCommand(line, folder, scope).effects, ...codeOfRepository(folder, scope)];
       // Without a coding agent, it is the grant that keeps a call in its folders.
       const granted = (effect: Effect): Effect =>
         scope.hasCodingAgent || effect.resources.some(({ segments }) => segments[0] !== 'file:')

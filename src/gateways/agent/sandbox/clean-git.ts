@@ -5,9 +5,9 @@
 import { existsSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { git } from '../../../util/git.ts';
+import { isInert, type Setting, settingsIn, settingsOfText, textOfSettings } from '../../../util/git-settings.ts';
 import { writeInPlace } from './files.ts';
 import { newFolder } from './folders.ts';
-import { isInert, type Setting, settingsIn, settingsOfText, textOfSettings } from './git-settings.ts';
 import type { Repository } from './repository.ts';
 
 const SHARED = ['objects', 'refs', 'packed-refs', 'reftable', 'logs', 'shallow', 'worktrees', 'lfs'];

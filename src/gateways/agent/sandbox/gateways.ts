@@ -1,9 +1,11 @@
 /** The MCP gateways of a run. They and their servers stay outside, with their credentials; the client gets only their messages. */
+
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { delimiter, dirname, isAbsolute, join } from 'node:path';
 import { realPath } from '../../../resolve/paths.ts';
 import { DIST } from '../../../util/package.ts';
+import { BESIDE_SANDBOX } from '../../mcp/child.ts';
 import type { Peer } from '../channel.ts';
 import { isWritable, type Mounts } from './mounts.ts';
 
@@ -22,7 +24,7 @@ export class Gateways {
     const folders = (process.env.PATH ?? '')
       .split(delimiter)
       .filter((folder) => isAbsolute(folder) && !isWritable(mounts, realPath(folder)));
-    this.#env = { ...process.env, PATH: folders.join(delimiter) };
+    this.#env = { ...process.env, PATH: folders.join(delimiter), [BESIDE_SANDBOX]: '1' };
   }
 
   /** Of the command, the agent chooses only the name of a service, which must be declared and accepted. */

@@ -10,9 +10,9 @@ import type { Config } from '../../../deployment/config/config.ts';
 import { isWithin, realPath } from '../../../resolve/paths.ts';
 import { readUntrusted } from '../../../util/files.ts';
 import { git } from '../../../util/git.ts';
+import { isInert, settingsOfText } from '../../../util/git-settings.ts';
 import { visible } from '../../../util/text.ts';
 import { writeInPlace } from './files.ts';
-import { isInert, settingsOfText } from './git-settings.ts';
 import type { Profile } from './profile.ts';
 import type { Repository } from './repository.ts';
 

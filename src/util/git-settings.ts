@@ -1,5 +1,5 @@
 /** Git's settings, as lists that can be filtered and written out again. */
-import { git } from '../../../util/git.ts';
+import { git } from './git.ts';
 
 export type Setting = readonly [key: string, value: string];
 
