@@ -48,14 +48,14 @@ async function outcomesAt(server, labels) {
   expect(new Set(calls.map(({ text }) => text.split(' ')[0]))).toEqual(new Set(tools.map(({ name }) => name)));
 
   const client = await rawClient(site, gateway(server, server)).handshake();
-  const replies = await Promise.all(
-    calls.map(({ text }, index) => {
-      const [, name, key, value] = /^(\S+)(?: (\w+)=(.*))?$/.exec(text);
-      const { inputSchema } = tools.find((each) => each.name === name);
-      const args = { ...sample({ type: 'object', ...inputSchema }, inputSchema), ...(key && { [key]: value }) };
-      return client.call(name, args, { _meta: { index } });
-    }),
-  );
+  for (const [index, { text }] of calls.entries()) {
+    const [, name, key, value] = /^(\S+)(?: (\w+)=(.*))?$/.exec(text);
+    const { inputSchema } = tools.find((each) => each.name === name);
+    const args = { ...sample({ type: 'object', ...inputSchema }, inputSchema), ...(key && { [key]: value }) };
+    client.send({ id: `call ${index}`, method: 'tools/call', params: { name, arguments: args, _meta: { index } } });
+  }
+  const replies = [];
+  for (const index of calls.keys()) replies.push(await client.reply(`call ${index}`));
   await client.close();
   const received = linesOf(site.path('received.jsonl')).map((line) => JSON.parse(line).params?._meta?.index);
   return calls.map(({ label, text }, index) => ({

@@ -129,6 +129,7 @@ test.each([
   ['get_output', { args: { type: 'array', items: TEXT } }],
   ['execute_command', { command: text('The Redis command') }],
   ['inspect_page', { script: text('JavaScript to run') }],
+  ['run_query', { 'sql?': TEXT, 'saved_id?': TEXT }],
   ['create_view', { name: TEXT, sql: TEXT }],
   ['notifications', { action: oneOf('read', 'unread') }],
   ['read_file', { host: TEXT, path: TEXT }],
@@ -167,6 +168,7 @@ test('only a path that is known to be local is rewritten, and every other is sti
     path: 'path',
     base: '.',
     from: 'repo_path',
+    deep: false,
   });
   const files = { type: 'array', items: { type: 'object', properties: { path: TEXT } } };
   expect(resources('read_files', '', { files })).toEqual([{ path: 'files', base: '.', pick: 'path', optional: true }]);
@@ -192,6 +194,7 @@ test('paths that are left as written still meet the rules, in both forms of set-
     tool('get_resource', { uri: TEXT }),
     tool('read_files', { files: { type: 'array', items: { type: 'object', properties: { path: TEXT } } } }),
     tool('take_screenshot', { filename: TEXT }),
+    tool('git_reset', { repo_path: TEXT }),
     tool('run_query', { sql: TEXT }),
   ];
   const inRepo = (path) => ({ owner: 'acme', repo: 'app', path });
@@ -212,6 +215,7 @@ test('paths that are left as written still meet the rules, in both forms of set-
     ['read_files', { files: [{ path: 'README.md' }, { path: '.env' }] }, 'denied'],
     ['take_screenshot', { filename: 'policy.yaml' }, 'denied'],
     ['git_show', { repo_path: '.ssh', path: 'config' }, 'denied'],
+    ['git_reset', { repo_path: '.' }, 'approval_required'],
     ['run_query', { sql: 'SELECT 1' }, 'done'],
     ['run_query', { sql: 'SELECT 1; DELETE FROM jobs' }, 'approval_required'],
   ];

@@ -14,6 +14,8 @@ export interface PlacedPath {
   readonly pick?: string | undefined;
   /** The argument that it starts from. */
   readonly from?: Argument | undefined;
+  /** It names the folder that the tool works in. */
+  readonly isBase?: boolean | undefined;
   /** The tool's result goes there. */
   readonly isOutput: boolean;
 }
@@ -129,7 +131,13 @@ export function placePaths(all: readonly Argument[], name: string, description: 
     // Where a server saves a result is its own disk, whatever else the call names.
     if (isOutput && /held|stored/.test(place) && /\b(sav|output|download)/i.test(`${argument.word} ${said(argument)}`))
       return { argument, place: isHere ? 'likely' : 'unknown', isOutput };
-    return { argument, place: isBelow ? 'likely' : place, from: isBelow ? base : undefined, isOutput };
+    return {
+      argument,
+      place: isBelow ? 'likely' : place,
+      from: isBelow ? base : undefined,
+      isBase: argument === base,
+      isOutput,
+    };
   });
   return [...own, ...listed];
 }
@@ -148,7 +156,9 @@ export function editsOnly(name: string, description: string, all: readonly Argum
   // A tool that works through a folder's files could reach any of them.
   const isOfMany =
     /\b(files|all|every|bulk|batch)\b/.test(words) && !paths.some(({ argument }) => argument.schema.items);
-  if (!isNamed || isOfMany) return false;
+  if (!isNamed || isOfMany || /\bgit\b/.test(words)) return false;
+  // Below a base folder, a path is checked without what it holds.
+  if (paths.some(({ from }) => from) && /\b(delete|remove|move|copy|rename)\b/.test(words)) return false;
   if (
     namesFiles(name) &&
     /\b(create|make|mkdir|save|update|move|copy|touch|delete|remove|write|edit|append|replace|rename|patch)\b/.test(

@@ -14,6 +14,7 @@ export type DraftedResource =
       from?: string | undefined;
       pick?: string | undefined;
       keep?: true | undefined;
+      deep?: false | undefined;
       verbs?: readonly Verb[] | undefined;
     } & Missing)
   | { remote_path: string; under: string; shared: true | undefined }
@@ -74,6 +75,8 @@ export function pathResource(
 ): DraftedResource {
   const { argument, place, from, pick } = path;
   if (!isOfThisMachine(path)) return { remote_path: argument.name, under, shared: place === 'held' ? undefined : true };
+  // To work in the project's folder is not to delete or copy all of it, Procura's files included.
+  const deep = path.isBase || from ? false : undefined;
   const keep = (place === 'likely' && !from && !pick) || undefined;
   return {
     path: argument.name,
@@ -81,6 +84,7 @@ export function pathResource(
     from: from?.name,
     pick,
     keep,
+    deep,
     ...(pick ? { optional: true } : whenMissing(argument)),
     verbs,
   };

@@ -35,6 +35,10 @@ const NAMED = new RegExp(`\\b(?:${IN_NAMES})\\b`);
 const DESCRIBED = new RegExp(`\\b(?:${PLAINLY})\\b`);
 const STORES = /\b(?:1 ?password|bitwarden|lastpass|keepass\w*|doppler|infisical|hashicorp vault|secrets?|password)\b/;
 
+/** What a store of secrets can tell without giving one. */
+const ABOUT_THE_STORE =
+  /\b(members?|users|groups?|polic(y|ies)|events|status|collections?|subscription|projects|folders)$/;
+
 /** Notes are kept in vaults too. */
 const OF_NOTES = /\b(?:obsidian|notes?|markdown|files?|backup|glacier)\b/;
 /** What follows says how the tool logs in, or what it leaves out. */
@@ -48,7 +52,8 @@ export const namesSecrets = (name: string): boolean => NAMED.test(plain(name));
 
 export function revealsSecrets(name: string, { sentences }: Prose, service = ''): boolean {
   const about = plain(`${service} ${name} ${sentences[0] ?? ''}`);
-  if (namesSecrets(name) || STORES.test(plain(service))) return true;
+  if (namesSecrets(name)) return true;
+  if (STORES.test(plain(service)) && !ABOUT_THE_STORE.test(plain(name))) return true;
   if (/\bvaults?\b/.test(about) && !OF_NOTES.test(about)) return true;
   return sentences.map(plain).some((sentence, index) => {
     const [, returned] =

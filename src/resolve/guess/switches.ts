@@ -97,7 +97,8 @@ export function switchesAmong(all: readonly Argument[], about: string, selector?
     if (isOfType(argument.schema, 'boolean')) return ofFlag(argument) ?? [];
     const options = optionsOf(argument);
     if (options) return ofOptions(argument, options) ?? [];
-    if (KINDS.test(argument.word) && /kube|k8s/i.test(about)) return switchOf(argument, OPEN_KINDS, REVEALS, true);
+    if (KINDS.test(argument.word) && /kube|k8s/i.test(about) && !/^\S+ explain/.test(about))
+      return switchOf(argument, OPEN_KINDS, REVEALS, true);
     if (ACTION.test(argument.word) && !/\bfilter/i.test(said(argument)))
       return switchOf(argument, isText(argument) ? ['list', 'get'] : [], WRITES, true);
     return CARRIES.test(argument.word) ? switchOf(argument, [], WRITES, true) : [];

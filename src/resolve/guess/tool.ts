@@ -1,7 +1,7 @@
 /** Drafts the declaration of a tool from what its server or its API's document says of it. */
 import type { Verb } from '../../core/grants/verbs.ts';
 import type { JsonObject } from '../../util/json.ts';
-import { type Argument, argumentsOf, isUrl, said } from './arguments.ts';
+import { type Argument, argumentsOf, isText, isUrl, said } from './arguments.ts';
 import { type Language, languageOf, passthroughAmong, type ShellArguments, shellAmong } from './languages.ts';
 import { membersOf, type Source, selfContained } from './members.ts';
 import { type MoneyClues, moneyAmong, namesPayment } from './money.ts';
@@ -180,7 +180,16 @@ function onlyRuns(name: string, guess: Guess, { argument }: Language, all: reado
       isUrl(each) ||
       (/(^|_)(dest|destination|output|save|into|target)(_|$)/.test(each.word) && each.word !== 'output_format'),
   );
-  return !argument.parent && isPlain && !sends && (isGeneric || guess.switches !== undefined);
+  // Without its statement, such a tool may run one that it has stored.
+  const hasOtherWay = !argument.isRequired && others.some(isText);
+  return (
+    !argument.parent &&
+    isPlain &&
+    !sends &&
+    ((isGeneric && !hasOtherWay) ||
+      /^(explain|analy[sz]e)\b/.test(phraseOf(name)) ||
+      (guess.switches !== undefined && !hasOtherWay))
+  );
 }
 
 /** A read does more where it is given a URL to reach, a file to write, or a path that nothing places. */
@@ -229,7 +238,11 @@ function sqlResource(argument: Argument, { service, name, description }: Describ
   const about = `${service} ${name} ${description} ${said(argument)}`;
   const isPostgres =
     /postgres/i.test(about) && !/mysql|maria|sqlite|sql server|mssql|oracle|clickhouse|snowflake|duckdb/i.test(about);
-  return { sql: argument.name, dialect: isPostgres ? 'postgresql' : undefined, optional: undefined };
+  return {
+    sql: argument.name,
+    dialect: isPostgres ? 'postgresql' : undefined,
+    optional: !argument.isRequired || undefined,
+  };
 }
 
 /** What the call is about, and its paths. A path of a read has verbs of its own only where another is written. */
