@@ -17,6 +17,7 @@ export type DraftedResource =
       deep?: false | undefined;
       verbs?: readonly Verb[] | undefined;
     } & Missing)
+  | { uri: string; verbs: readonly Verb[] }
   | { remote_path: string; under: string; shared: true | undefined }
   | ({ url: string } & Missing)
   | { sql: string; dialect: 'postgresql' | undefined; optional: true | undefined }

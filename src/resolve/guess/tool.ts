@@ -117,6 +117,8 @@ export function draftTool(tool: Described, revise = (guess: Guess, _needsAmount:
   const resources = [
     ...(shell ? [commandResource(shell, (tool.cwd ?? base) as string)] : []),
     ...(sql ? [sqlResource(sql, tool)] : []),
+    // A call with no resource would have every verb that a statement can.
+    ...(service && sql?.isRequired === false ? [{ uri: toolResource(service, name), verbs }] : []),
     ...(service && !shell && !each
       ? placesOf(
           tool,
