@@ -140,7 +140,7 @@ export const UNREADABLE = [
   ['SELEC 1', '?'],
   ["SELECT 'open", '?'],
   ['SELECT 1\0; DELETE FROM jobs', '?'],
-  ['SELECT * FROM `users`', '?'],
+  ['SELECT * FROM `users` # all', '?'],
   ['SELECT * FROM ".."', '?'],
   ['SELECT tidy()', '?'],
   ['SELECT * FROM jobs, tidy() t', '?, read jobs'],

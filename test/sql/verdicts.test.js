@@ -29,6 +29,30 @@ test('text that another database reads otherwise is unreadable, unless the diale
   }
 });
 
+test('the everyday statements of MySQL and SQLite are read, unless the dialect is PostgreSQL', () => {
+  const rows = [
+    ['DESCRIBE Orders;', 'read orders'],
+    ['show full columns from `shop`.`order`', 'read shop.order'],
+    ["SHOW TABLES LIKE 'a%'", ''],
+    ["PRAGMA table_info('users')", 'read users'],
+    ["SELECT `id`, 'a `b` ?' FROM `users` WHERE id = ? LIMIT 5, 10", 'read users'],
+    ['SELECT YEAR(d), IFNULL(a, 0) FROM jobs WHERE d > DATE_SUB(NOW(), INTERVAL 7 DAY)', 'read jobs'],
+    ["EXPLAIN QUERY PLAN SELECT strftime('%Y', d) FROM jobs", 'read jobs'],
+    ['SELECT 1; DELETE FROM `jobs`', 'delete jobs'],
+    ['SELECT `sleep`(9) FROM `jobs`', '?, read jobs'],
+    ['DESCRIBE jobs; DELETE FROM jobs', '?'],
+    ['DESCRIBE ANALYZE DELETE FROM jobs', '?'],
+    ['PRAGMA journal_mode(off)', '?'],
+    ['SELECT * FROM `users`"u"', '?'],
+    ["SELECT * FROM `jobs` INTO OUTFILE 'x'", '?'],
+    ['SELECT * FROM `jobs` /*! , users */', '?'],
+    ["SELECT `a`, '\\', '; DELETE FROM jobs; -- '", '?'],
+  ];
+  expect(rows.map(([sql]) => [sql, effectsOf(sql)])).toEqual(rows);
+  for (const [sql] of rows) expect(described(onPostgres(sql)), sql).toMatch(/^\?/);
+  expect(resolve('DESCRIBE jobs').summary).toBe('DESCRIBE jobs');
+});
+
 /** Whether SQLite empties the table. */
 function deletesInSqlite(sql) {
   const database = new Database(':memory:').exec('CREATE TABLE jobs (id); INSERT INTO jobs VALUES (1)');

@@ -65,6 +65,15 @@ export const PURE_FUNCTIONS = setOf(
   'pg_type_is_visible pg_typeof shobj_description to_regclass to_regnamespace to_regproc to_regrole to_regtype',
 );
 
+/** The same, of MySQL and SQLite. */
+export const PURE_ELSEWHERE = setOf(
+  'if ifnull iif isnull group_concat total json_group_array json_group_object rand truncate typeof database uuid',
+  'instr locate lcase ucase substring_index find_in_set hex printf json_extract json_unquote json_length json_contains',
+  'json_type json_valid json_keys curdate curtime date_format date_sub datediff datetime julianday strftime unixepoch',
+  'from_unixtime unix_timestamp str_to_date timestampdiff timediff last_day year quarter month monthname week yearweek',
+  'day dayname dayofmonth dayofweek weekday hour minute second',
+);
+
 /** The last few are those of pgvector and pg_trgm. */
 export const OPERATORS = setOf(
   '= <> < > <= >= + - * / % ^ |/ ||/ @ & | # ~ << >> || ~~ ~~* !~~ !~~* ~* !~ !~* ^@ -> ->> #> #>> #- @> <@ ? ?| ?& @?',

@@ -7,6 +7,7 @@ import { digestOfText } from '../../util/json.ts';
 import { readsOtherwise } from './dialects.ts';
 import { Findings, type Use } from './findings.ts';
 import { parse, type Token } from './parser.ts';
+import { describedAs, respelled } from './respell.ts';
 import { Walker } from './walk.ts';
 
 const MAX_LENGTH = 256 * 1024;
@@ -20,7 +21,9 @@ export interface Database {
 
 /** Adds what one text does, and gives its outline. */
 function readText(text: string, isPostgres: boolean, found: Findings): string {
-  const parsed = parse(text);
+  let parsed = parse(text);
+  const description = parsed || isPostgres ? undefined : describedAs(text);
+  if (!parsed && !isPostgres) parsed = parse(description ?? respelled(text) ?? text);
   if (!parsed) {
     found.unreadable('PostgreSQL does not parse it');
     return beginningOf(text);
@@ -28,7 +31,7 @@ function readText(text: string, isPostgres: boolean, found: Findings): string {
   if (!isPostgres && readsOtherwise(parsed.tokens)) found.unreadable('another database could read it otherwise');
   const walker = new Walker(found, isPostgres);
   for (const statement of parsed.statements) walker.statement(statement);
-  return outlineOf(parsed.tokens);
+  return description ? beginningOf(text) : outlineOf(parsed.tokens);
 }
 
 /** Each text is parsed by itself, so that a quote in one cannot hide the next. */

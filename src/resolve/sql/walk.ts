@@ -1,6 +1,6 @@
 /** Walks a statement's tree, for the tables that it reads and the functions that it calls. */
 import type { Verb } from '../../core/grants/verbs.ts';
-import { isSecretSetting, OPERATORS, PURE_FUNCTIONS, ROW_FUNCTIONS } from './builtins.ts';
+import { isSecretSetting, OPERATORS, PURE_ELSEWHERE, PURE_FUNCTIONS, ROW_FUNCTIONS } from './builtins.ts';
 import { type Findings, namesOf, type Tree } from './findings.ts';
 import { judgeStatement } from './statements.ts';
 
@@ -119,7 +119,8 @@ export class Walker {
 
   #call(name: string, args?: readonly Tree[]): void {
     const setting = name === 'current_setting' ? args?.[0]?.A_Const?.sval?.sval : undefined;
-    const isPure = setting === undefined ? PURE_FUNCTIONS.has(name) : !isSecretSetting(setting);
+    const isKnown = PURE_FUNCTIONS.has(name) || (!this.#isPostgres && PURE_ELSEWHERE.has(name));
+    const isPure = setting === undefined ? isKnown : !isSecretSetting(setting);
     if (!isPure) this.#found.unreadable(`it calls ${name}`);
   }
 
