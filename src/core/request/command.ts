@@ -57,9 +57,30 @@ const isSpelling = (word: string, flag: string): boolean =>
   word.startsWith(`${flag}=`) ||
   (flag.length === 2 && /^-[a-z]+$/i.test(word) && word.includes(flag[1] as string));
 
+/** The flags that mean the same, by the words that a command starts with. To `git push`, `+main` is a forced branch. */
+const SYNONYMS: Readonly<Record<string, readonly string[]>> = {
+  'git push': ['--force -f +', '--delete -d'],
+  'git commit': ['--no-verify -n', '--all -a'],
+  'git branch': ['--delete -d -D', '--force -f -D'],
+  'git tag': ['--delete -d', '--force -f'],
+  'git add': ['--force -f', '--all -A'],
+  'git checkout': ['--force -f'],
+  'git clean': ['--force -f'],
+  rm: ['--recursive -r -R', '--force -f'],
+};
+
+/** `-D` stands for two flags, so a rule that names it means neither of them alone. */
+function hasSynonym(named: readonly string[], flag: string, words: readonly string[]): boolean {
+  const [, groups = []] =
+    Object.entries(SYNONYMS).find(([start]) => `${named.join(' ')} `.startsWith(`${start} `)) ?? [];
+  const [same = [], other] = groups.map((group) => group.split(' ')).filter((group) => group.includes(flag));
+  return !other && same.some((each) => words.some((word) => (each === '+' ? word[0] === '+' : isSpelling(word, each))));
+}
+
 /**
  * Whether a command is the one that a rule names: the same program, then the same subcommands, and its flags anywhere.
- * To restrict, a program of that name in any folder will do, and a word after a flag may be that flag's value.
+ * To restrict, a program of that name in any folder will do, as will a flag's synonym, and a word after a flag may be
+ * that flag's value.
  */
 export function isCommand(
   named: readonly string[],
@@ -68,7 +89,9 @@ export function isCommand(
 ): boolean {
   const [wanted, ...rest] = named;
   if (program !== wanted && !(restricts && program.endsWith(`/${wanted}`))) return false;
-  if (!rest.filter(isFlag).every((flag) => words.some((word) => isSpelling(word, flag)))) return false;
+  const has = (flag: string) =>
+    words.some((word) => isSpelling(word, flag)) || (restricts && hasSynonym(named, flag, words));
+  if (!rest.filter(isFlag).every(has)) return false;
   const left = rest.filter((word) => !isFlag(word));
   for (const [index, word] of words.entries()) {
     if (left.length === 0) break;
