@@ -13,12 +13,14 @@ export interface Secret {
 }
 
 const PLACEHOLDER =
-  /^(true|false|null|none|undefined|postgres(ql)?|mysql|redis|mongo|root|admin|guest|user|test|password|secret|example|change_?me|localhost|development|production)$|^\$\{?\w+\}?$|^<.*>$/i;
+  /^(true|false|null|none|undefined|postgres(ql)?|mysql|redis|mongo|root|admin|guest|user|test|password|secret|example|(change|replace)[_-]?me|x{3,}|minioadmin|localhost|development|production)$|^\$\{?\w+\}?$|^<.*>$/i;
+/** What an example file has where a value belongs. It is also in the project's documents, which must stay editable. */
+const TO_FILL_IN = /^(your|put|insert|enter|paste)[ _-]([a-z]+[ _-]){0,3}(here|key|token|secret|password)$/i;
 const IS_WORD = /^([A-Za-z][a-z]{0,11}|[A-Z]{1,12}|\d{1,9})$/;
 const IS_PLACE = /^(~|\.{0,2})\/[\w.@-]*(\/[\w.@-]*)*$|^[a-z][\w+.-]*:\/\//;
 /** A setting about a credential, such as where it is or how long it lasts. */
 const ABOUT_ONE =
-  /_(file|path|dir|url|uri|endpoint|host|domain|name|type|ttl|expir\w*|header|prefix|region|algorithm|provider|method|mode|issuer|audience|scopes?)$/i;
+  /_(file|path|dir|url|uri|endpoint|host|domain|name|type|ttl|expir\w*|header|prefix|region|algorithm|provider|method|mode|issuer|audience|scopes?)$|(^|_)(cache|sort|partition)_key$/i;
 
 /** It has a long stretch of letters and digits that no person would choose as a name. */
 const looksRandom = (text: string): boolean =>
@@ -29,7 +31,8 @@ const looksRandom = (text: string): boolean =>
 const isCredentialName = (name: string): boolean => {
   const words = name.replace(/([a-z])([A-Z])/g, '$1_$2').replace(/[.-]/g, '_');
   return (
-    (isSecretName(words) || /(^|_)(pass|pw|authorization|identitytoken)($|_)/i.test(words)) && !ABOUT_ONE.test(words)
+    (isSecretName(words) || /(^|_)(pass|pw|pin|authorization|identitytoken)($|_)/i.test(words)) &&
+    !ABOUT_ONE.test(words)
   );
 };
 
@@ -55,7 +58,7 @@ export function secretsOf(name: string, given: string): Secret[] {
     return value
       .split('\n')
       .flatMap((line) => (looksRandom(line) ? [{ value: line.trim().slice(0, MAX_LENGTH) }] : []));
-  if (PLACEHOLDER.test(value)) return [];
+  if (PLACEHOLDER.test(value) || TO_FILL_IN.test(value)) return [];
   if (IS_PLACE.test(value) && !(value.startsWith('/') && looksRandom(value) && isCredentialName(name)))
     return inUrl(value);
   const [, scheme, token = ''] = /^(bearer|basic|token) +(\S+)$/i.exec(value) ?? [];

@@ -133,6 +133,13 @@ test.each([
     ['=swordfish', 'Tr0ub4dor'],
     ['Server=db'],
   ],
+  [
+    '.env',
+    'OPENAI_API_KEY=your-api-key-here\nA_TOKEN=YOUR_ACCESS_TOKEN\nB_SECRET=change-me\nCACHE_KEY=products_v2\n',
+    [],
+    'all',
+  ],
+  ['.env', 'ADMIN_PIN=482913\nCACHE_KEY=Kq7fT2mX9wLp0Zz1\n', ['482913', 'Kq7fT2mX9wLp0Zz1'], []],
   ['secrets/db_password.txt', 'correct-horse\n', ['correct-horse'], []],
   ['terraform.tfvars', 'region = "us-east-1"\ndb_password = "a\\"b-12345"\n', ['b-12345'], ['us-east-1']],
   ['secrets.yaml', 'stripe:\n  apiKey: abc-123-def\n  timeout: 30\n', ['abc-123-def'], ['timeout: 30']],
