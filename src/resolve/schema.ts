@@ -7,7 +7,7 @@ import { canonical, isList, isObject, isOversizeNumber, type Json, type JsonObje
 import { compileRegExp } from '../util/regexp.ts';
 import { fold } from '../util/text.ts';
 import { forRe2, isMultiple, standardised } from './dialects.ts';
-import { withMeant } from './sloppy.ts';
+import { defaultOf, withMeant } from './sloppy.ts';
 
 // Ajv takes longer to load than a gateway takes to list its tools, so it loads with the first schema.
 const require = createRequire(import.meta.url);
@@ -104,7 +104,8 @@ export function validateArguments(
     const check = () => {
       let read = hasOversizeNumber(args) ? (approximate(args) as JsonObject) : args;
       while (!validate(read)) {
-        const names = isLive && sloppy.length < MAX_SLOPPY ? (validate.errors ?? []).flatMap(argumentOf) : [];
+        const misfits = isLive && sloppy.length < MAX_SLOPPY ? (validate.errors ?? []) : [];
+        const names = misfits.flatMap((error) => [...argumentOf(error), ...leftToDefault(error, schema)]);
         const name = names.find((each) => !sloppy.some((known) => known.name === each));
         if (name === undefined) return false;
         sloppy.push({ name, why: describe(validate.errors?.at(-1), secret) });
@@ -132,6 +133,12 @@ const argumentOf = ({ instancePath }: ErrorObject): string[] =>
     .split('/', 2)
     .slice(1)
     .map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
+
+/** Some generators list an argument as required although the server fills in its default. */
+const leftToDefault = (
+  { instancePath, keyword, params: { missingProperty: name } }: ErrorObject,
+  schema: JsonObject,
+): string[] => (instancePath === '' && keyword === 'required' && defaultOf(schema, name) !== undefined ? [name] : []);
 
 const MAX_CHECK_MS = 2000;
 const CALL_WORK = new Script('work()');

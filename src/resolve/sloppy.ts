@@ -32,10 +32,15 @@ function converted(value: Json, shape: Shape): Json {
   }
 }
 
+export const defaultOf = (schema: JsonObject, name: string): Json | undefined =>
+  valueAt(schema, ['properties', name, 'default']);
+
 /** The arguments, with the one that does not fit the schema as it was meant. */
 export function withMeant(schema: JsonObject, args: JsonObject, name: string): JsonObject {
+  const preset = defaultOf(schema, name);
+  if (!Object.hasOwn(args, name)) return preset === undefined ? args : { ...args, [name]: preset };
   const { [name]: value = null, ...others } = args;
   const shape = Shape.of(schema).member(name);
-  const isBlank = value === null || value === '' || value === valueAt(schema, ['properties', name, 'default']);
+  const isBlank = value === null || value === '' || value === preset;
   return isBlank && shape?.presence === 'optional' ? others : { ...others, [name]: meant(value, shape) };
 }

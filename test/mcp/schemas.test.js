@@ -108,3 +108,23 @@ test('an argument of the wrong type is relayed as it came, unless something that
   expect(await statuses([{ free: '5' }], 'strict')).toEqual(['invalid']);
   expect(bank.calls()).toHaveLength(sloppy.length);
 });
+
+test('a required argument that has a default may be left out, unless something that decides reads it', async () => {
+  const properties = {
+    level: { enum: ['info', 'error'], default: 'info' },
+    area: { type: 'string', default: 'a' },
+    id: NUMBER,
+  };
+  const bank = await scriptedBank({
+    tools: { echo: { verbs: ['read'] } },
+    script: {
+      tools: [offered('echo', { inputSchema: { type: 'object', properties, required: Object.keys(properties) } })],
+    },
+    rules: [{ name: 'area', tools: ['bank/echo'], when: 'has(args.area) && args.area == "a"', effect: 'deny' }],
+  });
+  const client = await bank.connect();
+  expect(statusOf(await client.call('echo', { id: 1, area: 'b' }))).toBe('done');
+  expect(statusOf(await client.call('echo', { id: 1 }))).toBe('invalid');
+  expect(statusOf(await client.call('echo', { area: 'b' }))).toBe('invalid');
+  expect(bank.calls()).toEqual([{ id: 1, area: 'b' }]);
+});
