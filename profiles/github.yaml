@@ -110,9 +110,12 @@ groups:
       projects_get: field_id field_names fields item_id method owner owner_type project_number status_update_id view_id
       projects_list: after before field_names fields method owner owner_type per_page project_number query
   - verbs: [read]
-    resources: [mcp://SERVICE/-/users]
+    resources: [mcp://SERVICE/-/me]
     tools:
       get_me:
+  - verbs: [read]
+    resources: [mcp://SERVICE/-/users]
+    tools:
       get_teams: user
       list_starred_repositories: direction page perPage sort username
       search_orgs: order page perPage query sort

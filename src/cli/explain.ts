@@ -26,7 +26,7 @@ export function addExplain(program: Command): void {
     .command('explain')
     .description('show what would happen to a call, and why; nothing is reserved')
     .argument('<tool>', 'service/tool')
-    .option('--grant <id>', "the grant to call under (default: the coding agent's)")
+    .option('--grant <id>', "the grant to call under (default: the wrapped server's, or the coding agent's)")
     .option('--args <json>', 'the arguments', '{}')
     .option('--actor <id>', "who calls (default: the grant's actor)")
     .option('--purpose <purpose>', 'the purpose that the call names')
@@ -36,10 +36,11 @@ export function addExplain(program: Command): void {
     .option('--confined', 'as if a coding agent made it in the sandbox of "procura run"');
   act<Options>(command, async (tenant, [action], { confined = false, ...options }) => {
     const { hasCodingAgent } = tenant.config;
-    if (!hasCodingAgent && options.grant === undefined)
-      command.error("error: required option '--grant <id>' not specified");
+    const { wrappedGrants } = await import('./setup/principal.ts');
+    const given = options.grant ?? wrappedGrants(tenant.config, action.split('/')[0] as string)[0];
+    if (!hasCodingAgent && given === undefined) command.error("error: required option '--grant <id>' not specified");
     const { codingGrant } = await import('../engine/admin/coding-grants.ts');
-    const grant = options.grant ?? (await codingGrant(tenant));
+    const grant = given ?? (await codingGrant(tenant));
     const { findTool } = await import('../deployment/config/config.ts');
     const { Engine } = await import('../engine/engine.ts');
     const { explain } = await import('../engine/explain.ts');

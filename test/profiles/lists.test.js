@@ -185,6 +185,7 @@ describe.skipIf(lacksLists)('the shared lists', () => {
     const link = { issue_number: 1, method: 'add', type: 'blocking', related_issue_number: 2 };
     await site.expectVerdicts([
       ['runs', 'github/list_issues', app],
+      ['runs', 'github/get_me'],
       ['runs', 'github/get_commit', { ...app, sha: 'fix/a' }],
       ['runs', 'github/search_code', { query: 'repo:acme/app "a b" language:go' }],
       ['runs', ...search('crash is:open', app)],
@@ -239,4 +240,10 @@ describe.skipIf(lacksLists)('the shared lists', () => {
       ['denied', 'slack/conversations_add_message', { channel_id: 'C1', text: 'a' }],
     ]);
   });
+});
+
+test.skipIf(lacksLists)("explain takes the grant of a wrapped server's entry", async () => {
+  const site = await wrapped('.mcp.json', { db: replayed('postgres') });
+  const { json } = await site.run(['explain', 'db/execute_sql', '--args', '{"sql":"TABLE jobs"}', '--json']);
+  expect(json.effect).toBe('allow');
 });
