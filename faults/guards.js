@@ -22,8 +22,9 @@ export const GUARDS = {
     standIns: { exceeded: (real) => (books, links, money) => real(books, links.slice(-1), money) },
     caughtBy: 'overspend',
   },
+  // The ledger's invariants alone would refuse every payment.
   'held-money': {
-    standIns: { withHeld: () => (meter) => meter },
+    standIns: { withHeld: () => (meter) => meter, assertInvariants: nothing },
     races: ['money that is still in flight counts against the budget'],
     caughtBy: 'overspend',
   },

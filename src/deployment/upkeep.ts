@@ -1,9 +1,11 @@
 /** What keeps a tenant's rows few and true, in commits short enough for calls to pass between them. */
 import { weightOfRequest } from '../ledger/approvals.ts';
 import { isFullPage, type Operation, type Read } from '../ledger/books.ts';
-import { reservationKey, SWEEPS, type Sweep, type Table, type Tables } from '../ledger/rows.ts';
+import { reservationKey, SWEEPS, type Sweep, type Table, type Tables, type Ticket } from '../ledger/rows.ts';
 import { approvalsUnder, cancelVoid, endSweep, isAbandoned, PRUNED_TABLES, prune, recover } from '../ledger/upkeep.ts';
 import { DUE_BATCH, type Store } from '../store/store.ts';
+import { ProcuraError } from '../util/errors.ts';
+import { warn } from '../util/text.ts';
 
 /** What upkeep needs of a tenant. */
 interface Tenant {
@@ -44,8 +46,14 @@ export async function recoverCalls(tenant: Tenant, { afterLoss = false } = {}): 
   const processes = [...new Set(local.map(({ process }) => process))];
   const departed = new Set(afterLoss ? processes : await store.departed(processes));
   const abandoned = open.filter((each) => isAbandoned(each, departed.has(each.process), store.nowMs()));
-  for (const batch of inBatches(abandoned))
-    await Promise.all(batch.map((ticket) => tenant.commit(recover(ticket, departed.has(ticket.process)))));
+  const close = (ticket: Ticket) => tenant.commit(recover(ticket, departed.has(ticket.process))).catch(leaveIfDamaged);
+  for (const batch of inBatches(abandoned)) await Promise.all(batch.map(close));
+}
+
+/** One damaged account must not keep a tenant from being opened. */
+function leaveIfDamaged(error: unknown): void {
+  if (!(error instanceof ProcuraError && error.reasonCodes.includes('LEDGER_INCONSISTENT'))) throw error;
+  warn(`a call could not be recovered: ${error.message}`);
 }
 
 /** Closes the approvals that the change of a grant has made void: all of them, or one page, for an operator who waits. */

@@ -10,6 +10,7 @@ import {
 } from '../store/rows.ts';
 import { refusal } from '../util/errors.ts';
 import { stringify } from '../util/json.ts';
+import { assertInvariants } from './invariants.ts';
 import { dueOf, lookupOf, type Table, type Tables } from './rows.ts';
 
 export type Read = StoreRead<Table>;
@@ -143,7 +144,10 @@ export class Books {
     const recorded = this.#records.length;
     this.#undo = [];
     try {
-      return operation.apply(this);
+      const result = operation.apply(this);
+      // Nothing may keep authority from being ended.
+      if (!operation.isUrgent) assertInvariants(this.#undo);
+      return result;
     } catch (error) {
       for (const [table, slot, row, changed] of this.#undo.reverse())
         this.#index(table, Object.assign(slot, { row, changed }));

@@ -70,6 +70,7 @@ export const CATALOGUE = {
     SERVICE_UNAVAILABLE: 'unavailable',
     SERVER_OVERLOADED: 'unavailable',
     OBLIGATION_FAILED: 'unavailable',
+    LEDGER_INCONSISTENT: 'unavailable',
     INTERNAL_ERROR: 'unavailable',
   },
   policy: {

@@ -39,6 +39,7 @@ const MEANINGS: Partial<Record<ReasonCode, string>> = {
   SERVICE_UNAVAILABLE: 'The service could not be reached.',
   SERVER_OVERLOADED: 'Procura had too many requests under way.',
   OBLIGATION_FAILED: 'A step that a rule demands before the call failed.',
+  LEDGER_INCONSISTENT: "The grant's accounts would not add up, so nothing was changed. Revoke it, and issue another.",
   INTERNAL_ERROR: 'Procura failed unexpectedly.',
   POLICY_DENIED: 'The policy does not allow it.',
   DECISION_POINT_DENIED: "The service's own decision point refused it.",
