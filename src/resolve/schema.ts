@@ -157,14 +157,14 @@ function inTime(work: () => boolean): boolean {
 
 /** Some JSON readers, Go's among them, ignore case: they would take `Path` for the `path` that was checked. */
 function refuseTwins(schema: Json | undefined, value: Json): void {
-  if (!isObject(schema)) return;
+  if (typeof value !== 'object' || !isObject(schema)) return;
   if (isList(value)) for (const item of value) refuseTwins(schema.items, item);
   const known = schema.properties;
   if (!isObject(value) || !isObject(known)) return;
   let spellings: Map<string, string> | undefined;
-  for (const [key, member] of Object.entries(value)) {
+  for (const key of Object.keys(value)) {
     if (Object.hasOwn(known, key)) {
-      refuseTwins(known[key], member);
+      refuseTwins(known[key], value[key] as Json);
       continue;
     }
     spellings ??= new Map(Object.keys(known).map((name) => [fold(name), name]));

@@ -45,7 +45,7 @@ type Paths = readonly (readonly string[])[];
 
 /** What `validate` must wait for before it takes a call of this tool. Undefined if there is nothing. */
 export function loadResolvers({ resources }: Tool): Promise<unknown> | undefined {
-  const loading = resources.flatMap(({ load }) => load?.() ?? []);
+  const loading = resources.map(({ load }) => load?.()).filter((each) => each !== undefined);
   return loading.length > 0 ? Promise.all(loading) : undefined;
 }
 
@@ -69,12 +69,13 @@ export function validate(
   }
   if (tool.takes) refuseUnread(tool.takes, frozen);
   if (tool.schema) validateArguments(tool.schema, frozen, tool.secret);
-  const sloppy = liveSchemas.flatMap((schema) => validateArguments(schema, frozen, tool.secret, true));
+  const sloppy: Sloppy[] = [];
+  for (const schema of liveSchemas) sloppy.push(...validateArguments(schema, frozen, tool.secret, true));
   if (sloppy.length > 0) refuseSloppy(sloppy, readBy(tool));
   const withSloppy = (request: ToolRequest) => (sloppy.length > 0 ? { ...request, sloppy } : request);
 
   const { ownFiles, privateFiles, hasCodingAgent } = bounds;
-  const scope = { ...known, tool, ownFiles, privateFiles, hasCodingAgent, workspace, count: counter() };
+  const scope = { tool, ownFiles, privateFiles, hasCodingAgent, workspace, count: counter(), ...known };
   if (!tool.each) {
     const item = derive(frozen, scope, withoutBlanks(frozen, liveSchemas.at(-1)));
     return withSloppy(requestOf(tool, item.args, [item]));

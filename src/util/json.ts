@@ -1,5 +1,4 @@
 /** Reading and writing JSON so that no number is rounded, and its digests. */
-/** JSON with every number intact: first its values, then the reading of its text. */
 
 import { hash } from 'node:crypto';
 import { compareNumber, LosslessNumber } from 'lossless-json';
@@ -251,31 +250,50 @@ export const digest = (value: unknown): Digest => digestOfText(canonical(value))
 
 function write(value: unknown, sorted: boolean): string {
   if (typeof value === 'string') return quote(value);
-  if (isOversizeNumber(value)) return value.toString();
+  if (isOversizeNumber(value) || Number.isFinite(value)) return String(value);
   if (typeof value !== 'object' || value === null) return JSON.stringify(value) ?? 'null';
   let text = '';
   if (Array.isArray(value)) {
     for (const item of value) text += `${text && ','}${write(item, sorted)}`;
     return `[${text}]`;
   }
-  const keys = Object.keys(value);
-  if (sorted && !isAscending(keys)) keys.sort();
-  for (const key of keys) {
+  for (const key of sorted ? sortedKeys(value) : Object.keys(value)) {
     const member = (value as Record<string, unknown>)[key];
-    if (member !== undefined) text += `${text && ','}${quote(key)}:${write(member, sorted)}`;
+    if (member !== undefined) text += `${text && ','}${labelOf(key)}${write(member, sorted)}`;
   }
   return `{${text}}`;
 }
 
-function isAscending(keys: readonly string[]): boolean {
-  for (let index = 1; index < keys.length; index++)
-    if ((keys[index - 1] as string) > (keys[index] as string)) return false;
-  return true;
+/** The built-in sort takes longer to start than a few keys take to be put in their places. */
+function sortedKeys(object: object): string[] {
+  const keys = Object.keys(object);
+  if (keys.length > 16) return keys.sort();
+  for (let next = 1; next < keys.length; next++) {
+    const key = keys[next] as string;
+    let at = next;
+    for (; at > 0 && (keys[at - 1] as string) > key; at--) keys[at] = keys[at - 1] as string;
+    keys[at] = key;
+  }
+  return keys;
+}
+
+const labels = new Map<string, string>();
+
+/** A key and its colon. Each call writes the same few. */
+function labelOf(key: string): string {
+  let label = labels.get(key);
+  if (label === undefined) {
+    label = `${JSON.stringify(key)}:`;
+    if (labels.size >= 1000) labels.clear();
+    if (key.length <= 64) labels.set(key, label);
+  }
+  return label;
 }
 
 const NEEDS_NO_ESCAPE = /^[ !#-[\]-~]*$/;
 
-const quote = (text: string): string =>
+/** A text as JSON. */
+export const quote = (text: string): string =>
   text.length < 256 && NEEDS_NO_ESCAPE.test(text) ? `"${text}"` : JSON.stringify(text);
 
 export function someText(value: Json, passes: (text: string) => boolean): boolean {

@@ -26,15 +26,15 @@ export const visibleLines = (text: string): string => text.split('\n').map(visib
 // Normalising sorts a run of combining marks in quadratic time. No script needs over 30, so a joiner breaks longer runs.
 const breakRuns = (text: string): string => text.replace(/\p{M}{30}(?=\p{M})/gu, '$&\u034f');
 
+const PLAIN = /^[ -~]*$/;
+
 /** Folds letter case and Unicode composition, as the most forgiving file system or bank would. */
 export const fold = (text: string): string =>
-  /^[ -~]*$/.test(text)
-    ? text.toLowerCase()
-    : breakRuns(text).normalize('NFC').toUpperCase().toLowerCase().normalize('NFC');
+  PLAIN.test(text) ? text.toLowerCase() : breakRuns(text).normalize('NFC').toUpperCase().toLowerCase().normalize('NFC');
 
 /** Folds letter case, outer spaces and Unicode variants, and drops the characters that show as nothing. */
 export const loosely = (text: string): string =>
-  fold(text.normalize('NFKC').replace(/\p{Default_Ignorable_Code_Point}/gu, '')).trim();
+  fold(PLAIN.test(text) ? text : text.normalize('NFKC').replace(/\p{Default_Ignorable_Code_Point}/gu, '')).trim();
 
 export const MAX_NAME_LENGTH = 256;
 

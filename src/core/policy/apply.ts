@@ -6,7 +6,7 @@ import { CallBindings } from './bindings.ts';
 import { Meter } from './cel/meter.ts';
 import type { Policy, Rule, RuleSet } from './compile.ts';
 import type { Circumstances, RuntimeDecisionInput } from './contract.ts';
-import { amountless, type Conditions, choosesCurrency } from './currency.ts';
+import { amountless, type Conditions, choosesCurrency, type Testable } from './currency.ts';
 import { type Actors, actorsOf, admits, admitsCaller, restricts, selects, withoutOverridden } from './select.ts';
 
 /** What the rules say of a call. */
@@ -33,6 +33,10 @@ export function applyRules(input: RuntimeDecisionInput, call: Circumstances, pol
 const hasEffect = (effect: Rule['stated']['effect']) => (rule: Rule) => rule.stated.effect === effect;
 
 const readsResources = ({ reads }: Rule): boolean => reads.some(([variable]) => variable === 'resources');
+
+/** A shortcut counts no steps, so it is not for a rule whose runs share a meter. */
+const answerOf = ({ shortcut, test }: Testable, bindings: CallBindings, meter: Meter | undefined) =>
+  (meter ? undefined : shortcut?.(bindings)) ?? test(bindings, { meter });
 
 /** Puts each effect of one call to the rules. */
 class Evaluation {
@@ -111,8 +115,8 @@ class Evaluation {
   /** Undefined if a condition cannot be evaluated. A rule that is run many times has one meter for them all. */
   #holds(rule: Rule, bindings: CallBindings, { when, unless }: Conditions = rule, isRepeated = false) {
     const meter = isRepeated || this.#call.request.items.length > 1 ? this.#meterOf(rule) : undefined;
-    const holds = when ? when.test(bindings, { meter }) : true;
-    const isExcepted = holds && unless ? unless.test(bindings, { meter }) : false;
+    const holds = when ? answerOf(when, bindings, meter) : true;
+    const isExcepted = holds && unless ? answerOf(unless, bindings, meter) : false;
     return holds === undefined || isExcepted === undefined ? undefined : holds && !isExcepted;
   }
 

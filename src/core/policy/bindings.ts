@@ -7,6 +7,7 @@ import type { Resource } from '../grants/resource.ts';
 import type { Item } from '../request/request.ts';
 import type { Effect } from '../request/resolver.ts';
 import { charge, chargeRead, chargeText, STEPS_PER_ITEM } from './cel/meter.ts';
+import type { Fields } from './cel/shortcut.ts';
 import type { Bindings } from './condition.ts';
 import type { Circumstances, RuntimeDecisionInput } from './contract.ts';
 
@@ -74,7 +75,7 @@ class LazyMap {
 }
 
 /** What a condition can read about one effect of an item of a call. Each variable is built only if it is read. */
-export class CallBindings implements Bindings {
+export class CallBindings implements Bindings, Fields {
   readonly #input: RuntimeDecisionInput;
   readonly #call: Circumstances;
   readonly #index: number;
@@ -101,16 +102,47 @@ export class CallBindings implements Bindings {
     return this.#call.request.items[this.#index] as Item;
   }
 
+  /** Each variable that is an object, as JSON. */
+  #layersOf(variable: string | undefined): View | undefined {
+    const { statement } = this.#call.chain.leaf;
+    switch (variable) {
+      case 'args':
+        return this.#view;
+      case 'facts':
+        return [this.#call.facts[this.#index] ?? {}];
+      case 'principal':
+        return [this.#input.principal, { type: statement.principal.type }];
+      case 'actor':
+        return [this.#input.agent, { type: statement.actor.type }];
+      case 'hints':
+        return [this.#call.hints];
+      case 'money': {
+        const { money } = this.#item;
+        const total = this.#call.request.money.find(({ currency }) => currency === money?.currency);
+        return money && total && [{ amount: majorUnits(money), currency: money.currency, total: majorUnits(total) }];
+      }
+      default:
+        return undefined;
+    }
+  }
+
+  fieldAt(path: readonly string[]): Json | undefined {
+    const first = path[1] ?? '';
+    let value: Json | undefined = this.#layersOf(path[0])?.find((layer) => Object.hasOwn(layer, first));
+    for (let step = 1; step < path.length; step++) {
+      const key = path[step] as string;
+      value = isObject(value) && Object.hasOwn(value, key) ? value[key] : undefined;
+    }
+    return value;
+  }
+
   get args() {
     return layered(this.#view);
   }
 
   get money() {
-    const { money } = this.#item;
-    const total = this.#call.request.money.find(({ currency }) => currency === money?.currency);
-    return money && total
-      ? toCel({ amount: majorUnits(money), currency: money.currency, total: majorUnits(total) })
-      : null;
+    const [money] = this.#layersOf('money') ?? [];
+    return money ? toCel(money) : null;
   }
 
   get facts() {
@@ -118,11 +150,11 @@ export class CallBindings implements Bindings {
   }
 
   get principal() {
-    return layered([this.#input.principal, { type: this.#call.chain.leaf.statement.principal.type }]);
+    return layered(this.#layersOf('principal') as View);
   }
 
   get actor() {
-    return layered([this.#input.agent, { type: this.#call.chain.leaf.statement.actor.type }]);
+    return layered(this.#layersOf('actor') as View);
   }
 
   get verbs() {

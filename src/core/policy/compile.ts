@@ -160,8 +160,9 @@ export function ruleSetsOf(policy: Loaded, { tool, items }: ToolRequest): RuleSe
   return [...sets];
 }
 
-export const readsSeen = (policy: Loaded, request: ToolRequest): boolean =>
-  ruleSetsOf(policy, request).some((set) => set.readsSeen);
+export const readsSeen = (policy: Loaded, { tool, items }: ToolRequest): boolean =>
+  'rulesFor' in policy &&
+  items.some(({ effects }) => effects.some(({ verbs }) => policy.rulesFor(tool, verbs).readsSeen));
 
 function indexByTool(rules: readonly Rule[], fallback: Policy['default']): Policy['rulesFor'] {
   const bySelector = new Map<string | undefined, Rule[]>();

@@ -6,6 +6,7 @@ import { childrenOf, type Expr, eachNode, eachPath, literalOf, pathOf } from './
 import type { Meter } from './cel/meter.ts';
 import { parseExpression } from './cel/parse.ts';
 import { FUNCTIONS, programOf } from './cel/program.ts';
+import { type Shortcut, shortcutOf } from './cel/shortcut.ts';
 
 /** The variables of a condition, with the fields of those whose fields are fixed. */
 export const VARIABLES = {
@@ -40,6 +41,8 @@ export interface Condition {
   /** Each path that it reads, starting with the variable. */
   readonly reads: readonly (readonly string[])[];
   readonly test: Test;
+  /** Where it answers, it answers as `test` does. */
+  readonly shortcut: Shortcut | undefined;
 }
 
 export function testOf(expr: Expr): Test {
@@ -78,7 +81,7 @@ export function compileCondition(text: string): Condition {
     }
     reads.set(path.join('\0'), path);
   });
-  return { text, expr, reads: [...reads.values()], test: testOf(expr) };
+  return { text, expr, reads: [...reads.values()], test: testOf(expr), shortcut: shortcutOf(expr) };
 }
 
 function checkCall(node: Expr): void {

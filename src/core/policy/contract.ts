@@ -1,5 +1,5 @@
 import type { Reason } from '../../util/errors.ts';
-import { type Digest, digest, digestOfText, type JsonObject } from '../../util/json.ts';
+import { type Digest, digest, digestOfText, type JsonObject, quote } from '../../util/json.ts';
 import { timestamp } from '../../util/time.ts';
 import type { Authentication } from '../grants/assurance.ts';
 import type { Chain } from '../grants/chain.ts';
@@ -30,19 +30,17 @@ export type RuntimeDecision = {
   expiresAt: string;
 };
 
-/** The digest of an input. Its keys are fixed, so written in order they are RFC 8785 as the native writer prints them. */
+/** The digest of an input. Its keys are fixed, so its RFC 8785 form is spelled out. */
 export function inputDigestOf(
   { agent, authority, context, principal, request }: RuntimeDecisionInput,
   canonicalDigest = request.canonicalDigest,
 ): Digest {
   return digestOfText(
-    JSON.stringify({
-      agent: { id: agent.id, version: agent.version },
-      authority: { grantDigest: authority.grantDigest, grantId: authority.grantId },
-      context: { now: context.now, riskClass: context.riskClass, stateVersion: context.stateVersion },
-      principal: { id: principal.id, status: principal.status, tenantId: principal.tenantId },
-      request: { action: request.action, canonicalDigest, resource: request.resource },
-    } satisfies RuntimeDecisionInput),
+    `{"agent":{"id":${quote(agent.id)},"version":${quote(agent.version)}},` +
+      `"authority":{"grantDigest":${quote(authority.grantDigest)},"grantId":${quote(authority.grantId)}},` +
+      `"context":{"now":${quote(context.now)},"riskClass":${quote(context.riskClass)},"stateVersion":${quote(context.stateVersion)}},` +
+      `"principal":{"id":${quote(principal.id)},"status":${quote(principal.status)},"tenantId":${quote(principal.tenantId)}},` +
+      `"request":{"action":${quote(request.action)},"canonicalDigest":${quote(canonicalDigest)},"resource":${quote(request.resource)}}}`,
   );
 }
 

@@ -6,7 +6,7 @@ import type { Statement } from '../grants/statement.ts';
 import type { Tool } from '../request/tool.ts';
 import { callOf, childrenOf, type Expr, literalOf } from './cel/expression.ts';
 import type { Rule } from './compile.ts';
-import { type Test, testOf } from './condition.ts';
+import { type Condition, testOf } from './condition.ts';
 
 type Path = readonly string[];
 
@@ -53,9 +53,11 @@ export function choosesCurrency(chain: Chain, tool: Tool): boolean {
 export const moneyArgsOf = (chain: Chain, tool: Tool): string[] | undefined =>
   choosesCurrency(chain, tool) ? moneyPaths(tool)?.map((path) => path.join('.')) : undefined;
 
+export type Testable = Pick<Condition, 'test'> & Partial<Pick<Condition, 'shortcut'>>;
+
 export interface Conditions {
-  readonly when: { readonly test: Test } | undefined;
-  readonly unless: { readonly test: Test } | undefined;
+  readonly when: Testable | undefined;
+  readonly unless: Testable | undefined;
 }
 
 const known = new WeakMap<Tool, WeakMap<Rule, Conditions | undefined>>();

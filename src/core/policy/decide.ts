@@ -58,9 +58,9 @@ export function decide(input: RuntimeDecisionInput, call: Circumstances): Verdic
   const alternative = reasons.length > 0 ? undefined : alternativeFor(chain, request.tool.inspection);
   const asks = reasons.length > 0 ? [] : asksOf(rules, doubted, call);
   if (alternative === 'human_confirmation') asks.push(termsOfService(request.tool.service));
-  const blind = new Set(Array.from(doubted, ({ stated }) => stated.name));
+  const blind = doubted.size > 0 ? new Set([...doubted].map(({ stated }) => stated.name)) : undefined;
   for (const { rule, grant, service, change } of asks) {
-    const ofRule = rule && blind.has(rule) ? ', since it reads an amount and not its currency' : '';
+    const ofRule = rule && blind?.has(rule) ? ', since it reads an amount and not its currency' : '';
     const why = change === undefined ? ofRule : ', since the tool is new or has changed';
     reasons.push({
       code: 'APPROVAL_REQUIRED',

@@ -1,4 +1,5 @@
 /** Whom and what a rule's selectors name. To restrict, any name or spelling will do; to let through, only the true one. */
+import { getOrInsert } from '../../util/cache.ts';
 import type { Chain } from '../grants/chain.ts';
 import { exactId, looseId } from '../grants/party.ts';
 import type { Resource } from '../grants/resource.ts';
@@ -14,10 +15,13 @@ export interface Actors {
   readonly loose: readonly string[];
 }
 
-export function actorsOf({ links }: Chain): Actors {
-  const ids = links.map(({ statement }) => statement.actor.id);
-  return { exact: ids.map(exactId), loose: ids.map(looseId) };
-}
+const actorsByChain = new WeakMap<Chain, Actors>();
+
+export const actorsOf = (chain: Chain): Actors =>
+  getOrInsert(actorsByChain, chain, () => {
+    const ids = chain.links.map(({ statement }) => statement.actor.id);
+    return { exact: ids.map(exactId), loose: ids.map(looseId) };
+  });
 
 /** Whether the rule applies to an effect. `all` are the resources of the effect's item. */
 export function selects(rule: Rule, actors: Actors, effect: Effect, all: readonly Resource[]): boolean {

@@ -66,6 +66,7 @@ export function evadedLimits(
   { tool, items }: ToolRequest,
   find: (action: string) => Tool | undefined,
 ): Reason[] {
+  if (links.every(({ argumentChecks }) => argumentChecks.size === 0)) return [];
   return links.flatMap(({ id: grant, statement, argumentChecks }) =>
     gapsOf(tool, statement.limits, find).flatMap(({ limited, name, twin }): Reason[] => {
       const check = argumentChecks.get(limited.action)?.find(({ path }) => path.join('.') === name);
