@@ -7,9 +7,9 @@ import { advance, LATEST } from '../ledger/checkpoint.ts';
 import type { Tables } from '../ledger/rows.ts';
 import { StoreError } from '../store/store.ts';
 import { type ProcuraError, refusal } from '../util/errors.ts';
-import { BLOCK } from './format.ts';
+import { BLOCK, leafOf } from './format.ts';
 import { logSize, readLines } from './log.ts';
-import { CompactRange, leafHash, type Span } from './merkle.ts';
+import { CompactRange, type Span } from './merkle.ts';
 import { checkpointText, type NoteSigner, noteKey, openCheckpoint, signNote } from './note.ts';
 
 /** Lines to hash before the progress is committed. */
@@ -80,7 +80,7 @@ async function extend(
   for await (const { lines, reached } of readLines(tenant, { from: range.size, end })) {
     for (const line of lines) {
       if (!line.includes(`,"seq":${range.size},"time":`)) throw lost();
-      range.append(leafHash(line), keep);
+      range.append(leafOf(line), keep);
     }
     if (range.size < reached) throw lost();
     const isLast = reached === end || mustStop();

@@ -9,9 +9,9 @@ import { errorCode, messageOf, refusal } from '../util/errors.ts';
 import { digestOfText } from '../util/json.ts';
 import { isName } from '../util/text.ts';
 import { altered, signCheckpoint, signersOf, signLogForReading, subtreeId, type Tree } from './checkpoint.ts';
-import { BLOCK, type Manifest, policyLine, proofLine, signHeader } from './format.ts';
+import { BLOCK, leafOf, type Manifest, policyLine, proofLine, signHeader } from './format.ts';
 import { DECISIONS, readLines, readRecords, STATEMENTS, select } from './log.ts';
-import { leafHash, pathOf, proofIn, rootOf, type Span, verifyInclusion } from './merkle.ts';
+import { pathOf, proofIn, rootOf, type Span, verifyInclusion } from './merkle.ts';
 import type { NoteSigner } from './note.ts';
 
 export interface Exported {
@@ -143,7 +143,7 @@ export class SignedLog {
     const leaves: Buffer[] = [];
     let whole: string[] | undefined;
     for await (const { lines } of readLines(tenant, { from: start, end })) {
-      leaves.push(...lines.map(leafHash));
+      leaves.push(...lines.map(leafOf));
       if (lines.length === end - start) whole = lines;
     }
     // From the block's own root up to the checkpoint's.
@@ -158,7 +158,7 @@ export class SignedLog {
       if (whole) return yield whole.slice(from, to);
       let at = from;
       for await (const { lines } of readLines(tenant, { from: start + from, end: start + to })) {
-        if (!lines.every((line) => leaves[at++]?.equals(leafHash(line)))) throw changed();
+        if (!lines.every((line) => leaves[at++]?.equals(leafOf(line)))) throw changed();
         yield lines;
       }
       if (at !== to) throw changed();

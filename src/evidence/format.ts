@@ -1,10 +1,14 @@
 /** The lines of an export or a receipt, for the writer and the verifier alike. See docs/reference/evidence.md. */
 
+import { erased } from '../core/records/line.ts';
 import { digestOfText } from '../util/json.ts';
+import { leafHash } from './merkle.ts';
 import { type NoteSigner, signNote } from './note.ts';
 
 /** How many records one proof of an export covers. It is a power of two, so each block is a subtree. */
 export const BLOCK = 256;
+
+export const leafOf = (line: string): Buffer => leafHash(erased(line));
 
 /** No origin has a space, so a manifest cannot pass for a checkpoint. */
 export const MANIFEST_TITLE = 'procura evidence v1\n';

@@ -3,6 +3,7 @@
  * proved, before anything in it is believed, so the first line that fails is the first that is wrong.
  */
 
+import { isUtf8 } from 'node:buffer';
 import {
   type Consent,
   checkAssertion,
@@ -20,12 +21,11 @@ import {
 import { messageOf } from '../util/errors.ts';
 import { digestOfText, parseExact } from '../util/json.ts';
 import { earlierNote, Flaw, type Header, linesOfFile, membersOf, openHeader, trustedKeys } from './file.ts';
-import { BLOCK, POLICY_OPENING, policyLine, proofLine } from './format.ts';
+import { BLOCK, leafOf, POLICY_OPENING, policyLine, proofLine } from './format.ts';
 import {
   consistencyProof,
   HASH_BYTES,
   type Head,
-  leafHash,
   proofIn,
   rootOf,
   verifyConsistency,
@@ -175,9 +175,11 @@ class FileVerifier {
   async #record(seq: number, leaf: Buffer): Promise<EvidenceRecord> {
     const line = await this.#next();
     if (!line) throw new Flaw(`the file is cut off before record ${seq}`, seq);
-    if (!leafHash(line).equals(leaf)) throw new Flaw(`record ${seq} ${await this.#whatBecameOf(seq, leaf, line)}`, seq);
+    if (!isLeaf(line, leaf)) throw new Flaw(`record ${seq} ${await this.#whatBecameOf(seq, leaf, line)}`, seq);
     // Only a replay reads the numbers that a double would change.
     const record: EvidenceRecord = this.#replays ? parseExact(line.toString()) : JSON.parse(line.toString());
+    if (record.erased || record.noteErased)
+      throw new Flaw(`record ${seq} was erased, and no erasure accounts for that`, seq);
     this.records++;
     await this.#passkeys.take(record);
     const digest = isDecision(record) && record.policyDigest;
@@ -189,7 +191,7 @@ class FileVerifier {
   async #whatBecameOf(seq: number, leaf: Buffer, line: Buffer): Promise<string> {
     const { seq: found, leaves } = membersOf(line);
     const { value: following } = await this.lines.next();
-    if (following && leafHash(following).equals(leaf)) return 'is out of order: another line has been put before it';
+    if (following && isLeaf(following, leaf)) return 'is out of order: another line has been put before it';
     if (typeof found === 'number' && found !== seq) return `was dropped or moved: record ${found} is in its place`;
     if (leaves) return 'was dropped or moved';
     return following || found === seq ? 'was edited' : 'was edited or cut off';
@@ -204,6 +206,9 @@ class FileVerifier {
     this.#replays?.learn(digest, text);
   }
 }
+
+/** Only well-formed bytes, because others could decode to the same text. */
+const isLeaf = (line: Buffer, leaf: Buffer): boolean => isUtf8(line) && leafOf(line.toString()).equals(leaf);
 
 /** All of them, or none if one is not a hash. */
 function hashesIn(list: unknown): Buffer[] {

@@ -1,4 +1,5 @@
-import { type Entry, RECORD_VERSION } from '../core/records/record.ts';
+import { lineOf } from '../core/records/line.ts';
+import type { Entry } from '../core/records/record.ts';
 import {
   type Changes,
   type Era,
@@ -9,7 +10,6 @@ import {
   stampOf,
 } from '../store/rows.ts';
 import { refusal } from '../util/errors.ts';
-import { stringify } from '../util/json.ts';
 import { assertInvariants } from './invariants.ts';
 import { dueOf, lookupOf, type Table, type Tables } from './rows.ts';
 
@@ -136,8 +136,7 @@ export class Books {
 
   /** Appends evidence, in the same commit as the changes that it describes. */
   record(entry: Entry): void {
-    const head = `{"v":${RECORD_VERSION},"tenant":${JSON.stringify(this.tenant)},${stampOf(this.nextSeq, this.nowMs)},`;
-    this.#records.push(head + stringify(entry).slice(1));
+    this.#records.push(lineOf(this.tenant, stampOf(this.nextSeq, this.nowMs), entry));
   }
 
   run<Result>(operation: Operation<Result>): Result {

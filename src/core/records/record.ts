@@ -7,7 +7,7 @@ import type { Grant, GrantState } from '../grants/chain.ts';
 import type { RuntimeDecision } from '../policy/contract.ts';
 import type { Effect } from '../request/resolver.ts';
 
-export const RECORD_VERSION = 1;
+export const RECORD_VERSION = 2;
 
 /** Who acted for whom. */
 export interface Parties {
@@ -156,15 +156,16 @@ export interface ChangeEntry extends Partial<Parties>, Partial<Author> {
 
 export type Entry = DecisionEntry | TransitionEntry | ChangeEntry;
 
-/**
- * One line of a tenant's log. `seq` counts from 0 with no gaps, in commit order, and a line's bytes
- * never change, so the lines can be the leaves of a Merkle tree as they are.
- */
+/** One line of a tenant's log, as `line.ts` writes it. `seq` counts from 0 with no gaps, in commit order. */
 export type EvidenceRecord = Entry & {
   readonly v: number;
   readonly tenant: string;
   readonly seq: number;
   readonly time: string;
+  /** Stands for the data of its call, which an operator has erased. */
+  readonly erased?: string;
+  /** Stands for its `note` or its `reason`, likewise. */
+  readonly noteErased?: string;
 };
 
 export const isDecision = (record: EvidenceRecord): record is Extract<EvidenceRecord, DecisionEntry> =>
