@@ -2,24 +2,19 @@
  * Loads `procura serve` through its HTTP gateway: at the most that it sustains, and then at twice that.
  * The server, the tool and this caller are three processes on loopback. It exits with 1 if the books do not agree.
  */
-import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { reconcile } from './load/books.js';
 import { Traffic } from './load/traffic.js';
-import { deploy, GRANT } from './support/deployment.js';
 import { median } from './support/measure.js';
 import { residentMiB } from './support/memory.js';
 import { NO_POSTGRES, postgres } from './support/postgres.js';
 import { asText, describeMachine } from './support/report.js';
 import { nextMessage, Scope } from './support/scope.js';
+import { serve } from './support/serve.js';
 import { counted } from './support/size.js';
-import { supplierService } from './support/suppliers.js';
 
-const BIN = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
 const WARM_UP_RATE = 500;
 const HALVINGS = 4;
 /** A rate is sustained if every call is decided, and 99 in 100 within this time. A longer wait hides a growing queue. */
@@ -46,24 +41,6 @@ async function storeFor(scope) {
   const cluster = await postgres(scope);
   if (!cluster) throw new Error(NO_POSTGRES);
   return cluster.createDatabase();
-}
-
-async function serve(scope, api, store) {
-  const facts = { supplier: { url: (await supplierService(scope)).url, max_age: '1h' } };
-  const { configFile, procura } = await deploy(scope, {
-    store,
-    explain: true,
-    // One agent makes every call, so its own limit would hide the server's.
-    serve: { rate: 1_000_000 },
-    service: { api },
-    pay: { route: 'POST /suppliers/{supplier}/payments', facts },
-  });
-  await procura.close();
-  const command = (...args) => [BIN, ...args, '--config', configFile];
-  const token = execFileSync(process.execPath, command('token', GRANT, '--service', 'bank', '--for', '1h'));
-  const child = scope.spawn(process.execPath, [...process.execArgv, ...command('serve', '--port', '0', '--json')]);
-  const [line] = await once(createInterface(child.stdout), 'line');
-  return { configFile, child, traffic: new Traffic(JSON.parse(line).url, String(token).trim()) };
 }
 
 /** Doubles the rate until it is too much, and then halves the gap. */
@@ -134,7 +111,8 @@ const scope = new Scope().closeOnSignals();
 try {
   show(machine);
   const bank = scope.fork('bank-api.js');
-  const server = await serve(scope, await nextMessage(bank), flags.postgres ? await storeFor(scope) : undefined);
+  const served = await serve(scope, await nextMessage(bank), flags.postgres ? await storeFor(scope) : undefined);
+  const server = { ...served, traffic: new Traffic(served.url, served.token) };
   // At full length a probe takes in a round of the server's upkeep, which comes every 15 seconds.
   const probeSeconds = Math.min(20, Math.ceil(flags.seconds / 10));
   const { decided } = await server.traffic.offer(Math.min(WARM_UP_RATE, flags.rate ?? Infinity), probeSeconds);

@@ -9,6 +9,32 @@ import { FATES, MAX_CALLS, printOf } from './books.js';
 const MAX_CONNECTIONS = 8192;
 const GIVE_UP_MS = 60_000;
 
+/** undici's lowest interface, because the caller shares the machine with what it measures. */
+export function sendPayment(client, token, { supplier, ...body }) {
+  const request = {
+    method: 'POST',
+    path: `/api/bank/suppliers/${supplier}/payments`,
+    headers: {
+      authorization: `Bearer ${token}`,
+      'content-type': 'application/json',
+      'idempotency-key': randomUUID(),
+    },
+    body: JSON.stringify(body),
+  };
+  return new Promise((resolve, reject) => {
+    const answer = { text: '' };
+    client.dispatch(request, {
+      onRequestStart() {},
+      onResponseStart: (_, statusCode, headers) => Object.assign(answer, { statusCode, headers }),
+      onResponseData(_, chunk) {
+        answer.text += chunk;
+      },
+      onResponseEnd: () => resolve(answer),
+      onResponseError: (_, error) => reject(error),
+    });
+  });
+}
+
 /** Sends the workload's payments to the HTTP gateway, and keeps what each was told. */
 export class Traffic {
   told = { calls: 0, fates: new Uint8Array(MAX_CALLS), prints: new Uint32Array(MAX_CALLS) };
@@ -67,7 +93,7 @@ export class Traffic {
     const payment = this.#next();
     this.told.fates[serial] = FATES.other;
     try {
-      const { statusCode, headers, text } = await this.#send(client, payment.args);
+      const { statusCode, headers, text } = await sendPayment(client, this.#token, payment.args);
       const { outcome = headers['procura-outcome'], reasonCodes = [] } = statusCode === 200 ? {} : JSON.parse(text);
       const { 'procura-decision-id': decisionId, 'retry-after': retryAfter } = headers;
       const isDecided = outcome === statusFor(payment) && (outcome !== 'done' || text === payment.args.invoice);
@@ -82,32 +108,6 @@ export class Traffic {
     } finally {
       this.#idle.push(client);
     }
-  }
-
-  /** undici's lowest interface, because the caller shares the machine with what it measures. */
-  #send(client, { supplier, ...body }) {
-    const request = {
-      method: 'POST',
-      path: `/api/bank/suppliers/${supplier}/payments`,
-      headers: {
-        authorization: `Bearer ${this.#token}`,
-        'content-type': 'application/json',
-        'idempotency-key': randomUUID(),
-      },
-      body: JSON.stringify(body),
-    };
-    return new Promise((resolve, reject) => {
-      const answer = { text: '' };
-      client.dispatch(request, {
-        onRequestStart() {},
-        onResponseStart: (_, statusCode, headers) => Object.assign(answer, { statusCode, headers }),
-        onResponseData(_, chunk) {
-          answer.text += chunk;
-        },
-        onResponseEnd: () => resolve(answer),
-        onResponseError: (_, error) => reject(error),
-      });
-    });
   }
 
   #connect() {
