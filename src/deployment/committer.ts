@@ -1,19 +1,18 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Books, type Operation, type Read } from '../ledger/books.ts';
+import type { Transaction } from '../store/journal.ts';
 import type { Changes, Era, Snapshot } from '../store/rows.ts';
 import { evenOnFullDisk, StoreError } from '../store/store.ts';
 
 const MAX_BATCH = 256;
 const MAX_WAITING = 20_000;
+/** How long a commit that can be lost waits for another's flush to take it along. */
+const FLUSH_WITHIN_MS = 20;
 
-/** A store, alone or under the watch of its history. */
+/** A journal, alone or under the watch of its history. */
 interface Transacting {
-  transact(
-    tenant: string,
-    reads: readonly Read[],
-    work: (snapshot: Snapshot, era?: Era) => Changes,
-    timeoutMs: number,
-  ): Promise<void>;
+  transact(transaction: Transaction, work: (snapshot: Snapshot, era?: Era) => Changes): Promise<void>;
+  flush(): Promise<void>;
 }
 
 interface Waiting {
@@ -23,7 +22,17 @@ interface Waiting {
   reject(error: unknown): void;
 }
 
-/** Group commit for one tenant: the operations that wait while one transaction runs all share the next. */
+/** An operation that has run, and what it is to be told once that is safe. */
+interface Ran {
+  readonly waiting: Waiting;
+  readonly canBeLost: boolean;
+  answer(): void;
+}
+
+/**
+ * Group commit for one tenant: the operations that wait while one transaction runs all share the next. That one need not
+ * wait for the flush of the last.
+ */
 export class Committer {
   readonly #store: Transacting;
   readonly #tenant: string;
@@ -31,6 +40,8 @@ export class Committer {
   readonly #queue: Waiting[] = [];
   readonly #urgent: Waiting[] = [];
   #draining: Promise<void> | undefined;
+  #flushing: Promise<void> | undefined;
+  #flushTimer: NodeJS.Timeout | undefined;
 
   constructor(store: Transacting, tenant: string, timeoutMs: number) {
     this.#store = store;
@@ -38,7 +49,7 @@ export class Committer {
     this.#timeoutMs = timeoutMs;
   }
 
-  /** Resolves when the operation's changes are durable. Rejects with what it threw, or with a StoreError. */
+  /** Resolves when the operation's changes are durable, unless they can be lost. Rejects with what it threw, or with a StoreError. */
   run<Result>(operation: Operation<Result>): Promise<Result> {
     const queue = operation.isUrgent ? this.#urgent : this.#queue;
     if (queue.length >= MAX_WAITING) return Promise.reject(new StoreError('too many operations are waiting for it'));
@@ -50,6 +61,8 @@ export class Committer {
 
   async idle(): Promise<void> {
     await this.#draining;
+    if (this.#flushTimer) this.#flush([]);
+    await this.#flushing;
   }
 
   async #drain(): Promise<void> {
@@ -62,34 +75,43 @@ export class Committer {
 
   async #commit(batch: readonly Waiting[]): Promise<void> {
     const reads = readsOf(batch);
-    let answers: (() => void)[] = [];
-    const transact = () =>
-      this.#store.transact(
-        this.#tenant,
-        reads,
-        (snapshot, era) => {
-          const books = new Books(this.#tenant, reads, snapshot, era);
-          answers = batch.map(({ operation, resolve, reject }) => {
-            try {
-              const result = books.run(operation);
-              return () => resolve(result);
-            } catch (error) {
-              return () => reject(error);
-            }
-          });
-          return books.changes();
-        },
-        // A process that was paused finds its deadlines past through no fault of the store, which gets one short try.
-        Math.max((batch[0]?.deadlineMs ?? 0) - performance.now(), this.#timeoutMs / 10),
-      );
+    const isUrgent = batch[0]?.operation.isUrgent;
+    let ran: Ran[] = [];
+    const transact = () => {
+      // A process that was paused finds its deadlines past through no fault of the store, which gets one short try.
+      const timeoutMs = Math.max((batch[0]?.deadlineMs ?? 0) - performance.now(), this.#timeoutMs / 10);
+      const transaction = { tenant: this.#tenant, reads, timeoutMs, folds: isUrgent ? ('never' as const) : undefined };
+      return this.#store.transact(transaction, (snapshot, era) => {
+        const books = new Books(this.#tenant, reads, snapshot, era);
+        ran = batch.map((waiting) => runOn(books, waiting));
+        return books.changes();
+      });
+    };
     try {
-      await (batch[0]?.operation.isUrgent ? evenOnFullDisk(transact) : transact());
+      await (isUrgent ? evenOnFullDisk(transact) : transact());
     } catch (error) {
       for (const { reject } of batch) reject(error);
       this.#shedOverdue(error);
       return;
     }
-    for (const answer of answers) answer();
+    for (const { canBeLost, answer } of ran) if (canBeLost) answer();
+    const unanswered = ran.filter(({ canBeLost }) => !canBeLost);
+    if (unanswered.length > 0) this.#flush(unanswered);
+    else this.#flushTimer ??= setTimeout(() => this.#flush([]), FLUSH_WITHIN_MS);
+  }
+
+  /** Even an operation that changed nothing waits for this, since what it read may not be durable yet. */
+  #flush(ran: readonly Ran[]): void {
+    clearTimeout(this.#flushTimer);
+    this.#flushTimer = undefined;
+    this.#flushing = this.#store.flush().then(
+      () => {
+        for (const { answer } of ran) answer();
+      },
+      (error: unknown) => {
+        for (const { waiting } of ran) waiting.reject(error);
+      },
+    );
   }
 
   /** In an outage, what has waited out its deadline behind a failed batch does not get a turn of its own. */
@@ -98,6 +120,16 @@ export class Committer {
     const overdue = this.#queue.splice(0, inTime < 0 ? this.#queue.length : inTime);
     const unsent = error instanceof StoreError && error.inDoubt ? new StoreError('it did not answer in time') : error;
     for (const { reject } of overdue) reject(unsent);
+  }
+}
+
+function runOn(books: Books, waiting: Waiting): Ran {
+  const { operation, resolve, reject } = waiting;
+  try {
+    const result = books.run(operation);
+    return { waiting, canBeLost: operation.canBeLost?.(result) ?? false, answer: () => resolve(result) };
+  } catch (error) {
+    return { waiting, canBeLost: false, answer: () => reject(error) };
   }
 }
 

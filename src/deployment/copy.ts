@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import pg from 'pg';
+import { Journal } from '../store/journal.ts';
 import { clientConfig } from '../store/postgres/connections.ts';
 import { PostgresStore } from '../store/postgres/postgres.ts';
 import { SqliteStore } from '../store/sqlite/sqlite.ts';
@@ -24,6 +25,9 @@ export async function copyToPostgres({ state, limits }: Config, url: string): Pr
   let isRetired = false;
   try {
     if (source.isReadOnly) throw new Error(`${state} is read-only, so its store could not be retired`);
+    // A journal would be copied as well, but its rows would be missing from the counts. A retired store takes no fold.
+    const journal = new Journal(source);
+    for (const tenant of await source.tenants()) await journal.fold(tenant, limits.storeTimeoutMs).catch(() => {});
     await target.connect();
     await target.query(
       "BEGIN; SET LOCAL synchronous_commit = on; SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = '10s'",

@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { History } from '../store/history.ts';
+import { Journal } from '../store/journal.ts';
 import { UPGRADED } from '../store/migrations.ts';
 import type { Store } from '../store/store.ts';
 import { UNWITNESSED, Witness } from '../store/witness.ts';
@@ -14,6 +15,7 @@ import { type KeyUse, Signer } from './signer.ts';
 /** What all tenants and processes of one installation share. */
 export interface Deployment {
   readonly store: Store;
+  readonly journal: Journal;
   readonly history: History;
   readonly keys: Keys;
   readonly signers: Readonly<Record<KeyUse, Signer>>;
@@ -35,6 +37,7 @@ export interface Opening {
 /** Opens the store and the keys, creating both on first use, and upgrades what an earlier version stored. */
 export async function openDeployment(config: Config, { toEndAuthority, isQuiet }: Opening = {}): Promise<Deployment> {
   const store = await openStore(config);
+  const journal = new Journal(store);
   try {
     const expected = await store.setting('keys');
     const keys = await keysOf(store, config.keys, expected).catch((error: unknown) => {
@@ -42,12 +45,13 @@ export async function openDeployment(config: Config, { toEndAuthority, isQuiet }
       throw error;
     });
     if ((await store.setting(UPGRADED)) === undefined)
-      await (await import('./upgrade.ts')).upgrade(store, config.limits.storeTimeoutMs);
+      await (await import('./upgrade.ts')).upgrade(store, journal, config.limits.storeTimeoutMs);
     const witness = new Witness(config.state, keys.fingerprint);
     if (!witness.outlastsState && !isQuiet) warn(UNWITNESSED);
     return {
       store,
-      history: new History(store, witness, isQuiet),
+      journal,
+      history: new History(store, journal, witness, isQuiet),
       keys,
       signers: { token: new Signer({ store, keys }, 'token'), evidence: new Signer({ store, keys }, 'evidence') },
     };

@@ -5,6 +5,7 @@ import { Books, byId, type Operation, type Read } from '../ledger/books.ts';
 import { type Authority, authorityReads, blocksOn } from '../ledger/force.ts';
 import type { Approval, Table, Tables } from '../ledger/rows.ts';
 import type { History } from '../store/history.ts';
+import type { Journal } from '../store/journal.ts';
 import { type Store, StoreError } from '../store/store.ts';
 import { refusal } from '../util/errors.ts';
 import { isName } from '../util/text.ts';
@@ -18,6 +19,7 @@ import { pruneDue, recoverCalls } from './upkeep.ts';
 export class Tenant {
   readonly config: Config;
   readonly store: Store;
+  readonly journal: Journal;
   readonly history: History;
   readonly keys: Keys;
   readonly signers: Deployment['signers'];
@@ -25,9 +27,10 @@ export class Tenant {
   commits = 0;
   readonly #committer: Committer;
 
-  constructor(config: Config, { store, history, keys, signers }: Deployment) {
+  constructor(config: Config, { store, journal, history, keys, signers }: Deployment) {
     this.config = config;
     this.store = store;
+    this.journal = journal;
     this.history = history;
     this.keys = keys;
     this.signers = signers;
@@ -51,12 +54,17 @@ export class Tenant {
     return this.commit({ reads: [], apply: (books) => books.record(entry) });
   }
 
+  /** Empties the journal into the tables. */
+  fold(): Promise<void> {
+    return this.journal.fold(this.config.tenant, this.config.limits.storeTimeoutMs);
+  }
+
   idle(): Promise<void> {
     return this.#committer.idle();
   }
 
   async rows<T extends Table>(...reads: (Read & { table: T })[]): Promise<Tables[T][]> {
-    return Array.from(await this.store.read(this.config.tenant, reads), ([, body]) => JSON.parse(body));
+    return Array.from(await this.journal.read(this.config.tenant, reads), ([, { body }]) => JSON.parse(body));
   }
 
   async row<T extends Table>(table: T, key: unknown): Promise<Tables[T] | undefined> {
@@ -78,7 +86,7 @@ export class Tenant {
 
   /** Rows as of one moment, read without the tenant's lock. What is done to them is never written. */
   async snapshot(reads: readonly Read[]): Promise<Books> {
-    const rows = await this.store.read(this.config.tenant, reads);
+    const rows = await this.journal.read(this.config.tenant, reads);
     return new Books(this.config.tenant, reads, { nowMs: this.store.nowMs(), nextSeq: 0, rows });
   }
 

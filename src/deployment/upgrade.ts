@@ -9,6 +9,7 @@ import { blockId } from '../ledger/force.ts';
 import { entriesOf } from '../ledger/holders.ts';
 import { bucketOf, idempotencyKeyFrom, rejectionClaims } from '../ledger/keys.ts';
 import type { BusinessEvent, Reservation, Table, Tables } from '../ledger/rows.ts';
+import type { Journal } from '../store/journal.ts';
 import { UPGRADED } from '../store/migrations.ts';
 import type { Store } from '../store/store.ts';
 import { getOrInsert } from '../util/cache.ts';
@@ -19,13 +20,13 @@ const PAGE = 500;
 
 type Change<T extends Table> = (books: Books, row: Tables[T], index: number) => void;
 
-export async function upgrade(store: Store, timeoutMs: number): Promise<void> {
-  for (const tenant of await store.tenants()) await upgradeTenant(store, tenant, timeoutMs);
+export async function upgrade(store: Store, journal: Journal, timeoutMs: number): Promise<void> {
+  for (const tenant of await store.tenants()) await upgradeTenant(store, journal, tenant, timeoutMs);
   await store.setting(UPGRADED, 'yes');
 }
 
-async function upgradeTenant(store: Store, tenant: string, timeoutMs: number): Promise<void> {
-  const committer = new Committer(store, tenant, timeoutMs);
+async function upgradeTenant(store: Store, journal: Journal, tenant: string, timeoutMs: number): Promise<void> {
+  const committer = new Committer(journal, tenant, timeoutMs);
   /** The keys that lack their event, by the decision that has them. */
   const bareKeys = new Map<string, string[]>();
   const bareReservations = new Set<string>();
@@ -55,8 +56,8 @@ async function upgradeTenant(store: Store, tenant: string, timeoutMs: number): P
 
   async function* pages<T extends Table>(table: T): AsyncGenerator<Tables[T][]> {
     for (let key: string | undefined = ''; key !== undefined; ) {
-      const read = await store.read(tenant, [{ table, by: 'after', key, limit: PAGE }]);
-      const rows = Array.from(read, ([, body]): Tables[T] => JSON.parse(body));
+      const read = await journal.read(tenant, [{ table, by: 'after', key, limit: PAGE }]);
+      const rows = Array.from(read, ([, { body }]): Tables[T] => JSON.parse(body));
       key = rows.at(-1)?.id;
       yield rows;
     }
@@ -138,8 +139,8 @@ async function upgradeTenant(store: Store, tenant: string, timeoutMs: number): P
 
   /** It keeps the idempotency key that was sent, which was made from the ids of its keys, and so does a repeat of it. */
   async function completeReservation(record: DecisionEntry): Promise<void> {
-    const [body] = await store.read(tenant, [byId('reservations', record.decisionId)]);
-    const { keys = [] }: Partial<Reservation> = body ? JSON.parse(body[1]) : {};
+    const [stored] = await journal.read(tenant, [byId('reservations', record.decisionId)]);
+    const { keys = [] }: Partial<Reservation> = stored ? JSON.parse(stored[1].body) : {};
     await committer.run({
       reads: [byId('reservations', record.decisionId), ...keys.map((id) => byId('keys', id))],
       apply(books) {

@@ -3,7 +3,8 @@ import { weightOfRequest } from '../ledger/approvals.ts';
 import { isFullPage, type Operation, type Read } from '../ledger/books.ts';
 import { reservationKey, SWEEPS, type Sweep, type Table, type Tables, type Ticket } from '../ledger/rows.ts';
 import { approvalsUnder, cancelVoid, endSweep, isAbandoned, PRUNED_TABLES, prune, recover } from '../ledger/upkeep.ts';
-import { DUE_BATCH, type Store } from '../store/store.ts';
+import { DUE_BATCH } from '../store/rows.ts';
+import type { Store } from '../store/store.ts';
 import { ProcuraError } from '../util/errors.ts';
 import { warn } from '../util/text.ts';
 

@@ -10,7 +10,7 @@ const UPKEEP_EVERY_MS = 15 * SECOND_MS;
 const MAX_PRUNES = 1000;
 const LAST_CHECKPOINT_WITHIN_MS = SECOND_MS;
 
-/** What a process does for a tenant between calls: recovery, pruning, signing the log, and the webhook. */
+/** What a process does for a tenant between calls: recovery, pruning, signing the log, folding the journal, and the webhook. */
 export class Background {
   /** This process's id in the store, once it has registered. */
   process: string | undefined;
@@ -51,6 +51,7 @@ export class Background {
         await sweepAll(this.#tenant).catch(() => {});
         await pruneDue(this.#tenant, MAX_PRUNES).catch(() => {});
         await this.#signLog(() => this.#isPaused);
+        await this.#tenant.fold().catch(() => {});
       }
       if (!this.#isPaused) this.#plan(isQuiet ? quietRounds + 1 : 0);
     }, afterMs).unref();
@@ -76,6 +77,8 @@ export class Background {
     await (await this.#announcer)?.close();
     await this.#tenant.idle();
     const deadlineMs = performance.now() + LAST_CHECKPOINT_WITHIN_MS;
-    if (this.#tenant.commits > 0) await this.#signLog(() => performance.now() > deadlineMs);
+    if (this.#tenant.commits === 0) return;
+    await this.#signLog(() => performance.now() > deadlineMs);
+    await this.#tenant.fold().catch(() => {});
   }
 }

@@ -36,11 +36,11 @@ export class CallsInFlight {
    * Makes a change that is safe to repeat. It resolves after the first try, and through an outage keeps trying in the
    * background. A call that is still unsettled when the process ends is recovered as a hold.
    */
-  async retrying(change: () => Promise<void>): Promise<void> {
+  async retrying(change: () => Promise<unknown>): Promise<void> {
     if (!(await this.#attempt(change))) void this.#retry(change);
   }
 
-  async #retry(change: () => Promise<void>): Promise<void> {
+  async #retry(change: () => Promise<unknown>): Promise<void> {
     this.#retrying++;
     do await sleep(RETRY_EVERY_MS, undefined, { ref: false });
     while (!(await this.#attempt(change)));
@@ -48,7 +48,7 @@ export class CallsInFlight {
   }
 
   /** False if it is worth another try. */
-  async #attempt(change: () => Promise<void>): Promise<boolean> {
+  async #attempt(change: () => Promise<unknown>): Promise<boolean> {
     try {
       if (!this.#isClosed) await change();
     } catch (error) {

@@ -70,6 +70,8 @@ async function extend(
   const signers = signersOf(tenant, await tenant.signers.evidence.all());
   const range = stored ? trusted(stored, signers) : new CompactRange();
   const end = await logSize(tenant);
+  // A signature must not outlast its records.
+  await tenant.history.flush();
   let signedSize = range.size;
   let subtrees: Subtree[] = [];
   const keep = (span: Span, hash: Buffer) => {

@@ -11,7 +11,7 @@ import {
 } from '../store/rows.ts';
 import { refusal } from '../util/errors.ts';
 import { assertInvariants } from './invariants.ts';
-import { dueOf, lookupOf, type Table, type Tables } from './rows.ts';
+import { dueOf, hasSecret, lookupOf, type Table, type Tables } from './rows.ts';
 
 export type Read = StoreRead<Table>;
 
@@ -28,9 +28,31 @@ export interface Operation<Result> {
   readonly isUrgent?: boolean;
   /** Pure but for `books`. If it throws, none of its changes is kept. */
   apply(books: Books): Result;
+  /** Whether it may be answered before it is durable, because a power cut that took it would leave a hold at worst. */
+  canBeLost?(result: Result): boolean;
 }
 
 type Row = Tables[Table];
+
+/** Every call uses these, and none is handed to anyone who might change it, so each is parsed once. */
+const KEPT_PARSED: ReadonlySet<string> = new Set<Table>(['accounts', 'standings', 'contexts', 'reservations']);
+
+function parse(table: string, stored: StoredRow): Row {
+  if (!KEPT_PARSED.has(table)) return JSON.parse(stored.body);
+  stored.parsed ??= JSON.parse(stored.body);
+  return stored.parsed as Row;
+}
+
+function storedOf(table: Table, row: Row): StoredRow {
+  const due = dueOf(row);
+  return {
+    id: row.id,
+    lookup: lookupOf(table, row) ?? null,
+    due: due === undefined ? null : Math.ceil(due),
+    body: JSON.stringify(row),
+    parsed: KEPT_PARSED.has(table) ? row : undefined,
+  };
+}
 
 const FIRST_ERA: Era = { epoch: 0, isHalted: false };
 
@@ -49,6 +71,7 @@ export class Books {
   /** For each table that was searched, the slots that have or had each second key. */
   readonly #indexes = new Map<Table, Map<string, Set<Slot>>>();
   readonly #records: string[] = [];
+  #dropsSecret = false;
   #undo: [table: Table, slot: Slot, row: Row | undefined, changed: boolean][] = [];
 
   constructor(tenant: string, reads: readonly Read[], { nowMs, nextSeq, rows }: Snapshot, era = FIRST_ERA) {
@@ -59,10 +82,8 @@ export class Books {
     for (const read of reads) {
       if (read.by === 'id') this.#slots(read.table).set(read.key, { row: undefined, changed: false });
     }
-    for (const [table, body] of rows) {
-      const row: Row = JSON.parse(body);
-      this.#slots(table as Table).set(row.id, { row, changed: false });
-    }
+    for (const [table, stored] of rows)
+      this.#slots(table as Table).set(stored.id, { row: parse(table, stored), changed: false });
   }
 
   #slots(table: Table): Map<string, Slot> {
@@ -125,6 +146,7 @@ export class Books {
     const slot = slots.get(id) ?? { row: undefined, changed: false };
     slots.set(id, slot);
     this.#undo.push([table, slot, slot.row, slot.changed]);
+    this.#dropsSecret ||= hasSecret(slot.row) && !hasSecret(row);
     slot.row = row;
     slot.changed = true;
     this.#index(table, slot);
@@ -162,14 +184,10 @@ export class Books {
     for (const [table, slots] of this.#tables) {
       for (const [id, { row, changed }] of slots) {
         if (!changed) continue;
-        if (row)
-          puts.push([
-            table,
-            { id, lookup: lookupOf(table, row) ?? null, due: dueOf(row) ?? null, body: JSON.stringify(row) },
-          ]);
+        if (row) puts.push([table, storedOf(table, row)]);
         else removals.push([table, id]);
       }
     }
-    return { puts, removals, records: this.#records };
+    return { puts, removals, records: this.#records, dropsSecret: this.#dropsSecret };
   }
 }

@@ -409,6 +409,11 @@ export const TABLES = Object.keys(LOOKUPS) as Table[];
 
 export const lookupOf = <T extends Table>(table: T, row: Tables[T]): string | undefined => LOOKUPS[table]?.(row);
 
+export const hasSecret = (row: Tables[Table] | undefined): boolean => {
+  const { sealedArgs, sealed }: { id?: string; sealedArgs?: unknown; sealed?: unknown } = row ?? {};
+  return (sealedArgs ?? sealed) !== undefined;
+};
+
 /** When upkeep should next look at a row. */
 export const dueOf = (row: Tables[Table]): number | undefined => ('dueAtMs' in row ? row.dueAtMs : undefined);
 

@@ -96,13 +96,19 @@ function correct(books: Books, reservation: Reservation, cause: Cause): void {
   });
 }
 
-/** Step 9. */
-export function settlement(ticket: Ticket, cause: Cause, reasonCodes?: Details['reasonCodes']): Operation<void> {
+/** Step 9. It gives the state that it found. */
+export function settlement(
+  ticket: Ticket,
+  cause: Cause,
+  reasonCodes?: Details['reasonCodes'],
+): Operation<Reservation['state'] | undefined> {
   return {
     reads: settlementReads(ticket),
+    // A call that is left dispatched when its process ends becomes a hold. Another machine's process would not end.
+    canBeLost: (found) => found === 'dispatched' && !isRemote(ticket),
     apply(books) {
       const reservation = presented(books, ticket);
-      if (!reservation) return;
+      if (!reservation) return undefined;
       // A failover can lose the mark of dispatch, and a remote sender can skip it. Whoever sent the call knows better.
       const wasSent = reservation.state === 'reserved' && cause !== 'never_left';
       if (wasSent) transition(books, reservation, 'dispatched');
@@ -110,6 +116,7 @@ export function settlement(ticket: Ticket, cause: Cause, reasonCodes?: Details['
         cause,
         reasonCodes,
       });
+      return reservation.state;
     },
   };
 }

@@ -4,11 +4,10 @@
  */
 import { warn } from '../util/text.ts';
 import { formatInstant } from '../util/time.ts';
-import { type Changes, type Era, type Read, type Snapshot, stampOf } from './rows.ts';
-import { HISTORY, type Locked, type Store } from './store.ts';
+import type { Journal, Locked, Transaction } from './journal.ts';
+import { type Changes, type Era, NO_CHANGES, type Snapshot, stampOf } from './rows.ts';
+import { HISTORY, type Store } from './store.ts';
 import type { Mark, Witness } from './witness.ts';
-
-const NO_CHANGES: Changes = { puts: [], removals: [], records: [] };
 
 export const HALTED =
   'the store has gone back in time, so no call runs. "procura store resume --help" says what to do.';
@@ -46,35 +45,53 @@ export class History {
   failures = 0;
   readonly witness: Witness;
   readonly #store: Store;
+  readonly #journal: Journal;
   readonly #isQuiet: boolean;
+  /** By tenant, this process's last commit that is not yet known to be durable, and the marks that those commits follow. */
+  #unflushed = { own: new Map<string, Mark>(), passed: new Set<Mark>() };
 
-  constructor(store: Store, witness: Witness, isQuiet = false) {
+  constructor(store: Store, journal: Journal, witness: Witness, isQuiet = false) {
     this.#isQuiet = isQuiet;
     this.#store = store;
+    this.#journal = journal;
     this.witness = witness;
   }
 
-  /** A transaction of the store that first looks for the commits which the witness knows of, and then adds its own. */
-  async transact(tenant: string, reads: readonly Read[], work: Work, timeoutMs: number): Promise<void> {
+  /** A transaction of the journal that first looks for the commits which the witness knows of. */
+  async transact(transaction: Transaction, work: Work): Promise<void> {
     try {
-      while (!(await this.#attempt(tenant, reads, work, timeoutMs)));
+      while (!(await this.#attempt(transaction, work)));
     } catch (error) {
       this.failures++;
       throw error;
     }
   }
 
+  /** Makes what is committed durable. Only then does the witness hear of it, since until then a power cut may take it. */
+  async flush(): Promise<void> {
+    const { own, passed } = this.#unflushed;
+    this.#unflushed = { own: new Map(), passed: new Set() };
+    try {
+      await this.#journal.flush();
+    } catch (error) {
+      this.failures++;
+      throw error;
+    }
+    if (own.size > 0) this.witness.advance([...own.values()], [...passed]);
+  }
+
   /** A transaction that changes nothing, for the sake of noticing a loss. */
   look(timeoutMs: number): Promise<void> {
-    return this.transact('', [], () => NO_CHANGES, timeoutMs);
+    return this.transact({ tenant: '', reads: [], timeoutMs }, () => NO_CHANGES);
   }
 
   /** False if it found a loss, and halted the store in place of doing its work. */
-  async #attempt(tenant: string, reads: readonly Read[], work: Work, timeoutMs: number): Promise<boolean> {
+  async #attempt(transaction: Transaction, work: Work): Promise<boolean> {
+    const { tenant } = transaction;
     // They are read first, so each was committed before the transaction began.
     const marks = this.witness.marks();
     let seen = {} as { setting: string | undefined; lost: Mark[]; isNews: boolean; own?: Mark };
-    const watched = (snapshot: Locked): Changes => {
+    await this.#journal.transact({ ...transaction, probes: marks.map(probeOf) }, (snapshot: Locked): Changes => {
       const { epoch, halt } = stateOf(snapshot.history);
       const lost = marks.filter((mark, index) => mark.epoch >= epoch && !snapshot.found[index]);
       seen = { setting: snapshot.history, lost, isNews: lost.length > 0 && !halt };
@@ -83,15 +100,13 @@ export class History {
       const { length } = changes.records;
       if (length > 0) seen.own = { epoch, tenant, seq: snapshot.nextSeq + length - 1, atMs: snapshot.nowMs };
       return changes;
-    };
-    await this.#store.transact(tenant, reads, watched, timeoutMs, marks.map(probeOf));
+    });
     const { setting, lost, isNews, own } = seen;
     if (isNews) await this.#halt(setting, lost);
-    if (own)
-      this.witness.advance(
-        own,
-        marks.filter((mark) => !lost.includes(mark)),
-      );
+    if (own) {
+      this.#unflushed.own.set(tenant, own);
+      for (const mark of marks) if (!lost.includes(mark)) this.#unflushed.passed.add(mark);
+    }
     return !isNews;
   }
 

@@ -42,6 +42,11 @@ const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
   // No table changes, but rows do. This keeps older processes out, and `upgrade.ts` rewrites them.
   () => '',
   (dialect) => rowTable(dialect, 'logins', false),
+  (dialect) => `
+    CREATE TABLE ${dialect.prefix}journal (
+      tenant ${dialect.key} NOT NULL, position ${dialect.integer} NOT NULL, stamp TEXT NOT NULL, body TEXT NOT NULL,
+      PRIMARY KEY (tenant, position)
+    );`,
 ];
 
 export const STORE_VERSION = MIGRATIONS.length;

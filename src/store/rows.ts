@@ -4,6 +4,9 @@ import { timestamp } from '../util/time.ts';
 /** A page of rows or of evidence ends with the one that reaches this size, so no reader's memory depends on the store. */
 export const PAGE_BYTES = 4 * 1024 * 1024;
 
+/** How many rows one `due` read returns, which bounds the time that upkeep holds a tenant's lock. */
+export const DUE_BATCH = 500;
+
 /** Rows of one table. With a `limit`, a read gives one page of at most that many. */
 export type Read<Table extends string = string> =
   /** By id, or by second key. */
@@ -23,7 +26,7 @@ export interface Snapshot {
   /** By the store's clock. */
   readonly nowMs: number;
   readonly nextSeq: number;
-  readonly rows: Iterable<readonly [table: string, body: string]>;
+  readonly rows: Iterable<readonly [table: string, StoredRow]>;
 }
 
 /** Where the store stands among the histories that it has had. */
@@ -42,6 +45,8 @@ export interface StoredRow {
   readonly lookup: string | null;
   readonly due: number | null;
   readonly body: string;
+  /** For whoever reads the row, to keep beside it what they made of its body. */
+  parsed?: unknown;
 }
 
 export interface Changes {
@@ -49,4 +54,8 @@ export interface Changes {
   readonly removals: readonly (readonly [table: string, id: string])[];
   /** Lines of evidence, numbered from the snapshot's `nextSeq`. */
   readonly records: readonly string[];
+  /** They drop a secret, which must not stay behind in the journal or a table until the next fold. */
+  readonly dropsSecret?: boolean;
 }
+
+export const NO_CHANGES: Changes = { puts: [], removals: [], records: [] };

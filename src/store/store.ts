@@ -1,8 +1,5 @@
 import { ProcuraError } from '../util/errors.ts';
-import type { Changes, Read, Snapshot } from './rows.ts';
-
-/** How many rows one `due` read returns, which bounds the time that upkeep holds a tenant's lock. */
-export const DUE_BATCH = 500;
+import type { Driver } from './driver.ts';
 
 /** An SQLite store's file, in the state folder. */
 export const DATABASE_FILE = 'procura.db';
@@ -19,45 +16,14 @@ export const HISTORY = 'history';
 /** How far into a line a probe looks. */
 export const PROBED_LENGTH = 256;
 
-/** Asks whether a tenant's line of evidence has this text near its start. */
-export interface Probe {
-  readonly tenant: string;
-  readonly seq: number;
-  readonly text: string;
-}
-
-/** What a transaction sees. */
-export interface Locked extends Snapshot {
-  readonly history: string | undefined;
-  /** For each probe. */
-  readonly found: readonly boolean[];
-}
-
-/** What the ledger needs of a database. A store holds rows and lines; it knows nothing of what they mean. */
-export interface Store {
+/** A database of rows and lines, which knows nothing of what they mean. Rows are used through a `Journal`. */
+export interface Store extends Driver {
   readonly isClosed: boolean;
   /** Its folder cannot be written. What it takes goes to a private copy, if anywhere, so nothing may rest on that. */
   readonly isReadOnly: boolean;
 
   /** The store's clock, as well as it is known without asking. Transactions read the clock itself. */
   nowMs(): number;
-
-  /**
-   * Takes the tenant's lock, reads, calls `work`, and writes what it returns. It resolves when that is
-   * durable. A tenant's transactions therefore have one order, which is the order of its evidence.
-   * It rejects with a StoreError, no later than `timeoutMs` from now. After a try that certainly
-   * changed nothing, it may call `work` again.
-   */
-  transact(
-    tenant: string,
-    reads: readonly Read[],
-    work: (snapshot: Locked) => Changes,
-    timeoutMs: number,
-    probes?: readonly Probe[],
-  ): Promise<void>;
-
-  /** Committed rows, all as of one moment, without the lock. */
-  read(tenant: string, reads: readonly Read[]): Promise<Snapshot['rows']>;
 
   /** The lines of evidence from `start` up to `end`, in order; with `containing`, those of them that have this text. */
   page(tenant: string, start: number, end: number, containing?: string): Promise<Page>;

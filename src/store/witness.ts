@@ -72,10 +72,12 @@ export class Witness {
     return this.#all().map(markOf);
   }
 
-  /** Notes a commit, in place of the marks that it is known to follow. */
-  advance(mark: Mark, passed: readonly Mark[]): void {
+  /** Notes commits, in place of the marks that they are known to follow. */
+  advance(marks: readonly Mark[], passed: readonly Mark[]): void {
     const behind = passed.map(textOf);
-    this.#remembered = [...this.#all().filter((text) => !behind.includes(text)), textOf(mark)].slice(-MAX_MARKS);
+    this.#remembered = [...this.#all().filter((text) => !behind.includes(text)), ...marks.map(textOf)].slice(
+      -MAX_MARKS,
+    );
     this.#written = this.#lineOf(this.#remembered);
     for (const file of this.#files) overwrite(file, `${this.#written}\n`);
   }

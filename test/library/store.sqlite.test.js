@@ -51,7 +51,9 @@ test('each policy that decided a call is kept under its digest', async () => {
   await call('look', {});
   site.write('policy.yaml', { default: 'deny' });
   await (await worker()).call('look', {});
-  const texts = (await records(procura)).flatMap(({ policyDigest }) => {
+  const logged = await records(procura);
+  await procura.close();
+  const texts = logged.flatMap(({ policyDigest }) => {
     if (!policyDigest) return [];
     const { text } = JSON.parse(db.prepare('SELECT body FROM policies WHERE id = ?').pluck().get(policyDigest));
     expect(`sha256:${createHash('sha256').update(text).digest('hex')}`).toBe(policyDigest);
@@ -63,10 +65,11 @@ test('each policy that decided a call is kept under its digest', async () => {
 test("state is its owner's alone, and holds no secret argument in the clear", async () => {
   const { site, procura, db, pay } = await withDatabase({ rules: [ASK], tools: { pay: { ...PAY, secret: ['memo'] } } });
   const { approvalId } = await pay({ memo: 'MARKER' });
-  const stored = () => JSON.parse(db.prepare('SELECT body FROM approvals').pluck().get());
-  expect(stored()).toHaveProperty('sealedArgs');
+  const stored = () => db.prepare('SELECT body FROM approvals UNION ALL SELECT body FROM journal').pluck().all().join();
+  expect(stored()).toContain('sealedArgs');
   await procura.approvals.approve(approvalId);
-  expect(stored()).not.toHaveProperty('sealedArgs');
+  expect(stored()).toContain(approvalId);
+  expect(stored()).not.toContain('sealedArgs');
   db.close();
   for (const name of ['.', ...readdirSync(site.path('.procura'), { recursive: true })]) {
     const stats = statSync(site.path('.procura', name));

@@ -9,7 +9,11 @@ test.each([
   ['in a search', (books) => books.filter('nonces', () => true)[0]],
 ])('an operation that finds a row %s, which only its neighbour declared, fails its test', (_, apply) => {
   const reads = [byId('nonces', 'n')];
-  const books = new Books('acme', reads, { nowMs: 0, nextSeq: 0, rows: [['nonces', JSON.stringify(NONCE)]] });
+  const books = new Books('acme', reads, {
+    nowMs: 0,
+    nextSeq: 0,
+    rows: [['nonces', { id: NONCE.id, body: JSON.stringify(NONCE) }]],
+  });
   expect(books.run({ reads, apply })).toEqual(NONCE);
   expect(undeclared).toEqual([]);
   expect(books.run({ reads: [byId('nonces', 'other')], apply })).toEqual(NONCE);

@@ -7,7 +7,7 @@ import { ASK, budget, captureStderr, ending, moneyOf, PAY, refusalOf } from '../
 import { hasPostgres, program, sql } from '../support/postgres.js';
 import { replica } from '../support/processes.js';
 import { BIN, ROOT, rootGrant } from '../support/project.js';
-import { bankOn, linesIn, NOTHING, newDatabase, openStore, PATIENT_MS, proxied } from './support.js';
+import { bankOn, commit, linesIn, newDatabase, openStore, proxied } from './support.js';
 
 const TENANTS = ['default', 'other'];
 const MEMO = 'a secret \0 "\\ 💸';
@@ -69,7 +69,7 @@ describe.skipIf(!hasPostgres)('store copy', () => {
     const { site } = bank;
     const records = Array.from({ length: 4500 }, (_, seq) => `{"seq":${seq}}`);
     const source = await openStore(site);
-    await source.transact('long', [], () => ({ ...NOTHING, records }), PATIENT_MS);
+    await commit(source, { records }, 'long');
     const evidence = await evidenceIn(site);
     const url = newDatabase();
     const { json } = await site.cli(['store', 'copy', url, '--json']);

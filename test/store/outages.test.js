@@ -4,6 +4,7 @@ import { connect, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { Committer } from '../../src/deployment/committer.ts';
+import { Journal } from '../../src/store/journal.ts';
 import { StoreError } from '../../src/store/store.ts';
 import { captureStderr, ending, eventually, moneyOf, refusalOf, statesOf } from '../support/guarded.js';
 import { hasPostgres, sql, startCluster } from '../support/postgres.js';
@@ -161,7 +162,7 @@ async function pooled(url) {
 
 test('the queue of a stalled store is bounded, and is served when the store comes back', async () => {
   const site = project();
-  const committer = new Committer(await openStore(site), 'a', PATIENT_MS);
+  const committer = new Committer(new Journal(await openStore(site)), 'a', PATIENT_MS);
   const db = openSqlite(site).exec('BEGIN IMMEDIATE');
   const operation = { reads: [], apply: () => 'ran' };
   const results = Array.from({ length: 20_001 }, () => committer.run(operation).catch(({ message }) => message));
@@ -172,7 +173,7 @@ test('the queue of a stalled store is bounded, and is served when the store come
 
 test('what waits behind a failed batch is refused with it, and is not in doubt', async () => {
   let tries = 0;
-  const transact = async (_tenant, _reads, _work, timeoutMs) => {
+  const transact = async ({ timeoutMs }) => {
     tries++;
     await sleep(timeoutMs);
     throw new StoreError('it did not answer in time', true);

@@ -4,10 +4,10 @@ import pg from 'pg';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { lockKey } from '../../src/store/postgres/statements.ts';
 import { ASK, captureStderr, ending, eventually, gate, moneyOf, statesOf } from '../support/guarded.js';
-import { hasPostgres, sql } from '../support/postgres.js';
+import { hasPostgres } from '../support/postgres.js';
 import { effectsIn, replica, started } from '../support/processes.js';
 import { rootGrant } from '../support/project.js';
-import { bankOn, built, newDatabase, proxied } from './support.js';
+import { bankOn, bodiesIn, built, newDatabase, openStore, proxied } from './support.js';
 
 async function twoReplicas(options) {
   const bank = await bankOn(newDatabase(), { files: { 'effects.txt': '' }, ...options });
@@ -88,7 +88,8 @@ describe.skipIf(!hasPostgres)('replicas on PostgreSQL', () => {
     const { child, ask } = await started(
       site,
       `import { PostgresStore } from ${built('store/postgres/postgres.js')};
-      const store = await PostgresStore.open('${url}', 2000);
+      import { Journal } from ${built('store/journal.js')};
+      const journal = new Journal(await PostgresStore.open('${url}', 2000));
       const stop = () => {
         process.send('holding');
         process.kill(process.pid, 'SIGSTOP');
@@ -96,7 +97,7 @@ describe.skipIf(!hasPostgres)('replicas on PostgreSQL', () => {
       };
       let tries = 0;
       const work = () => (tries++ === 0 ? stop() : { puts: [], removals: [], records: [] });
-      process.on('message', () => store.transact('default', [], work, 2000).catch(() => {}).then(() => process.send('over')));
+      process.on('message', () => journal.transact({ tenant: 'default', reads: [], timeoutMs: 2000 }, work).catch(() => {}).then(() => process.send('over')));
       process.send('ready');`,
     );
     expect(await ask('go')).toBe('holding');
@@ -104,7 +105,7 @@ describe.skipIf(!hasPostgres)('replicas on PostgreSQL', () => {
     const over = once(child, 'message');
     child.kill('SIGCONT');
     await over;
-    expect(await sql(url, 'SELECT id FROM procura.blocks')).toEqual([]);
+    expect(await bodiesIn(await openStore(site, url), 'default', 'blocks')).toEqual([]);
   });
 
   /** Takes a tenant's lock in a session that no timeout of the server's will end. */

@@ -4,9 +4,9 @@ import { lockKey } from '../../src/store/postgres/statements.ts';
 import { eventually } from '../support/guarded.js';
 import { hasPostgres, sql, startCluster } from '../support/postgres.js';
 import { project } from '../support/project.js';
-import { NOTHING, newDatabase, openStore, PATIENT_MS } from './support.js';
+import { commit, newDatabase, openStore } from './support.js';
 
-const append = (store) => store.transact('a', [], () => ({ ...NOTHING, records: ['{}'] }), PATIENT_MS);
+const append = (store) => commit(store, { records: ['{}'] });
 const configure = (url, setting) => sql(url, `ALTER DATABASE ${new URL(url).pathname.slice(1)} SET ${setting}`);
 
 describe.skipIf(!hasPostgres)('a commit', () => {

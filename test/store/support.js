@@ -2,7 +2,9 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import Database from 'better-sqlite3';
 import { inject, onTestFinished } from 'vitest';
+import { Journal } from '../../src/store/journal.ts';
 import { PostgresStore } from '../../src/store/postgres/postgres.ts';
+import { NO_CHANGES } from '../../src/store/rows.ts';
 import { SqliteStore } from '../../src/store/sqlite/sqlite.ts';
 import { budget, guarded } from '../support/guarded.js';
 import { createDatabase, hasPostgres, sql } from '../support/postgres.js';
@@ -29,7 +31,16 @@ export async function openStore(site, url, timeoutMs = PATIENT_MS) {
 
 export const linesIn = async (store, ...range) => (await store.page(...range)).lines;
 
-export const NOTHING = { puts: [], removals: [], records: [] };
+/** Commits these changes, through a journal that knows nothing yet unless one is given. */
+export const commit = (store, changes, tenant = 'a') =>
+  (store instanceof Journal ? store : new Journal(store)).transact(
+    { tenant, reads: [], timeoutMs: PATIENT_MS },
+    () => ({ ...NO_CHANGES, ...changes }),
+  );
+
+/** The bodies of a table's rows, from the tables and the journal together. */
+export const bodiesIn = async (store, tenant, table) =>
+  Array.from(await new Journal(store).read(tenant, [{ table, by: 'all' }]), ([, { body }]) => body);
 
 /** A guarded project with a budget of 100. */
 export const bankOn = (store, { timeout = '30s', ...options } = {}) =>

@@ -3,7 +3,7 @@ import { DAY_MS, HOUR_MS } from '../../src/util/time.ts';
 import { ASK, budget, codeOf, ending, moneyOf } from '../support/guarded.js';
 import { hasPostgres } from '../support/postgres.js';
 import { inHours, records, rootGrant } from '../support/project.js';
-import { bankOn, linesIn, movableClock, newDatabase, newStore, openStore, STORES } from './support.js';
+import { bankOn, bodiesIn, linesIn, movableClock, newDatabase, newStore, openStore, STORES } from './support.js';
 
 const stepWallClock = (ms) => vi.setSystemTime(Date.now() + ms);
 
@@ -71,7 +71,7 @@ test.each(STORES)('%s drops old nonces and approvals, and keeps evidence, busine
     grant: { expires_at: inHours(24 * 100) },
   });
   const store = await openStore(site, url);
-  const count = async (table) => [...(await store.read('default', [{ table, by: 'all' }]))].length;
+  const count = async (table) => (await bodiesIn(store, 'default', table)).length;
   /** A process prunes when it starts. */
   const countsAfter = async (days) => {
     await pass(days * DAY_MS);

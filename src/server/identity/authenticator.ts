@@ -233,7 +233,7 @@ async function whyEnded({ tenant }: Engine, access: Access, token: string): Prom
     ...[own, ...access.exchangedFrom].map((id) => byId('marks', id)),
     ...[...logins.keys()].map((id) => byId('agents', id)),
   ];
-  for (const [table, body] of await tenant.store.read(tenant.config.tenant, reads)) {
+  for (const [table, { body }] of await tenant.journal.read(tenant.config.tenant, reads)) {
     if (table === 'marks')
       return gone(
         JSON.parse(body).id === own ? 'the token was revoked' : 'the token was exchanged from one that was revoked',

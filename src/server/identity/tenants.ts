@@ -47,8 +47,8 @@ export class Tenants {
   /** A row of a tenant that an unverified credential names. Reading it opens nothing. */
   async peek<T extends Table>(tenant: string, read: Read & { table: T }): Promise<Tables[T] | undefined> {
     if (!tenantName.safeParse(tenant).success) return undefined;
-    const [row] = await this.deployment.store.read(tenant, [read]);
-    return row && JSON.parse(row[1]);
+    const [row] = await this.deployment.journal.read(tenant, [read]);
+    return row && JSON.parse(row[1].body);
   }
 
   /** Undefined if there is no such tenant. A changed file gives a new engine; calls under way finish on the old. */

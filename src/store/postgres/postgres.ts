@@ -1,12 +1,24 @@
 import { randomUUID } from 'node:crypto';
 import pg, { type PoolClient, type QueryResult } from 'pg';
 import { messageOf, refusal } from '../../util/errors.ts';
+import type { Answer, Commit, JournalEntry, Question } from '../driver.ts';
 import { everyTenant, migrationFrom, requireKnownVersion, STORE_VERSION } from '../migrations.ts';
-import { type Changes, PAGE_BYTES, type Read, type Snapshot } from '../rows.ts';
-import { type Locked, type Page, type Probe, type Store, StoreError } from '../store.ts';
+import { PAGE_BYTES, type StoredRow } from '../rows.ts';
+import { type Page, type Store, StoreError } from '../store.ts';
 import { type Attempt, Connections, together } from './connections.ts';
 import { Presence } from './presence.ts';
-import { beginLocked, DIALECT, evictStalled, type Head, lockKey, select, write } from './statements.ts';
+import {
+  beginLocked,
+  DIALECT,
+  ENTRY,
+  evictStalled,
+  HEAD,
+  type Head,
+  lockKey,
+  type Selected,
+  select,
+  write,
+} from './statements.ts';
 
 /** A reading of the clock that took longer than this to arrive may be behind. */
 const PROMPT_MS = 250;
@@ -51,7 +63,7 @@ export class PostgresStore implements Store {
     const store = new PostgresStore(checkedUrl(url), timeoutMs);
     try {
       await store.#connections.use(timeoutMs, ({ client }) => migrate(client, timeoutMs));
-      await store.read('', []);
+      await store.answer({ tenant: '', after: 0, reads: [], probes: [] });
       return store;
     } catch (error) {
       await store.close();
@@ -67,13 +79,8 @@ export class PostgresStore implements Store {
     return Math.floor(performance.now() + this.#offsetMs);
   }
 
-  async transact(
-    tenant: string,
-    reads: readonly Read[],
-    work: (snapshot: Locked) => Changes,
-    timeoutMs: number,
-    probes: readonly Probe[] = [],
-  ): Promise<void> {
+  async transact(question: Question, work: (answer: Answer) => Commit | undefined, timeoutMs: number): Promise<void> {
+    const { tenant } = question;
     const key = lockKey('tenant', tenant);
     const startedMs = performance.now();
     try {
@@ -82,12 +89,10 @@ export class PostgresStore implements Store {
         const askedMs = performance.now();
         // A holder that is paused loses the lock soon enough for those behind it to keep their deadlines.
         const begin = beginLocked(key, attempt.remainingMs, this.#timeoutMs * 0.4);
-        const [, result] = await together(client, () => [
-          client.query(begin),
-          client.query(select(tenant, reads, probes)),
-        ]);
-        const snapshot = this.#snapshot(result, askedMs);
-        await commit(attempt, write(tenant, work(snapshot), snapshot.nextSeq));
+        const [, result] = await together(client, () => [client.query(begin), client.query(select(question))]);
+        const answer = this.#answerIn(result, question, askedMs);
+        const changes = work(answer);
+        await commit(attempt, changes && write(tenant, changes, answer.nextSeq));
       });
     } catch (error) {
       if (performance.now() - startedMs > timeoutMs / 2)
@@ -96,27 +101,35 @@ export class PostgresStore implements Store {
     }
   }
 
-  #snapshot({ rows }: QueryResult, askedMs: number): Locked {
-    const all = rows as [string | null, string][];
-    const [format, nowMs, nextSeq, history, isReadOnly, ...found]: Head = JSON.parse(
-      all.find(([table]) => !table)?.[1] ?? '',
-    );
+  /** A commit is durable by the time that it is acknowledged. */
+  async flush(): Promise<void> {}
+
+  #answerIn(result: QueryResult, { reads }: Question, askedMs: number): Answer {
+    let head = '';
+    const entries: JournalEntry[] = [];
+    const rows = reads.map((): StoredRow[] => []);
+    for (const [read, id, lookup, due, body] of result.rows as Selected[]) {
+      if (read === HEAD) head = body;
+      else if (read === ENTRY) entries.push({ position: Number(due), stamp: id, body });
+      else rows[read]?.push({ id, lookup, due: due === null ? null : Number(due), body });
+    }
+    entries.sort((a, b) => a.position - b.position);
+    const [format, nowMs, nextSeq, history, isReadOnly, ...found]: Head = JSON.parse(head);
     if (Number(format) !== STORE_VERSION) throw new StoreError('a newer Procura has upgraded it. Upgrade this process');
     // A standby may have a commit that it has yet to apply, and be promoted before the halt is written.
     if (isReadOnly && found.includes(false)) throw new StoreError('it is read-only, and lacks recent commits');
     const offsetMs = nowMs - performance.now();
     if (performance.now() - askedMs < PROMPT_MS || offsetMs > this.#offsetMs) this.#offsetMs = offsetMs;
-    const read = all.filter((row): row is [string, string] => row[0] !== null);
-    return { nowMs, nextSeq, history: history ?? undefined, found, rows: read };
+    return { nowMs, nextSeq, history: history ?? undefined, found, entries, rows };
   }
 
   #query(query: string | pg.QueryConfig, values?: unknown[]): Promise<QueryResult> {
     return this.#connections.use(this.#timeoutMs, ({ client }) => client.query(query, values));
   }
 
-  async read(tenant: string, reads: readonly Read[]): Promise<Snapshot['rows']> {
+  async answer(question: Question): Promise<Answer> {
     const askedMs = performance.now();
-    return this.#snapshot(await this.#query(select(tenant, reads)), askedMs).rows;
+    return this.#answerIn(await this.#query(select(question)), question, askedMs);
   }
 
   async page(tenant: string, start: number, end: number, containing = ''): Promise<Page> {

@@ -1,8 +1,10 @@
 import { hash } from 'node:crypto';
 import type { QueryConfig } from 'pg';
+import type { Commit, Question, TableRead } from '../driver.ts';
+import { limitOf } from '../hot.ts';
 import type { Dialect } from '../migrations.ts';
-import { type Changes, PAGE_BYTES, type Read, type StoredRow } from '../rows.ts';
-import { DUE_BATCH, HISTORY, PROBED_LENGTH, type Probe } from '../store.ts';
+import { PAGE_BYTES, type StoredRow } from '../rows.ts';
+import { HISTORY, PROBED_LENGTH } from '../store.ts';
 
 /** Keys compare as bytes, so that no change to the system's collations can corrupt an index. */
 export const DIALECT: Dialect = { prefix: 'procura.', key: 'text COLLATE "C"', integer: 'bigint', compact: '' };
@@ -42,28 +44,31 @@ function grouped<Key, Value>(entries: Iterable<readonly [Key, Value]>): Map<Key,
  * One index probe for each key. Given `= ANY(keys)`, a planner whose statistics take the tenant for a small one,
  * as they do any new tenant, reads all of the tenant's rows. `OFFSET 0` keeps it from rewriting this as a join.
  */
-const byKeys = (table: string, by: 'id' | 'lookup', keys: string, column: 'body' | 'ctid') =>
-  `unnest(${keys}) AS wanted (key),
-    LATERAL (SELECT ${column} FROM procura.${table} WHERE tenant = $1 AND ${by} = wanted.key OFFSET 0) AS found`;
+const byKeys = (table: string, by: 'id' | 'lookup', wanted: string, columns: string) =>
+  `${wanted}, LATERAL (SELECT ${columns} FROM procura.${table} WHERE tenant = $1 AND ${by} = wanted.key OFFSET 0) AS found`;
 
-const CONDITIONS = {
-  open: 'AND lookup IS NOT NULL',
-  all: '',
-  due: `AND due <= (SELECT ${NOW_MS}) ORDER BY due LIMIT ${DUE_BATCH}`,
-};
+const COLUMNS = 'id, lookup, due, body';
 
-const RANGES = {
-  prefix: "lookup >= wanted.key AND lookup < wanted.key || '~' ORDER BY lookup",
-  after: 'id > wanted.key ORDER BY id',
-};
+type Bind = ReturnType<typeof parameters>['bind'];
+
+function rangeOf(read: TableRead, bind: Bind): [condition: string, order: string] {
+  const key = 'key' in read && bind(read.key, 'text');
+  if (read.by === 'prefix') return [`lookup >= ${key} AND lookup < ${key} || '~'`, 'ORDER BY lookup'];
+  if (read.by === 'after') return [`id > ${key}`, 'ORDER BY id'];
+  if (read.by === 'due') return [`due <= (SELECT ${NOW_MS})`, 'ORDER BY due'];
+  return [read.by === 'open' ? 'lookup IS NOT NULL' : 'true', ''];
+}
 
 /** The size of a value is known without reading it, so a row past the end of a page costs next to nothing. */
-function byRanges(table: string, by: keyof typeof RANGES, keys: string, limit: number | undefined): string {
-  const all = `SELECT body FROM procura.${table} WHERE tenant = $1 AND ${RANGES[by]}`;
-  const page = `SELECT body FROM (
-      SELECT body, sum(octet_length(body)) OVER (ROWS UNBOUNDED PRECEDING) AS through FROM (${all} LIMIT ${limit}) AS few
+function byRange(read: TableRead, bind: Bind): string {
+  const [condition, order] = rangeOf(read, bind);
+  const except = read.except ? `AND id <> ALL(${bind(read.except, 'text[]')})` : '';
+  const all = `SELECT ${COLUMNS} FROM procura.${read.table} WHERE tenant = $1 AND ${condition} ${except} ${order}`;
+  const limit = limitOf(read);
+  if (limit === undefined) return all;
+  return `SELECT ${COLUMNS} FROM (
+      SELECT *, sum(octet_length(body)) OVER (ROWS UNBOUNDED PRECEDING) AS through FROM (${all} LIMIT ${limit}) AS few
     ) AS sized WHERE through - octet_length(body) < ${PAGE_BYTES}`;
-  return `unnest(${keys}) AS wanted (key), LATERAL (${limit === undefined ? all : page} OFFSET 0) AS found`;
 }
 
 /** What every read learns besides its rows. */
@@ -76,58 +81,63 @@ export type Head = [
   ...found: boolean[],
 ];
 
-/** One statement for all reads. Its rows are (table, body), and one (null, the head as JSON). */
-export function select(
-  tenant: string,
-  reads: readonly Read[],
-  probes: readonly Probe[] = [],
-): QueryConfig & { rowMode: 'array' } {
+/** A row for the read with this number. For an entry of the journal, `id` is its stamp and `due` its position. */
+export type Selected = [read: number, id: string, lookup: string | null, due: string | null, body: string];
+
+export const [HEAD, ENTRY] = [-2, -1];
+
+/** One statement for the whole question. */
+export function select({ tenant, after, reads, probes }: Question): QueryConfig & { rowMode: 'array' } {
   const { values, bind } = parameters(tenant);
-  const groups = grouped(
-    reads.map((read) => [`${read.table} ${read.by} ${'limit' in read && read.limit}`, read] as const),
-  );
-  const parts = Array.from(groups.values(), (group) => {
-    const read = group[0] as Read;
-    const { table } = read;
-    const wanted = group.map((each) => ('key' in each ? each.key : ''));
-    switch (read.by) {
-      case 'id':
-      case 'lookup':
-        return `(SELECT '${table}', body FROM ${byKeys(table, read.by, bind(wanted, 'text[]'), 'body')})`;
-      case 'prefix':
-      case 'after':
-        return `(SELECT '${table}', body FROM ${byRanges(table, read.by, bind(wanted, 'text[]'), read.limit)})`;
-      default:
-        return `(SELECT '${table}', body FROM procura.${table} WHERE tenant = $1 ${CONDITIONS[read.by]})`;
-    }
-  });
+  const known = bind(after, 'bigint');
+  const parts = [
+    `SELECT ${ENTRY}, stamp, NULL, position, CASE WHEN position > ${known} THEN body ELSE '' END
+      FROM procura.journal WHERE tenant = $1 AND position >= ${known}`,
+  ];
+  const keyed: [group: string, { table: string; by: 'id' | 'lookup'; key: string; number: number }][] = [];
+  for (const [number, read] of reads.entries()) {
+    if (read.by === 'id' || read.by === 'lookup') keyed.push([`${read.table} ${read.by}`, { ...read, number }]);
+    else parts.push(`SELECT ${number}, * FROM (${byRange(read, bind)} OFFSET 0) AS found`);
+  }
+  for (const group of grouped(keyed).values()) {
+    const [{ table, by }] = group as [(typeof group)[number]];
+    const [keys, numbers] = [group.map(({ key }) => key), group.map(({ number }) => number)];
+    const wanted = `unnest(${bind(keys, 'text[]')}, ${bind(numbers, 'int[]')}) AS wanted (key, number)`;
+    parts.push(`SELECT number, ${COLUMNS} FROM ${byKeys(table, by, wanted, COLUMNS)}`);
+  }
   const head = [
     "(SELECT value FROM procura.settings WHERE id = 'format')",
     NOW_MS,
     '(SELECT coalesce(max(seq) + 1, 0) FROM procura.evidence WHERE tenant = $1)',
     `(SELECT value FROM procura.settings WHERE id = '${HISTORY}')`,
     "current_setting('transaction_read_only')::boolean",
-    ...probes.map(
-      (probe) => `EXISTS (SELECT FROM procura.evidence WHERE tenant = ${bind(probe.tenant, 'text')}
-        AND seq = ${bind(probe.seq, 'bigint')} AND strpos(substr(body, 1, ${PROBED_LENGTH}), ${bind(probe.text, 'text')}) > 0)`,
-    ),
+    ...probes.map((probe) => {
+      const seq = bind(probe.seq, 'bigint');
+      return `coalesce((SELECT seq > ${seq} OR strpos(substr(body, 1, ${PROBED_LENGTH}), ${bind(probe.text, 'text')}) > 0
+        FROM procura.evidence WHERE tenant = ${bind(probe.tenant, 'text')} AND seq >= ${seq} ORDER BY seq LIMIT 1), false)`;
+    }),
   ];
-  const text = [`SELECT NULL, json_build_array(${head.join(', ')})::text`, ...parts].join(' UNION ALL ');
-  return { text, values, rowMode: 'array' };
+  const first = `SELECT ${HEAD}, NULL::text, NULL::text, NULL::bigint, json_build_array(${head.join(', ')})::text`;
+  return { text: [first, ...parts].join(' UNION ALL '), values, rowMode: 'array' };
 }
 
-/** One statement for all changes, or none if there are none. */
-export function write(tenant: string, { puts, removals, records }: Changes, nextSeq: number): QueryConfig | undefined {
+/** One statement for the whole commit. */
+export function write(tenant: string, { records, entry, fold }: Commit, nextSeq: number): QueryConfig {
   const { values, bind } = parameters(tenant);
   // JSON has no raw line break, so bodies travel as one text, which needs no escaping.
   const lines = (bodies: readonly string[]) => `string_to_array(${bind(bodies.join('\n'), 'text')}, chr(10))`;
-  const steps: string[] = [];
-  for (const [table, ids] of grouped(removals)) {
-    // No row moves while the tenant's lock is held, so its place stands for it.
-    const places = `ARRAY(SELECT ctid FROM ${byKeys(table, 'id', bind(ids, 'text[]'), 'ctid')})`;
-    steps.push(`DELETE FROM procura.${table} WHERE ctid = ANY(${places})`);
-  }
-  for (const [table, rows] of grouped(puts)) {
+  const steps = fold ? ['DELETE FROM procura.journal WHERE tenant = $1'] : [];
+  for (const [table, changed] of fold ?? []) {
+    const ids = [...changed.keys()].sort();
+    const removed = ids.filter((id) => !changed.get(id));
+    const rows = ids.flatMap((id): StoredRow | [] => changed.get(id) ?? []);
+    if (removed.length > 0) {
+      // No row moves while the tenant's lock is held, so its place stands for it.
+      const wanted = `unnest(${bind(removed, 'text[]')}) AS wanted (key)`;
+      const places = `ARRAY(SELECT ctid FROM ${byKeys(table, 'id', wanted, 'ctid')})`;
+      steps.push(`DELETE FROM procura.${table} WHERE ctid = ANY(${places})`);
+    }
+    if (rows.length === 0) continue;
     const all = <Column extends keyof StoredRow>(column: Column) => rows.map((row) => row[column]);
     const columns = [
       bind(all('id'), 'text[]'),
@@ -138,11 +148,14 @@ export function write(tenant: string, { puts, removals, records }: Changes, next
     steps.push(`INSERT INTO procura.${table} SELECT $1::text, * FROM unnest(${columns.join(', ')})
       ON CONFLICT (tenant, id) DO UPDATE SET lookup = excluded.lookup, due = excluded.due, body = excluded.body`);
   }
+  if (entry) {
+    const columns = [bind(entry.position, 'bigint'), bind(entry.stamp, 'text'), bind(entry.body, 'text')];
+    steps.push(`INSERT INTO procura.journal VALUES ($1, ${columns.join(', ')})`);
+  }
   if (records.length > 0) {
     steps.push(`INSERT INTO procura.evidence SELECT $1::text, ${bind(nextSeq, 'bigint')} + n - 1, body
       FROM unnest(${lines(records)}) WITH ORDINALITY AS line (body, n)`);
   }
-  if (steps.length === 0) return undefined;
   return { text: `WITH ${steps.map((step, index) => `step${index} AS (${step})`).join(', ')} SELECT`, values };
 }
 

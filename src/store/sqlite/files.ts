@@ -4,11 +4,14 @@ import {
   accessSync,
   appendFileSync,
   chmodSync,
+  closeSync,
   constants,
   copyFileSync,
   existsSync,
+  fdatasync,
   mkdirSync,
   mkdtempSync,
+  openSync,
   rmSync,
   statfsSync,
   statSync,
@@ -16,7 +19,9 @@ import {
 } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { promisify } from 'node:util';
 import Database from 'better-sqlite3';
+import { sharing } from '../../util/cache.ts';
 import { errorCode, messageOf } from '../../util/errors.ts';
 import { createOnce } from '../../util/files.ts';
 import { DATABASE_FILE, DiskFull, StoreError } from '../store.ts';
@@ -27,6 +32,8 @@ const RESERVE_BYTES = 1024 * 1024;
 const PART_BYTES = RESERVE_BYTES / 16;
 
 const IGNORED = [`${DATABASE_FILE}*`, 'keys/', 'processes/', 'releases/', 'served', '.gitignore'];
+
+const datasync = promisify(fdatasync);
 
 const inodeOf = (file: string): number | undefined => statSync(file, { throwIfNoEntry: false })?.ino;
 
@@ -86,6 +93,9 @@ export class Files {
   readonly isReadOnly: boolean;
   readonly #scratch: string | undefined;
   #inodes: (readonly [file: string, inode: number | undefined])[] = [];
+  /** The write-ahead log, for flushing. SQLite has no lock on that file, which closing this would drop. */
+  #log: number | undefined;
+  #flushFailure: string | undefined;
 
   constructor(folder: string) {
     this.folder = folder;
@@ -117,18 +127,39 @@ export class Files {
   /** Notes which files are open. Call it after the first read, by which SQLite has made them all. */
   remember(): void {
     this.#inodes = ['', '-wal', '-shm'].map((suffix) => [this.path + suffix, inodeOf(this.path + suffix)]);
+    if (!this.isReadOnly) this.#log = openSync(`${this.path}-wal`, 'r+');
   }
 
   /** A file that was deleted still takes writes, which no revocation could reach and no auditor could read. */
-  get gone(): string | undefined {
-    return this.#inodes.find(([file, inode]) => inode !== undefined && inodeOf(file) !== inode)?.[0];
+  requireSound(): void {
+    const [gone] = this.#inodes.find(([file, inode]) => inode !== undefined && inodeOf(file) !== inode) ?? [];
+    if (gone) throw new StoreError(`${gone} was removed or replaced. Restart this process`);
+    if (this.#flushFailure) throw new StoreError(`a flush has failed (${this.#flushFailure}). Restart this process`);
   }
+
+  /** Makes every process's commits durable, off the event loop. Those who ask during one flush share the next. */
+  flush(): Promise<void> {
+    return this.#flush('');
+  }
+
+  readonly #flush = sharing(async () => {
+    if (this.isReadOnly) return;
+    if (this.#log === undefined) throw new StoreError('it is closed', true);
+    // The system may have dropped what it could not write, so a later flush that succeeds would prove nothing.
+    await datasync(this.#log).catch((error) => {
+      this.#flushFailure = messageOf(error);
+    });
+    if (this.#flushFailure) throw new StoreError(this.#flushFailure, true);
+  });
 
   /**
    * The last connection to close moves its log into the database and deletes the log by name. If that name is another
    * process's log by now, with a revocation in it, a reader stays behind, so that this connection is not the last.
    */
-  close(): void {
+  async close(): Promise<void> {
+    await this.flush().catch(() => {});
+    if (this.#log !== undefined) closeSync(this.#log);
+    this.#log = undefined;
     const isSuperseded = this.#inodes.slice(1).some(([file, inode]) => (inodeOf(file) ?? inode) !== inode);
     let reader: Database.Database | undefined;
     try {

@@ -4,19 +4,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Database, Statement } from 'better-sqlite3';
 import { getOrInsert } from '../../util/cache.ts';
 import { errorCode, messageOf, ProcuraError, refusal } from '../../util/errors.ts';
+import type { Answer, Commit, Probe, Question, RowChanges, TableRead } from '../driver.ts';
+import { limitOf, pageOf } from '../hot.ts';
 import { type Dialect, everyTenant, migrationFrom, requireKnownVersion, STORE_VERSION } from '../migrations.ts';
-import { type Changes, PAGE_BYTES, type Read, type Snapshot } from '../rows.ts';
-import {
-  DiskFull,
-  DUE_BATCH,
-  HISTORY,
-  type Locked,
-  type Page,
-  PROBED_LENGTH,
-  type Probe,
-  type Store,
-  StoreError,
-} from '../store.ts';
+import { PAGE_BYTES, type StoredRow } from '../rows.ts';
+import { DiskFull, HISTORY, type Page, PROBED_LENGTH, type Store, StoreError } from '../store.ts';
 import { Files, failure } from './files.ts';
 import { Presence } from './presence.ts';
 
@@ -25,9 +17,9 @@ const RETIRED = 'retired';
 const DIALECT: Dialect = { prefix: '', key: 'TEXT', integer: 'INTEGER', compact: 'WITHOUT ROWID' };
 
 export function statementsFor(table: string) {
-  const select = `SELECT body FROM ${table} WHERE tenant = ?`;
+  const select = `SELECT id, lookup, due, body FROM ${table} WHERE tenant = ?`;
   // Left to itself, the planner reads all of a tenant's rows in a table that has no rowid.
-  const byLookup = `SELECT body FROM ${table} INDEXED BY ${table}_lookup WHERE tenant = ?`;
+  const byLookup = `SELECT id, lookup, due, body FROM ${table} INDEXED BY ${table}_lookup WHERE tenant = ?`;
   return {
     id: `${select} AND id = ?`,
     lookup: `${byLookup} AND lookup = ?`,
@@ -35,7 +27,7 @@ export function statementsFor(table: string) {
     after: `${select} AND id > ? ORDER BY id`,
     open: `${byLookup} AND lookup IS NOT NULL`,
     all: select,
-    due: `${select} AND due <= ? ORDER BY due LIMIT ${DUE_BATCH}`,
+    due: `${select} AND due <= ? ORDER BY due`,
     put: `INSERT OR REPLACE INTO ${table} VALUES (?, ?, ?, ?, ?)`,
     remove: `DELETE FROM ${table} WHERE tenant = ? AND id = ?`,
   };
@@ -44,14 +36,8 @@ export function statementsFor(table: string) {
 const SQL: Record<string, ReturnType<typeof statementsFor>> = {};
 const sqlFor = (table: string) => (SQL[table] ??= statementsFor(table));
 
-function pageOf(bodies: Iterable<unknown>, limit: number): string[] {
-  const page: string[] = [];
-  let bytes = 0;
-  for (const body of bodies as Iterable<string>) {
-    bytes += Buffer.byteLength(body);
-    if (page.push(body) >= limit || bytes >= PAGE_BYTES) break;
-  }
-  return page;
+function* without(rows: Iterable<StoredRow>, ids: ReadonlySet<string>): Generator<StoredRow> {
+  for (const row of rows) if (!ids.has(row.id)) yield row;
 }
 
 /** One file that any number of processes on one machine share. SQLite's write lock serves as every tenant's lock. */
@@ -89,8 +75,9 @@ export class SqliteStore implements Store {
 
   #prepare(): void {
     requireKnownVersion(this.#version());
+    // With NORMAL, SQLite keeps the file whole through a power cut, and leaves the flush of each commit to `flush`.
     this.#db.exec(
-      'PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = 4000',
+      'PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = 4000',
     );
     if (this.#version() === STORE_VERSION) return;
     this.#inTransaction('BEGIN IMMEDIATE', () => {
@@ -105,7 +92,7 @@ export class SqliteStore implements Store {
   #sql(text: string): Statement {
     return getOrInsert(this.#statements, text, () => {
       const statement = this.#db.prepare(text);
-      return statement.reader ? statement.pluck() : statement;
+      return statement.reader && statement.columns().length === 1 ? statement.pluck() : statement;
     });
   }
 
@@ -131,7 +118,7 @@ export class SqliteStore implements Store {
       try {
         this.#sql('COMMIT').run();
       } catch (error) {
-        // A failed flush may still have reached the disk.
+        // A failed write may still have reached the disk.
         throw errorCode(error)?.startsWith('SQLITE_BUSY')
           ? error
           : failure(this.#files.folder, error, { inDoubt: true });
@@ -154,27 +141,40 @@ export class SqliteStore implements Store {
     return Date.now();
   }
 
-  transact(
-    tenant: string,
-    reads: readonly Read[],
-    work: (snapshot: Locked) => Changes,
-    timeoutMs: number,
-    probes: readonly Probe[] = [],
-  ): Promise<void> {
+  transact(question: Question, work: (answer: Answer) => Commit | undefined, timeoutMs: number): Promise<void> {
     const transaction = () => {
-      this.#requireCurrent();
-      const nowMs = Date.now();
-      const nextSeq = this.#nextSeq(tenant);
-      const found = probes.map((probe) => this.#has(probe));
-      const rows = this.#select(tenant, reads, nowMs);
-      this.#write(tenant, work({ nowMs, nextSeq, history: this.#setting(HISTORY), found, rows }), nextSeq);
+      const answer = this.#answer(question);
+      const commit = work(answer);
+      if (commit) this.#write(question.tenant, commit, answer.nextSeq);
     };
     return this.#whenUnlocked(() => this.#inTransaction('BEGIN IMMEDIATE', transaction), timeoutMs);
   }
 
+  answer(question: Question): Promise<Answer> {
+    return this.#whenUnlocked(() => this.#inTransaction('BEGIN', () => this.#answer(question)));
+  }
+
+  flush(): Promise<void> {
+    return this.#files.flush();
+  }
+
+  #answer({ tenant, after, reads, probes }: Question): Answer {
+    this.#requireCurrent();
+    const nowMs = Date.now();
+    const entries = `SELECT position, stamp, iif(position > ?, body, '') AS body FROM journal
+      WHERE tenant = ? AND position >= ? ORDER BY position`;
+    return {
+      nowMs,
+      nextSeq: this.#nextSeq(tenant),
+      history: this.#setting(HISTORY),
+      found: probes.map((probe) => this.#has(probe)),
+      entries: this.#sql(entries).all(after, tenant, after) as Answer['entries'],
+      rows: reads.map((read) => this.#select(tenant, read, nowMs)),
+    };
+  }
+
   #requireCurrent(): void {
-    const { gone } = this.#files;
-    if (gone) throw new StoreError(`${gone} was removed or replaced. Restart this process`);
+    this.#files.requireSound();
     if (this.#version() !== STORE_VERSION)
       throw new StoreError('a newer Procura has upgraded it. Upgrade this process');
     if (this.#setting(RETIRED) !== undefined)
@@ -182,43 +182,38 @@ export class SqliteStore implements Store {
   }
 
   #has({ tenant, seq, text }: Probe): boolean {
-    const sql = `SELECT instr(substr(body, 1, ${PROBED_LENGTH}), ?) FROM evidence WHERE tenant = ? AND seq = ?`;
-    return Boolean(this.#sql(sql).get(text, tenant, seq));
+    const sql = `SELECT seq > ? OR instr(substr(body, 1, ${PROBED_LENGTH}), ?) FROM evidence
+      WHERE tenant = ? AND seq >= ? ORDER BY seq LIMIT 1`;
+    return Boolean(this.#sql(sql).get(seq, text, tenant, seq));
   }
 
-  #select(tenant: string, reads: readonly Read[], nowMs: number): [string, string][] {
-    const rows: [string, string][] = [];
-    for (const read of reads) {
-      const statement = this.#sql(sqlFor(read.table)[read.by]);
-      if (read.by === 'id') {
-        const body = statement.get(tenant, read.key) as string | undefined;
-        if (body !== undefined) rows.push([read.table, body]);
-        continue;
-      }
-      const values: unknown[] = 'key' in read ? [read.key] : read.by === 'due' ? [nowMs] : [];
-      if (read.by === 'prefix') values.push(`${read.key}~`);
-      const limit = 'limit' in read ? read.limit : undefined;
-      const bodies = limit ? pageOf(statement.iterate(tenant, ...values), limit) : statement.all(tenant, ...values);
-      for (const body of bodies) rows.push([read.table, body as string]);
-    }
-    return rows;
+  #select(tenant: string, read: TableRead, nowMs: number): StoredRow[] {
+    const statement = this.#sql(sqlFor(read.table)[read.by]) as Statement<unknown[], StoredRow>;
+    const values: unknown[] = 'key' in read ? [read.key] : read.by === 'due' ? [nowMs] : [];
+    if (read.by === 'prefix') values.push(`${read.key}~`);
+    const limit = limitOf(read);
+    if (limit === undefined) return statement.all(tenant, ...values);
+    return pageOf(without(statement.iterate(tenant, ...values), new Set(read.except)), limit).rows;
   }
 
-  #write(tenant: string, { puts, removals, records }: Changes, nextSeq: number): void {
-    for (const [table, id] of removals) this.#sql(sqlFor(table).remove).run(tenant, id);
-    for (const [table, { id, lookup, due, body }] of puts) {
-      this.#sql(sqlFor(table).put).run(tenant, id, lookup, due, body);
-    }
+  #write(tenant: string, { records, entry, fold }: Commit, nextSeq: number): void {
+    if (fold) this.#fold(tenant, fold);
+    if (entry)
+      this.#sql('INSERT INTO journal VALUES (?, ?, ?, ?)').run(tenant, entry.position, entry.stamp, entry.body);
     const append = this.#sql('INSERT INTO evidence VALUES (?, ?, ?)');
     for (const [offset, body] of records.entries()) append.run(tenant, nextSeq + offset, body);
   }
 
-  read(tenant: string, reads: readonly Read[]): Promise<Snapshot['rows']> {
-    const transaction = () => {
-      this.#requireCurrent();
-      return this.#select(tenant, reads, Date.now());
-    };
-    return this.#whenUnlocked(() => this.#inTransaction('BEGIN', transaction));
+  #fold(tenant: string, changes: RowChanges): void {
+    this.#sql('DELETE FROM journal WHERE tenant = ?').run(tenant);
+    for (const [table, rows] of changes) {
+      const [put, remove] = [this.#sql(sqlFor(table).put), this.#sql(sqlFor(table).remove)];
+      for (const id of [...rows.keys()].sort()) {
+        const row = rows.get(id);
+        if (row) put.run(tenant, id, row.lookup, row.due, row.body);
+        else remove.run(tenant, id);
+      }
+    }
   }
 
   page(tenant: string, start: number, end: number, containing = ''): Promise<Page> {
@@ -245,19 +240,22 @@ export class SqliteStore implements Store {
     return ((this.#sql('SELECT max(seq) FROM evidence WHERE tenant = ?').get(tenant) as number | null) ?? -1) + 1;
   }
 
-  setting(key: string, initial?: string): Promise<string | undefined> {
-    return this.#whenUnlocked(() => {
-      if (initial !== undefined) this.#sql('INSERT OR IGNORE INTO settings VALUES (?, ?)').run(key, initial);
-      return this.#setting(key);
-    });
+  async setting(key: string, initial?: string): Promise<string | undefined> {
+    if (initial !== undefined) {
+      await this.#whenUnlocked(() => this.#sql('INSERT OR IGNORE INTO settings VALUES (?, ?)').run(key, initial));
+      await this.flush();
+    }
+    return this.#whenUnlocked(() => this.#setting(key));
   }
 
-  replaceSetting(key: string, old: string | undefined, value: string): Promise<boolean> {
+  async replaceSetting(key: string, old: string | undefined, value: string): Promise<boolean> {
     const sql = 'INSERT INTO settings VALUES (?, ?) ON CONFLICT DO UPDATE SET value = excluded.value WHERE value = ?';
-    return this.#whenUnlocked(() => {
+    const { changes } = await this.#whenUnlocked(() => {
       this.#requireCurrent();
-      return this.#sql(sql).run(key, value, old ?? null).changes === 1;
+      return this.#sql(sql).run(key, value, old ?? null);
     });
+    await this.flush();
+    return changes === 1;
   }
 
   tenants(): Promise<string[]> {
@@ -308,6 +306,7 @@ export class SqliteStore implements Store {
       );
       this.#sql('INSERT INTO settings VALUES (?, ?)').run(RETIRED, successor);
       this.#sql('COMMIT').run();
+      await this.flush();
       return result;
     } finally {
       if (this.#db.inTransaction) this.#sql('ROLLBACK').run();
@@ -323,7 +322,7 @@ export class SqliteStore implements Store {
   }
 
   async close(): Promise<void> {
-    this.#files.close();
+    await this.#files.close();
     this.#presence.leave();
   }
 }
