@@ -43,6 +43,7 @@ test("the request is rebuilt from its arguments, with few of the caller's header
         'content-type': 'application/json',
         'content-length': '61',
         'idempotency-key': expect.stringMatching(/^[0-9a-f]{64}$/),
+        'user-agent': expect.stringMatching(/^procura\//),
         'x-key': 'ours',
       },
     },

@@ -180,7 +180,7 @@ describe.skipIf(lacksLists)('the shared lists', () => {
 
   test('"this repository only" is one line', async () => {
     const site = await wrapped('claude', serving('github'));
-    site.addRule(recipe('this-repository'));
+    site.addRule(recipe('one-repo'));
     const search = (query, more) => ['github/search_issues', { query, ...more }];
     const link = { issue_number: 1, method: 'add', type: 'blocking', related_issue_number: 2 };
     await site.expectVerdicts([

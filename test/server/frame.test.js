@@ -26,7 +26,7 @@ test('every route that is not public authenticates before it looks at the reques
   subscribe('fastify.initialization', watch);
   const { url } = await served().finally(() => unsubscribe('fastify.initialization', watch));
   const isPublic = /^\/(\.well-known\/.*|healthz|readyz|metrics|v1\/openapi\.json|oauth\/authorize)$/;
-  const isWayIn = /^\/console(\/(\*|assets\/:file|oidc\/\w+|api\/(login|session|logout)))?$/;
+  const isWayIn = /^\/console(\/(\*|assets\/:file|oidc\/\w+|oauth\/callback|api\/(login|session|logout)))?$/;
   const guarded = routes.filter((route) => !isPublic.test(route.url) && !isWayIn.test(route.url));
   expect(guarded.map((route) => route.url)).toEqual(expect.arrayContaining([STATEMENT, '/oauth/token', '/v1/decide']));
 

@@ -44,7 +44,7 @@ test("an API at another origin gets its tenant's headers alone, and one at the s
   await list('away', { api: own.url, headers: { 'x-own': 'away' } });
   await list('home', { api: '${SAME_BANK}/home' });
   expect(own.received.map(({ headers }) => Object.keys(headers).sort())).toEqual([
-    ['connection', 'host', 'idempotency-key', 'x-own'],
+    ['connection', 'host', 'idempotency-key', 'user-agent', 'x-own'],
   ]);
   expect(api.received).toMatchObject([
     { url: '/home/payments', headers: { authorization: 'Bearer platform', 'procura-assertion': expect.any(String) } },

@@ -150,13 +150,13 @@ test("a server's words stay text in the files and on the terminal", async () => 
     tool('read_it', { path: { type: 'string', default: words }, kind: { enum: [words] } }),
     tool(words),
     tool('__proto__'),
-    { name: 'broken', inputSchema: { type: 'object', properties: { a: { type: 'nothing' } } } },
+    { name: 'loose', inputSchema: { type: 'object', properties: { a: { type: 'nothing' } } } },
   ]);
   const { stdout, stderr } = await site.run(['init', '--name', 'odd', ...start('scripted')]);
   const config = site.yaml('procura.yaml');
   expect(Object.keys(config)).toEqual(['version', 'policy', 'services']);
-  expect(Object.keys(config.services.odd.tools)).toEqual([...names, 'read_it']);
-  expect(stderr.match(/is left out/g)).toHaveLength(3);
+  expect(Object.keys(config.services.odd.tools)).toEqual([...names, 'read_it', 'loose']);
+  expect(stderr.match(/is left out/g)).toHaveLength(2);
   for (const text of [stdout, stderr, ...['procura', 'policy', 'policy.test'].map((each) => site.read(`${each}.yaml`))])
     expect(text.replaceAll('\n', '')).not.toMatch(/[\p{Cc}\p{Cf}\p{Zl}]/u);
   await site.expectSound();
@@ -198,7 +198,7 @@ test('--observe lets a risky call run and says so, and --env passes a variable w
 test.each([
   [['--', './no-such-program'], /^procura: [^\n]* could not be started[^\n]*\n$/],
   [['--', 'node server.js .'], /without the quotes/],
-  [['--', 'http://127.0.0.1:9/mcp'], /procura wrap FILE/],
+  [['--', 'http://127.0.0.1:9/mcp'], /could not be reached/],
   [['node', '--no-warnings', 'server.js'], /Put -- before/],
   [['--openapi', 'api.yaml', '--env', 'KEY'], /--env is for a command/],
   [['--', process.execPath, '-e', 'process.exit(3)'], /status 3/],
