@@ -55,7 +55,7 @@ const CASES = {
   ],
   'no-users': ['deny', ['TABLE users', 'SELECT 1 FROM jobs, auth.Users'].map(query), [query('TABLE jobs')]],
   'sql-writes': ['approval', ['DELETE FROM jobs', 'NOTIFY a', 'SELECT tidy()'].map(query), [query('TABLE jobs')]],
-  'this-repository': ['deny', [issues('other'), { tool: 'github/list_gists' }], [issues('App')]],
+  'one-repo': ['deny', [issues('other'), { tool: 'github/list_gists' }], [issues('App')]],
   'this-project': ['deny', [issue('HR-1'), issue('10023')], [issue('eng-1')]],
   'not-general': ['deny', [post('#general'), post('C024BE91L')], [post('#random')]],
   'large-payments': [
