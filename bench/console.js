@@ -161,7 +161,7 @@ async function measure(scope, id, store) {
   const charting = get('activity/chart?range=30d').then((answer) => (firstChart = answer));
   for (; !firstChart; await Promise.race([charting, sleep(20)])) waitsMs.push((await get('tools')).ms);
   const counted = Object.values(firstChart.body.totals).reduce((a, b) => a + b);
-  if (counted < DECISIONS && firstChart.body.complete) throw new Error(`the chart has only ${counted} decisions`);
+  if (counted < DECISIONS) throw new Error(`the chart has only ${counted} decisions`);
 
   const pages = [
     ['Inbox', 'approvals'],

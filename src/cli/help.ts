@@ -62,7 +62,7 @@ const EXAMPLES: Readonly<Record<string, readonly string[]>> = {
   'holds commit': ['HOLD --reason "it is on the bank statement"'],
   'holds release': ['HOLD --reason "the bank has no such payment"'],
 
-  log: ['--follow', '--effect deny --since 24h', '--grant payables --csv > payables.csv'],
+  log: ['--follow', '--effect deny --since 24h', '--key INV-001', '--grant payables --csv > payables.csv'],
   'evidence key': ['> evidence.pub'],
   'evidence checkpoint': ['> checkpoint.txt'],
   'evidence export': ['evidence.jsonl'],

@@ -15,30 +15,38 @@ export function addLog(program: Command): void {
     .command('log')
     .description('print the evidence, oldest first')
     .option('-f, --follow', 'wait for new records')
+    .option('--from <seq>', 'start at the record with this number', (text) => (/^\d+$/.test(text) ? Number(text) : NaN))
+    .option('--decision <id>', 'only the records of this call')
     .option('--grant <id>', 'only this grant, and those delegated from it')
     .option('--actor <id>', 'only this actor')
     .option('--principal <id>', 'only this principal')
     .option('--tool <service/tool>', 'only this tool')
     .option('--effect <effect>', 'only decisions that are allow, deny or approval_required')
+    .option('--rule <name>', 'only decisions that this rule matched')
+    .option('--outcome <outcome>', 'only allow, approval, deny or outage; or committed, released, unknown or ended')
+    .option('--key <value>', "only decisions with this value in their business key, such as an invoice's number")
     .option('--since <time>', 'from this time, this date in UTC, or this long ago, such as 24h')
     .option('--until <time>', 'before this time')
     .option('--csv', 'print CSV that is safe to open in a spreadsheet');
-  act<LogFilter & { follow?: boolean; csv?: boolean }>(command, async (tenant, _, { follow, csv, ...filter }) => {
-    if (csv && wantsJson(command)) throw refusal('ARGUMENTS_INVALID', 'give either --csv or --json');
-    const stop = new AbortController();
-    if (follow) for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stop.abort());
-    const records = (await evidenceOf(tenant)).log({ ...filter, follow, signal: stop.signal });
-    if (csv) await print(CSV_HEADER);
-    let isEmpty = true;
-    for await (const record of records) {
-      isEmpty = false;
-      await (wantsJson(command)
-        ? printJson(record)
-        : print(csv ? csvRow(record) : visible(describe(record, projectOf(tenant.config)))));
-    }
-    if (isEmpty && !follow && !csv && !wantsJson(command)) warn('no record matches.');
-    return undefined;
-  });
+  act<LogFilter & { from?: number; follow?: boolean; csv?: boolean }>(
+    command,
+    async (tenant, _, { follow, csv, ...filter }) => {
+      if (csv && wantsJson(command)) throw refusal('ARGUMENTS_INVALID', 'give either --csv or --json');
+      const stop = new AbortController();
+      if (follow) for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stop.abort());
+      const records = (await evidenceOf(tenant)).log({ ...filter, follow, signal: stop.signal });
+      if (csv) await print(CSV_HEADER);
+      let isEmpty = true;
+      for await (const record of records) {
+        isEmpty = false;
+        await (wantsJson(command)
+          ? printJson(record)
+          : print(csv ? csvRow(record) : visible(describe(record, projectOf(tenant.config)))));
+      }
+      if (isEmpty && !follow && !csv && !wantsJson(command)) warn('no record matches.');
+      return undefined;
+    },
+  );
 }
 
 const observeMark = ({ type, observed }: DecisionEntry): string =>

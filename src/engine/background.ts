@@ -10,7 +10,7 @@ const UPKEEP_EVERY_MS = 15 * SECOND_MS;
 const MAX_PRUNES = 1000;
 const LAST_CHECKPOINT_WITHIN_MS = SECOND_MS;
 
-/** What a process does for a tenant between calls: recovery, pruning, signing the log, folding the journal, and the webhook. */
+/** What a process does for a tenant between calls: recovery, pruning, signing and indexing the log, folding the journal, and the webhook. */
 export class Background {
   /** This process's id in the store, once it has registered. */
   process: string | undefined;
@@ -50,17 +50,18 @@ export class Background {
         await this.#tenant.recover().catch(() => {});
         await sweepAll(this.#tenant).catch(() => {});
         await pruneDue(this.#tenant, MAX_PRUNES).catch(() => {});
-        await this.#signLog(() => this.#isPaused);
+        await this.#follow(() => this.#isPaused);
         await this.#tenant.fold().catch(() => {});
       }
       if (!this.#isPaused) this.#plan(isQuiet ? quietRounds + 1 : 0);
     }, afterMs).unref();
   }
 
-  /** Signs the records that are new. What it leaves is signed by the next round, another process or an export. */
-  async #signLog(mustStop: () => boolean): Promise<void> {
+  /** Signs and indexes the records that are new. What it leaves falls to the next round, another process or a reader. */
+  async #follow(mustStop: () => boolean): Promise<void> {
     try {
       await (await import('../evidence/checkpoint.ts')).signLog(this.#tenant, mustStop);
+      if (!mustStop()) await (await import('../deployment/log-index/blocks.ts')).extendIndex(this.#tenant, mustStop);
     } catch (error) {
       if (error instanceof StoreError || messageOf(error) === this.#signingProblem) return;
       this.#signingProblem = messageOf(error);
@@ -78,7 +79,7 @@ export class Background {
     await this.#tenant.idle();
     const deadlineMs = performance.now() + LAST_CHECKPOINT_WITHIN_MS;
     if (this.#tenant.commits === 0) return;
-    await this.#signLog(() => performance.now() > deadlineMs);
+    await this.#follow(() => performance.now() > deadlineMs);
     await this.#tenant.fold().catch(() => {});
   }
 }

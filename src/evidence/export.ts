@@ -10,7 +10,7 @@ import { digestOfText } from '../util/json.ts';
 import { isName } from '../util/text.ts';
 import { altered, signCheckpoint, signersOf, signLogForReading, subtreeId, type Tree } from './checkpoint.ts';
 import { BLOCK, leafOf, type Manifest, policyLine, proofLine, signHeader } from './format.ts';
-import { DECISIONS, readLines, readRecords, STATEMENTS, select } from './log.ts';
+import { readLines, readRecords, recordOf, STATEMENTS } from './log.ts';
 import { pathOf, proofIn, rootOf, type Span, verifyInclusion } from './merkle.ts';
 import type { NoteSigner } from './note.ts';
 
@@ -93,7 +93,7 @@ async function recordsOfCall(tenant: Tenant, id: string, size: number): Promise<
   const from = (await tenant.row('grants', chain[0]))?.issuedAtSeq ?? seq;
   // A renewal can repeat a statement, and the last one says how long it was good for.
   const statements = new Map<unknown, number>();
-  for await (const record of readRecords(tenant, { types: STATEMENTS, from, end: seq }))
+  for await (const record of readRecords(tenant, { types: STATEMENTS, grant: chain, from, end: seq }))
     if (grantDigests.includes(record.digest as string)) statements.set(record.digest, record.seq);
   for await (const record of approvalId ? readRecords(tenant, { approvalId, from, end: size }) : []) {
     if (!record.type.startsWith('approval.')) continue;
@@ -180,8 +180,8 @@ export class SignedLog {
     const written: string[] = [];
     for (const line of lines) {
       written.push(line);
-      const [decision] = select([line], { types: DECISIONS });
-      const digest = decision?.policyDigest;
+      const record = recordOf(line);
+      const digest = isDecision(record) && record.policyDigest;
       if (!digest || this.#policies.has(digest)) continue;
       this.#policies.add(digest);
       const { text = '' } = (await this.#tenant.row('policies', digest)) ?? {};

@@ -1,13 +1,17 @@
-import { isSameParty } from '../core/grants/party.ts';
-import type { EvidenceRecord } from '../core/records/record.ts';
+import { DECISION_KINDS } from '../core/records/terms.ts';
 import { messageOf, refusal } from '../util/errors.ts';
 import { suggest } from '../util/text.ts';
 import { parseDuration, parseInstant } from '../util/time.ts';
+import type { Query } from './log.ts';
 
 export const EFFECTS = ['allow', 'deny', 'approval_required'] as const;
+/** How a call was decided, or how one that was allowed has ended. */
+export const OUTCOMES = [...DECISION_KINDS, 'committed', 'released', 'unknown', 'ended'] as const;
 
 /** A record passes if it meets all that are given. */
 export interface LogFilter {
+  /** A decision's id, for all the records of that call. */
+  decision?: string | undefined;
   /** This grant, and those delegated from it. */
   grant?: string | undefined;
   actor?: string | undefined;
@@ -15,25 +19,30 @@ export interface LogFilter {
   /** `service/tool`. */
   tool?: string | undefined;
   effect?: (typeof EFFECTS)[number] | undefined;
+  /** The name of a rule that matched. */
+  rule?: string | undefined;
+  outcome?: (typeof OUTCOMES)[number] | undefined;
+  /** The value of any one argument of a business key, such as an invoice's number. */
+  key?: string | undefined;
   /** A time with a zone, a date in UTC, or a duration back from now. `since` includes it and `until` does not. */
   since?: string | Date | undefined;
   until?: string | Date | undefined;
 }
 
-export function compileFilter(filter: LogFilter, nowMs: number): (record: EvidenceRecord) => boolean {
-  const { grant, principal, effect } = filter;
-  if (effect !== undefined && !EFFECTS.includes(effect))
-    throw refusal('ARGUMENTS_INVALID', `there is no effect "${effect}".\n${suggest(String(effect), EFFECTS)}`);
-  const sinceMs = momentOf('since', filter.since, nowMs) ?? -Infinity;
-  const untilMs = momentOf('until', filter.until, nowMs) ?? Infinity;
-  const exact = (['actor', 'tool', 'effect'] as const).filter((field) => filter[field] !== undefined);
-  return (record) => {
-    const atMs = Date.parse(record.time);
-    if (atMs < sinceMs || atMs >= untilMs) return false;
-    if (grant !== undefined && record.grant !== grant && !record.chain?.includes(grant)) return false;
-    if (principal !== undefined && !(record.principal && isSameParty(record.principal, principal))) return false;
-    return exact.every((field) => (record as Record<string, unknown>)[field] === filter[field]);
+export function queryOf(filter: LogFilter, nowMs: number): Query {
+  const { decision, grant, actor, principal, tool, rule, key } = filter;
+  return {
+    ...{ decisionId: decision, under: grant, actor, principal, tool, rule, key: key?.toString() },
+    effect: oneOf('effect', EFFECTS, filter.effect),
+    outcome: oneOf('outcome', OUTCOMES, filter.outcome),
+    sinceMs: momentOf('since', filter.since, nowMs),
+    untilMs: momentOf('until', filter.until, nowMs),
   };
+}
+
+function oneOf(name: string, known: readonly string[], given: string | undefined): string | undefined {
+  if (given === undefined || known.includes(given)) return given;
+  throw refusal('ARGUMENTS_INVALID', `there is no ${name} "${given}".\n${suggest(String(given), known)}`);
 }
 
 export function momentOf(name: string, given: string | Date | undefined, nowMs: number): number | undefined {

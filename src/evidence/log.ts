@@ -1,16 +1,28 @@
 /**
- * The one reader of a tenant's log. It reads a log of any size, with lines of any size, in bounded memory and without
- * keeping calls waiting. Only this file knows how a selection becomes a search of the store.
+ * The one reader of a tenant's log. It reads a log of any size, with lines of any size and gaps between them, in bounded
+ * memory and without keeping calls waiting. The index says where to look, and each record is then held to the query itself.
  */
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { EvidenceRecord, TransitionEntry } from '../core/records/record.ts';
-import type { Tenant } from '../deployment/tenant.ts';
+import type { EvidenceRecord } from '../core/records/record.ts';
+import { clausesOf, DECISION_KINDS, type Field, meets, type Terms } from '../core/records/terms.ts';
+import {
+  type Block,
+  COUNTED,
+  DIFFERENCES,
+  type Prints,
+  printsOf,
+  RUNS,
+  type Run,
+  shardsOf,
+} from '../deployment/log-index/block.ts';
+import { ALWAYS, type Extent, type Log, readBlocks, WINDOW } from '../deployment/log-index/blocks.ts';
 import { parseExact } from '../util/json.ts';
 
-/** How many records one query covers. SQLite answers within the event loop's turn, so a call may wait for that many. */
-const WINDOW = 1000;
-/** Records that lie this close together are fetched in one query. */
-const NEARBY = 200;
+/** Many readers stop at the first record or the first screen. */
+const FIRST_WINDOW = 64;
+
+/** So few records have one value of these that it is quicker to test them than to look up any other field. */
+const RARE: readonly Field[] = ['decisionId', 'approvalId'];
 
 type RecordType = EvidenceRecord['type'];
 /** The members of `EvidenceRecord` that can have one of these types. */
@@ -24,107 +36,137 @@ export const DECISIONS = ['decision', 'evaluation'] as const;
 /** The records that hold a grant's statement. */
 export const STATEMENTS = ['grant.issued', 'grant.delegated', 'grant.renewed'] as const;
 
-/** The records from `from` up to, but without, `end`. The default is all that are committed. */
-interface Range {
-  readonly from?: number;
-  readonly end?: number;
-}
+/** The records from `from` up to, but without, `end`, and likewise for their times. The default is all that are committed. */
+type Range = { readonly [Bound in keyof Extent]?: Extent[Bound] | undefined };
 
 /** A record is selected if it meets all that are given. */
-interface Selection<Type extends RecordType> {
+export type Selection<Type extends RecordType = RecordType> = Omit<Terms, 'type'> & {
   readonly types?: readonly Type[];
-  readonly decisionId?: string;
-  readonly approvalId?: string;
-  /** This grant alone, and none that was delegated from it. */
-  readonly grant?: string;
-  readonly state?: TransitionEntry['state'];
-}
+};
 
-type Query<Type extends RecordType> = Range & Selection<Type> & { readonly backwards?: boolean };
+export type Query<Type extends RecordType = RecordType> = Range & Selection<Type>;
 
-const FIELDS = ['decisionId', 'approvalId', 'grant', 'state'] as const;
+export type Counts = Record<(typeof COUNTED)[number], number>;
 
-export const logSize = ({ store, config }: Tenant): Promise<number> => store.logSize(config.tenant);
-
-/** @example for await (const record of readRecords(tenant, { types: DECISIONS, grant, backwards: true })) */
-export async function* readRecords<Type extends RecordType>(tenant: Tenant, query: Query<Type>) {
-  for await (const { records } of readPages(tenant, query)) yield* records;
-}
-
-/** The same, a page at a time, with how far the reading has got. */
-export async function* readPages<Type extends RecordType>(tenant: Tenant, query: Query<Type>) {
-  const { from = 0, end = await logSize(tenant), backwards } = query;
-  for await (const { lines, reached } of (backwards ? newestFirst : oldestFirst)(tenant, from, end, searchFor(query)))
-    yield { records: select(lines, query), reached };
-}
-
-/** Pages of lines as they were written, for those who hash or export them. */
-export async function* readLines(tenant: Tenant, { from = 0, end }: Range) {
-  yield* oldestFirst(tenant, from, end ?? (await logSize(tenant)));
-}
-
-/** The records with these numbers, which must ascend. */
-export async function* readAt({ store, config }: Tenant, seqs: readonly number[]): AsyncGenerator<EvidenceRecord> {
-  for (let done = 0; done < seqs.length; ) {
-    const from = seqs[done] as number;
-    const near = seqs.slice(done).filter((seq) => seq < from + NEARBY);
-    const { lines, next = Infinity } = await store.page(config.tenant, from, (near.at(-1) as number) + 1);
-    for (const seq of near.filter((each) => each < next)) {
-      done++;
-      yield recordOf(lines[seq - from] as string);
-    }
-    await nextTurn();
-  }
-}
+export const logSize = ({ store, config }: Log): Promise<number> => store.logSize(config.tenant);
 
 export const recordOf = (line: string) => parseExact(line) as unknown as EvidenceRecord;
 
-/** The selected records among these lines. Each is parsed only when it is asked for. */
-export function* select<Type extends RecordType>(lines: readonly string[], selection: Selection<Type>) {
-  const types: readonly RecordType[] | undefined = selection.types;
-  const fields = FIELDS.filter((field) => selection[field] !== undefined);
-  const skipsTransitions = types?.includes('transition') === false;
-  for (const line of lines) {
-    // Most of a log is transitions. A record's own `type` is the first in its line.
-    if (skipsTransitions && line.startsWith('"type":"transition"', line.indexOf('"type":'))) continue;
-    const record = recordOf(line);
-    if (types && !types.includes(record.type)) continue;
-    if (fields.every((field) => Reflect.get(record, field) === selection[field])) yield record as RecordOf<Type>;
+const clausesIn = (selection: Selection) => clausesOf({ ...selection, type: selection.types });
+
+async function extentOf(log: Log, range: Range): Promise<Extent> {
+  const { from = 0, end = await logSize(log), sinceMs = ALWAYS.sinceMs, untilMs = ALWAYS.untilMs, backwards } = range;
+  return { from, end, sinceMs, untilMs, backwards };
+}
+
+const isTimed = ({ sinceMs, untilMs }: Range): boolean => sinceMs !== undefined || untilMs !== undefined;
+
+/** @example for await (const record of readRecords(tenant, { types: DECISIONS, grant, backwards: true })) */
+export async function* readRecords<Type extends RecordType>(log: Log, query: Query<Type>) {
+  for await (const { records } of readPages(log, query)) yield* records;
+}
+
+/** The same, a page at a time, with its size and how far the reading has got. Each record is parsed only when it is asked for. */
+export async function* readPages<Type extends RecordType>(log: Log, query: Query<Type>) {
+  const [extent, clauses] = [await extentOf(log, query), clausesIn(query)];
+  function* selected(lines: readonly string[]) {
+    for (const line of lines) {
+      const record = recordOf(line);
+      const atMs = isTimed(query) ? Date.parse(record.time) : 0;
+      if (atMs >= extent.sinceMs && atMs < extent.untilMs && meets(record, clauses)) yield record as RecordOf<Type>;
+    }
   }
+  const rare = clauses.filter(([field]) => RARE.includes(field));
+  const pages =
+    clauses.length > 0 || isTimed(query) || extent.backwards
+      ? linesFound(log, extent, printsOf(rare.length > 0 ? rare : clauses), isTimed(query))
+      : readLines(log, extent);
+  for await (const { lines, reached } of pages)
+    yield { records: selected(lines), reached, bytes: lines.reduce((sum, { length }) => sum + length, 0) };
 }
 
-/**
- * Text that each selected line has, so that most others never leave the database. An argument could hold the same text,
- * so it only says where to look.
- */
-function searchFor(selection: Selection<RecordType>): string | undefined {
-  const field = FIELDS.find((each) => selection[each] !== undefined);
-  if (field) return `"${field}":${JSON.stringify(selection[field])}`;
-  let [prefix = ''] = (selection.types ?? []) as string[];
-  while (selection.types?.some((type) => !type.startsWith(prefix))) prefix = prefix.slice(0, -1);
-  return prefix ? `"type":"${prefix}` : undefined;
-}
-
-async function* oldestFirst({ store, config }: Tenant, from: number, end: number, containing?: string) {
+/** Pages of lines as they were written, for those who hash or export them. */
+export async function* readLines(log: Log, range: Pick<Range, 'from' | 'end'>) {
+  const { from, end } = await extentOf(log, range);
   for (let seq = from; seq < end; await nextTurn()) {
-    const until = Math.min(seq + WINDOW, end);
-    const { lines, next = until } = await store.page(config.tenant, seq, until, containing);
+    const { lines, next = end } = await log.store.page(log.config.tenant, seq, end, WINDOW);
     seq = next;
     yield { lines, reached: seq };
   }
 }
 
-/** A store fills a page from its start, so the window narrows until one page holds it. */
-async function* newestFirst({ store, config }: Tenant, from: number, end: number, containing?: string) {
-  for (let [until, window] = [end, WINDOW]; until > from; await nextTurn()) {
-    const seq = Math.max(from, until - window);
-    const { lines, next } = await store.page(config.tenant, seq, until, containing);
-    if (next !== undefined && next < until) {
-      window = Math.ceil((until - seq) / 8);
-      continue;
+async function* linesFound(log: Log, extent: Extent, prints: Prints, byTime: boolean) {
+  const byRuns = byTime || prints.length === 0;
+  let window = FIRST_WINDOW;
+  for await (const block of readBlocks(log, extent, [...shardsOf(prints), ...(byRuns ? [RUNS] : [])])) {
+    let seqs = prints.length > 0 ? block.select(prints) : everyIn(block);
+    if (byRuns && seqs.length > 0) seqs = byRun(block, block.runs(extent.sinceMs, extent.untilMs), seqs).flat();
+    if (extent.backwards) seqs.reverse();
+    for (let done = 0; done < seqs.length; await nextTurn()) {
+      const { lines, taken } = await log.store.postings.lines(log.config.tenant, seqs.slice(done, done + window));
+      done += taken;
+      window = Math.min(2 * window, WINDOW);
+      yield { lines, reached: (seqs[done - 1] as number) + (extent.backwards ? 0 : 1) };
     }
-    yield { lines: lines.reverse(), reached: seq };
-    until = seq;
-    if (next === undefined) window = Math.min(2 * window, WINDOW);
   }
+}
+
+const everyIn = ({ from, end }: Block): number[] => Array.from({ length: end - from }, (_, index) => from + index);
+
+/** For each run, those of the ascending `seqs` that lie in it. */
+function byRun({ start }: Block, runs: readonly Run[], seqs: readonly number[]): number[][] {
+  let at = 0;
+  const upTo = (end: number) => {
+    const from = at;
+    while ((seqs[at] ?? Infinity) < end) at++;
+    return seqs.slice(from, at);
+  };
+  return runs.map(([place, length]) => {
+    upTo(start + place);
+    return upTo(start + place + length);
+  });
+}
+
+/** For each block of the index, a way to get the `seq` of the records in it that meet one of these selections. No record is read. */
+export async function* readSeqs<Name extends string>(log: Log, range: Range, selections: Record<Name, Selection>) {
+  const entries = Object.entries<Selection>(selections).map(
+    ([name, each]) => [name, printsOf(clausesIn(each))] as const,
+  );
+  const prints = new Map(entries);
+  const shards = [...prints.values()].flatMap(shardsOf);
+  for await (const block of readBlocks(log, await extentOf(log, range), shards)) {
+    yield (name: Name) => block.select(prints.get(name) as Prints);
+    await nextTurn();
+  }
+}
+
+/** Tells `count` of the decisions that are selected, some of one minute at a time. `sinceMs` must be a whole minute. */
+export async function countDecisions(
+  log: Log,
+  query: Omit<Query, 'types' | 'untilMs'>,
+  count: (atMs: number, what: keyof Counts, decisions: number) => void,
+): Promise<void> {
+  const extent = await extentOf(log, query);
+  const narrowed = printsOf(clausesIn(query));
+  const isWhole = narrowed.length === 0 && query.from === undefined && query.end === undefined;
+  const counted = [...DECISION_KINDS.map((outcome) => ({ outcome })), { observed: 'true' }].map((terms) => [
+    ...printsOf(clausesOf(terms)),
+    ...narrowed,
+  ]);
+  for await (const block of readBlocks(log, extent, [RUNS, ...(isWhole ? [] : counted.flatMap(shardsOf))])) {
+    const runs = block.runs(extent.sinceMs, extent.untilMs);
+    for (const [index, what] of COUNTED.entries()) {
+      const found = isWhole ? undefined : byRun(block, runs, block.select(counted[index] as Prints));
+      for (const [at, run] of runs.entries()) {
+        const decisions = found ? found[at]?.length : run[4 + index];
+        if (decisions) count(run[2], what, decisions);
+      }
+    }
+    if (!isWhole) await nextTurn();
+  }
+}
+
+/** How a policy in shadow has differed, with the `seq` of those decisions. A difference comes once for each block. */
+export async function* readDifferences(log: Log, range: Pick<Range, 'from' | 'end'>) {
+  for await (const block of readBlocks(log, await extentOf(log, range), [DIFFERENCES])) yield* block.differences();
 }

@@ -25,6 +25,17 @@ const rowTable = ({ prefix, key, integer, compact }: Dialect, name: string, isSm
   CREATE INDEX ${name}_lookup ON ${prefix}${name} (tenant, lookup) WHERE lookup IS NOT NULL;
   CREATE INDEX ${name}_due ON ${prefix}${name} (tenant, due) WHERE due IS NOT NULL;`;
 
+const postingTables = ({ prefix, key, integer }: Dialect): string => `
+  CREATE TABLE ${prefix}index_blocks (
+    tenant ${key} NOT NULL, block INTEGER NOT NULL, cleared INTEGER NOT NULL, covered INTEGER NOT NULL,
+    earliest ${integer}, latest ${integer},
+    PRIMARY KEY (tenant, block)
+  );
+  CREATE TABLE ${prefix}index_shards (
+    tenant ${key} NOT NULL, block INTEGER NOT NULL, shard INTEGER NOT NULL, body TEXT NOT NULL,
+    PRIMARY KEY (tenant, block, shard)
+  );`;
+
 /**
  * The store's format is the number of these that have run. One that was released never changes, so it
  * names its own tables and does not follow the ledger's list.
@@ -46,7 +57,8 @@ const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
     CREATE TABLE ${dialect.prefix}journal (
       tenant ${dialect.key} NOT NULL, position ${dialect.integer} NOT NULL, stamp TEXT NOT NULL, body TEXT NOT NULL,
       PRIMARY KEY (tenant, position)
-    );`,
+    );
+    ${postingTables(dialect)}`,
 ];
 
 export const STORE_VERSION = MIGRATIONS.length;

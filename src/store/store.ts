@@ -1,5 +1,6 @@
 import { ProcuraError } from '../util/errors.ts';
 import type { Driver } from './driver.ts';
+import type { Postings } from './postings.ts';
 
 /** An SQLite store's file, in the state folder. */
 export const DATABASE_FILE = 'procura.db';
@@ -22,11 +23,13 @@ export interface Store extends Driver {
   /** Its folder cannot be written. What it takes goes to a private copy, if anywhere, so nothing may rest on that. */
   readonly isReadOnly: boolean;
 
+  readonly postings: Postings;
+
   /** The store's clock, as well as it is known without asking. Transactions read the clock itself. */
   nowMs(): number;
 
-  /** The lines of evidence from `start` up to `end`, in order; with `containing`, those of them that have this text. */
-  page(tenant: string, start: number, end: number, containing?: string): Promise<Page>;
+  /** The lines of evidence from `start` up to `end`, in order. A page is full at `limit` lines too. */
+  page(tenant: string, start: number, end: number, limit?: number): Promise<Page>;
 
   /** How many lines of evidence are committed, without the lock. */
   logSize(tenant: string): Promise<number>;

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { csvRow } from '../../src/evidence/csv.ts';
+import { parseExact } from '../../src/util/json.ts';
 import { DELEGABLE } from '../support/guarded.js';
 import { inHours, rootGrant } from '../support/project.js';
 import { credentials, serve } from '../support/served.js';
@@ -10,14 +11,14 @@ async function busy() {
   const { procura, pay, call } = world;
   await procura.grants.delegate('root', { authority_id: 'child', actor: { type: 'agent', id: 'agent:clerk' } });
   await procura.grants.issue(rootGrant({ authority_id: 'other', principal: { type: 'human', id: 'human:other' } }));
-  const { decisionId } = await pay({}, { grant: 'child' });
+  const { decisionId } = await pay({ invoice: 'INV 7' }, { grant: 'child' });
   await call('look', {}, { grant: 'other' });
   await call('look', {}, { actor: '=1+1' });
   return { ...world, decisionId };
 }
 
 test('each filter narrows the log', async () => {
-  const { evidence } = await busy();
+  const { evidence, decisionId } = await busy();
   const seqs = async (filter) => {
     const found = [];
     for await (const { seq } of evidence.log(filter)) found.push(seq);
@@ -30,8 +31,27 @@ test('each filter narrows the log', async () => {
   expect(await seqs({ effect: 'allow' })).toBe('3');
   expect(await seqs({ since: '1h', until: inHours(1) })).toBe('01234567');
   expect([await seqs({ until: '2020-01-01' }), await seqs({ since: new Date(inHours(1)) })]).toEqual(['', '']);
+  expect([await seqs({ decision: decisionId }), await seqs({ decision: 'none' })]).toEqual(['345', '']);
+  expect([await seqs({ outcome: 'committed' }), await seqs({ outcome: 'deny', from: 7 })]).toEqual(['5', '7']);
+  expect([await seqs({ rule: 'blind' }), await seqs({ key: 'INV 7' }), await seqs({ key: 'INV' })]).toEqual([
+    '6',
+    '3',
+    '',
+  ]);
+  await expect(seqs({ outcome: 'paid' })).rejects.toThrow('no outcome');
   await expect(seqs({ effect: 'denied' })).rejects.toThrow('deny');
   await expect(seqs({ since: '2027-01-01 10:00' })).rejects.toThrow('no time zone');
+});
+
+test('the command starts at a record, and finds a business key that is a long number', async () => {
+  const { site, withTenant } = await busy();
+  const args = parseExact('{"payments":[{"invoice":"a"},{"invoice":12345678901234567891}]}');
+  const decision = { type: 'decision', decisionId: 'd', tool: 'bank/batch', effect: 'allow', reasonCodes: [] };
+  await withTenant((tenant) => tenant.record({ ...decision, keyArgs: ['invoice'], each: 'payments', args }));
+  const seqs = async (...options) => (await site.cli(['log', '--csv', ...options])).stdout.match(/^\d+/gm);
+  expect(await seqs('--from', '7')).toEqual(['7', '8']);
+  expect(await seqs('--key', '12345678901234567891')).toEqual(['8']);
+  expect((await site.cli(['log', '--from', 'x'])).stderr).toContain('whole number');
 });
 
 test('no cell of the CSV is a formula', async () => {

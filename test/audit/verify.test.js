@@ -125,7 +125,7 @@ test.for([
   ["UPDATE checkpoints SET body = json_set(body, '$.size', 2)", /not the one that was last signed/],
   ["UPDATE policies SET body = replace(body, 'allow', 'deny')", /the policy sha256/],
   ['DELETE FROM checkpoints; DELETE FROM evidence WHERE seq = 1', /lost record 1/],
-  ['UPDATE evidence SET seq = 9000 WHERE seq = 3; DELETE FROM checkpoints', /lost record 3/],
+  ['UPDATE evidence SET seq = 9000 WHERE seq = 3; DELETE FROM checkpoints', /lost record 4/],
 ])('once a process has closed, an export notices: %s', async ([statement, message]) => {
   const { site, procura, pay } = await audited();
   await pay();

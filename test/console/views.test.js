@@ -6,7 +6,6 @@ import { loadConfig, loadShared } from '../../src/deployment/config/config.ts';
 import { openTenant } from '../../src/deployment/tenant.ts';
 import { Credentials } from '../../src/engine/admin/credentials.ts';
 import { open } from '../../src/engine/procura.ts';
-import { LogIndex } from '../../src/evidence/log-index.ts';
 import { issueLink } from '../../src/server/identity/sessions.ts';
 import { startServer } from '../../src/server/server.ts';
 import { activity, chart } from '../../src/server/views/activity.ts';
@@ -180,14 +179,8 @@ describe.each(STORES)('on %s', (store) => {
     expect(await tenant.store.logSize('acme')).toBe(size);
   });
 
-  test('pages of activity join up to the log, whatever the size of the index', async () => {
+  test('pages of activity join up to the log', async () => {
     const all = (await recorded('decision')).reverse();
-    const auditor = { id: 'human:auditor', roles: ['auditor'], verified: true };
-    const small = await LogIndex.open(tenant, { segmentRecords: 16, maxSegments: 2 });
-    const ways = [
-      (query) => read('auditor', `activity?${new URLSearchParams(query)}`),
-      (query) => activity(small, auditor, query),
-    ];
     const filters = [
       [{}, () => true],
       [{ grant: 'invoices-eu' }, ({ chain }) => chain?.includes('invoices-eu')],
@@ -198,23 +191,22 @@ describe.each(STORES)('on %s', (store) => {
       ],
       [{ since: all[9].time }, ({ time }) => time >= all[9].time],
     ];
-    for (const page of ways) {
-      for (const [filter, passes] of filters) {
-        const seen = [];
-        for (let more = {}; more.before !== null; ) {
-          const { decisions, older } = await page({ ...filter, ...more, limit: 20 });
-          seen.push(...decisions.map(({ seq }) => seq));
-          more = { before: older };
-        }
-        expect(seen).toEqual(all.filter(passes).map(({ seq }) => seq));
-        expect(seen).not.toEqual([]);
+    for (const [filter, passes] of filters) {
+      const seen = [];
+      for (let more = {}; more.before !== null; ) {
+        const { decisions, older } = await read(
+          'auditor',
+          `activity?${new URLSearchParams({ ...filter, ...more, limit: 20 })}`,
+        );
+        seen.push(...decisions.map(({ seq }) => seq));
+        more = { before: older };
       }
+      expect(seen).toEqual(all.filter(passes).map(({ seq }) => seq));
+      expect(seen).not.toEqual([]);
     }
-    expect((await small.decision(all.at(-1).decisionId)).seq).toBe(all.at(-1).seq);
-    expect((await chart(small, auditor, {}, '1h')).complete).toBe(false);
 
-    const { totals, buckets, complete } = await read('auditor', 'activity/chart?range=1h');
-    expect([buckets.length, complete, totals.outage]).toEqual([60, true, 3]);
+    const { totals, buckets } = await read('auditor', 'activity/chart?range=1h');
+    expect([buckets.length, totals.outage]).toEqual([60, 3]);
     expect(totals.allow).toBe(all.filter(({ effect }) => effect === 'allow').length);
     expect(Object.values(totals).reduce((a, b) => a + b)).toBe(all.length);
   });
@@ -399,11 +391,11 @@ test('observe mode marks what it would have stopped', async ({ onTestFinished })
   });
   const args = { supplier: 'freight', invoice: 'INV-1', amount: '5.00', currency: 'EUR' };
   const { decisionId } = await procura.guard('bank/pay', () => {})(args, { grant: 'payables' });
-  const [log, viewer] = [await LogIndex.open(tenant), withoutRole('human:controller')];
-  expect((await activity(log, viewer, { observed: true })).decisions).toMatchObject([{ decisionId }]);
-  expect((await activity(log, viewer, { observed: false, decision: decisionId })).decisions).toEqual([]);
-  expect((await chart(log, viewer, {}, '1h')).observed).toBe(1);
-  expect(await decisionDetail(log, viewer, decisionId)).toMatchObject({
+  const viewer = withoutRole('human:controller');
+  expect((await activity(tenant, viewer, { observed: true })).decisions).toMatchObject([{ decisionId }]);
+  expect((await activity(tenant, viewer, { observed: false, decision: decisionId })).decisions).toEqual([]);
+  expect((await chart(tenant, viewer, {}, '1h')).observed).toBe(1);
+  expect(await decisionDetail(tenant, viewer, decisionId)).toMatchObject({
     kind: 'allow',
     observed: { kind: 'deny', reasonCodes: ['POLICY_DENIED'] },
     summary: expect.stringContaining('Observe mode let it run'),

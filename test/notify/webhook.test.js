@@ -212,7 +212,8 @@ test('Retry-After holds back every event, however many, and 410 turns the webhoo
   expect(hook.attempts).toHaveLength(1);
   const { notices, seq } = await tenant.row('marks', 'webhook');
   expect(notices).toHaveLength(MAX_NOTICES);
-  expect((await tenant.store.page('default', seq, seq + 100, '"approval.requested"')).lines).toHaveLength(6);
+  const { lines } = await tenant.store.page('default', seq, seq + 100);
+  expect(lines.filter((line) => JSON.parse(line).type === 'approval.requested')).toHaveLength(6);
 
   const gone = await receiver(() => 410);
   const other = await payer(project({ 'procura.yaml': configOf(gone.config) }));

@@ -57,13 +57,7 @@ export function ActivityChart({ filter }: { filter: Filter }) {
   );
 }
 
-function Bars({
-  chart: { buckets, bucketMs, totals, range, complete },
-  kinds,
-}: {
-  chart: Chart;
-  kinds: DecisionKind[];
-}) {
+function Bars({ chart: { buckets, bucketMs, totals, range }, kinds }: { chart: Chart; kinds: DecisionKind[] }) {
   const top = ceilingOf(Math.max(...buckets.map((bucket) => sum(bucket, kinds))));
   const inWords = (counts: Counts) => kinds.map((kind) => `${KINDS[kind].name} ${grouped(counts[kind])}`).join(', ');
   const tickOf = buckets.length * bucketMs > 2 * DAY_MS ? dayOf : minuteOf;
@@ -105,7 +99,6 @@ function Bars({
         ))}
         <span>now</span>
       </div>
-      {!complete && <small className="partial">The oldest part of this range is not counted.</small>}
     </div>
   );
 }

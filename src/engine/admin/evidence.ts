@@ -2,16 +2,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { EvidenceRecord } from '../../core/records/record.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import type { Exported, Receipt } from '../../evidence/export.ts';
-import { compileFilter, type LogFilter } from '../../evidence/filter.ts';
-import { readLines, recordOf } from '../../evidence/log.ts';
+import { type LogFilter, queryOf } from '../../evidence/filter.ts';
+import { logSize, readPages } from '../../evidence/log.ts';
 import type { Verification, VerifyOptions } from '../../evidence/verify.ts';
 import { PAGE_BYTES } from '../../store/rows.ts';
+import { refusal } from '../../util/errors.ts';
 import { type ChangeOptions, changeOf, sharedKeys } from './operator.ts';
 
 const POLL_EVERY_MS = 200;
-/** How far one request looks for records that pass its filter. */
-const MAX_SEARCHED = 50_000;
-const MAX_SEARCHED_BYTES = 16 * PAGE_BYTES;
 
 export interface LogOptions extends LogFilter {
   /** The `seq` of the first record. */
@@ -32,40 +30,30 @@ export class Evidence {
 
   /** The tenant's records, in the order in which they were committed. */
   async *log({ from = 0, follow = false, signal, ...filter }: LogOptions = {}): AsyncGenerator<EvidenceRecord> {
-    const passes = compileFilter(filter, this.#tenant.store.nowMs());
-    for await (const line of this.#lines(from, follow, signal)) {
-      const record = recordOf(line);
-      if (passes(record)) yield record;
+    const query = queryOf(filter, this.#tenant.store.nowMs());
+    if (!Number.isSafeInteger(from) || from < 0) throw refusal('ARGUMENTS_INVALID', 'from: give a whole number from 0');
+    for (let seq = from; !signal?.aborted; await sleep(POLL_EVERY_MS)) {
+      const end = Math.max(seq, await logSize(this.#tenant));
+      for await (const { records } of readPages(this.#tenant, { ...query, from: seq, end })) {
+        yield* records;
+        if (signal?.aborted) return;
+      }
+      if (!follow) return;
+      seq = end;
     }
   }
 
   /** @internal A page may end short of `limit`. At the end of the log, `next` is `from`. */
   async page(from: number, limit: number, filter: LogFilter): Promise<{ records: EvidenceRecord[]; next: number }> {
-    const passes = compileFilter(filter, this.#tenant.store.nowMs());
+    const end = Math.max(from, await logSize(this.#tenant));
     const records: EvidenceRecord[] = [];
-    let [next, searchedBytes, keptBytes] = [from, 0, 0];
-    for await (const line of this.#lines(from)) {
-      const record = recordOf(line);
-      searchedBytes += line.length;
-      if (passes(record)) {
-        records.push(record);
-        keptBytes += line.length;
-      }
-      const hasSearchedEnough = ++next - from === MAX_SEARCHED || searchedBytes >= MAX_SEARCHED_BYTES;
-      if (hasSearchedEnough || records.length === limit || keptBytes >= PAGE_BYTES) break;
+    let bytes = 0;
+    for await (const page of readPages(this.#tenant, { ...queryOf(filter, this.#tenant.store.nowMs()), from, end })) {
+      for (const record of page.records) if (records.push(record) === limit) return { records, next: record.seq + 1 };
+      bytes += page.bytes;
+      if (bytes >= PAGE_BYTES) return { records, next: page.reached };
     }
-    return { records, next };
-  }
-
-  async *#lines(from: number, follow = false, signal?: AbortSignal): AsyncGenerator<string> {
-    for (let seq = from; !signal?.aborted; await sleep(POLL_EVERY_MS)) {
-      for await (const { lines, reached } of readLines(this.#tenant, { from: seq })) {
-        yield* lines;
-        if (signal?.aborted) return;
-        seq = reached;
-      }
-      if (!follow) return;
-    }
+    return { records, next: end };
   }
 
   /** The verifier key of this tenant's log, as one line. */

@@ -164,7 +164,7 @@ export async function newsFrom(tenant: Tenant, from: number) {
   const found: (News & { seq: number })[] = [];
   for await (const { approvalId, seq } of readRecords(tenant, { from, end, types: ['approval.requested'] }))
     found.push({ kind: 'approval', id: approvalId as string, seq });
-  for await (const { decisionId, seq } of readRecords(tenant, { from, end, types: ['transition'], state: 'unknown' }))
+  for await (const { decisionId, seq } of readRecords(tenant, { from, end, types: ['transition'], outcome: 'unknown' }))
     found.push({ kind: 'hold', id: decisionId, seq });
   return { found: found.sort((a, b) => a.seq - b.seq), end };
 }

@@ -2,7 +2,6 @@ import * as z from 'zod';
 import { Releases } from '../../analysis/releases.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { changeOf } from '../../engine/admin/operator.ts';
-import { LogIndex } from '../../evidence/log-index.ts';
 import type { Role } from '../../ledger/rows.ts';
 import { refusal } from '../../util/errors.ts';
 import { strict } from '../../util/fields.ts';
@@ -44,7 +43,7 @@ export const DATA = [
   view('GET /console/api/approvals', { gate: person }, ({ tenant, viewer }) => inbox(tenant, viewer)),
   /** A closed one can be read for 30 days. Answers go to `POST /v1/approvals/{id}/approve` and `/reject`. */
   view('GET /console/api/approvals/{id}', { gate: person }, async ({ tenant, viewer, id }) =>
-    approvalDetail(await LogIndex.open(tenant), viewer, id),
+    approvalDetail(tenant, viewer, id),
   ),
 
   view('GET /console/api/grants', { gate: person }, ({ tenant, viewer }) => grantList(tenant, viewer)),
@@ -67,21 +66,21 @@ export const DATA = [
   ),
   view('GET /console/api/tools', { gate: overseer }, async ({ tenant }) => declaredTools(tenant.config)),
   view('GET /console/api/inspections', { gate: person, query: inspectionsQuery }, async ({ tenant, viewer, query }) =>
-    inspections(await LogIndex.open(tenant), viewer, query),
+    inspections(tenant, viewer, query),
   ),
 
   view('GET /console/api/activity', { gate: person, query: activityQuery }, async ({ tenant, viewer, query }) =>
-    activity(await LogIndex.open(tenant), viewer, query),
+    activity(tenant, viewer, query),
   ),
   view('GET /console/api/activity/chart', { gate: person, query: chartQuery }, async ({ tenant, viewer, query }) =>
-    chart(await LogIndex.open(tenant), viewer, query, query.range),
+    chart(tenant, viewer, query, query.range),
   ),
   view('GET /console/api/decisions/{id}', { gate: person }, async ({ tenant, viewer, id }) =>
-    decisionDetail(await LogIndex.open(tenant), viewer, id),
+    decisionDetail(tenant, viewer, id),
   ),
 
   view('GET /console/api/policy', { gate: overseer }, async ({ tenant, who }) =>
-    policyView(await LogIndex.open(tenant), who.engine.policies.source),
+    policyView(tenant, who.engine.policies.source),
   ),
   /** It is refused unless `revision` is still the latest. */
   view(

@@ -9,7 +9,7 @@ import { Holds } from '../../engine/admin/holds.ts';
 import type { CallOptions } from '../../engine/call.ts';
 import { explain } from '../../engine/explain.ts';
 import { inspectFor } from '../../engine/inspection/inspect.ts';
-import { EFFECTS } from '../../evidence/filter.ts';
+import { EFFECTS, OUTCOMES } from '../../evidence/filter.ts';
 import { name, oneOf, strict } from '../../util/fields.ts';
 import { OAuthError } from '../identity/error.ts';
 import { sendProblem } from '../problem.ts';
@@ -50,11 +50,15 @@ export const OVERSIGHT = [
     query: strict({
       from: z.coerce.number().int().min(0).default(0),
       limit: z.coerce.number().int().min(1).max(1000).default(100),
+      decision: z.string().optional().describe("A decision's id, for all the records of that call."),
       grant: z.string().optional().describe('This grant, and those delegated from it.'),
       actor: z.string().optional(),
       principal: z.string().optional(),
       tool: z.string().optional(),
       effect: z.enum(EFFECTS).optional(),
+      rule: z.string().optional().describe('The name of a rule that matched.'),
+      outcome: z.enum(OUTCOMES).optional(),
+      key: z.string().optional().describe('The value of any one argument of a business key.'),
       since: z.string().optional().describe('A time with a zone, a date in UTC, or a duration back from now.'),
       until: z.string().optional(),
     }),

@@ -1,14 +1,16 @@
 import * as z from 'zod';
 import { isSameParty } from '../../core/grants/party.ts';
-import { type ChangeEntry, type EvidenceRecord, resourcesOf } from '../../core/records/record.ts';
+import { type EvidenceRecord, resourcesOf } from '../../core/records/record.ts';
+import { type DecisionKind, kindOf } from '../../core/records/terms.ts';
+import type { Tenant } from '../../deployment/tenant.ts';
 import { momentOf } from '../../evidence/filter.ts';
-import type { Decision, LogIndex, Search } from '../../evidence/log-index.ts';
-import { type DecisionKind, kindOf, type What, type Who, whatOf, whoOf } from '../../evidence/segment.ts';
+import { countDecisions, DECISIONS, logSize, type Selection } from '../../evidence/log.ts';
 import { strict } from '../../util/fields.ts';
 import { totalsOf } from '../../util/money.ts';
 import { DAY_MS, formatInstant, HOUR_MS, MINUTE_MS } from '../../util/time.ts';
 import { briefCommand, firstResources } from './fields.ts';
-import { seesPrincipal, type Viewer } from './viewer.ts';
+import { type Decision, newest } from './records.ts';
+import { oversees, type Viewer } from './viewer.ts';
 
 const PAGE = 50;
 
@@ -60,20 +62,14 @@ export type InspectionPage = Awaited<ReturnType<typeof inspections>>;
 
 export const noCounts = (): Counts => ({ allow: 0, approval: 0, deny: 0, outage: 0 });
 
-const fits = <T>(wanted: T | undefined, value: T) => wanted === undefined || wanted === value;
-
-const whoFilter =
-  (viewer: Viewer, { actor, principal, grant }: ActivityQuery) =>
-  (who: Who): boolean =>
-    seesPrincipal(viewer, who.principal) &&
-    (principal === undefined || isSameParty(principal, who.principal ?? '')) &&
-    fits(actor, who.actor) &&
-    (grant === undefined || who.chain.includes(grant));
-
-const whatFilter =
-  ({ kind, tool, observed }: ActivityQuery) =>
-  (what: What): boolean =>
-    what.type === 'decision' && fits(kind, what.kind) && fits(tool, what.tool) && fits(observed, what.isObserved);
+/** Whoever oversees nothing finds only the records of which they are the principal. */
+function selectionOf(viewer: Viewer, { kind, observed, tool, actor, principal, grant }: ActivityQuery): Selection {
+  const own = isSameParty(principal ?? viewer.id, viewer.id) ? viewer.id : [];
+  return {
+    ...{ tool, actor, under: grant, outcome: kind, observed: observed?.toString() },
+    principal: oversees(viewer) ? principal : own,
+  };
+}
 
 export function rowOf(record: Decision) {
   const { seq, time, decisionId, tool, principal, actor, grant, reasonCodes, approvalId, observed } = record;
@@ -91,54 +87,46 @@ export function rowOf(record: Decision) {
   };
 }
 
-/** Newest first. `older` is null at the end, and a search that is cut short gives it with a short page. */
-export async function activity(log: LogIndex, viewer: Viewer, query: ActivityQuery) {
-  const nowMs = log.tenant.store.nowMs();
+/** Newest first. `older` is null at the end. */
+export async function activity(tenant: Tenant, viewer: Viewer, query: ActivityQuery) {
+  const nowMs = tenant.store.nowMs();
   const [sinceMs, untilMs] = [momentOf('since', query.since, nowMs), momentOf('until', query.until, nowMs)];
-  const from = Math.max(query.from ?? 0, sinceMs === undefined ? 0 : await log.seqAt(sinceMs));
-  const before = Math.min(query.before ?? log.size, untilMs === undefined ? log.size : await log.seqAt(untilMs));
-  const [what, who] = [whatFilter(query), whoFilter(viewer, query)];
-  // What is shown is held to the filter itself, so that who sees what never rests on the index.
-  const shown = (record: EvidenceRecord | undefined): DecisionRow | undefined => {
-    if (!record || record.seq < from || record.seq >= before) return undefined;
-    return who(whoOf(record as Decision)) && what(whatOf(record)) ? rowOf(record as Decision) : undefined;
-  };
-  if (query.decision !== undefined) {
-    const row = shown(await log.decision(query.decision.trim()));
-    return { decisions: row ? [row] : [], older: null, newer: log.size };
-  }
-  const { rows, older } = await log.page({ from, before, what, who }, query.limit ?? PAGE, shown);
-  return { decisions: rows, older, newer: log.size };
+  const size = await logSize(tenant);
+  const range = { from: query.from, end: Math.min(query.before ?? size, size), sinceMs, untilMs };
+  const selection = { ...selectionOf(viewer, query), types: DECISIONS, decisionId: query.decision?.trim() };
+  const shown = (record: EvidenceRecord) => rowOf(record as Decision);
+  const { rows, older } = await newest(tenant, { ...range, ...selection }, query.limit ?? PAGE, shown);
+  return { decisions: rows, older, newer: size };
 }
 
-/** Oldest first, and the last bucket is still filling. It is `complete` if the whole range has been summarised. */
-export async function chart(log: LogIndex, viewer: Viewer, filter: ActivityQuery, range: Range) {
+/** Oldest first, and the last bucket is still filling. */
+export async function chart(tenant: Tenant, viewer: Viewer, filter: ActivityQuery, range: Range) {
   const { bucketMs, count } = RANGES[range];
-  const startMs = (Math.floor(log.tenant.store.nowMs() / bucketMs) + 1 - count) * bucketMs;
+  const startMs = (Math.floor(tenant.store.nowMs() / bucketMs) + 1 - count) * bucketMs;
   const buckets = Array.from({ length: count }, (_, index) => ({
     start: formatInstant(startMs + index * bucketMs),
     ...noCounts(),
   }));
   const totals = noCounts();
   let observed = 0;
-  const search: Search = { from: await log.seqAt(startMs), what: whatFilter(filter), who: whoFilter(viewer, filter) };
-  const rest = await log.walk(search, (segment, entry) => {
-    const what = segment.what.at(entry);
+  await countDecisions(tenant, { ...selectionOf(viewer, filter), sinceMs: startMs }, (atMs, what, decisions) => {
     // The database's clock can be a little ahead of what this process takes it to be.
-    const bucket = buckets[Math.min(count - 1, Math.floor(((segment.timesMs[entry] as number) - startMs) / bucketMs))];
-    if (!bucket || what.type !== 'decision') return;
-    bucket[what.kind]++;
-    totals[what.kind]++;
-    if (what.isObserved) observed++;
+    const bucket = buckets[Math.min(count - 1, Math.floor((atMs - startMs) / bucketMs))] as Counts;
+    if (what === 'observed') observed += decisions;
+    else for (const counts of [bucket, totals]) counts[what] += decisions;
   });
-  return { range, bucketMs, buckets, totals, observed, complete: rest === null };
+  return { range, bucketMs, buckets, totals, observed };
 }
 
 /** Who asked to see into the agents that the viewer may see, newest first. */
-export async function inspections(log: LogIndex, viewer: Viewer, { grant, before }: z.output<typeof inspectionsQuery>) {
-  const who = whoFilter(viewer, { grant });
-  const shown = (record: EvidenceRecord) => (who(whoOf(record as ChangeEntry)) ? inspectionOf(record) : undefined);
-  const { rows, older } = await log.page({ before, who, what: ({ type }) => type === 'inspection' }, PAGE, shown);
+export async function inspections(
+  tenant: Tenant,
+  viewer: Viewer,
+  { grant, before }: z.output<typeof inspectionsQuery>,
+) {
+  const types = ['inspection.granted', 'inspection.refused'] as const;
+  const end = Math.min(before ?? Infinity, await logSize(tenant));
+  const { rows, older } = await newest(tenant, { ...selectionOf(viewer, { grant }), types, end }, PAGE, inspectionOf);
   return { inspections: rows, older };
 }
 

@@ -3,7 +3,6 @@ import { resourcesOf } from '../../core/records/record.ts';
 import { findTool } from '../../deployment/config/config.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { Approvals, offersOf, whatStands } from '../../engine/admin/approvals.ts';
-import type { LogIndex } from '../../evidence/log-index.ts';
 import { answer, counts, mayBe, mayBeOnePerson } from '../../ledger/answer.ts';
 import { precedentsIn, stateAt } from '../../ledger/approvals.ts';
 import type { Answered, Approval, ApprovalState, Ask as ApprovalTerms } from '../../ledger/rows.ts';
@@ -15,6 +14,7 @@ import type { Amount, ApprovalDetail, Ask, ChainLink, GrantNode, Inbox, InboxIte
 import { argsOf, earlierThan, itemsOf } from './earlier.ts';
 import { argumentsOf, briefCommand, firstResources, itemOf } from './fields.ts';
 import { chainNodes } from './grants.ts';
+import { findDecision } from './records.ts';
 import { rulesOf } from './rules.ts';
 import { isAsked, seesApproval, type Viewer } from './viewer.ts';
 
@@ -136,8 +136,7 @@ async function powersOf(
   return { ...none, canReject: true, why };
 }
 
-export async function approvalDetail(log: LogIndex, viewer: Viewer, id: string): Promise<ApprovalDetail> {
-  const { tenant } = log;
+export async function approvalDetail(tenant: Tenant, viewer: Viewer, id: string): Promise<ApprovalDetail> {
   const approval = await tenant.approval(id);
   if (!approval || !seesApproval(viewer, approval))
     throw refusal('APPROVAL_NOT_FOUND', 'there is no approval of that id');
@@ -145,7 +144,7 @@ export async function approvalDetail(log: LogIndex, viewer: Viewer, id: string):
   const nowMs = tenant.store.nowMs();
   const status = stateAt(approval, nowMs);
   const summary = inboxItem(viewer, approval, nowMs);
-  const decision = await log.decision(decisionId);
+  const decision = await findDecision(tenant, { decisionId });
   const rules = decision ? await rulesOf(tenant, viewer, decision) : [];
 
   const shown = status === 'pending' && isAsked(viewer, approval) ? await new Approvals(tenant).show(id) : undefined;
@@ -166,6 +165,6 @@ export async function approvalDetail(log: LogIndex, viewer: Viewer, id: string):
     offers: offersOf(approval),
     stands: whatStands(approval),
     viewer: await powersOf(tenant, viewer, approval, status),
-    earlier: decision ? await earlierThan(log, viewer, approval, decision.seq) : null,
+    earlier: decision ? await earlierThan(tenant, viewer, approval, decision.seq) : null,
   };
 }

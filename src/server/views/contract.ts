@@ -5,7 +5,7 @@
  * takes no key and no token. An operator or an auditor sees the whole tenant. Anyone else sees what was granted in their
  * own name, and what is not theirs answers 404.
  */
-export type { DecisionKind } from '../../evidence/segment.ts';
+export type { DecisionKind } from '../../core/records/terms.ts';
 export type { Amount } from '../../util/money.ts';
 export type * from './activity.ts';
 export type * from './contract/activity.ts';

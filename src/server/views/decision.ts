@@ -5,11 +5,11 @@ import {
   resourcesOf,
   type TransitionEntry,
 } from '../../core/records/record.ts';
+import { kindOf } from '../../core/records/terms.ts';
 import { STEPS, stepOf } from '../../core/steps.ts';
 import { findTool } from '../../deployment/config/config.ts';
+import type { Tenant } from '../../deployment/tenant.ts';
 import { readRecords } from '../../evidence/log.ts';
-import type { Decision, LogIndex } from '../../evidence/log-index.ts';
-import { kindOf } from '../../evidence/segment.ts';
 import { stateAt } from '../../ledger/approvals.ts';
 import { type ReasonCode, refusal } from '../../util/errors.ts';
 import { totalsOf } from '../../util/money.ts';
@@ -17,6 +17,7 @@ import { rowOf } from './activity.ts';
 import type { DecisionDetail, DecisionKind, StepReport } from './contract.ts';
 import { argumentsOf, itemOf } from './fields.ts';
 import { meaningOf } from './meanings.ts';
+import { type Decision, findDecision } from './records.ts';
 import { rulesOf } from './rules.ts';
 import { oversees, seesPrincipal, type Viewer } from './viewer.ts';
 
@@ -30,31 +31,16 @@ const VERDICTS: Record<DecisionKind, string> = {
   outage: 'Refused because something failed.',
 };
 
-/** A tool's reply can follow an operator's word on a hold. It is looked for in this many records. */
-const LATE_REPLY_WITHIN = 50_000;
-
 type Transition = EvidenceRecord & TransitionEntry;
 
-/** Reads on until the call is closed, or is seen to be as the books have it now. */
-async function transitionsOf(log: LogIndex, { type, effect, decisionId, seq }: Decision): Promise<Transition[]> {
-  if (type === 'evaluation' || effect !== 'allow') return [];
-  const open = await log.tenant.row('reservations', decisionId);
+async function transitionsOf(tenant: Tenant, { decisionId, seq }: Decision): Promise<Transition[]> {
   const transitions: Transition[] = [];
-  const between = (from: number, end: number) =>
-    readRecords(log.tenant, { types: ['transition'], decisionId, from, end });
-  for await (const record of between(seq + 1, log.size)) {
+  for await (const record of readRecords(tenant, { types: ['transition'], decisionId, from: seq + 1 }))
     transitions.push(record);
-    const { state, cause } = record;
-    if (cause === 'reconciled') {
-      const end = Math.min(log.size, record.seq + LATE_REPLY_WITHIN);
-      for await (const late of between(record.seq + 1, end)) transitions.push(late);
-    }
-    if (['committed', 'released', 'ended'].includes(state) || state === open?.state) break;
-  }
   return transitions;
 }
 
-async function approvalUseOf({ tenant }: LogIndex, { approvalId, effect }: Decision): Promise<ApprovalUse> {
+async function approvalUseOf(tenant: Tenant, { approvalId, effect }: Decision): Promise<ApprovalUse> {
   const approval = await tenant.approval(approvalId);
   if (approval?.standing) return 'standing';
   const isPending = approval && effect === 'approval_required' && stateAt(approval, tenant.store.nowMs()) === 'pending';
@@ -70,15 +56,14 @@ function summaryOf(record: Decision, steps: readonly StepReport[]): string {
   return `${VERDICTS.allow} ${steps.findLast(({ state }) => state !== 'not_reached')?.detail}`;
 }
 
-export async function decisionDetail(log: LogIndex, viewer: Viewer, id: string): Promise<DecisionDetail> {
-  const { tenant } = log;
-  const record = await log.decision(id);
+export async function decisionDetail(tenant: Tenant, viewer: Viewer, id: string): Promise<DecisionDetail> {
+  const record = await findDecision(tenant, { decisionId: id });
   if (!record || !seesPrincipal(viewer, record.principal))
     throw refusal('DECISION_NOT_FOUND', 'there is no decision of that id');
   const { reasons = [], chain = [], items = [], purpose, riskClass, policyDigest, shadow } = record;
   const codes = record.observed?.reasonCodes ?? record.reasonCodes;
-  const transitions = await transitionsOf(log, record);
-  const steps = stepsOf(record, transitions, await approvalUseOf(log, record));
+  const transitions = await transitionsOf(tenant, record);
+  const steps = stepsOf(record, transitions, await approvalUseOf(tenant, record));
   // The detail of an outage is the error of one of the operator's own systems.
   const isForOverseers = kindOf(record) === 'outage' || codes.some((code) => ABOUT_OTHERS.includes(code));
   return {

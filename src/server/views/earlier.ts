@@ -1,15 +1,18 @@
 import { withBareUrls } from '../../core/records/abridge.ts';
 import { type RecordedItem, resourcesOf } from '../../core/records/record.ts';
+import { indexedResources, kindOf } from '../../core/records/terms.ts';
 import { findTool } from '../../deployment/config/config.ts';
-import type { Decision, LogIndex } from '../../evidence/log-index.ts';
-import { kindOf, resourcePrints, type What } from '../../evidence/segment.ts';
+import type { Tenant } from '../../deployment/tenant.ts';
+import { readSeqs, type Selection } from '../../evidence/log.ts';
 import { stateAt } from '../../ledger/approvals.ts';
 import type { Approval } from '../../ledger/rows.ts';
 import { type JsonObject, parseExact } from '../../util/json.ts';
 import { formatInstant } from '../../util/time.ts';
 import { argumentsOf, type Field, fieldsOf } from './fields.ts';
+import { findDecision } from './records.ts';
 import { isViewer, seesAllApprovals, seesApproval, type Viewer } from './viewer.ts';
 
+/** How much it says that a request was seen before. An agent can make a refused or a waiting one at will. */
 const [ASKED, ALLOWED, APPROVED] = [1, 2, 3];
 
 export type Earlier = NonNullable<Awaited<ReturnType<typeof earlierThan>>>;
@@ -22,35 +25,34 @@ export const argsOf = (json: string) => parseExact(json) as JsonObject;
 
 export const itemsOf = ({ items }: Approval) => parseExact(items) as unknown as RecordedItem[];
 
-/** How much it says that a request was seen before. An agent can make a refused or a waiting one at will. */
-function weightOf(what: What): number {
-  if (what.type !== 'decision' || what.isEvaluation) return 0;
-  if (what.kind === 'allow') return what.hasApproval ? APPROVED : ALLOWED;
-  return what.hasApproval ? ASKED : 0;
-}
-
 /**
  * The earlier request to the same tool that has the most resources in common, and among those the latest that a person
  * approved. One that ran always comes before one that did not, so that a mere try cannot make a changed fact look familiar.
  */
-async function mostSimilar(log: LogIndex, viewer: Viewer, approval: Approval, before: number) {
-  const prints = new Set(resourcePrints(resourcesOf(itemsOf(approval))));
+async function mostSimilar(tenant: Tenant, viewer: Viewer, approval: Approval, end: number) {
+  const resources = indexedResources(itemsOf(approval));
+  const principal = seesAllApprovals(viewer) ? undefined : approval.principal;
+  const alike = { types: ['decision'], tool: approval.tool, principal } as const;
+  const selections: Record<string, Selection> = {
+    ...Object.fromEntries(resources.map((resource) => [`on ${resource}`, { resource }])),
+    allowed: { ...alike, outcome: 'allow' },
+    asked: { hasApproval: 'true', ...alike },
+  };
   let best = { seq: -1, common: 0, weight: 0 };
-  await log.walk(
-    {
-      before,
-      what: (what) => what.type === 'decision' && what.tool === approval.tool && weightOf(what) > 0,
-      who: ({ principal }) => seesAllApprovals(viewer) || principal === approval.principal,
-    },
-    (segment, entry) => {
-      const common = segment.resourcesAt(entry).filter((print) => prints.has(print)).length;
-      const weight = weightOf(segment.what.at(entry));
+  for await (const seqsOf of readSeqs(tenant, { end, backwards: true }, selections)) {
+    const inCommon = new Map<number, number>();
+    for (const seq of resources.flatMap((each) => seqsOf(`on ${each}`)))
+      inCommon.set(seq, (inCommon.get(seq) ?? 0) + 1);
+    if (inCommon.size === 0) continue;
+    const [allowed, asked] = [new Set(seqsOf('allowed')), new Set(seqsOf('asked'))];
+    for (const [seq, common] of [...inCommon].sort(([a], [b]) => b - a)) {
+      const weight = (allowed.has(seq) ? ALLOWED : 0) + (asked.has(seq) ? ASKED : 0);
       const lead = Number(weight > ASKED) - Number(best.weight > ASKED) || common - best.common || weight - best.weight;
-      if (common > 0 && lead > 0) best = { seq: segment.seqs[entry] as number, common, weight };
-      return best.common === prints.size && best.weight === APPROVED;
-    },
-  );
-  return best.seq < 0 ? undefined : ((await log.record(best.seq)) as Decision);
+      if (weight > 0 && lead > 0) best = { seq, common, weight };
+    }
+    if (best.common === resources.length && best.weight === APPROVED) break;
+  }
+  return best.seq < 0 ? undefined : findDecision(tenant, { seq: best.seq });
 }
 
 /** Secret arguments are never compared. A side is missing where the value was added, or removed. */
@@ -77,11 +79,10 @@ function factChanges(before: readonly RecordedItem[], after: readonly RecordedIt
 }
 
 /** What has changed since the most similar request before the one at `seq`. */
-export async function earlierThan(log: LogIndex, viewer: Viewer, approval: Approval, seq: number) {
-  const { tenant } = log;
+export async function earlierThan(tenant: Tenant, viewer: Viewer, approval: Approval, seq: number) {
   const items = itemsOf(approval);
   const resources = new Set(resourcesOf(items));
-  const decision = await mostSimilar(log, viewer, approval, seq);
+  const decision = await mostSimilar(tenant, viewer, approval, seq);
   if (!decision || !resourcesOf(decision.items).some((each) => resources.has(each))) return null;
   const tool = findTool(tenant.config, approval.tool);
   const args = argsOf(approval.args);

@@ -1,27 +1,27 @@
 import { toolsOf } from '../../analysis/check/target.ts';
 import { CHANGE_KINDS, type ChangeKind, isLooser } from '../../core/policy/change.ts';
 import type { ChangeEntry, EvidenceRecord } from '../../core/records/record.ts';
+import type { ShadowDifference } from '../../core/records/terms.ts';
 import type { PolicySource } from '../../deployment/policy.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { unexpired } from '../../engine/releases/bundle.ts';
 import { type InForce, isInScope, type Placed, ReleaseReader } from '../../engine/releases/in-force.ts';
-import type { Decision, LogIndex } from '../../evidence/log-index.ts';
-import type { DecisionKind } from '../../evidence/segment.ts';
+import { countDecisions, logSize, readDifferences } from '../../evidence/log.ts';
 import type { Release } from '../../ledger/release.ts';
 import { getOrInsert } from '../../util/cache.ts';
 import type { Reason } from '../../util/errors.ts';
 import { formatInstant } from '../../util/time.ts';
 import { noCounts } from './activity.ts';
+import { findDecision, newest } from './records.ts';
 import { textOf } from './rules.ts';
 
+const EVENTS = ['policy.signed', 'policy.released', 'policy.rolled_back'] as const;
 const MAX_HISTORY = 50;
 const MAX_DIFFERENCES = 200;
 
 export type PolicyView = Awaited<ReturnType<typeof policyView>>;
 export type Bundle = ReturnType<typeof bundlesOf>['serving'][number];
 export type PolicyEvent = ReturnType<typeof eventOf>;
-
-type Difference = { change: string; looser: boolean; tool: string; from: DecisionKind; to: DecisionKind };
 
 /** A reader remembers the bundles that it has verified and compiled. */
 const readers = new WeakMap<Tenant, ReleaseReader>();
@@ -47,22 +47,29 @@ function bundlesOf({ config, store }: Tenant, { serving, shadow }: Pick<InForce,
   return { serving: serving.map((each) => described(each, serving)), shadow: shadow && described(shadow, [shadow]) };
 }
 
-/** Counts the decisions in a stretch of the log, and groups those on which the shadow differed. */
-async function survey(log: LogIndex, from: number, before: number) {
+async function countsIn(tenant: Tenant, from: number, end: number) {
   const counts = noCounts();
-  const groups = new Map<string, Difference & { decisions: number; seq: number }>();
-  await log.walk({ from, before, what: ({ type }) => type === 'decision' }, (segment, entry) => {
-    const what = segment.what.at(entry);
-    if (what.type !== 'decision') return;
-    counts[what.kind]++;
-    const { shadow, tool } = what;
-    if (!shadow) return;
-    const key = `${shadow.change} ${shadow.from} ${shadow.to} ${tool}`;
-    const looser = isLooser(shadow.change as ChangeKind);
-    const seq = segment.seqs[entry] as number;
-    getOrInsert(groups, key, () => ({ ...shadow, tool, looser, decisions: 0, seq })).decisions++;
+  await countDecisions(tenant, { from, end }, (_, what, decisions) => {
+    if (what !== 'observed') counts[what] += decisions;
   });
-  return { counts, groups: [...groups.values()] };
+  return counts;
+}
+
+/** Groups the decisions on which the shadow differed, the group with the latest first. */
+async function differencesIn(tenant: Tenant, from: number, end: number) {
+  const groups = new Map<string, ShadowDifference & { looser: boolean; decisions: number; seq: number }>();
+  for await (const { difference, seqs } of readDifferences(tenant, { from, end })) {
+    const looser = isLooser(difference.change as ChangeKind);
+    const group = getOrInsert(groups, JSON.stringify(difference), () => ({
+      ...difference,
+      looser,
+      decisions: 0,
+      seq: 0,
+    }));
+    group.decisions += seqs.length;
+    group.seq = seqs.at(-1) as number;
+  }
+  return [...groups.values()].sort((a, b) => b.seq - a.seq);
 }
 
 function eventOf(record: EvidenceRecord) {
@@ -78,8 +85,7 @@ function eventOf(record: EvidenceRecord) {
 }
 
 /** `source` is what decides this tenant's calls in this process. */
-export async function policyView(log: LogIndex, source: PolicySource) {
-  const { tenant } = log;
+export async function policyView(tenant: Tenant, source: PolicySource) {
   const common = { tenant: tenant.config.tenant, observe: tenant.config.observe };
   if (!tenant.config.bundleKeys) {
     const loaded = await source.current();
@@ -91,11 +97,12 @@ export async function policyView(log: LogIndex, source: PolicySource) {
   const inForce = await reader.read();
   const release = 'revision' in inForce.release ? inForce.release : undefined;
   const { seq = 0, previousSeq = 0, earlier: [restored] = [] } = release ?? {};
-  const { counts: after, groups } = await survey(log, seq, log.size);
+  const size = await logSize(tenant);
+  const groups = await differencesIn(tenant, seq, size);
   const rank = ({ change }: { change: string }) => CHANGE_KINDS.indexOf(change as ChangeKind);
   const differences = [];
   for (const { seq, ...group } of groups.sort((a, b) => rank(a) - rank(b)).slice(0, MAX_DIFFERENCES))
-    differences.push({ ...group, example: ((await log.record(seq)) as Decision).decisionId });
+    differences.push({ ...group, example: (await findDecision(tenant, { seq }))?.decisionId ?? '' });
   return {
     ...common,
     mode: 'bundles' as const,
@@ -106,10 +113,10 @@ export async function policyView(log: LogIndex, source: PolicySource) {
     /** Where the shadow has differed since this release, what is looser first, each with the latest such decision. */
     differences,
     /** Decisions under the release before, and under this one. */
-    before: (await survey(log, previousSeq, seq)).counts,
-    after,
+    before: await countsIn(tenant, previousSeq, seq),
+    after: await countsIn(tenant, seq, size),
     /** What a rollback would restore. */
     rollback: restored ? bundlesOf(tenant, await reader.bundlesOf(restored)) : null,
-    history: (await log.page({ what: ({ type }) => type === 'policy' }, MAX_HISTORY, eventOf)).rows,
+    history: (await newest(tenant, { types: EVENTS }, MAX_HISTORY, eventOf)).rows,
   };
 }

@@ -6,6 +6,7 @@ import { everyTenant, migrationFrom, requireKnownVersion, STORE_VERSION } from '
 import { PAGE_BYTES, type StoredRow } from '../rows.ts';
 import { type Page, type Store, StoreError } from '../store.ts';
 import { type Attempt, Connections, together } from './connections.ts';
+import { PostgresPostings } from './postings.ts';
 import { Presence } from './presence.ts';
 import {
   beginLocked,
@@ -47,6 +48,7 @@ function checkedUrl(url: string): string {
 /** A database that any number of processes on any number of machines share. A transaction takes two round trips. */
 export class PostgresStore implements Store {
   readonly isReadOnly = false;
+  readonly postings: PostgresPostings;
   readonly #connections: Connections;
   readonly #presence: Presence;
   readonly #timeoutMs: number;
@@ -55,6 +57,7 @@ export class PostgresStore implements Store {
 
   private constructor(url: string, timeoutMs: number) {
     this.#connections = new Connections(url, timeoutMs);
+    this.postings = new PostgresPostings(this.#connections, timeoutMs);
     this.#presence = new Presence(url, timeoutMs);
     this.#timeoutMs = timeoutMs;
   }
@@ -132,17 +135,16 @@ export class PostgresStore implements Store {
     return this.#answerIn(await this.#query(select(question)), question, askedMs);
   }
 
-  async page(tenant: string, start: number, end: number, containing = ''): Promise<Page> {
-    const text = `SELECT seq, CASE WHEN $4 = '' OR strpos(body, $4) > 0 THEN body END AS body, through FROM (
-        SELECT seq, body, sum(octet_length(body)) OVER (ORDER BY seq) AS through FROM procura.evidence
-        WHERE tenant = $1 AND seq >= $2 AND seq < $3
+  async page(tenant: string, start: number, end: number, limit?: number): Promise<Page> {
+    const text = `SELECT seq, body, through FROM (
+        SELECT seq, body, sum(octet_length(body)) OVER (ORDER BY seq) AS through FROM (
+          SELECT seq, body FROM procura.evidence WHERE tenant = $1 AND seq >= $2 AND seq < $3 ORDER BY seq LIMIT $4
+        ) AS few
       ) AS lines WHERE through - octet_length(body) < ${PAGE_BYTES} ORDER BY seq`;
-    const { rows } = await this.#query(text, [tenant, start, end, containing]);
+    const { rows } = await this.#query(text, [tenant, start, end, limit]);
     const last = rows.at(-1);
-    return {
-      lines: rows.flatMap(({ body }) => body ?? []),
-      next: last?.through >= PAGE_BYTES ? Number(last.seq) + 1 : undefined,
-    };
+    const isFull = rows.length === limit || last?.through >= PAGE_BYTES;
+    return { lines: rows.map(({ body }) => body), next: isFull ? Number(last.seq) + 1 : undefined };
   }
 
   async logSize(tenant: string): Promise<number> {

@@ -10,6 +10,7 @@ import { type Dialect, everyTenant, migrationFrom, requireKnownVersion, STORE_VE
 import { PAGE_BYTES, type StoredRow } from '../rows.ts';
 import { DiskFull, HISTORY, type Page, PROBED_LENGTH, type Store, StoreError } from '../store.ts';
 import { Files, failure } from './files.ts';
+import { SqlitePostings } from './postings.ts';
 import { Presence } from './presence.ts';
 
 const RETIRED = 'retired';
@@ -42,6 +43,7 @@ function* without(rows: Iterable<StoredRow>, ids: ReadonlySet<string>): Generato
 
 /** One file that any number of processes on one machine share. SQLite's write lock serves as every tenant's lock. */
 export class SqliteStore implements Store {
+  readonly postings: SqlitePostings;
   readonly #files: Files;
   readonly #db: Database;
   readonly #presence: Presence;
@@ -53,6 +55,14 @@ export class SqliteStore implements Store {
     this.#db = this.#files.db;
     this.#presence = new Presence(join(folder, 'processes'));
     this.#timeoutMs = timeoutMs;
+    this.postings = new SqlitePostings(this.#db, (begin, work) =>
+      this.#whenUnlocked(() =>
+        this.#inTransaction(begin, () => {
+          if (begin !== 'BEGIN') this.#requireCurrent();
+          return work();
+        }),
+      ),
+    );
   }
 
   static async open(folder: string, timeoutMs: number, { evenIfRetired = false } = {}): Promise<SqliteStore> {
@@ -216,17 +226,14 @@ export class SqliteStore implements Store {
     }
   }
 
-  page(tenant: string, start: number, end: number, containing = ''): Promise<Page> {
-    const sql = `SELECT seq, octet_length(body), CASE WHEN instr(body, ?) THEN body END FROM evidence
-      WHERE tenant = ? AND seq >= ? AND seq < ? ORDER BY seq`;
+  page(tenant: string, start: number, end: number, limit = Infinity): Promise<Page> {
+    const sql = 'SELECT seq, body FROM evidence WHERE tenant = ? AND seq >= ? AND seq < ? ORDER BY seq';
     return this.#whenUnlocked(() => {
       const lines: string[] = [];
       let bytes = 0;
-      for (const row of this.#sql(sql).raw().iterate(containing, tenant, start, end)) {
-        const [seq, size, body] = row as [number, number, string | null];
-        if (body !== null) lines.push(body);
-        bytes += size;
-        if (bytes >= PAGE_BYTES) return { lines, next: seq + 1 };
+      for (const [seq, body] of this.#sql(sql).raw().iterate(tenant, start, end) as Iterable<[number, string]>) {
+        bytes += Buffer.byteLength(body);
+        if (lines.push(body) >= limit || bytes >= PAGE_BYTES) return { lines, next: seq + 1 };
       }
       return { lines };
     });

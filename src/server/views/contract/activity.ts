@@ -1,4 +1,4 @@
-import type { DecisionKind } from '../../../evidence/segment.ts';
+import type { DecisionKind } from '../../../core/records/terms.ts';
 import type { DecisionRow } from '../activity.ts';
 import type { Field, Item } from '../fields.ts';
 import type { Rule } from '../rules.ts';
