@@ -18,6 +18,7 @@ const BUNDLED = new Set([
   '@bufbuild/re2',
   'commander',
   'cross-spawn',
+  'currency-codes',
   'fastest-levenshtein',
   'lossless-json',
   'lru-cache',
@@ -27,6 +28,20 @@ const BUNDLED = new Set([
   'yaml',
   'zod',
 ]);
+
+/**
+ * Each stage of a start is one file, with all that its modules import and no earlier stage has: a hook, any command,
+ * a command that reads the configuration, starting a server, opening the store, deciding, and the stdio gateway.
+ */
+const STAGES = {
+  hook: /gateways.agent.hook\.ts$/,
+  commands: /(cli.program|util.package)\.ts$/,
+  configuration: /deployment.(config.config|acceptance)\.ts$/,
+  upstream: /gateways.mcp.connect\.ts$/,
+  tenant: /deployment.tenant\.ts$/,
+  engine: /src.engine.(engine|pipeline)\.ts$/,
+  gateway: /gateways.mcp.stdio\.ts$/,
+};
 
 const isInstalled = (file) => /[\\/]node_modules[\\/]/.test(file);
 
@@ -54,9 +69,12 @@ const { output } = await build({
   input: 'src/cli/main.ts',
   platform: 'node',
   external,
+  // A stage may hold a module that another command imports only when it needs it.
+  checks: { ineffectiveDynamicImport: false },
   output: {
     // Names stay, so that a stack trace can be read.
     minify: { mangle: false },
+    codeSplitting: { groups: Object.entries(STAGES).map(([name, test]) => ({ name, test })) },
     dir: 'dist',
     entryFileNames: 'cli/main.js',
     chunkFileNames: `${CHUNKS}/[name]-[hash].js`,

@@ -13,7 +13,7 @@ export async function run(scope) {
       calling('Bare relay', await connect(scope, RELAYED), ALLOWED),
       looping('Two bare commits', twoBareCommits(scope)),
       calling('Procura, allowed calls only', guarded, ALLOWED),
-      calling('Procura without masks', await connect(scope, await gateway(scope, undefined, { masks: false })), MIXED),
+      calling('Procura without masks', await connect(scope, await gateway(scope, { masks: false })), MIXED),
       calling('Direct', await connect(scope, DIRECT), ALLOWED),
     ],
     600,

@@ -1,3 +1,4 @@
+import YAML from 'yaml';
 import { interleave, timeRatio } from '../support/measure.js';
 import { connect, DIRECT, gateway } from '../support/stdio.js';
 
@@ -18,9 +19,10 @@ const starting = (scope, name, args) => ({
 export async function run(scope) {
   // The gateway compiles its whole policy before it answers, so the number of rules counts.
   const rows = await interleave([
-    starting(scope, 'Procura, 10 rules', await gateway(scope, 10)),
-    starting(scope, 'Procura, 1,000 rules', await gateway(scope, 1000)),
+    starting(scope, 'Procura, 10 rules', await gateway(scope, { ruleCount: 10, format: YAML })),
+    starting(scope, 'Procura, 1,000 rules', await gateway(scope, { ruleCount: 1000, format: YAML })),
+    starting(scope, 'Procura, 1,000 rules in JSON', await gateway(scope, { ruleCount: 1000 })),
     starting(scope, 'Direct', DIRECT),
   ]);
-  return { rows, ratios: rows.slice(0, -1).map((row) => timeRatio(row, rows.at(-1), { atMost: 2 })) };
+  return { rows, ratios: rows.slice(0, -1).map((row) => timeRatio(row, rows.at(-1), { atMost: 1.6 })) };
 }

@@ -33,9 +33,9 @@ const rulesOf = (tool) =>
   ].map((rule) => ({ ...rule, name: `${tool}/${rule.name}`, tools: [tool] }));
 
 /** Writes a configuration and its policy, and returns the configuration's path. `pay` and `service` add to those. */
-export function writeConfig(scope, { ruleCount, pay, service, limits, ...settings } = {}) {
+export function writeConfig(scope, { ruleCount, format = JSON, pay, service, limits, ...settings } = {}) {
   const folder = scope.folder();
-  const write = (name, value) => writeFileSync(join(folder, name), JSON.stringify(value));
+  const write = (name, value) => writeFileSync(join(folder, name), format.stringify(value));
   const declaration = {
     verbs: ['transact'],
     resources: ['mcp://bank/suppliers/{supplier}'],

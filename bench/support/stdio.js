@@ -16,10 +16,11 @@ export const DIRECT = [script('../processes/bank.js')];
 export const RELAYED = [script('../processes/relay.js'), process.execPath, ...DIRECT];
 
 /** The gateway takes the schema from the server. It has no host to lend it a function, so its facts come over HTTP. */
-export async function gateway(scope, ruleCount, service = {}) {
+export async function gateway(scope, { ruleCount, format, ...service } = {}) {
   const { url } = await supplierService(scope);
   const { configFile, procura } = await deploy(scope, {
     ruleCount,
+    format,
     service: { command: process.execPath, args: DIRECT, ...service },
     pay: { schema: undefined, facts: { supplier: { url, max_age: '1h' } } },
   });

@@ -51,7 +51,6 @@ export function addMcp(program: Command): void {
     try {
       const { Engine } = await import('../engine/engine.ts');
       const { serveStdio } = await import('../gateways/mcp/stdio.ts');
-      setFlagsFromString(SMALL_HEAP);
       await withTenant(config, async (tenant) => {
         const caller =
           grant === undefined
@@ -59,7 +58,10 @@ export function addMcp(program: Command): void {
             : { grant };
         const principalOf = async () => (await tenant.grant(caller.grant)).statement.principal.id;
         upstream ??= upstreamOf(service, config, credentialsOf(service, tenant, await principalOf(), 'terminal'));
-        return serveStdio(new Engine(tenant), service, upstream, { ...caller, context }, waitMs);
+        const engine = new Engine(tenant);
+        // Not before now: reading a large policy in a small heap is slow.
+        setFlagsFromString(SMALL_HEAP);
+        return serveStdio(engine, service, upstream, { ...caller, context }, waitMs);
       });
     } finally {
       await upstream?.close();

@@ -3,7 +3,15 @@ import { createContext, Script } from 'node:vm';
 import type { Ajv, ErrorObject, FuncKeywordDefinition, Options, ValidateFunction } from 'ajv';
 import type { Sloppy } from '../core/request/request.ts';
 import { errorCode, messageOf, refusal } from '../util/errors.ts';
-import { canonical, isList, isObject, isOversizeNumber, type Json, type JsonObject } from '../util/json.ts';
+import {
+  canonical,
+  hasOversizeNumber,
+  isList,
+  isObject,
+  isOversizeNumber,
+  type Json,
+  type JsonObject,
+} from '../util/json.ts';
 import { compileRegExp } from '../util/regexp.ts';
 import { fold } from '../util/text.ts';
 import { forRe2, isMultiple, standardised } from './dialects.ts';
@@ -186,10 +194,6 @@ function describe(error: ErrorObject | undefined, secret: readonly (readonly str
   const subject = path.length === 0 ? 'the arguments' : `the argument "${path.join('.')}"`;
   return `${subject} ${error?.message}${hint === undefined ? '' : `: ${hint}`}`.slice(0, 500);
 }
-
-const hasOversizeNumber = (value: Json): boolean =>
-  isOversizeNumber(value) ||
-  (typeof value === 'object' && value !== null && Object.values(value).some(hasOversizeNumber));
 
 /** Ajv knows only doubles. The nearest one is close enough to check a type and a range. */
 function approximate(value: Json): Json {

@@ -13,7 +13,7 @@ import {
 } from 'yaml';
 import type * as z from 'zod';
 import { messageOf, ProcuraError, type ReasonCode, refusal } from './errors.ts';
-import { fitsDouble } from './json.ts';
+import { fitsDouble, hasOversizeNumber, type Json, parseJson } from './json.ts';
 
 export type Path = readonly PropertyKey[];
 
@@ -27,7 +27,28 @@ export interface Source {
 export const objectSource = (value: unknown, label: string): Source => ({ value, locate: () => label });
 
 /** Parses YAML, of which JSON is a part. */
-export function textSource(written: string, file: string, code: ReasonCode): Source {
+export function textSource(text: string, file: string, code: ReasonCode): Source {
+  const value = plainJson(text);
+  if (value === undefined) return yamlSource(text, file, code);
+  let yaml: Source | undefined;
+  const locate = (path: Path) => {
+    yaml ??= yamlSource(text, file, code);
+    return yaml.locate(path);
+  };
+  return { value, locate };
+}
+
+/** What a program wrote is often JSON, which is read a hundred times as fast. Any problem is left for YAML to name. */
+function plainJson(text: string): Json | undefined {
+  try {
+    const value = /^\s*\{/.test(text) ? parseJson(text, MAX_NESTING) : undefined;
+    return value === undefined || hasOversizeNumber(value) ? undefined : value;
+  } catch {
+    return undefined;
+  }
+}
+
+function yamlSource(written: string, file: string, code: ReasonCode): Source {
   // A lone CR ends a line in YAML and in editors, but the parser would let a comment run on over it.
   const text = written.replace(/\r(?!\n)/g, '\n');
   const lineCounter = new LineCounter();

@@ -12,6 +12,10 @@ export interface JsonObject {
 export const isOversizeNumber = (value: unknown): value is bigint | LosslessNumber =>
   typeof value === 'bigint' || value instanceof LosslessNumber;
 
+export const hasOversizeNumber = (value: Json): boolean =>
+  isOversizeNumber(value) ||
+  (typeof value === 'object' && value !== null && Object.values(value).some(hasOversizeNumber));
+
 export const isObject = (value: unknown): value is JsonObject =>
   typeof value === 'object' && value !== null && !Array.isArray(value) && !(value instanceof LosslessNumber);
 

@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { CallBindings } from '../../src/core/policy/bindings.ts';
 import { compileCondition } from '../../src/core/policy/condition.ts';
 import { inputDigestOf } from '../../src/core/policy/contract.ts';
+import { textSource } from '../../src/util/document.ts';
 import { digest } from '../../src/util/json.ts';
 import { timestamp } from '../../src/util/time.ts';
 
@@ -68,4 +69,21 @@ test("where a condition's shortcut answers, it answers as the library does", () 
   });
   fc.assert(property, { seed: 1, numRuns: 1000 });
   expect(answers).toBeGreaterThan(200);
+});
+
+test('a document in JSON reads the same, or fails the same, as it does through the YAML parser', () => {
+  const read = (text) => {
+    try {
+      const { value, locate } = textSource(text, 'file', 'CONFIGURATION_INVALID');
+      return { value, place: locate(['b']) };
+    } catch (error) {
+      return error.message;
+    }
+  };
+  const odd = ['1e400', '9007199254740993', '-0', '1.0', '{"a":1,"a":2}', '{"<<":{"a":1}}', '{"__proto__":{"a":1}}'];
+  const property = fc.property(fc.oneof(fc.json(), fc.constantFrom(...odd)), (json) => {
+    const text = `{"a": 1,\n"b": ${json}}`;
+    expect(read(text)).toEqual(read(`${text} # only YAML has comments`));
+  });
+  fc.assert(property, options);
 });

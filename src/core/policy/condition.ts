@@ -53,6 +53,15 @@ export function testOf(expr: Expr): Test {
   };
 }
 
+/** For comparisons alone: they always have a plan, and may never need it. */
+function lateTestOf(expr: Expr): Test {
+  let test: Test | undefined;
+  return (bindings, shared) => {
+    test ??= testOf(expr);
+    return test(bindings, shared);
+  };
+}
+
 /** Throws a RangeError that names the cause. */
 export function compileCondition(text: string): Condition {
   // Some editors save an accent apart from its letter, and the literal would then match nothing that a tool is sent.
@@ -81,7 +90,8 @@ export function compileCondition(text: string): Condition {
     }
     reads.set(path.join('\0'), path);
   });
-  return { text, expr, reads: [...reads.values()], test: testOf(expr), shortcut: shortcutOf(expr) };
+  const shortcut = shortcutOf(expr);
+  return { text, expr, reads: [...reads.values()], test: shortcut ? lateTestOf(expr) : testOf(expr), shortcut };
 }
 
 function checkCall(node: Expr): void {
