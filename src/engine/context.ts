@@ -1,10 +1,10 @@
-import { randomUUID } from 'node:crypto';
 import type { Chain } from '../core/grants/chain.ts';
 import type { Loaded } from '../core/policy/compile.ts';
 import type { Circumstances, RuntimeDecisionInput } from '../core/policy/contract.ts';
 import type { Verdict } from '../core/policy/decide.ts';
 import type { ToolRequest } from '../core/request/request.ts';
 import type { Reason } from '../util/errors.ts';
+import { orderedId } from '../util/id.ts';
 import type { JsonObject } from '../util/json.ts';
 import type { Call, Claims } from './call.ts';
 import type { Engine } from './engine.ts';
@@ -14,7 +14,7 @@ import type { Stopwatch } from './stopwatch.ts';
 export class CallContext implements Circumstances {
   readonly engine: Engine;
   readonly call: Call;
-  readonly decisionId = randomUUID();
+  readonly decisionId = orderedId();
   readonly authentication: Call['authentication'];
   readonly isConfined: boolean;
   stopwatch: Stopwatch | undefined;

@@ -2,10 +2,10 @@
 
 import type { Tenant } from '../deployment/tenant.ts';
 import { stateAt } from '../ledger/approvals.ts';
-import { type Approval, pathKey } from '../ledger/rows.ts';
+import { type Approval, approvedKey } from '../ledger/rows.ts';
 import { canonical, type JsonObject, parseJson, valueAt } from '../util/json.ts';
 
-/** Of the grant's open approvals. The store also bounds a page's bytes. */
+/** Of the grant's unused approvals. The store also bounds a page's bytes. */
 const MAX_READ = 128;
 const MAX_COMPARED = 8;
 const MAX_NAMED = 8;
@@ -22,11 +22,10 @@ function differences(own: JsonObject, approved: JsonObject): string[] {
 
 /** What to tell an agent whose request waits, if another of its own for that tool is approved and unused. It has no values. */
 export async function nearMissOf(tenant: Tenant, pending: Approval): Promise<string> {
-  const key = `${pathKey(pending.chain)} `;
+  const key = approvedKey({ chain: pending.chain });
   const open = await tenant.approvals({ table: 'approvals', by: 'prefix', key, limit: MAX_READ });
   const approved = open.filter(
     (each) =>
-      !each.standing &&
       stateAt(each, tenant.store.nowMs()) === 'approved' &&
       (['tool', 'grant', 'actor', 'run', 'context'] as const).every((field) => each[field] === pending[field]),
   );

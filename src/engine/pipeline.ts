@@ -266,8 +266,11 @@ async function compare(ctx: CallContext, ticket: Ticket): Promise<readonly Reaso
 }
 
 /** Whether the decision was made for exactly these arguments. */
-function wasDecided({ engine, request, purpose, input, verdict }: CallContext, args: JsonObject): boolean {
-  const requestDigest = digest(digestedForm({ ...request, args }, purpose, engine.conceal));
+function wasDecided(ctx: CallContext, args: JsonObject): boolean {
+  const { engine, request, purpose, input, verdict } = ctx;
+  // The request's own arguments are frozen, so they still have the digest that step 3 took.
+  const requestDigest =
+    args === request.args ? ctx.requestDigest : digest(digestedForm({ ...request, args }, purpose, engine.conceal));
   return inputDigestOf(input, requestDigest) === verdict.decision.inputDigest;
 }
 

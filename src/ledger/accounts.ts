@@ -111,14 +111,19 @@ export function withSpent(meter: Meter, minor: number, windowsMs: readonly numbe
   const latest = Math.max(nowMs, meter.spent.at(-1)?.[0] ?? 0);
   const moments = [...meter.spent, [latest, String(totalOf(meter) + BigInt(minor))] as const];
   const windowOf = (atMs: number) => windowsMs.find((windowMs) => atMs > nowMs - windowMs);
-  const spent = moments.filter(([atMs], index) => {
-    const nextMs = moments[index + 1]?.[0];
+  const isApart = (atMs: number, nextMs: number | undefined): boolean => {
     if (nextMs === undefined) return true;
     const windowMs = windowOf(atMs);
     if (windowMs !== windowOf(nextMs)) return true;
     return (
       windowMs !== undefined && Math.floor((atMs * SLICES) / windowMs) !== Math.floor((nextMs * SLICES) / windowMs)
     );
-  });
+  };
+  // Spending in the slice of the last adds no moment, so the older ones can wait to be merged.
+  const [lastMs] = meter.spent.at(-1) ?? [];
+  const spent =
+    lastMs !== undefined && !isApart(lastMs, latest)
+      ? moments.toSpliced(-2, 1)
+      : moments.filter(([atMs], index) => isApart(atMs, moments[index + 1]?.[0]));
   return { held: meter.held, spent };
 }

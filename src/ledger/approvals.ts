@@ -10,6 +10,7 @@ import {
   type Approval,
   type ApprovalRequest,
   type ApprovalState,
+  approvedKey,
   type Backlog,
   rejectionKey,
   requestKey,
@@ -34,6 +35,7 @@ export interface Asking {
 const keysOf = (request: ApprovalRequest): string[] => [
   rejectionKey(request),
   requestKey(request),
+  approvedKey(request),
   ...(longestStandingMs(request) > 0 ? [standingKey(request)] : []),
 ];
 

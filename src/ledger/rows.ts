@@ -170,8 +170,12 @@ export interface Approval extends ApprovalRequest {
 export const pathKey = (path: readonly string[]): string =>
   path.map((id) => hash('sha256', id, 'base64url').slice(0, 8)).join('');
 
-/** Finds the open approvals of one request. */
+/** Finds the pending approvals of one request. */
 export const requestKey = ({ chain, digest }: ApprovalRequest): string => `${pathKey(chain)} ${digest}`;
+
+/** Finds its approval while that is unused. Without a digest, it starts the keys of all such under this very grant. */
+export const approvedKey = ({ chain, digest = '' }: { chain: readonly string[]; digest?: string }): string =>
+  `${pathKey(chain)} approved ${digest}`;
 
 /** Finds its rejection, which is not under its grant, because no end of the grant cancels it. */
 export const rejectionKey = ({ digest }: ApprovalRequest): string => ` rejected ${digest}`;
@@ -388,7 +392,8 @@ const LOOKUPS: { [T in Table]: ((row: Tables[T]) => string | undefined) | undefi
   reservations: ({ state, chain, dueAtMs }) => (dueAtMs === undefined ? reservationKey(state, chain) : undefined),
   approvals: (row) => {
     if (row.closed) return undefined;
-    return (row.state === 'rejected' ? rejectionKey : row.standing ? standingKey : requestKey)(row);
+    if (row.state === 'rejected') return rejectionKey(row);
+    return (row.standing ? standingKey : row.state === 'approved' ? approvedKey : requestKey)(row);
   },
   holdings: ({ holder }) => holder,
   agents: ({ id }) => looseId(id),

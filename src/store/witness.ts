@@ -3,9 +3,10 @@
  * end, so if it still has these, it has every earlier one too.
  */
 import { hash } from 'node:crypto';
-import { accessSync, constants, existsSync, lstatSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { accessSync, constants, existsSync, lstatSync, mkdirSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
+import { LineFile } from './line-file.ts';
 
 /** Commits that overlap leave a mark each. */
 const MAX_MARKS = 16;
@@ -54,65 +55,41 @@ export const UNWITNESSED =
 export class Witness {
   /** One file lies beside the store and moves with it. This says whether there is a second, which does not. */
   readonly outlastsState: boolean;
-  readonly #files: string[];
+  readonly #files: LineFile[];
   readonly #fingerprint: string;
-  #remembered: readonly string[] = [];
-  /** The line that this process last wrote, which needs no checking. */
-  #written = '';
+  /** What this process last wrote, which needs no checking. */
+  #written: { line: string; marks: readonly Mark[] } = { line: '', marks: [] };
 
   constructor(state: string, fingerprint: string) {
     const lasting = lastingFolder();
     this.outlastsState = lasting !== undefined;
-    this.#files = [join(state, 'procura.db.witness')];
-    if (lasting) this.#files.push(join(lasting, hash('sha256', `${fingerprint} ${state}`).slice(0, 32)));
+    const paths = [join(state, 'procura.db.witness')];
+    if (lasting) paths.push(join(lasting, hash('sha256', `${fingerprint} ${state}`).slice(0, 32)));
+    this.#files = paths.map((path) => new LineFile(path));
     this.#fingerprint = fingerprint;
   }
 
-  marks(): Mark[] {
-    return this.#all().map(markOf);
+  marks(): readonly Mark[] {
+    const { line: own, marks } = this.#written;
+    const others = this.#files.map((file) => file.read()).filter((line) => line !== own);
+    if (others.length === 0) return marks;
+    return [...new Set([...marks.map(textOf), ...others.flatMap((line) => this.#textsIn(line))])].map(markOf);
   }
 
   /** Notes commits, in place of the marks that they are known to follow. */
-  advance(marks: readonly Mark[], passed: readonly Mark[]): void {
-    const behind = passed.map(textOf);
-    this.#remembered = [...this.#all().filter((text) => !behind.includes(text)), ...marks.map(textOf)].slice(
-      -MAX_MARKS,
-    );
-    this.#written = this.#lineOf(this.#remembered);
-    for (const file of this.#files) overwrite(file, `${this.#written}\n`);
+  advance(own: readonly Mark[], passed: readonly Mark[]): void {
+    const behind = new Set(passed.map(textOf));
+    const marks = [...this.marks().filter((mark) => !behind.has(textOf(mark))), ...own].slice(-MAX_MARKS);
+    this.#written = { line: this.#lineOf(marks.map(textOf)), marks };
+    for (const file of this.#files) file.write(this.#written.line);
   }
 
-  #all(): string[] {
-    return [...new Set([...this.#remembered, ...this.#files.flatMap((file) => this.#read(file))])];
+  #lineOf(texts: readonly string[]): string {
+    return [hash('sha256', `${this.#fingerprint} ${texts.join()}`), ...texts].join();
   }
 
-  #lineOf(marks: readonly string[]): string {
-    return [hash('sha256', `${this.#fingerprint} ${marks.join()}`), ...marks].join();
-  }
-
-  #read(file: string): readonly string[] {
-    try {
-      const [line = ''] = readFileSync(file, 'utf8').split('\n');
-      const marks = line.split(',').slice(1);
-      return line !== this.#written && line === this.#lineOf(marks) ? marks : [];
-    } catch {
-      return [];
-    }
-  }
-}
-
-/** In place, because truncating or renaming a file makes a file system flush it. */
-function overwrite(file: string, text: string): void {
-  const write = () =>
-    writeFileSync(file, text, { flag: (constants.O_WRONLY | constants.O_CREAT) as never, mode: 0o600 });
-  try {
-    write();
-  } catch {
-    try {
-      mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-      write();
-    } catch {
-      // This process still remembers.
-    }
+  #textsIn(line: string): string[] {
+    const texts = line.split(',').slice(1);
+    return line === this.#lineOf(texts) ? texts : [];
   }
 }

@@ -96,6 +96,7 @@ export class Files {
   /** The write-ahead log, for flushing. SQLite has no lock on that file, which closing this would drop. */
   #log: number | undefined;
   #flushFailure: string | undefined;
+  #soundAtMs = -Infinity;
 
   constructor(folder: string) {
     this.folder = folder;
@@ -131,10 +132,12 @@ export class Files {
   }
 
   /** A file that was deleted still takes writes, which no revocation could reach and no auditor could read. */
-  requireSound(): void {
+  requireSound(withinMs = 0): void {
+    if (performance.now() - this.#soundAtMs < withinMs) return;
     const [gone] = this.#inodes.find(([file, inode]) => inode !== undefined && inodeOf(file) !== inode) ?? [];
     if (gone) throw new StoreError(`${gone} was removed or replaced. Restart this process`);
     if (this.#flushFailure) throw new StoreError(`a flush has failed (${this.#flushFailure}). Restart this process`);
+    this.#soundAtMs = performance.now();
   }
 
   /** Makes every process's commits durable, off the event loop. Those who ask during one flush share the next. */

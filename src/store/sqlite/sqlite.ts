@@ -17,6 +17,20 @@ const RETIRED = 'retired';
 
 const DIALECT: Dialect = { prefix: '', key: 'TEXT', integer: 'INTEGER', compact: 'WITHOUT ROWID' };
 
+const HEAD = `SELECT (SELECT value FROM settings WHERE id = '${RETIRED}'), (SELECT value FROM settings WHERE id = '${HISTORY}'),
+  (SELECT max(seq) FROM evidence WHERE tenant = ?), max(position), stamp FROM journal WHERE tenant = ?`;
+
+type Head = [
+  retired: string | null,
+  history: string | null,
+  lastSeq: number | null,
+  last: number | null,
+  stamp: string,
+];
+
+/** A read of rows that are all in memory may rest on a look at the files that is this old. */
+const SOUND_FOR_MS = 5;
+
 export function statementsFor(table: string) {
   const select = `SELECT id, lookup, due, body FROM ${table} WHERE tenant = ?`;
   // Left to itself, the planner reads all of a tenant's rows in a table that has no rowid.
@@ -153,6 +167,7 @@ export class SqliteStore implements Store {
 
   transact(question: Question, work: (answer: Answer) => Commit | undefined, timeoutMs: number): Promise<void> {
     const transaction = () => {
+      this.#files.requireSound();
       const answer = this.#answer(question);
       const commit = work(answer);
       if (commit) this.#write(question.tenant, commit, answer.nextSeq);
@@ -161,7 +176,10 @@ export class SqliteStore implements Store {
   }
 
   answer(question: Question): Promise<Answer> {
-    return this.#whenUnlocked(() => this.#inTransaction('BEGIN', () => this.#answer(question)));
+    return this.#whenUnlocked(() => {
+      this.#files.requireSound(question.reads.length > 0 ? 0 : SOUND_FOR_MS);
+      return this.#inTransaction('BEGIN', () => this.#answer(question));
+    });
   }
 
   flush(): Promise<void> {
@@ -169,26 +187,30 @@ export class SqliteStore implements Store {
   }
 
   #answer({ tenant, after, reads, probes }: Question): Answer {
-    this.#requireCurrent();
+    const { nextSeq, history, last, stamp } = this.#head(tenant);
     const nowMs = Date.now();
     const entries = `SELECT position, stamp, iif(position > ?, body, '') AS body FROM journal
       WHERE tenant = ? AND position >= ? ORDER BY position`;
     return {
       nowMs,
-      nextSeq: this.#nextSeq(tenant),
-      history: this.#setting(HISTORY),
+      nextSeq,
+      history: history ?? undefined,
       found: probes.map((probe) => this.#has(probe)),
-      entries: this.#sql(entries).all(after, tenant, after) as Answer['entries'],
+      entries:
+        last === after
+          ? [{ position: after, stamp, body: '' }]
+          : (this.#sql(entries).all(after, tenant, after) as Answer['entries']),
       rows: reads.map((read) => this.#select(tenant, read, nowMs)),
     };
   }
 
-  #requireCurrent(): void {
-    this.#files.requireSound();
+  /** What every use of the store begins with. It throws unless this is still the store to use. */
+  #head(tenant: string) {
     if (this.#version() !== STORE_VERSION)
       throw new StoreError('a newer Procura has upgraded it. Upgrade this process');
-    if (this.#setting(RETIRED) !== undefined)
-      throw new StoreError('it was moved to PostgreSQL. Set "store" and restart');
+    const [retired, history, lastSeq, last, stamp] = this.#sql(HEAD).raw().get(tenant, tenant) as Head;
+    if (retired !== null) throw new StoreError('it was moved to PostgreSQL. Set "store" and restart');
+    return { nextSeq: (lastSeq ?? -1) + 1, history, last, stamp };
   }
 
   #has({ tenant, seq, text }: Probe): boolean {
@@ -258,7 +280,8 @@ export class SqliteStore implements Store {
   async replaceSetting(key: string, old: string | undefined, value: string): Promise<boolean> {
     const sql = 'INSERT INTO settings VALUES (?, ?) ON CONFLICT DO UPDATE SET value = excluded.value WHERE value = ?';
     const { changes } = await this.#whenUnlocked(() => {
-      this.#requireCurrent();
+      this.#files.requireSound();
+      this.#head('');
       return this.#sql(sql).run(key, value, old ?? null);
     });
     await this.flush();
