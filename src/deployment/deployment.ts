@@ -45,7 +45,7 @@ export async function openDeployment(config: Config, { toEndAuthority, isQuiet }
       throw error;
     });
     if ((await store.setting(UPGRADED)) === undefined)
-      await (await import('./upgrade.ts')).upgrade(store, journal, config.limits.storeTimeoutMs);
+      await (await import('./upgrade/upgrade.ts')).upgrade(store, journal, config.limits.storeTimeoutMs);
     const witness = new Witness(config.state, keys.fingerprint);
     if (!witness.outlastsState && !isQuiet) warn(UNWITNESSED);
     return {

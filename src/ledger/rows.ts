@@ -339,6 +339,14 @@ export interface Outbox {
   readonly pausedUntilMs?: number;
 }
 
+/** How far the upgrade of a tenant's rows has got: its step, and how many that has dealt with, up to which. */
+export interface Upgrading {
+  readonly id: 'upgrade';
+  readonly step: number;
+  readonly done: number;
+  readonly after: string;
+}
+
 /** Every table of the store. Each row is JSON, keyed by tenant and id. */
 export interface Tables {
   grants: Grant;
@@ -358,7 +366,7 @@ export interface Tables {
   sessions: Session;
   passkeys: Passkey;
   /** Tokens that were revoked and proofs that were used, until they would have expired. Also what upkeep needs. */
-  marks: { readonly id: string; readonly dueAtMs: number } | Outbox | Backlog | Sweep | LoginAttempt;
+  marks: { readonly id: string; readonly dueAtMs: number } | Outbox | Backlog | Sweep | LoginAttempt | Upgrading;
   /** By digest. */
   policies: { readonly id: string; readonly text: string };
   /** One row: the last signed checkpoint, and the compact range that extends its tree. */

@@ -50,7 +50,7 @@ const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
     ${['standings', 'accounts', 'blocks', 'contexts', 'nonces', 'keys', 'reservations', 'holdings', 'agents', 'operators', 'marks', 'checkpoints', 'subtrees'].map((name) => rowTable(dialect, name, true)).join('')}
     ${['grants', 'approvals', 'policies', 'bundles', 'releases', 'pins'].map((name) => rowTable(dialect, name, false)).join('')}`,
   (dialect) => ['sessions', 'passkeys'].map((name) => rowTable(dialect, name, false)).join(''),
-  // No table changes, but rows do. This keeps older processes out, and `upgrade.ts` rewrites them.
+  // No table changes, but rows do. This keeps older processes out, and `deployment/upgrade` rewrites them.
   () => '',
   (dialect) => rowTable(dialect, 'logins', false),
   (dialect) => `

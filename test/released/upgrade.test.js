@@ -1,30 +1,28 @@
 /** What earlier formats knew only through their evidence is known after an upgrade. */
-import { cpSync, readFileSync } from 'node:fs';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { gunzipSync } from 'node:zlib';
-import { describe, expect, test } from 'vitest';
-import { newDatabase } from '../store/support.js';
+import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { loadConfig } from '../../src/deployment/config/config.ts';
+import { openTenant } from '../../src/deployment/tenant.ts';
+import { newStore, openSqlite, STORES } from '../store/support.js';
 import { codeOf, ending } from '../support/guarded.js';
-import { hasPostgres } from '../support/postgres.js';
-import { project, ROOT } from '../support/project.js';
-import { configIn, LONG_NUMBER, payment } from './upgrade/setup.js';
+import { sql } from '../support/postgres.js';
+import { BIN, project, ROOT } from '../support/project.js';
+import { oldStore } from './upgrade/grow.js';
+import { LONG_NUMBER, payment } from './upgrade/setup.js';
 
-const CASES = [['format-1'], ['format-2'], ...(hasPostgres ? [['format-2', 'copied to PostgreSQL']] : [])];
+const CASES = [1, 2].flatMap((format) => STORES.map((kind) => [format, kind]));
 
-describe.each(CASES.map(([name, moved = 'in place']) => [name, moved]))('a store of %s, %s', (name, moved) => {
-  const kept = (file) => join(ROOT, 'test/released/upgrade', name, file);
-  const sent = JSON.parse(readFileSync(kept('sent.json')));
+describe.each(CASES)('a store of format %i, on %s', (format, kind) => {
+  const sent = JSON.parse(readFileSync(join(ROOT, `test/released/upgrade/format-${format}/sent.json`)));
 
   async function upgraded() {
-    const site = project({
-      'procura.yaml': configIn('.procura'),
-      '.procura/procura.db': gunzipSync(readFileSync(kept('procura.db.gz'))),
-    });
-    cpSync(kept('keys'), site.path('.procura/keys'), { recursive: true });
-    if (moved !== 'in place') {
-      site.write('procura.yaml', { ...configIn('.procura'), store: newDatabase() });
-      expect((await site.cli(['store', 'copy'])).code).toBe(0);
-    }
+    const site = project();
+    await oldStore(site.folder, { format, url: newStore(kind) });
     const [procura] = await Promise.all([site.open(), site.open()]);
     const keys = [];
     const call = (tool, args, grant = 'clerk') =>
@@ -82,3 +80,62 @@ describe.each(CASES.map(([name, moved = 'in place']) => [name, moved]))('a store
     });
   });
 });
+
+test.each(STORES)(
+  'on %s, processes that start together and are killed make one upgrade, and repeat none of it',
+  async (kind) => {
+    async function old() {
+      const [site, url] = [project(), newStore(kind)];
+      await oldStore(site.folder, { format: 2, url, records: 6000 });
+      const db = url ? undefined : openSqlite(site);
+      const select = async (query) =>
+        url ? sql(url, query.replace('FROM ', 'FROM procura.')) : db.prepare(query).all();
+      const commits = () =>
+        select('SELECT max(position) AS last FROM journal').then(
+          ([{ last }]) => Number(last),
+          // The table is not there yet.
+          () => 0,
+        );
+      async function rows() {
+        const tenant = await openTenant(loadConfig(site.path('procura.yaml')));
+        onTestFinished(() => tenant.store.close());
+        const all = await tenant.rows(...['keys', 'reservations', 'approvals'].map((table) => ({ table, by: 'all' })));
+        return all.map((row) => JSON.stringify(row)).sort();
+      }
+      return { site, select, commits, rows };
+    }
+    const [calm, troubled] = [await old(), await old()];
+    const expected = await calm.rows();
+    const described = expected.map((row) => JSON.parse(row)).filter(({ event }) => event?.key[1][1].startsWith('G-'));
+    expect([described.length, described.filter(({ rejection }) => rejection).length]).toEqual([2000, 40]);
+
+    const start = () => {
+      const child = spawn(process.execPath, [BIN, 'grants', 'list', '--json'], { cwd: troubled.site.folder });
+      onTestFinished(() => child.kill('SIGKILL'));
+      return { child, ended: Promise.all([once(child, 'close'), text(child.stdout), text(child.stderr)]) };
+    };
+    const reached = async (count) => {
+      while ((await troubled.commits()) < count) await sleep(2);
+    };
+    for (const count of [3, 13]) {
+      const pair = [start(), start()];
+      await reached(count);
+      for (const { child } of pair) child.kill('SIGKILL');
+      for (const { ended } of pair) expect((await ended)[0]).toEqual([null, 'SIGKILL']);
+    }
+
+    // A pause makes it long enough to be worth a word.
+    const last = start();
+    await reached((await troubled.commits()) + 1);
+    last.child.kill('SIGSTOP');
+    await sleep(1100);
+    last.child.kill('SIGCONT');
+    const [[code], stdout, stderr] = await last.ended;
+    expect([code, JSON.parse(stdout).length]).toEqual([0, 4]);
+    expect(stderr).toMatch(/upgrading: step \d of 8, read [\d,]+ .*the store is upgraded/s);
+
+    expect(await troubled.rows()).toEqual(expected);
+    expect(await troubled.commits()).toBe(await calm.commits());
+    expect(await troubled.select('SELECT covered FROM index_blocks')).toEqual([{ covered: 6028 }]);
+  },
+);

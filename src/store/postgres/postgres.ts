@@ -228,6 +228,8 @@ async function migrate(client: PoolClient, timeoutMs: number): Promise<void> {
     throw refusal('CONFIGURATION_INVALID', `the database's encoding is ${rows[0].encoding}. Create one with UTF8.`);
   }
   await client.query(beginLocked(lockKey('schema'), timeoutMs, timeoutMs));
+  // Each transaction reads the format, so this waits for the last ones of the older version.
+  if (found > 0) await client.query('LOCK TABLE procura.settings');
   // A role that was given the schema may lack the right to create one, which even IF NOT EXISTS asks for.
   const schema = await client.query("SELECT FROM pg_namespace WHERE nspname = 'procura'");
   await client.query(`${schema.rowCount === 0 ? 'CREATE SCHEMA procura;' : ''}
