@@ -72,7 +72,7 @@ export class SqliteStore implements Store {
     this.postings = new SqlitePostings(this.#db, (begin, work) =>
       this.#whenUnlocked(() =>
         this.#inTransaction(begin, () => {
-          if (begin !== 'BEGIN') this.#requireCurrent();
+          if (begin !== 'BEGIN') this.#head('');
           return work();
         }),
       ),
