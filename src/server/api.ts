@@ -34,12 +34,13 @@ export function addApi(app: FastifyInstance, site: Site): void {
       nonce: headers['idempotency-key'] as string | undefined,
       purpose: headers['procura-purpose'] as string | undefined,
       signal: whenGone(reply),
+      ...options,
     };
     const parties = { principal: chain.leaf.statement.principal.id, actor: options.actor, grant: options.grant };
     const share = site.bodies.memoryOf(config.tenant, 'replies').share();
     const forwarded = { config, tool: call.tool as RoutedTool, headers, parties, share };
     const attempt = () =>
-      enforce(engine, { ...call, options: { ...claims, ...options }, authentication }, (args, dispatch) =>
+      enforce(engine, { options: claims, authentication, ...call }, (args, dispatch) =>
         // The request stays open for a late reply, and keeps its body for as long.
         site.bodies.during(request, forwarder.send(forwarded, args, dispatch)),
       );

@@ -10,9 +10,10 @@ export const isLoopback = (hostname: string): boolean =>
 
 /** The proxy that the environment names for a URL, before `NO_PROXY` is read. This machine is never reached through one. */
 export function proxyFor({ protocol, hostname }: URL): string | undefined {
-  const { https_proxy, HTTPS_PROXY, http_proxy, HTTP_PROXY } = process.env;
-  const proxy = protocol === 'https:' ? https_proxy || HTTPS_PROXY : http_proxy || HTTP_PROXY;
-  if (!proxy || isLoopback(hostname) || hostname.endsWith('.localhost')) return undefined;
+  if (isLoopback(hostname) || hostname.endsWith('.localhost')) return undefined;
+  const { env } = process;
+  const proxy = protocol === 'https:' ? env.https_proxy || env.HTTPS_PROXY : env.http_proxy || env.HTTP_PROXY;
+  if (!proxy) return undefined;
   return proxy.includes('://') ? proxy : `http://${proxy}`;
 }
 

@@ -7,6 +7,7 @@ import type { Tool } from '../../core/request/tool.ts';
 import type { Config } from '../../deployment/config/config.ts';
 import type { Call } from '../../engine/call.ts';
 import { ITEM, Shape } from '../../resolve/shape.ts';
+import { getOrInsert } from '../../util/cache.ts';
 import { refusal } from '../../util/errors.ts';
 import { isList, isObject, type Json, JsonError, type JsonObject, parseJson, stringify } from '../../util/json.ts';
 import { fold } from '../../util/text.ts';
@@ -40,6 +41,11 @@ const UNSAFE_SEGMENT = /[/\\;%?#\p{Cc}]|^[.\s]*$/u;
 const PLAIN_NAME = /^[\w$-]+$/;
 const JSON_NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
 const JSON_TYPE = /^application\/json *(; *charset="?utf-8"? *)?$/i;
+
+const utf8 = new TextDecoder('utf-8', { fatal: true });
+
+/** For the arguments of a path, whose names the route fixes. A shape keeps each name that it is asked for. */
+const shapes = new WeakMap<JsonObject, Shape>();
 
 type RoutedCall = Pick<Call, 'action' | 'args' | 'fault'> & { readonly tool: RoutedTool | undefined };
 
@@ -76,9 +82,9 @@ const about = (name: string, cause: string) => invalid(`the argument "${name.sli
 /** Throws a ProcuraError that names the cause, and never quotes a value. */
 export function readArguments(tool: RoutedTool, { segments, query, body }: Message, limits: SizeLimits): JsonObject {
   const { route, schema } = tool;
-  const shape = schema && Shape.of(schema);
+  const shape = schema && getOrInsert(shapes, schema, () => Shape.of(schema));
   const inBody = body?.length ? readBody(route, body, limits) : [];
-  const inQuery = readQuery(query, shape);
+  const inQuery = query ? readQuery(query, schema && Shape.of(schema)) : [];
   const entries = [...readPath(route, segments, shape), ...inQuery, ...inBody];
 
   const names = new Set<string>();
@@ -99,12 +105,14 @@ export function readArguments(tool: RoutedTool, { segments, query, body }: Messa
 }
 
 function readPath(route: Route, segments: readonly string[], shape: Shape | undefined): Entry[] {
-  return route.segments.flatMap((segment, index): Entry[] => {
-    if (typeof segment === 'string') return [];
+  const entries: Entry[] = [];
+  for (const [index, segment] of route.segments.entries()) {
+    if (typeof segment === 'string') continue;
     const text = decode(segments[index] ?? '');
     if (UNSAFE_SEGMENT.test(text)) throw about(segment.name, 'must be one plain segment of a path');
-    return [[segment.name, typed(text, shape?.member(segment.name))]];
-  });
+    entries.push([segment.name, typed(text, shape?.member(segment.name))]);
+  }
+  return entries;
 }
 
 function readQuery(query: string, shape: Shape | undefined): Entry[] {
@@ -144,7 +152,7 @@ function readBody({ method, hasBody }: Route, body: Uint8Array, limits: SizeLimi
   if (!hasBody) throw invalid(`a ${method} request takes no body`);
   let value: Json;
   try {
-    value = parseJson(new TextDecoder('utf-8', { fatal: true }).decode(body), limits.nesting, limits.requestValues);
+    value = parseJson(utf8.decode(body), limits.nesting, limits.requestValues);
   } catch (error) {
     if (!(error instanceof JsonError)) throw invalid('the body is not UTF-8');
     const code = error.isTooLarge ? 'REQUEST_TOO_LARGE' : 'ARGUMENTS_INVALID';

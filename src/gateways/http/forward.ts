@@ -71,7 +71,7 @@ export class Forwarder {
     dispatch.signal.addEventListener('abort', onAbandoned);
     this.#underWay.add(controller);
     try {
-      const response = await link.outbound.request({ ...request, signal: controller.signal });
+      const response = await link.outbound.request({ signal: controller.signal, ...request });
       const answer = await readAnswer(response, config.limits.requestBytes, call.share, dispatch.signal);
       return answer.status < 400
         ? { ended: 'succeeded', value: answer, code: answer.status }
@@ -111,13 +111,13 @@ function requestOf(call: Forwarded, service: Service, args: JsonObject, dispatch
     method: tool.route.method,
     url: `${base.replace(/\/$/, '')}/${message.segments.join('/')}${message.query && `?${message.query}`}`,
     headers: {
-      ...Object.fromEntries(PASSED_HEADERS.map((name) => [name, headers[name]])),
       'content-type': message.body && 'application/json',
       'idempotency-key': dispatch.idempotencyKey,
       'procura-receipt': dispatch.receipt,
+      ...Object.fromEntries(PASSED_HEADERS.filter((name) => name in headers).map((name) => [name, headers[name]])),
     },
     body: message.body,
-    call: { ...parties, decisionId: dispatch.decisionId },
+    call: { decisionId: dispatch.decisionId, ...parties },
   };
 }
 

@@ -91,7 +91,8 @@ export function outboundOf(service: Service, config: Config, signer: Signer | un
   }
 
   async function prepare({ method, url, headers, body, signal, call }: OutboundRequest) {
-    const { origin, pathname, search } = new URL(url);
+    const target = new URL(url);
+    const { origin, pathname, search } = target;
     const path = pathname + search;
     const all = new Map<string, string | undefined>([['user-agent', USER_AGENT]]);
     for (const [name, value] of [...Object.entries(headers ?? {}), ...Object.entries(expandValues(service.headers))])
@@ -101,7 +102,7 @@ export function outboundOf(service: Service, config: Config, signer: Signer | un
     all.set(ASSERTION_HEADER, service.assertion && signer ? await assert(signer, claims(), call) : undefined);
     signal?.throwIfAborted();
     const options = { origin, path, method, headers: Object.fromEntries(all), body, signal, idempotent: false };
-    return { agent: agentFor(new URL(origin)), options: { ...options, headersTimeout: 0, bodyTimeout: 0 } };
+    return { agent: agentFor(target), options: { headersTimeout: 0, bodyTimeout: 0, ...options } };
   }
 
   return {

@@ -159,17 +159,18 @@ export class Conversation {
   ): Promise<Message | 'listening' | undefined> {
     const { upstream, relay, parties } = this.#session;
     const { request, signal, notify, answer } = this.#exchange;
+    const { id, method, weight } = request;
     const key = canBeHeld(this.#tool) ? dispatch.idempotencyKey : undefined;
     const own = {
       ...(dispatch.receipt && { 'procura/receipt': dispatch.receipt }),
       ...(key && { [IDEMPOTENCY_KEY]: key }),
     };
-    const params = forServer(this.#session, request.method, { ...request.params, ...checked }, own);
+    const params = forServer(this.#session, method, { ...request.params, ...checked }, own);
     const idempotencyKey = round === 0 ? key : undefined;
-    const call = { ...parties, decisionId: dispatch.decisionId };
+    const call = { decisionId: dispatch.decisionId, ...parties };
     return new Promise((resolve) => {
       const sent = upstream.request(
-        { ...request, params, call, idempotencyKey, schema: this.#schema, mayGoOn },
+        { id, method, params, weight, call, idempotencyKey, schema: this.#schema, mayGoOn },
         (message) => {
           if (message.value.method === 'notifications/progress') dispatch.progress();
           if (message.value.method === 'notifications/subscriptions/acknowledged') {
@@ -178,8 +179,8 @@ export class Conversation {
             void sent.reply.then((last) =>
               answer(
                 last
-                  ? addressed(last, request.id)
-                  : errorText(request.id, ErrorCode.Refused, upstream.unavailable(sent.failure()?.why).message),
+                  ? addressed(last, id)
+                  : errorText(id, ErrorCode.Refused, upstream.unavailable(sent.failure()?.why).message),
               ),
             );
             resolve('listening');

@@ -124,18 +124,18 @@ async function enforceCall(session: Session, exchange: Exchange, prepare: () => 
   const noted = session.caller.noted?.(request.params?.arguments);
   const agent = noted && { run: noted.run };
   const claims = {
-    ...session.caller,
-    ...noted,
     nonce: meta?.['procura/nonce'],
     purpose: meta?.['procura/purpose'],
     signal,
+    ...session.caller,
+    ...noted,
   };
   let conversation: Conversation | undefined;
   const attempt = (through: Exchange, prepared: Prepared) => {
     conversation = new Conversation(session, through, prepared);
     return enforce(
       session.engine,
-      { ...prepared.call, authentication, agent, options: claims as CallOptions },
+      { authentication, agent, options: claims as CallOptions, ...prepared.call },
       conversation.send,
     );
   };
