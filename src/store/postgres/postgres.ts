@@ -6,20 +6,10 @@ import { everyTenant, migrationFrom, requireKnownVersion, STORE_VERSION } from '
 import { PAGE_BYTES, type StoredRow } from '../rows.ts';
 import { type Page, type Store, StoreError } from '../store.ts';
 import { type Attempt, Connections, together } from './connections.ts';
+import { ENTRY, functionsFor, HEAD, type Head, type Selected } from './functions.ts';
 import { PostgresPostings } from './postings.ts';
 import { Presence } from './presence.ts';
-import {
-  beginLocked,
-  DIALECT,
-  ENTRY,
-  evictStalled,
-  HEAD,
-  type Head,
-  lockKey,
-  type Selected,
-  select,
-  write,
-} from './statements.ts';
+import { beginLocked, DIALECT, evictStalled, lockKey, select, write } from './statements.ts';
 
 /** A reading of the clock that took longer than this to arrive may be behind. */
 const PROMPT_MS = 250;
@@ -117,7 +107,7 @@ export class PostgresStore implements Store {
       else rows[read]?.push({ id, lookup, due: due === null ? null : Number(due), body });
     }
     entries.sort((a, b) => a.position - b.position);
-    const [format, nowMs, nextSeq, history, isReadOnly, ...found]: Head = JSON.parse(head);
+    const [format, nowMs, nextSeq, history, isReadOnly, found]: Head = JSON.parse(head);
     if (Number(format) !== STORE_VERSION) throw new StoreError('a newer Procura has upgraded it. Upgrade this process');
     // A standby may have a commit that it has yet to apply, and be promoted before the halt is written.
     if (isReadOnly && found.includes(false)) throw new StoreError('it is read-only, and lacks recent commits');
@@ -235,6 +225,12 @@ async function migrate(client: PoolClient, timeoutMs: number): Promise<void> {
   await client.query(`${schema.rowCount === 0 ? 'CREATE SCHEMA procura;' : ''}
     ${migrationFrom(await versionOf(client), DIALECT)};
     INSERT INTO procura.settings VALUES ('format', '${STORE_VERSION}') ON CONFLICT (id) DO UPDATE SET value = excluded.value;
-    INSERT INTO procura.settings VALUES ('id', '${randomUUID()}') ON CONFLICT DO NOTHING;
+    INSERT INTO procura.settings VALUES ('id', '${randomUUID()}') ON CONFLICT DO NOTHING`);
+  const tables = await client.query(
+    "SELECT table_name FROM information_schema.columns WHERE table_schema = 'procura' AND column_name = 'lookup'",
+  );
+  // An entry lives for seconds, so compressing it would only cost time.
+  await client.query(`ALTER TABLE procura.journal ALTER body SET STORAGE EXTERNAL;
+    ${functionsFor(tables.rows.map(({ table_name }) => table_name))}
     COMMIT`);
 }

@@ -1,15 +1,13 @@
 import { hash } from 'node:crypto';
 import type { QueryConfig } from 'pg';
-import type { Commit, Question, TableRead } from '../driver.ts';
+import type { Commit, Probe, Question, TableRead } from '../driver.ts';
 import { limitOf } from '../hot.ts';
 import type { Dialect } from '../migrations.ts';
 import { PAGE_BYTES, type StoredRow } from '../rows.ts';
-import { HISTORY, PROBED_LENGTH } from '../store.ts';
+import { byKey, COLUMNS, NOW_MS } from './functions.ts';
 
 /** Keys compare as bytes, so that no change to the system's collations can corrupt an index. */
 export const DIALECT: Dialect = { prefix: 'procura.', key: 'text COLLATE "C"', integer: 'bigint', compact: '' };
-
-const NOW_MS = 'floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint';
 
 /** The key of an advisory lock. Two names that shared one would only wait for each other. */
 export const lockKey = (kind: 'tenant' | 'process' | 'schema', name = ''): bigint =>
@@ -40,15 +38,6 @@ function grouped<Key, Value>(entries: Iterable<readonly [Key, Value]>): Map<Key,
   return groups;
 }
 
-/**
- * One index probe for each key. Given `= ANY(keys)`, a planner whose statistics take the tenant for a small one,
- * as they do any new tenant, reads all of the tenant's rows. `OFFSET 0` keeps it from rewriting this as a join.
- */
-const byKeys = (table: string, by: 'id' | 'lookup', wanted: string, columns: string) =>
-  `${wanted}, LATERAL (SELECT ${columns} FROM procura.${table} WHERE tenant = $1 AND ${by} = wanted.key OFFSET 0) AS found`;
-
-const COLUMNS = 'id, lookup, due, body';
-
 type Bind = ReturnType<typeof parameters>['bind'];
 
 function rangeOf(read: TableRead, bind: Bind): [condition: string, order: string] {
@@ -71,54 +60,28 @@ function byRange(read: TableRead, bind: Bind): string {
     ) AS sized WHERE through - octet_length(body) < ${PAGE_BYTES}`;
 }
 
-/** What every read learns besides its rows. */
-export type Head = [
-  format: string,
-  nowMs: number,
-  nextSeq: number,
-  history: string | null,
-  isReadOnly: boolean,
-  ...found: boolean[],
-];
-
-/** A row for the read with this number. For an entry of the journal, `id` is its stamp and `due` its position. */
-export type Selected = [read: number, id: string, lookup: string | null, due: string | null, body: string];
-
-export const [HEAD, ENTRY] = [-2, -1];
-
 /** One statement for the whole question. */
 export function select({ tenant, after, reads, probes }: Question): QueryConfig & { rowMode: 'array' } {
   const { values, bind } = parameters(tenant);
-  const known = bind(after, 'bigint');
-  const parts = [
-    `SELECT ${ENTRY}, stamp, NULL, position, CASE WHEN position > ${known} THEN body ELSE '' END
-      FROM procura.journal WHERE tenant = $1 AND position >= ${known}`,
+  const probed = <Field extends keyof Probe>(field: Field) => probes.map((probe) => probe[field]);
+  const given = [
+    bind(after, 'bigint'),
+    bind(probed('tenant'), 'text[]'),
+    bind(probed('seq'), 'bigint[]'),
+    bind(probed('text'), 'text[]'),
   ];
-  const keyed: [group: string, { table: string; by: 'id' | 'lookup'; key: string; number: number }][] = [];
+  const parts = [`SELECT * FROM procura.head($1, ${given.join(', ')})`];
+  const keyed: [reader: string, { key: string; number: number }][] = [];
   for (const [number, read] of reads.entries()) {
-    if (read.by === 'id' || read.by === 'lookup') keyed.push([`${read.table} ${read.by}`, { ...read, number }]);
+    if (read.by === 'id' || read.by === 'lookup')
+      keyed.push([`${read.table}_by_${read.by}`, { key: read.key, number }]);
     else parts.push(`SELECT ${number}, * FROM (${byRange(read, bind)} OFFSET 0) AS found`);
   }
-  for (const group of grouped(keyed).values()) {
-    const [{ table, by }] = group as [(typeof group)[number]];
+  for (const [reader, group] of grouped(keyed)) {
     const [keys, numbers] = [group.map(({ key }) => key), group.map(({ number }) => number)];
-    const wanted = `unnest(${bind(keys, 'text[]')}, ${bind(numbers, 'int[]')}) AS wanted (key, number)`;
-    parts.push(`SELECT number, ${COLUMNS} FROM ${byKeys(table, by, wanted, COLUMNS)}`);
+    parts.push(`SELECT * FROM procura.${reader}($1, ${bind(keys, 'text[]')}, ${bind(numbers, 'int[]')})`);
   }
-  const head = [
-    "(SELECT value FROM procura.settings WHERE id = 'format')",
-    NOW_MS,
-    '(SELECT coalesce(max(seq) + 1, 0) FROM procura.evidence WHERE tenant = $1)',
-    `(SELECT value FROM procura.settings WHERE id = '${HISTORY}')`,
-    "current_setting('transaction_read_only')::boolean",
-    ...probes.map((probe) => {
-      const seq = bind(probe.seq, 'bigint');
-      return `coalesce((SELECT seq > ${seq} OR strpos(substr(body, 1, ${PROBED_LENGTH}), ${bind(probe.text, 'text')}) > 0
-        FROM procura.evidence WHERE tenant = ${bind(probe.tenant, 'text')} AND seq >= ${seq} ORDER BY seq LIMIT 1), false)`;
-    }),
-  ];
-  const first = `SELECT ${HEAD}, NULL::text, NULL::text, NULL::bigint, json_build_array(${head.join(', ')})::text`;
-  return { text: [first, ...parts].join(' UNION ALL '), values, rowMode: 'array' };
+  return { text: parts.join(' UNION ALL '), values, rowMode: 'array' };
 }
 
 /** One statement for the whole commit. */
@@ -134,7 +97,7 @@ export function write(tenant: string, { records, entry, fold }: Commit, nextSeq:
     if (removed.length > 0) {
       // No row moves while the tenant's lock is held, so its place stands for it.
       const wanted = `unnest(${bind(removed, 'text[]')}) AS wanted (key)`;
-      const places = `ARRAY(SELECT ctid FROM ${byKeys(table, 'id', wanted, 'ctid')})`;
+      const places = `ARRAY(SELECT ctid FROM ${wanted}, ${byKey(table, 'id', 'ctid')})`;
       steps.push(`DELETE FROM procura.${table} WHERE ctid = ANY(${places})`);
     }
     if (rows.length === 0) continue;
