@@ -1,12 +1,12 @@
 import { twoBareCommits } from '../support/bare-sqlite.js';
-import { deploy, payer } from '../support/deployment.js';
+import { deployInUse, payer } from '../support/deployment.js';
 import { interleave, looping, timeRatio } from '../support/measure.js';
 import { ALLOWED } from '../support/workload.js';
 
 export const title = 'A whole guarded call on SQLite, one caller';
 
 export async function run(scope) {
-  const deployment = await deploy(scope);
+  const deployment = await deployInUse(scope);
   const rows = await interleave(
     [
       looping('Procura', payer(deployment)),
@@ -16,5 +16,5 @@ export async function run(scope) {
     500,
   );
   const [mixed, baseline, allowed] = rows;
-  return { rows, ratios: [timeRatio(mixed, baseline, { atMost: 1.5 }), timeRatio(allowed, baseline)] };
+  return { rows, ratios: [timeRatio(mixed, baseline, { atMost: 1.3 }), timeRatio(allowed, baseline)] };
 }

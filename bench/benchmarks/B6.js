@@ -1,5 +1,5 @@
 import { bareCommit } from '../support/bare-postgres.js';
-import { deploy } from '../support/deployment.js';
+import { deployInUse } from '../support/deployment.js';
 import { fastest, interleave, looping, rateRatio } from '../support/measure.js';
 import { NO_POSTGRES, postgres } from '../support/postgres.js';
 import { replica } from '../support/replica.js';
@@ -11,7 +11,10 @@ const CALLERS = 64;
 const POOL_SIZES = [1, 2, 4, 8];
 
 async function replicas(scope, cluster) {
-  const { configFile, procura } = await deploy(scope, { store: await cluster.createDatabase(), keys: scope.folder() });
+  const { configFile, procura } = await deployInUse(scope, {
+    store: await cluster.createDatabase(),
+    keys: scope.folder(),
+  });
   await procura.close();
   const children = await Promise.all(Array.from({ length: REPLICAS }, () => replica(scope, configFile, 'pay')));
   return {

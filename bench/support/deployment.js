@@ -6,7 +6,9 @@ import { loadConfig } from '../../dist/deployment/config/config.js';
 import { openTenant } from '../../dist/deployment/tenant.js';
 import { Engine } from '../../dist/engine/engine.js';
 import { Procura } from '../../dist/engine/procura.js';
+import { sized } from './size.js';
 import {
+  ALLOWED,
   CAP,
   expectStatus,
   PAYEES,
@@ -108,4 +110,36 @@ export function payer({ procura }, mix) {
     expectStatus(status, payment);
     if (status === 'done' && value !== payment.args.invoice) throw new Error('the tool did not get this payment');
   };
+}
+
+const KEYS = sized(50_000, 500);
+const SLICES = 100;
+
+/** A deployment as one in use is: with spending in each slice of its rolling budget, and many business keys. */
+export async function deployInUse(scope, options) {
+  const deployment = await deploy(scope, options);
+  const { tenant } = deployment.engine;
+  const [account] = await tenant.rows({ table: 'accounts', by: 'id', key: 'treasury' });
+  const [windowMs] = account.windowsMs;
+  const startMs = Date.now() - windowMs;
+  const spent = Array.from({ length: SLICES }, (_, slice) => [
+    startMs + (slice * windowMs) / SLICES,
+    `${slice + 1}0000000`,
+  ]);
+  const body = JSON.stringify({ ...account, meters: { EUR: { held: '0', spent } } });
+  const puts = [['accounts', { id: account.id, lookup: null, due: null, body }]];
+  await tenant.journal.transact({ tenant: TENANT, reads: [], timeoutMs: 5000 }, () => ({
+    puts,
+    removals: [],
+    records: [],
+  }));
+
+  const pay = payer(deployment, ALLOWED);
+  let paid = 0;
+  const caller = async () => {
+    while (paid++ < KEYS) await pay();
+  };
+  await Promise.all(Array.from({ length: 64 }, caller));
+  await deployment.procura.evidence.checkpoint();
+  return deployment;
 }

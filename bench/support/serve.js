@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
-import { deploy, GRANT } from './deployment.js';
+import { deployInUse, GRANT } from './deployment.js';
 import { supplierService } from './suppliers.js';
 
 const BIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
@@ -11,7 +11,7 @@ const PROBE = new URL('../processes/cpu-probe.js', import.meta.url).href;
 /** Starts `procura serve` in front of the bank's API. Its process answers each message with the CPU time it has used. */
 export async function serve(scope, api, store) {
   const facts = { supplier: { url: (await supplierService(scope)).url, max_age: '1h' } };
-  const { configFile, procura } = await deploy(scope, {
+  const { configFile, procura } = await deployInUse(scope, {
     store,
     explain: true,
     // One agent makes every call, so its own limit would hide the server's.

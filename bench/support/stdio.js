@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
-import { deploy, GRANT } from './deployment.js';
+import { deployInUse, GRANT } from './deployment.js';
 import { looping } from './measure.js';
 import { supplierService } from './suppliers.js';
 import { expectAnswer, expectStatus, payments } from './workload.js';
@@ -18,7 +18,7 @@ export const RELAYED = [script('../processes/relay.js'), process.execPath, ...DI
 /** The gateway takes the schema from the server. It has no host to lend it a function, so its facts come over HTTP. */
 export async function gateway(scope, { ruleCount, format, ...service } = {}) {
   const { url } = await supplierService(scope);
-  const { configFile, procura } = await deploy(scope, {
+  const { configFile, procura } = await deployInUse(scope, {
     ruleCount,
     format,
     service: { command: process.execPath, args: DIRECT, ...service },

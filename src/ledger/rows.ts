@@ -3,6 +3,7 @@ import type { Grant, GrantState } from '../core/grants/chain.ts';
 import { exactId, looseId } from '../core/grants/party.ts';
 import type { ApprovalTerms } from '../core/policy/terms.ts';
 import type { Parties, ReservationState } from '../core/records/record.ts';
+import { boundedCache, getOrInsert } from '../util/cache.ts';
 import type { JsonObject } from '../util/json.ts';
 import type { Amount, Money } from '../util/money.ts';
 
@@ -166,9 +167,11 @@ export interface Approval extends ApprovalRequest {
   readonly dueAtMs: number;
 }
 
+const grantKeys = boundedCache<[key: string]>(10_000);
+
 /** Eight characters for each grant, so that what lies under a grant has a key that starts with that grant's. */
 export const pathKey = (path: readonly string[]): string =>
-  path.map((id) => hash('sha256', id, 'base64url').slice(0, 8)).join('');
+  path.map((id) => getOrInsert(grantKeys, id, () => [hash('sha256', id, 'base64url').slice(0, 8)])[0]).join('');
 
 /** Finds the pending approvals of one request. */
 export const requestKey = ({ chain, digest }: ApprovalRequest): string => `${pathKey(chain)} ${digest}`;
