@@ -24,7 +24,7 @@ const propertiesOf = (definition: JsonObject): JsonObject =>
   objectAt(objectAt(definition, 'inputSchema'), 'properties') ?? {};
 
 /** Whether at least half of the shorter list of arguments is in the other. A release adds some and drops some. */
-function isAlike({ mayLack }: Profile, known: ProfiledTool, definition: JsonObject): boolean {
+function fitsProfile({ mayLack }: Profile, known: ProfiledTool, definition: JsonObject): boolean {
   const counted = (names: readonly string[]) => names.filter((name) => !mayLack.includes(name));
   const [ours, theirs] = [counted(known.arguments), counted(Object.keys(propertiesOf(definition)))];
   return 2 * ours.filter((name) => theirs.includes(name)).length >= Math.min(ours.length, theirs.length);
@@ -35,7 +35,7 @@ export function recognise(profiles: readonly Profile[], tools: Definitions, clue
   const scored = profiles.flatMap((profile) => {
     const shared = [...tools].flatMap(([name, definition]) => {
       const known = profile.tools.get(name);
-      if (!known || !isAlike(profile, known, definition)) return [];
+      if (!known || !fitsProfile(profile, known, definition)) return [];
       const theirs = Object.keys(propertiesOf(definition));
       const agreed = theirs.filter((each) => known.arguments.includes(each));
       return { words: [name, ...agreed].flatMap(wordsOf), agreed: agreed.length, all: theirs.length };
@@ -55,7 +55,7 @@ export function recognise(profiles: readonly Profile[], tools: Definitions, clue
 /** Whether the profile's declaration reads all that matters of the tool as this server has it. */
 export function fits(profile: Profile, service: string, name: string, definition: JsonObject): boolean {
   const known = profile.tools.get(name);
-  if (!known || !isAlike(profile, known, definition)) return false;
+  if (!known || !fitsProfile(profile, known, definition)) return false;
   const properties = propertiesOf(definition);
   const read = usesOf(known.declarationFor(service)).map(({ path: [first = ''] }) => first);
   if (read.some((each) => !Object.hasOwn(properties, each) && !profile.mayLack.includes(each))) return false;
