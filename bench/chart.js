@@ -37,6 +37,11 @@ const LABELS = {
   B8: ["The gateway's start at 10 rules / the server's", "The gateway's start at 1,000 rules / the server's"],
   B9: ['Time after a million calls / 100,000', 'Memory after a million calls / 100,000', 'Gateway memory / 150 MB'],
   B10: ['Time for a million records / 100,000', 'Memory to export them', 'Memory to verify them'],
+  B14: [
+    'The last minute of a million records / 100,000',
+    'One decision among them',
+    "The console's first chart of them",
+  ],
 };
 
 const escaped = (text) => text.replace(/[&<>"]/g, (character) => `&#${character.charCodeAt(0)};`);

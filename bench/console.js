@@ -7,10 +7,12 @@ import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import Database from 'better-sqlite3';
+import { extendIndex } from '../dist/deployment/log-index/blocks.js';
 import { readRecords } from '../dist/evidence/log.js';
 import { issueLink } from '../dist/server/identity/sessions.js';
 import { DATABASE_FILE } from '../dist/store/store.js';
 import { sql } from '../test/support/postgres.js';
+import { logIn } from './support/console.js';
 import { attach } from './support/deployment.js';
 import { median } from './support/measure.js';
 import { NO_POSTGRES, postgres } from './support/postgres.js';
@@ -121,6 +123,7 @@ async function fill(scope, store) {
   }
   const outcomes = await makeCalls(procura);
   const links = [await issueLink(engine.tenant, 'human:operator'), await issueLink(engine.tenant, 'human:lead-3', [])];
+  await extendIndex(engine.tenant);
   const records = await engine.tenant.store.logSize('default');
   await Promise.all([model.procura.close(), procura.close()]);
   return { file, links, oldest, records, approvalId: outcomes.findLast(({ approvalId }) => approvalId).approvalId };
@@ -134,11 +137,6 @@ async function serve(scope, file) {
   const next = async () => JSON.parse((await once(output, 'line'))[0]);
   const { url } = await next();
   return { url, memory: () => child.stdin.write('\n') && next() };
-}
-
-async function logIn(url, { secret }) {
-  const response = await fetch(`${url}/console/api/login`, { method: 'POST', body: JSON.stringify({ secret }) });
-  return { cookie: response.headers.get('set-cookie').split(';')[0], 'procura-session': (await response.json()).token };
 }
 
 async function measure(scope, id, store) {

@@ -1,9 +1,8 @@
-import { randomUUID } from 'node:crypto';
 import { rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
-import { deploy, payer } from '../support/deployment.js';
+import { longLog } from '../support/long-log.js';
 import { median, ratioOf } from '../support/measure.js';
 import { counted, sized } from '../support/size.js';
 
@@ -13,25 +12,9 @@ export const title = `Export and verify ${counted(MANY)} records`;
 
 const AUDITOR = fileURLToPath(new URL('../processes/auditor.js', import.meta.url));
 const ROUNDS = 5;
-const REAL_CALLS = 400;
-const RECORDS_A_COMMIT = 5000;
 
-/** A signed log of `size` records: those of real calls, then copies of them under new ids. */
 async function filled(scope, size) {
-  const deployment = await deploy(scope, { limits: { store_timeout: '60s' } });
-  const { procura, engine, configFile } = deployment;
-  await Promise.all(Array.from({ length: REAL_CALLS }, payer(deployment)));
-  const entries = [];
-  let count = 0;
-  for await (const { v, tenant, seq, time, ...entry } of procura.evidence.log()) {
-    if (entry.decisionId) entries.push(entry);
-    count++;
-  }
-  const apply = (books) => {
-    for (const end = Math.min(size, count + RECORDS_A_COMMIT); count < end; count++)
-      books.record({ ...entries[count % entries.length], decisionId: randomUUID() });
-  };
-  while (count < size) await engine.tenant.commit({ reads: [], apply });
+  const { procura, configFile } = await longLog(scope, size);
   await procura.evidence.checkpoint();
   const key = await procura.evidence.key();
   await procura.close();

@@ -45,7 +45,7 @@ test('each filter narrows the log', async () => {
 
 test('the command starts at a record, and finds a business key that is a long number', async () => {
   const { site, withTenant } = await busy();
-  const args = parseExact('{"payments":[{"invoice":"a"},{"invoice":12345678901234567891}]}');
+  const args = parseExact('{"payments":[{"invoice":{"toString":1}},{"invoice":12345678901234567891}]}');
   const decision = { type: 'decision', decisionId: 'd', tool: 'bank/batch', effect: 'allow', reasonCodes: [] };
   await withTenant((tenant) => tenant.record({ ...decision, keyArgs: ['invoice'], each: 'payments', args }));
   const seqs = async (...options) => (await site.cli(['log', '--csv', ...options])).stdout.match(/^\d+/gm);

@@ -1,5 +1,5 @@
 /** What a record can be found by. The log's index and the test of each record that it finds both come from here. */
-import { isList, type Json, valueAt } from '../../util/json.ts';
+import { isList, isObject, type Json, valueAt } from '../../util/json.ts';
 import { exactId } from '../grants/party.ts';
 import { outcomeOf, type PolicyAnswer } from '../policy/change.ts';
 import { type DecisionEntry, type EvidenceRecord, isDecision, type RecordedItem, resourcesOf } from './record.ts';
@@ -20,6 +20,14 @@ export function businessKeysOf({ keyArgs = [], each, args }: DecisionEntry): (Js
   if (keyArgs.length === 0) return [];
   const items = each === undefined ? [args] : valueAt(args, each.split('.'));
   return isList(items) ? items.map((item) => keyArgs.map((name) => valueAt(item, name.split('.')))) : [];
+}
+
+/** A refused call may have had anything in the place of a key. */
+function keyParts(decision: DecisionEntry): string[] {
+  const parts: string[] = [];
+  for (const key of businessKeysOf(decision))
+    for (const part of key) if (part !== undefined && !isList(part) && !isObject(part)) parts.push(String(part));
+  return parts;
 }
 
 export const indexedResources = (items?: readonly RecordedItem[]): string[] =>
@@ -65,9 +73,7 @@ const FIELDS = {
   outcome: (record) => (isDecision(record) ? kindOf(record) : record.type === 'transition' ? record.state : undefined),
   rule: ofDecision(({ rules }) => rules),
   /** The value of any one argument of a business key. */
-  key: ofDecision((decision) =>
-    businessKeysOf(decision).flatMap((key) => key.filter((part) => part !== undefined).map(String)),
-  ),
+  key: ofDecision(keyParts),
   resource: ofDecision(({ items }) => indexedResources(items)),
   /** Whether observe mode let it through. */
   observed: ofDecision(({ observed }) => (observed ? 'true' : 'false')),

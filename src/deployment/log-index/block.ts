@@ -94,8 +94,8 @@ export class Entries {
   add(place: number, record: EvidenceRecord): void {
     for (const { field, valuesOf, places } of this.#fields) {
       const values = valuesOf(record);
-      if (typeof values === 'string') this.#note(field, places, values, place);
-      else if (Array.isArray(values)) for (const value of values) this.#note(field, places, value, place);
+      if (Array.isArray(values)) for (const value of values) this.#note(field, places, value, place);
+      else this.#note(field, places, values, place);
     }
     const run = this.#runFor(place, Date.parse(record.time));
     if (!isDecision(record)) return;
@@ -105,7 +105,8 @@ export class Entries {
     if (difference) note(this.#differences, Buffer.from(JSON.stringify(difference)).toString('base64url'), place);
   }
 
-  #note(field: Field, places: Map<string, number[]>, value: string, place: number): void {
+  #note(field: Field, places: Map<string, number[]>, value: unknown, place: number): void {
+    if (typeof value !== 'string') return;
     this.terms +=
       value.length > MAX_KEPT_LENGTH ? note(this.#printed, printOf(field, value), place) : note(places, value, place);
   }

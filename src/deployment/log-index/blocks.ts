@@ -154,6 +154,7 @@ function indexed(line: string, expected: number): EvidenceRecord {
   const record: EvidenceRecord = JSON.parse(line);
   if (!(record.seq >= expected))
     throw refusal('EVIDENCE_ALTERED', `in the store, the line after record ${expected - 1} is out of its place`);
-  const hasNumber = isDecision(record) && businessKeysOf(record).some((key) => key.some(Number.isFinite));
+  const hasNumber =
+    isDecision(record) && businessKeysOf(record).some((key) => key.some((part) => typeof part === 'number'));
   return hasNumber ? (parseExact(line) as unknown as EvidenceRecord) : record;
 }
