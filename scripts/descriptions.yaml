@@ -20,6 +20,9 @@ keys:
     profiles: Files with [profiles](../guides/profiles.md#your-own) of your own.
     explain: Tells callers the reason codes.
     observe: "[Observe mode](../concepts.md#observe-mode): records refusals, and runs the calls."
+    evidence: Moves old records to [archives](../guides/evidence.md#archive). Without it they stay in the store.
+    evidence.retain: How long a record stays in the store, such as `90d`.
+    evidence.archive: The folder for the archives.
     webhook: A [webhook](../guides/webhooks.md) for approvals and holds.
     webhook.url: Where events are posted.
     webhook.secret: "`whsec_` and the base64 of 24 to 64 random bytes. To rotate, list up to four."
@@ -351,6 +354,7 @@ codes:
   HOLD_NOT_FOUND: There is no such open hold.
   CREDENTIAL_NOT_FOUND: There is no such agent or operator, or the token was ended.
   DECISION_NOT_FOUND: The log has no such decision.
+  EVIDENCE_BUSY: An archive or an erasure kept changing the log. Try again when it has ended.
   EVIDENCE_ALTERED: The store, an export or a receipt is not what was signed.
   DECISION_NOT_REPRODUCIBLE: No fixture can reproduce the recorded decision.
   FIXTURES_FAILED: A fixture fails, or there are none.

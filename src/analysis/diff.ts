@@ -15,7 +15,7 @@ import type { Tenant } from '../deployment/tenant.ts';
 import { policyOfText } from '../engine/releases/bundle.ts';
 import type { Classified } from '../engine/releases/in-force.ts';
 import { DECISIONS, logSize, readPages, STATEMENTS } from '../evidence/log.ts';
-import { type DecidedRecord, isDecided } from '../evidence/rebuild.ts';
+import { type DecidedRecord, isDecided, whyUndecided } from '../evidence/rebuild.ts';
 import { hasSameSemantics, Replayer, reachedRules, recordedVerdict } from '../evidence/replay.ts';
 import { boundedCache, getOrInsert } from '../util/cache.ts';
 import type { Reason } from '../util/errors.ts';
@@ -106,7 +106,7 @@ export async function diffPolicies(
 
   /** Returns why it cannot, if it cannot. */
   function compare(record: DecisionEntry, recorded: Policy | undefined): string | undefined {
-    if (!isDecided(record)) return 'it was refused before it was decided';
+    if (!isDecided(record)) return whyUndecided(record);
     if (!recorded) return 'its policy is not in the store';
     const tool = { action: record.tool, riskClass: record.riskClass };
     // Before the first release, the candidate is held against what happened.

@@ -4,6 +4,7 @@ import { isMap, isSeq, parseDocument } from 'yaml';
 import { outcomeOf } from '../core/policy/change.ts';
 import type { Tenant } from '../deployment/tenant.ts';
 import { policyOfText } from '../engine/releases/bundle.ts';
+import { noDecision } from '../evidence/archived.ts';
 import { DECISIONS, readRecords } from '../evidence/log.ts';
 import { isDecided } from '../evidence/rebuild.ts';
 import { recordedVerdict } from '../evidence/replay.ts';
@@ -26,8 +27,9 @@ export async function saveFixture(
 ): Promise<object> {
   // Newest first, because the decision in question is usually recent.
   const { value: record } = await readRecords(tenant, { types: DECISIONS, decisionId, backwards: true }).next();
-  if (!record) throw refusal('DECISION_NOT_FOUND', `the decision ${decisionId} is not in the log`);
+  if (!record) throw await noDecision(tenant, `the decision ${decisionId} is not in the log`);
   const stored = await tenant.row('policies', record.policyDigest);
+  if (record.erased) throw cannot(decisionId, 'has had its data erased');
   if (!isDecided(record) || !stored) throw cannot(decisionId, 'was refused before any policy was asked');
   if (record.abridged) throw cannot(decisionId, `was too large to record whole, in ${record.abridged.join(' and ')}`);
 

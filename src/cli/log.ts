@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { subjectOf } from '../core/records/readable.ts';
 import { type DecisionEntry, type EvidenceRecord, isDecision } from '../core/records/record.ts';
 import { projectOf } from '../deployment/config/checked.ts';
+import { whereArchived } from '../evidence/archived.ts';
 import { CSV_HEADER, csvRow } from '../evidence/csv.ts';
 import type { LogFilter } from '../evidence/filter.ts';
 import { refusal } from '../util/errors.ts';
@@ -43,7 +44,7 @@ export function addLog(program: Command): void {
           ? printJson(record)
           : print(csv ? csvRow(record) : visible(describe(record, projectOf(tenant.config)))));
       }
-      if (isEmpty && !follow && !csv && !wantsJson(command)) warn('no record matches.');
+      if (isEmpty && !follow && !csv && !wantsJson(command)) warn(`no record matches.${await whereArchived(tenant)}`);
       return undefined;
     },
   );
@@ -70,6 +71,7 @@ function describe(record: EvidenceRecord, project: string | undefined): string {
     (record.type === 'decision' || record.type === 'evaluation') && record.observe && observeMark(record),
     tool,
     isDecision(record) && subjectOf(record.items ?? [], project),
+    (record.erased || record.noteErased) && (record.erased ? '[erased]' : '[note erased]'),
     who,
     grant && `(${grant})`,
     by && `by ${by}`,

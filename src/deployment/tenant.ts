@@ -3,6 +3,7 @@ import type { Entry } from '../core/records/record.ts';
 import { isVoid } from '../ledger/approvals.ts';
 import { Books, byId, type Operation, type Read } from '../ledger/books.ts';
 import { type Authority, authorityReads, blocksOn } from '../ledger/force.ts';
+import type { KeySecrets } from '../ledger/keys.ts';
 import type { Approval, Table, Tables } from '../ledger/rows.ts';
 import type { History } from '../store/history.ts';
 import type { Journal } from '../store/journal.ts';
@@ -35,6 +36,11 @@ export class Tenant {
     this.keys = keys;
     this.signers = signers;
     this.#committer = new Committer(history, config.tenant, config.limits.storeTimeoutMs);
+  }
+
+  get keySecrets(): KeySecrets {
+    const { keys, config } = this;
+    return { ...keys, conceal: (text) => keys.conceal(config.tenant, text) };
   }
 
   /** Another tenant of the deployment, for work on its rows that reads none of its own configuration. */

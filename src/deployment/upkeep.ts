@@ -18,6 +18,15 @@ interface Tenant {
 /** The weight of the rows that one commit rewrites. */
 export const BATCH = 256;
 
+/** All the rows of a table, a page at a time. */
+export async function* everyRow<T extends Table>(tenant: Tenant, table: T): AsyncGenerator<Tables[T][]> {
+  for (let key: string | undefined = ''; key !== undefined; ) {
+    const rows: Tables[T][] = await tenant.rows({ table, by: 'after', key, limit: BATCH });
+    key = rows.at(-1)?.id;
+    if (rows.length > 0) yield rows;
+  }
+}
+
 function* inBatches<Row extends Tables[Table]>(rows: readonly Row[]): Generator<Row[]> {
   let batch: Row[] = [];
   let weight = 0;

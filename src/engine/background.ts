@@ -10,7 +10,7 @@ const UPKEEP_EVERY_MS = 15 * SECOND_MS;
 const MAX_PRUNES = 1000;
 const LAST_CHECKPOINT_WITHIN_MS = SECOND_MS;
 
-/** What a process does for a tenant between calls: recovery, pruning, signing and indexing the log, folding the journal, and the webhook. */
+/** What a process does for a tenant between calls: recovery, pruning, following and archiving the log, folding the journal, and the webhook. */
 export class Background {
   /** This process's id in the store, once it has registered. */
   process: string | undefined;
@@ -18,6 +18,8 @@ export class Background {
   #isPaused = false;
   #timer: NodeJS.Timeout | undefined;
   #signingProblem: string | undefined;
+  #archiving: Promise<void> | undefined;
+  #archivingProblem: string | undefined;
   #announcer: Promise<Announcer | undefined> | undefined;
 
   constructor(tenant: Tenant) {
@@ -52,6 +54,7 @@ export class Background {
         await pruneDue(this.#tenant, MAX_PRUNES).catch(() => {});
         await this.#follow(() => this.#isPaused);
         await this.#tenant.fold().catch(() => {});
+        if (this.#tenant.config.retention && !this.#isPaused) this.#archiving ??= this.#archive();
       }
       if (!this.#isPaused) this.#plan(isQuiet ? quietRounds + 1 : 0);
     }, afterMs).unref();
@@ -66,6 +69,19 @@ export class Background {
       if (error instanceof StoreError || messageOf(error) === this.#signingProblem) return;
       this.#signingProblem = messageOf(error);
       warn(`the evidence of ${this.#tenant.config.tenant} cannot be signed: ${this.#signingProblem}`);
+    }
+  }
+
+  /** It can take long, so no round waits for it. What a close cuts short is finished by the next process. */
+  async #archive(): Promise<void> {
+    try {
+      await (await import('../evidence/archive.ts')).retain(this.#tenant, this.process as string);
+    } catch (error) {
+      if (error instanceof StoreError || this.#isPaused || messageOf(error) === this.#archivingProblem) return;
+      this.#archivingProblem = messageOf(error);
+      warn(`the evidence of ${this.#tenant.config.tenant} stays in the store for now: ${this.#archivingProblem}`);
+    } finally {
+      this.#archiving = undefined;
     }
   }
 

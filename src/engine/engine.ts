@@ -35,6 +35,8 @@ export class Engine {
   readonly calls = new CallsInFlight();
   readonly background: Background;
   /** Turns a secret into what stands for it in a digest. */
+  /** Learnt at step 6, from the first call with a business key. */
+  hasErasedKeys = false;
   readonly conceal = (text: string): string => this.tenant.keys.conceal(this.config.tenant, text);
   startStopwatch: ((watched: Watched) => Stopwatch) | undefined;
 

@@ -234,6 +234,7 @@ async function reserveCall<Result extends Assessment>(
     return result;
   }
   if (result.stale === 'authority') engine.authorities.cache.delete(ctx.claims.grant);
+  if (result.stale === 'erasure') engine.hasErasedKeys = true;
   if (result.stale === 'repeat') ctx.mayRepeat = ctx.needsFreshFacts = true;
   if (result.seen) engine.seen.set(ctx.contextId, result.seen);
   return undefined;

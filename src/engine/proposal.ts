@@ -11,7 +11,7 @@ import { canBeHeld } from '../core/request/tool.ts';
 import type { Config } from '../deployment/config/checked.ts';
 import { findTool } from '../deployment/config/config.ts';
 import { memoriesOf } from '../ledger/contexts.ts';
-import { bucketOf, type EventScope, type Events } from '../ledger/keys.ts';
+import { bucketOf, type EventScope, type Events, type KeySecrets } from '../ledger/keys.ts';
 import type { Proposal } from '../ledger/reserve.ts';
 import type { ApprovalRequest, Ask, BusinessEvent } from '../ledger/rows.ts';
 import { digest, type Json, mapTexts, stringify, valueAt } from '../util/json.ts';
@@ -28,7 +28,7 @@ export function propose(ctx: CallContext): Proposal {
   const { decision } = verdict;
   const parties = { ...partiesOf(chain.leaf), actor: input.agent.id };
   const keys = tool.once ? items.map(({ key }) => key as string) : [];
-  const events = eventsOf(engine.config, request);
+  const events = eventsOf(engine.config, request, engine.hasErasedKeys ? engine.tenant.keySecrets : undefined);
   const isKeptApart =
     claims.context !== undefined ||
     chain.leaf.statement.authority_context_id !== undefined ||
@@ -165,7 +165,11 @@ function withoutSecrets({ request: { tool, args }, engine, call }: CallContext):
 }
 
 /** The business events of a call, in the ledger's terms. */
-function eventsOf(config: Config, { tool: { action, once }, items }: ToolRequest): Events {
+function eventsOf(
+  config: Config,
+  { tool: { action, once }, items }: ToolRequest,
+  secrets: KeySecrets | undefined,
+): Events {
   const all = (once ? items : []).map(
     ({ args, money }): BusinessEvent => ({
       tool: action,
@@ -178,6 +182,7 @@ function eventsOf(config: Config, { tool: { action, once }, items }: ToolRequest
     all,
     buckets: all.map(bucketOf),
     isExact: once?.exact ?? false,
+    secrets,
     scopeOf: (event) => eventScopeOf(config, event),
   };
 }

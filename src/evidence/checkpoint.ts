@@ -1,5 +1,6 @@
 /** Extends a tenant's tree over its new records, and signs it. Calls never wait for this. */
 
+import { seqOf } from '../core/records/line.ts';
 import type { SigningKey } from '../deployment/signer.ts';
 import type { Tenant } from '../deployment/tenant.ts';
 import type { Operation } from '../ledger/books.ts';
@@ -7,6 +8,7 @@ import { advance, LATEST } from '../ledger/checkpoint.ts';
 import type { Tables } from '../ledger/rows.ts';
 import { StoreError } from '../store/store.ts';
 import { type ProcuraError, refusal } from '../util/errors.ts';
+import { undisturbed } from './archived.ts';
 import { BLOCK, leafOf } from './format.ts';
 import { logSize, readLines } from './log.ts';
 import { CompactRange, type Span } from './merkle.ts';
@@ -40,7 +42,7 @@ export interface Tree {
 
 /** Signs all that was committed before it began, or less if `mustStop` says so, and stores the checkpoint. */
 export async function signLog(tenant: Tenant, mustStop: () => boolean): Promise<void> {
-  await extend(tenant, (keeping) => tenant.commit(keeping), mustStop);
+  await undisturbed(tenant, () => extend(tenant, (keeping) => tenant.commit(keeping), mustStop));
 }
 
 /** The same for an export, which must not depend on storing anything: the store may be read-only or full. */
@@ -81,7 +83,7 @@ async function extend(
 
   for await (const { lines, reached } of readLines(tenant, { from: range.size, end })) {
     for (const line of lines) {
-      if (!line.includes(`,"seq":${range.size},"time":`)) throw lost();
+      if (seqOf(line) !== range.size) throw lost();
       range.append(leafOf(line), keep);
     }
     if (range.size < reached) throw lost();

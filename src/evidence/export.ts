@@ -1,63 +1,141 @@
-/** Writes the files that `verify.ts` checks: an export of the whole log, and the receipt of one call. */
-import { randomUUID } from 'node:crypto';
-import { open, realpath, rename, rm, stat } from 'node:fs/promises';
+/** Writes the files that `verify.ts` checks: an export of the log or of a part of it, and the receipt of one call. */
 import type { RecordedAssertion } from '../core/records/passkey.ts';
 import { type DecisionEntry, isDecision } from '../core/records/record.ts';
 import type { Tenant } from '../deployment/tenant.ts';
-import { boundedCache, getOrInsert } from '../util/cache.ts';
-import { errorCode, messageOf, refusal } from '../util/errors.ts';
+import { refusal } from '../util/errors.ts';
 import { digestOfText } from '../util/json.ts';
 import { isName } from '../util/text.ts';
-import { altered, signCheckpoint, signersOf, signLogForReading, subtreeId, type Tree } from './checkpoint.ts';
-import { BLOCK, leafOf, type Manifest, policyLine, proofLine, signHeader } from './format.ts';
-import { readLines, readRecords, recordOf, STATEMENTS } from './log.ts';
-import { pathOf, proofIn, rootOf, type Span, verifyInclusion } from './merkle.ts';
-import type { NoteSigner } from './note.ts';
+import { formatInstant } from '../util/time.ts';
+import { noDecision, undisturbed } from './archived.ts';
+import { altered } from './checkpoint.ts';
+import { replaceFile } from './disk.ts';
+import { accountingFor, Erasures, sealOf } from './erasures.ts';
+import { type LogFilter, momentOf } from './filter.ts';
+import {
+  BLOCK,
+  type Contents,
+  ERASURE_OPENING,
+  type Part,
+  POLICY_OPENING,
+  proofLine,
+  runsOf,
+  Tally,
+  wrapped,
+} from './format.ts';
+import { DECISIONS, readRecords, STATEMENTS } from './log.ts';
+import type { Span } from './merkle.ts';
+import { SignedLog } from './signed-log.ts';
+
+export type ExportOptions = Pick<LogFilter, 'since' | 'until' | 'actor'>;
 
 export interface Exported {
   readonly file: string;
   readonly records: number;
   readonly checkpoint: string;
+  /** Which records it is about, unless it is the whole log. */
+  readonly part?: Part | undefined;
 }
 
-/** Writes the whole log, one page at a time. */
-export async function exportLog(tenant: Tenant, file: string): Promise<Exported> {
-  const log = await SignedLog.open(tenant);
-  try {
-    await writeWhole(file, chunksOf(log));
-  } catch (error) {
-    if (!errorCode(error)) throw error;
-    const why = errorCode(error) === 'ENOENT' ? 'its folder does not exist' : messageOf(error);
-    throw refusal('ARGUMENTS_INVALID', `${file} cannot be written: ${why}`);
-  }
-  return { file, records: log.size, checkpoint: log.checkpoint };
+export function exportLog(tenant: Tenant, file: string, options: ExportOptions = {}): Promise<Exported> {
+  return undisturbed(tenant, async ({ archived }) => {
+    const log = await SignedLog.open(tenant, 'export');
+    const part = await partOf(log, options, archived);
+    const { records, chunks } = part ? await planPart(log, part) : planWhole(log);
+    await replaceFile(file, chunks);
+    return { file, records, checkpoint: log.checkpoint, part };
+  });
 }
 
-async function* chunksOf(log: SignedLog): AsyncGenerator<string> {
-  yield `${log.header()}\n`;
-  for (let index = 0; index < log.blocks; index++) {
-    const { leaves, proof, pages } = await log.block(index);
-    yield `${proofLine(leaves, proof)}\n`;
-    for await (const lines of pages(0, leaves.length)) yield [...(await log.withPolicies(lines)), ''].join('\n');
-  }
+/** A period runs from its first record to its last. If the clock stepped, some between them may have other times. */
+async function partOf(
+  { tenant, size }: SignedLog,
+  options: ExportOptions,
+  archived: number,
+): Promise<Part | undefined> {
+  const { actor } = options;
+  const [sinceMs, untilMs] = (['since', 'until'] as const).map((name) =>
+    momentOf(name, options[name], tenant.store.nowMs()),
+  );
+  if (actor !== undefined && !isName(actor)) throw refusal('ARGUMENTS_INVALID', 'the actor must be an id');
+  if ((sinceMs ?? -Infinity) >= (untilMs ?? Infinity)) throw refusal('ARGUMENTS_INVALID', 'since must be before until');
+  if (archived === 0 && [actor, sinceMs, untilMs].every((each) => each === undefined)) return undefined;
+
+  const edge = async (backwards: boolean) =>
+    (await readRecords(tenant, { from: archived, end: size, sinceMs, untilMs, backwards }).next()).value?.seq;
+  const from = (await edge(false)) ?? archived;
+  const [since, until] = [sinceMs, untilMs].map((ms) => (ms === undefined ? undefined : formatInstant(ms)));
+  const end = ((await edge(true)) ?? from - 1) + 1;
+  return { from, end, actor, since, until, archived: (from === archived && archived) || undefined };
 }
 
-/** An export that fails leaves no half of a file, and spares an earlier one. A pipe or a device is written as it is. */
-async function writeWhole(file: string, chunks: AsyncIterable<string>): Promise<void> {
-  const existing = await stat(file).catch(() => undefined);
-  const isFile = existing?.isFile() ?? true;
-  const target = existing && isFile ? await realpath(file) : file;
-  const draft = isFile ? `${target}.${randomUUID()}` : file;
-  const handle = await open(draft, 'w', 0o600);
-  try {
-    for await (const chunk of chunks) await handle.writeFile(chunk);
-    if (isFile) await handle.sync();
-    await handle.close();
-    if (isFile) await rename(draft, target);
-  } finally {
-    await handle.close();
-    if (isFile) await rm(draft, { force: true });
+function planWhole(log: SignedLog) {
+  function* blocks(): Generator<Span> {
+    for (let start = 0; start < log.size; start += BLOCK) yield [start, start + BLOCK];
   }
+  return { records: log.size, chunks: chunksOf(new Writer(log).lines({}, blocks(), () => true)) };
+}
+
+export async function planPart(log: SignedLog, part: Part) {
+  const spans = await spansOf(log.tenant, part);
+  const has = (seq: number) => seq < (lastStartingBy(spans, seq)?.[1] ?? 0);
+  function* runs() {
+    for (const span of spans) yield* runsOf(span);
+  }
+  const tally = new Tally();
+  for (const run of runs()) tally.add(run);
+
+  const earlier: Span[] = [];
+  const ends = (await log.published()).filter((seq) => !has(seq)).map((seq): Span => [seq, seq + 1]);
+  for (const run of [...ends, ...runsOf(justBefore(part.from))]) if (await log.tryToProve(run)) earlier.push(run);
+  const contents = { part: { ...part, records: tally.records, runs: tally.digest() }, earlier };
+  return { records: tally.records, chunks: chunksOf(new Writer(log).lines(contents, runs(), has)) };
+}
+
+/** A checkpoint that the store has no note of can still be met if it ends among these. */
+export const justBefore = (seq: number): Span => [Math.max(0, seq - BLOCK), seq];
+
+function lastStartingBy(spans: readonly Span[], seq: number): Span | undefined {
+  let [low, high] = [0, spans.length];
+  while (low < high) {
+    const middle = Math.floor((low + high) / 2);
+    if ((spans[middle] as Span)[0] <= seq) low = middle + 1;
+    else high = middle;
+  }
+  return spans[low - 1];
+}
+
+/** The records of a part, and those that it takes to check their passkeys and to replay them. */
+async function spansOf(tenant: Tenant, { from, end, actor }: Part): Promise<Span[]> {
+  const spans: Span[] = actor === undefined && from < end ? [[from, end]] : [];
+  const add = (seq: number) => spans.push([seq, seq + 1]);
+  const [grants, digests] = [new Set<unknown>(), new Set<unknown>()];
+  const query = actor === undefined ? { types: [...DECISIONS, 'approval.approved'] as const } : { actor };
+  for await (const record of readRecords(tenant, { ...query, from, end })) {
+    if (actor !== undefined) add(record.seq);
+    if ('passkey' in record && record.passkey) add((record.passkey as RecordedAssertion).added);
+    if (!isDecision(record)) continue;
+    for (const id of record.chain ?? []) grants.add(id);
+    for (const digest of record.grantDigests ?? []) digests.add(digest);
+  }
+  // A grant's first record says whether an agent made it. A renewal can repeat a statement, and then the last one counts.
+  const renewals = new Map<unknown, number>();
+  for await (const { type, grant, digest, seq } of readRecords(tenant, { types: STATEMENTS, end })) {
+    if (type !== 'grant.renewed' && grants.has(grant)) add(seq);
+    if (type === 'grant.renewed' && digests.has(digest)) renewals.set(seq < from ? digest : seq, seq);
+  }
+  for (const seq of renewals.values()) add(seq);
+
+  const joined: [number, number][] = [];
+  for (const [start, stop] of spans.sort(([a], [b]) => a - b)) {
+    const last = joined.at(-1);
+    if (last && start <= last[1]) last[1] = Math.max(last[1], stop);
+    else joined.push([start, stop]);
+  }
+  return joined;
+}
+
+async function* chunksOf(pages: AsyncIterable<readonly string[]>): AsyncGenerator<string> {
+  for await (const lines of pages) yield [...lines, ''].join('\n');
 }
 
 /** The lines of a file that proves one call. They are JSON strings, so they survive any tool that keeps JSON's values. */
@@ -65,18 +143,19 @@ export interface Receipt {
   readonly receipt: readonly string[];
 }
 
-export async function receiptOf(tenant: Tenant, decisionId: string): Promise<Receipt> {
-  const log = await SignedLog.open(tenant);
-  const records = await recordsOfCall(tenant, decisionId, log.size);
-  const receipt = [log.header({ decisionId, records })];
-  for (const index of new Set(records.map((seq) => Math.floor(seq / BLOCK)))) {
-    const { leaves, proof, pages } = await log.block(index);
-    for (const at of records.map((seq) => seq - index * BLOCK).filter((each) => each >= 0 && each < BLOCK)) {
-      receipt.push(proofLine(leaves.slice(at, at + 1), [...proofIn(leaves, at), ...proof]));
-      for await (const lines of pages(at, at + 1)) receipt.push(...(await log.withPolicies(lines)));
-    }
-  }
-  return { receipt };
+export function receiptOf(tenant: Tenant, decisionId: string): Promise<Receipt> {
+  return undisturbed(tenant, async ({ archived, deleted }) => {
+    const log = await SignedLog.open(tenant, 'receipt');
+    const records = await recordsOfCall(tenant, decisionId, log.size);
+    const runs = records.map((seq): Span => [seq, seq + 1]);
+    // An archive that was interrupted has left some records without their neighbours.
+    for (const run of runs.filter(([seq]) => seq >= deleted && seq < archived))
+      if (!(await log.tryToProve(run))) throw await noDecision(tenant, `the decision ${decisionId} is being archived`);
+    const receipt: string[] = [];
+    const pages = new Writer(log).lines({ receipt: { decisionId, records } }, runs, (seq) => records.includes(seq));
+    for await (const lines of pages) receipt.push(...lines);
+    return { receipt };
+  });
 }
 
 /** The `seq` of the call's own records, of its approval's and their passkeys', and of the statements that it was decided under. */
@@ -87,7 +166,7 @@ async function recordsOfCall(tenant: Tenant, id: string, size: number): Promise<
     found.push(record.seq);
     if (isDecision(record)) decision = record;
   }
-  if (!decision) throw refusal('DECISION_NOT_FOUND', `there is no decision${isName(id) ? ` ${id}` : ' of that id'}`);
+  if (!decision) throw await noDecision(tenant, `there is no decision${isName(id) ? ` ${id}` : ' of that id'}`);
 
   const { approvalId, grantDigests = [], chain = [], seq } = decision;
   const from = (await tenant.row('grants', chain[0]))?.issuedAtSeq ?? seq;
@@ -103,91 +182,61 @@ async function recordsOfCall(tenant: Tenant, id: string, size: number): Promise<
   return [...new Set([...found, ...statements.values()])].sort((a, b) => a - b);
 }
 
-/** A log as of one checkpoint, for writing one file. Whatever it takes from the store is held to that checkpoint first. */
-export class SignedLog {
-  readonly size: number;
-  readonly blocks: number;
-  /** Signed by every key that is still accepted, so that whoever holds an older one can go on using it. */
-  readonly checkpoint: string;
-  readonly #tenant: Tenant;
-  readonly #tree: Tree;
-  readonly #signers: readonly NoteSigner[];
-  readonly #subtrees = boundedCache<Promise<Buffer>>(256);
+/** Writes one file. It holds each record to the checks of the verifier, so that it writes nothing that would fail them. */
+class Writer {
+  readonly #log: SignedLog;
+  readonly #erasures = new Erasures();
   readonly #policies = new Set<string>();
 
-  private constructor(tenant: Tenant, tree: Tree, signers: readonly NoteSigner[]) {
-    this.size = tree.range.size;
-    this.blocks = Math.ceil(tree.range.size / BLOCK);
-    this.checkpoint = signCheckpoint(tenant, tree.range, signers);
-    this.#tenant = tenant;
-    this.#tree = tree;
-    this.#signers = signers;
+  constructor(log: SignedLog) {
+    this.#log = log;
   }
 
-  /** First signs all that is committed. */
-  static async open(tenant: Tenant): Promise<SignedLog> {
-    const tree = await signLogForReading(tenant);
-    return new SignedLog(tenant, tree, signersOf(tenant, await tenant.signers.evidence.accepted()));
-  }
-
-  header(receipt?: Manifest['receipt']): string {
-    return signHeader(this.checkpoint, this.#signers, receipt);
-  }
-
-  /** A block that is larger than a page is read twice, because its proof comes before its lines. */
-  async block(index: number) {
-    const tenant = this.#tenant;
-    const [start, end] = [index * BLOCK, Math.min((index + 1) * BLOCK, this.size)];
-    const changed = () =>
-      altered(`in the store, records ${start} to ${end - 1} or their hashes have changed since they were signed`);
-    const leaves: Buffer[] = [];
-    let whole: string[] | undefined;
-    for await (const { lines } of readLines(tenant, { from: start, end })) {
-      leaves.push(...lines.map(leafOf));
-      if (lines.length === end - start) whole = lines;
-    }
-    // From the block's own root up to the checkpoint's.
-    const proof = await Promise.all(
-      pathOf(index, this.blocks).map(([first, last]) => this.#hashOf([first * BLOCK, last * BLOCK])),
-    );
-    if (!verifyInclusion(rootOf(leaves), index, proof, { size: this.blocks, root: this.#tree.range.rootFrom(0) }))
-      throw changed();
-
-    /** The lines of these places in the block, a page at a time. */
-    async function* pages(from: number, to: number): AsyncGenerator<readonly string[]> {
-      if (whole) return yield whole.slice(from, to);
-      let at = from;
-      for await (const { lines } of readLines(tenant, { from: start + from, end: start + to })) {
-        if (!lines.every((line) => leaves[at++]?.equals(leafOf(line)))) throw changed();
-        yield lines;
+  /** A page at a time. `has` says whether a record is in one of the runs. */
+  async *lines(contents: Contents, runs: Iterable<Span>, has: (seq: number) => boolean): AsyncGenerator<string[]> {
+    const log = this.#log;
+    const all = readRecords(log.tenant, { types: ['evidence.erased'], end: log.size, backwards: true });
+    const erasures = await accountingFor(all, has);
+    yield [log.header({ ...contents, erasures: erasures.length > 0 ? erasures : undefined })];
+    for (const seq of erasures) {
+      const { leaves, proof } = await log.prove([seq, seq + 1]);
+      for await (const [line = ''] of log.linesOf(seq, leaves)) {
+        const record = this.#open(seq, line);
+        if (record.type === 'evidence.erased' && record.seal === sealOf(log.tenant, record))
+          this.#erasures.take(record);
+        yield [proofLine(leaves, proof), wrapped(ERASURE_OPENING, line)];
       }
-      if (at !== to) throw changed();
     }
-    return { leaves, proof, pages };
+    for (const run of contents.earlier ?? []) {
+      const { leaves, proof } = await log.prove(run);
+      yield [proofLine(leaves, proof)];
+    }
+    for (const run of runs) {
+      const { leaves, proof } = await log.prove(run);
+      let [seq] = run;
+      const written = [proofLine(leaves, proof, contents.part && seq)];
+      for await (const lines of log.linesOf(seq, leaves)) {
+        for (const line of lines) {
+          const record = this.#open(seq++, line);
+          const digest = isDecision(record) && record.policyDigest;
+          written.push(line);
+          if (digest && !this.#policies.has(digest)) written.push(await this.#policy(digest));
+        }
+        yield written.splice(0);
+      }
+    }
   }
 
-  async #hashOf(span: Span): Promise<Buffer> {
-    const { range, unstored } = this.#tree;
-    if (span[1] >= this.size) return range.rootFrom(span[0]);
-    const id = subtreeId(span);
-    return getOrInsert(this.#subtrees, id, async () =>
-      Buffer.from(unstored.get(id) ?? (await this.#tenant.row('subtrees', id))?.hash ?? '', 'base64'),
-    );
+  #open(seq: number, line: string) {
+    const record = this.#erasures.open(seq, line);
+    if (!record) throw altered(`in the store, record ${seq} lacks data, and no erasure accounts for that`);
+    return record;
   }
 
-  /** These lines, each followed by its policy if it is the first to name that. */
-  async withPolicies(lines: readonly string[]): Promise<string[]> {
-    const written: string[] = [];
-    for (const line of lines) {
-      written.push(line);
-      const record = recordOf(line);
-      const digest = isDecision(record) && record.policyDigest;
-      if (!digest || this.#policies.has(digest)) continue;
-      this.#policies.add(digest);
-      const { text = '' } = (await this.#tenant.row('policies', digest)) ?? {};
-      if (digestOfText(text) !== digest) throw altered(`in the store, the policy ${digest} is missing or has changed`);
-      written.push(policyLine(text));
-    }
-    return written;
+  async #policy(digest: string): Promise<string> {
+    const { text = '' } = (await this.#log.tenant.row('policies', digest)) ?? {};
+    if (digestOfText(text) !== digest) throw altered(`in the store, the policy ${digest} is missing or has changed`);
+    this.#policies.add(digest);
+    return wrapped(POLICY_OPENING, text);
   }
 }

@@ -159,5 +159,5 @@ export function openHeader(line: Buffer, trusted: readonly NoteKey[]) {
       ? openCheckpoint(members.checkpoint, trusted)
       : undefined;
   if (!checkpoint) throw new Flaw("the header's checkpoint or signatures were edited, or are of another log");
-  return { checkpoint, receipt: manifest.receipt, keys };
+  return { ...manifest, checkpoint, keys };
 }

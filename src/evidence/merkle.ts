@@ -15,7 +15,7 @@ const nodeHash = (left: Buffer, right: Buffer): Buffer => hash('sha256', Buffer.
 export type Span = readonly [start: number, end: number];
 
 /** The largest power of two that is at most `count`. */
-function floorPower(count: number): number {
+export function floorPower(count: number): number {
   let power = 1;
   while (power * 2 <= count) power *= 2;
   return power;

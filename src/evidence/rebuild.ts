@@ -19,6 +19,9 @@ export type DecidedRecord = DecisionEntry &
 
 export const isDecided = (record: DecisionEntry): record is DecidedRecord => record.inputDigest !== undefined;
 
+export const whyUndecided = ({ decidedAt }: DecisionEntry): string =>
+  decidedAt === undefined ? 'it was refused before it was decided' : 'its data was erased';
+
 /** As much of the tool as `decide` reads. */
 export function toolOf({
   tool: action,

@@ -12,7 +12,7 @@ import { weightOf } from '../ledger/rows.ts';
 import { boundedCache, getOrInsert } from '../util/cache.ts';
 import { objectSource } from '../util/document.ts';
 import { messageOf } from '../util/errors.ts';
-import { type DecidedRecord, isDecided, recordedInput, recordedRequest, toolOf } from './rebuild.ts';
+import { type DecidedRecord, isDecided, recordedInput, recordedRequest, toolOf, whyUndecided } from './rebuild.ts';
 
 const MAX_STATEMENTS = 100_000;
 const MAX_COMPILED = 10_000;
@@ -90,7 +90,7 @@ export class Replayer {
 
   /** The two arguments of `decide`, as far as the record kept them. */
   rebuild(record: DecisionEntry, policy: Policy) {
-    if (!isDecided(record)) return { unreplayable: 'it was refused before it was decided' } as Unreplayable;
+    if (!isDecided(record)) return { unreplayable: whyUndecided(record) } as Unreplayable;
     if (record.abridged) return { unreplayable: 'it was too large to be recorded whole' } as Unreplayable;
     const chain = this.#chainOf(record);
     if (!chain) return { unreplayable: 'a statement of its chain is not at hand' } as Unreplayable;
@@ -210,7 +210,7 @@ export class ReplayAudit {
   take(record: EvidenceRecord): void {
     this.#replayer.take(record);
     if (!isDecision(record)) return;
-    if (record.policyDigest === null || !isDecided(record)) {
+    if (record.policyDigest === null || record.decidedAt === undefined) {
       this.report.undecided++;
       return;
     }

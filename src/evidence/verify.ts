@@ -4,6 +4,7 @@
  */
 
 import { isUtf8 } from 'node:buffer';
+import { statedLeaf } from '../core/records/line.ts';
 import {
   type Consent,
   checkAssertion,
@@ -20,14 +21,25 @@ import {
 } from '../core/records/record.ts';
 import { messageOf } from '../util/errors.ts';
 import { digestOfText, parseExact } from '../util/json.ts';
+import { Erasures } from './erasures.ts';
 import { earlierNote, Flaw, type Header, linesOfFile, membersOf, openHeader, trustedKeys } from './file.ts';
-import { BLOCK, leafOf, POLICY_OPENING, policyLine, proofLine } from './format.ts';
+import {
+  BLOCK,
+  ERASURE_OPENING,
+  leafOf,
+  type Manifest,
+  type Part,
+  POLICY_OPENING,
+  proofLine,
+  Tally,
+  wrapped,
+} from './format.ts';
 import {
   consistencyProof,
   HASH_BYTES,
-  type Head,
   proofIn,
   rootOf,
+  type Span,
   verifyConsistency,
   verifyInclusion,
 } from './merkle.ts';
@@ -48,6 +60,14 @@ export interface Verification {
   /** How many records were found to be as they were signed. */
   readonly records: number;
   readonly origin?: string;
+  /** Which records it is about, if it is an archive or an export of less than the whole log. */
+  readonly part?: Part | undefined;
+  /** In words: what it is proved to be complete in, and what rests on its signer's word. */
+  readonly completeness?: string;
+  /** How many of its records have lost data to an erasure, if any. A signed record accounts for each. */
+  readonly erased?: number | undefined;
+  /** How many of those have version 1. What is left of them rests on that record, and not on the tree. */
+  readonly restated?: number | undefined;
   /** The size of the earlier checkpoint that the log extends. */
   readonly extends?: number | undefined;
   /** How many approvals were confirmed with a passkey, if any. Each assertion was checked. */
@@ -97,6 +117,13 @@ class FileVerifier {
   readonly #replays: ReplayAudit | undefined;
   readonly #policies = new Set<string>();
   readonly #passkeys = new PasskeyAudit();
+  readonly #erasures = new Erasures();
+  #erased = 0;
+  #restated = 0;
+  #hasSalts = false;
+  #checkpoint!: Checkpoint;
+  /** The earlier checkpoint, until the log has been shown to extend it. */
+  #unmet: Checkpoint | undefined;
 
   constructor(lines: AsyncGenerator<Buffer, undefined>, replays: ReplayAudit | undefined) {
     this.lines = lines;
@@ -107,22 +134,30 @@ class FileVerifier {
     const first = await this.#next();
     if (!first) throw new Flaw('the file is empty');
     const header = openHeader(first, trusted);
-    const { checkpoint, receipt } = header;
+    const { checkpoint, receipt, part } = header;
     const earlier = note === undefined ? undefined : earlierOf(note, header, trusted);
-    const call = receipt && summaryOf(receipt.decisionId, await this.#receipt(checkpoint, receipt.records));
-    if (!receipt) await this.#export(checkpoint, earlier);
+    this.#checkpoint = checkpoint;
+    if (earlier && earlier.size > 0 && earlier.size < checkpoint.size) this.#unmet = earlier;
+
+    for (const seq of header.erasures ?? []) await this.#erasure(seq);
+    for (const run of header.earlier ?? []) await this.#proof(run);
+    const call = receipt && summaryOf(receipt.decisionId, await this.#receipt(receipt.records));
+    if (!receipt) await (part ? this.#part(part) : this.#whole());
     if (await this.#next()) throw new Flaw('this line was added after the last one that was signed');
 
     const replay = this.#replays?.report;
     const differing = replay?.findings.find(({ differs }) => differs);
-    const problem = differing && `record ${differing.record} ${differing.problem}`;
-    const { records } = this;
-    const { origin } = checkpoint;
+    const problem = differing ? `record ${differing.record} ${differing.problem}` : this.#unmet && unmet(this.#unmet);
+    const { records: _, runs: __, ...about } = part ?? {};
     return {
       verified: !problem,
-      records,
-      origin,
-      extends: earlier?.size,
+      records: this.records,
+      origin: checkpoint.origin,
+      part: part && (about as Part),
+      completeness: completenessOf(header),
+      erased: this.#erased || undefined,
+      restated: this.#restated || undefined,
+      extends: this.#unmet ? undefined : earlier?.size,
       passkeys: this.#passkeys.count || undefined,
       call,
       replay,
@@ -136,51 +171,101 @@ class FileVerifier {
     return (await this.lines.next()).value;
   }
 
-  /** The blocks are subtrees, so their roots are the leaves of a smaller tree with the same root. */
-  async #export(checkpoint: Checkpoint, earlier: Checkpoint | undefined): Promise<void> {
-    const { size, root } = checkpoint;
-    const blocks = { size: Math.ceil(size / BLOCK), root };
-    for (let start = 0; start < size; start += BLOCK) {
-      const { leaves, proof } = await this.#proof(start, Math.min(BLOCK, size - start), start / BLOCK, blocks);
-      for (let at = 0; at < leaves.length; at++) await this.#record(start + at, leaves[at] as Buffer);
-      const last = (earlier?.size ?? 0) - 1 - start;
-      const leaf = leaves[last];
-      if (!earlier || !leaf || earlier.size === size) continue;
-      const consistency = consistencyProof(earlier.size, leaf, [...proofIn(leaves, last), ...proof]);
-      if (!verifyConsistency(earlier, checkpoint, consistency))
-        throw new Flaw(`${REWRITTEN}: the first ${earlier.size} records are not those of the earlier checkpoint`);
-    }
+  async #before(seq: number): Promise<Buffer> {
+    const line = await this.#next();
+    if (!line) throw new Flaw(`the file is cut off before record ${seq}`, seq);
+    return line;
   }
 
-  async #receipt(checkpoint: Checkpoint, seqs: readonly number[]): Promise<EvidenceRecord[]> {
+  async #whole(): Promise<void> {
+    for (let start = 0; start < this.#checkpoint.size; start += BLOCK)
+      await this.#records(start, await this.#proof([start, start + BLOCK]));
+  }
+
+  /** Here each proof says where its run starts. The tree shows a gap in a range, and the manifest any other. */
+  async #part({ from, end, actor, records, runs }: NonNullable<Manifest['part']>): Promise<void> {
+    const tally = new Tally();
+    let reached = 0;
+    const requireNoGap = (start: number) => {
+      const due = Math.max(reached, from);
+      if (actor === undefined && due < Math.min(start, end)) throw new Flaw(`record ${due} was dropped or moved`, due);
+    };
+    while (tally.records < records) {
+      const line = await this.#before(reached);
+      const { at, leaves } = membersOf(line);
+      const [start, width] = [Number(at), Array.isArray(leaves) ? leaves.length : 0];
+      if (!(start >= reached && width <= BLOCK && BLOCK % width === 0 && start % width === 0))
+        throw new Flaw('a proof was edited, dropped or moved');
+      const proved = this.#proved(line, [start, start + width], start);
+      requireNoGap(start);
+      await this.#records(start, proved);
+      reached = start + width;
+      tally.add([start, reached]);
+    }
+    requireNoGap(end);
+    if (tally.digest() !== runs) throw new Flaw('these are not the records that were signed as this part');
+  }
+
+  async #receipt(seqs: readonly number[]): Promise<EvidenceRecord[]> {
     const records: EvidenceRecord[] = [];
     for (const seq of seqs) {
-      const { leaves } = await this.#proof(seq, 1, seq, checkpoint);
-      records.push(await this.#record(seq, leaves[0] as Buffer));
+      const [leaf] = await this.#proof([seq, seq + 1]);
+      records.push(await this.#record(seq, leaf as Buffer));
     }
     return records;
   }
 
-  /** Reads the hashes of the `count` records from `seq` on, whose root is the leaf `index` of `tree`. */
-  async #proof(seq: number, count: number, index: number, tree: Head) {
-    const line = await this.#next();
-    if (!line) throw new Flaw(`the file is cut off before record ${seq}`, seq);
+  async #erasure(seq: number): Promise<void> {
+    const [leaf] = await this.#proof([seq, seq + 1]);
+    const text = unwrapped(ERASURE_OPENING, await this.#before(seq));
+    const record = leafOf(text).equals(leaf as Buffer) && this.#erasures.open(seq, text);
+    if (!record) throw new Flaw(`the erasure in record ${seq} was edited, dropped or moved`, seq);
+    this.#erasures.take(record);
+  }
+
+  async #proof(run: Span): Promise<Buffer[]> {
+    return this.#proved(await this.#before(run[0]), run);
+  }
+
+  /** The leaves of a run. Runs of one width are subtrees, so their roots are the leaves of a smaller tree with the same root. */
+  #proved(line: Buffer, [start, end]: Span, at?: number): Buffer[] {
+    const { size, root } = this.#checkpoint;
     const members = membersOf(line);
     const [leaves, proof] = [hashesIn(members.leaves), hashesIn(members.proof)];
-    const isExact = leaves.length === count && line.equals(Buffer.from(proofLine(leaves, proof)));
-    if (isExact && verifyInclusion(rootOf(leaves), index, proof, tree)) return { leaves, proof };
-    throw new Flaw(`the proof that comes before record ${seq} was edited, dropped or moved`, seq);
+    const isExact =
+      leaves.length === Math.min(end, size) - start && line.equals(Buffer.from(proofLine(leaves, proof, at)));
+    const width = end - start;
+    if (!isExact || !verifyInclusion(rootOf(leaves), start / width, proof, { size: Math.ceil(size / width), root }))
+      throw new Flaw(`the proof that comes before record ${start} was edited, dropped or moved`, start);
+
+    const earlier = this.#unmet;
+    const last = (earlier?.size ?? 0) - 1 - start;
+    if (!earlier || !leaves[last]) return leaves;
+    const consistency = consistencyProof(earlier.size, leaves[last], [...proofIn(leaves, last), ...proof]);
+    if (!verifyConsistency(earlier, this.#checkpoint, consistency))
+      throw new Flaw(`${REWRITTEN}: the first ${earlier.size} records are not those of the earlier checkpoint`);
+    this.#unmet = undefined;
+    return leaves;
+  }
+
+  async #records(start: number, leaves: readonly Buffer[]): Promise<void> {
+    for (const [at, leaf] of leaves.entries()) await this.#record(start + at, leaf);
   }
 
   async #record(seq: number, leaf: Buffer): Promise<EvidenceRecord> {
-    const line = await this.#next();
-    if (!line) throw new Flaw(`the file is cut off before record ${seq}`, seq);
-    if (!isLeaf(line, leaf)) throw new Flaw(`record ${seq} ${await this.#whatBecameOf(seq, leaf, line)}`, seq);
+    const line = await this.#before(seq);
+    const text = textOf(line);
+    if (!leafOf(text).equals(leaf)) throw new Flaw(`record ${seq} ${await this.#whatBecameOf(seq, leaf, line)}`, seq);
     // Only a replay reads the numbers that a double would change.
-    const record: EvidenceRecord = this.#replays ? parseExact(line.toString()) : JSON.parse(line.toString());
-    if (record.erased || record.noteErased)
-      throw new Flaw(`record ${seq} was erased, and no erasure accounts for that`, seq);
+    const record = this.#erasures.open(seq, text, this.#replays && parseExact);
+    if (!record) throw new Flaw(`record ${seq} was edited: it lacks data, and no erasure accounts for that`, seq);
     this.records++;
+    if (record.erased || record.noteErased) this.#erased++;
+    // Otherwise a signer could restate any record that it liked, by calling it an old one.
+    if (statedLeaf(text) && this.#hasSalts)
+      throw new Flaw(`record ${seq} was edited: its version is out of place`, seq);
+    if (statedLeaf(text)) this.#restated++;
+    this.#hasSalts ||= record.v > 1;
     await this.#passkeys.take(record);
     const digest = isDecision(record) && record.policyDigest;
     if (digest && !this.#policies.has(digest)) await this.#policy(digest, seq);
@@ -191,24 +276,54 @@ class FileVerifier {
   async #whatBecameOf(seq: number, leaf: Buffer, line: Buffer): Promise<string> {
     const { seq: found, leaves } = membersOf(line);
     const { value: following } = await this.lines.next();
-    if (following && isLeaf(following, leaf)) return 'is out of order: another line has been put before it';
+    if (following && leafOf(textOf(following)).equals(leaf))
+      return 'is out of order: another line has been put before it';
     if (typeof found === 'number' && found !== seq) return `was dropped or moved: record ${found} is in its place`;
     if (leaves) return 'was dropped or moved';
     return following || found === seq ? 'was edited' : 'was edited or cut off';
   }
 
   async #policy(digest: string, seq: number): Promise<void> {
-    const line = await this.#next();
-    const text = line?.toString('utf8', POLICY_OPENING.length, line.length - 1) ?? '';
-    if (digestOfText(text) !== digest || !line?.equals(Buffer.from(policyLine(text))))
+    const text = unwrapped(POLICY_OPENING, await this.#next());
+    if (digestOfText(text) !== digest)
       throw new Flaw(`the policy that follows record ${seq} was edited, dropped or moved`);
     this.#policies.add(digest);
     this.#replays?.learn(digest, text);
   }
 }
 
-/** Only well-formed bytes, because others could decode to the same text. */
-const isLeaf = (line: Buffer, leaf: Buffer): boolean => isUtf8(line) && leafOf(line.toString()).equals(leaf);
+/** Empty unless the bytes are well-formed, because others could decode to the same text. */
+const textOf = (line: Buffer | undefined): string => (line && isUtf8(line) ? line.toString() : '');
+
+function unwrapped(opening: string, line: Buffer | undefined): string {
+  const whole = textOf(line);
+  const text = whole.slice(opening.length, -1);
+  return whole === wrapped(opening, text) ? text : '';
+}
+
+const unmet = ({ size }: Checkpoint): string =>
+  `it is intact, but cannot show that its log extends the earlier checkpoint, as it has no hash of record ${size - 1}.\n` +
+  'Verify the archive or export that holds that record against the checkpoint, and this file against that one.';
+
+function completenessOf({ checkpoint: { size }, receipt, part }: Header): string {
+  if (receipt) return "That these are all the records of the call is only its signer's word.";
+  if (!part) return 'It is complete: no record of the signed log is missing.';
+  const { from, end, actor, since, until, archived } = part;
+  const range = `from record ${from} up to record ${end - 1}`;
+  const period = [since && `since ${since}`, until && `until ${until}`].filter(Boolean).join(' ');
+  const isOpenEnded = period && (from > 0 || end < size);
+  return [
+    actor !== undefined
+      ? `It holds all that was exported, but cannot prove that it is complete: that ${actor} has no other record is its signer's word.`
+      : from < end
+        ? `It is complete ${range}, of the ${size} in the signed log.`
+        : `It holds none of the ${size} records in the signed log.`,
+    isOpenEnded && `It cannot prove that no other record has a time ${period}.`,
+    archived && `The records before record ${archived} had been archived.`,
+  ]
+    .filter(Boolean)
+    .join(' ');
+}
 
 /** All of them, or none if one is not a hash. */
 function hashesIn(list: unknown): Buffer[] {

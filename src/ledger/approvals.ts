@@ -19,7 +19,7 @@ import {
 } from './rows.ts';
 import { covers, longestStandingMs } from './standing.ts';
 
-/** How long a closed approval can still be shown. Its evidence stays for good. */
+/** How long a closed approval can still be shown. Its evidence stays longer. */
 const KEEP_CLOSED_MS = 30 * DAY_MS;
 
 /** A call that needs approval. `id` is that of the approval which it opens, if none answers for it yet. */
@@ -179,7 +179,7 @@ const waitingUnder = (books: Books, request: ApprovalRequest): number =>
 export const weightOfRequest = ({ args, items, sealedArgs, precedents }: ApprovalRequest): number =>
   weightOf(args, items, sealedArgs, precedents);
 
-function joinBacklog(books: Books, request: ApprovalRequest): void {
+export function joinBacklog(books: Books, request: ApprovalRequest): void {
   books.put('marks', { id: idOf(request), waiting: waitingUnder(books, request) + weightOfRequest(request) });
 }
 

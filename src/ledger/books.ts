@@ -4,6 +4,7 @@ import {
   type Changes,
   type Era,
   PAGE_BYTES,
+  type Rewrite,
   type Snapshot,
   type StoredRow,
   type Read as StoreRead,
@@ -71,6 +72,7 @@ export class Books {
   /** For each table that was searched, the slots that have or had each second key. */
   readonly #indexes = new Map<Table, Map<string, Set<Slot>>>();
   readonly #records: string[] = [];
+  readonly #rewrites: Rewrite[] = [];
   #dropsSecret = false;
   #undo: [table: Table, slot: Slot, row: Row | undefined, changed: boolean][] = [];
 
@@ -161,8 +163,13 @@ export class Books {
     this.#records.push(lineOf(this.tenant, stampOf(this.nextSeq, this.nowMs), entry));
   }
 
+  /** Only for `pruning.ts`. */
+  rewrite(...rewrite: Rewrite): void {
+    this.#rewrites.push(rewrite);
+  }
+
   run<Result>(operation: Operation<Result>): Result {
-    const recorded = this.#records.length;
+    const [recorded, rewritten] = [this.#records.length, this.#rewrites.length];
     this.#undo = [];
     try {
       const result = operation.apply(this);
@@ -173,6 +180,7 @@ export class Books {
       for (const [table, slot, row, changed] of this.#undo.reverse())
         this.#index(table, Object.assign(slot, { row, changed }));
       this.#records.length = recorded;
+      this.#rewrites.length = rewritten;
       throw error;
     }
   }
@@ -188,6 +196,6 @@ export class Books {
         else removals.push([table, id]);
       }
     }
-    return { puts, removals, records: this.#records, dropsSecret: this.#dropsSecret };
+    return { puts, removals, records: this.#records, rewrites: this.#rewrites, dropsSecret: this.#dropsSecret };
   }
 }

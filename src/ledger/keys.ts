@@ -15,12 +15,12 @@ export const idempotencyKeyFrom = (tokens: readonly string[]): string =>
 /** Takes a call's keys, and returns its idempotency key. */
 export function claimKeys(
   books: Books,
-  { id: decisionId, keys }: Ticket,
+  { id: decisionId, keys, principal }: Ticket,
   events: Events,
   firstToken: FirstToken,
 ): string {
   const tokens = keys.map((id, index) => {
-    const { token } = books.get('keys', id) ?? {};
+    const token = books.get('keys', id)?.token ?? erasedToken(books, id, events.secrets);
     books.put('keys', {
       id,
       decisionId,
@@ -28,6 +28,7 @@ export function claimKeys(
       event: events.all[index],
       bucket: events.buckets[index],
       token,
+      principal,
     });
     return token ?? firstToken(id);
   });
@@ -49,8 +50,38 @@ export function freeKeys(books: Books, { id: decisionId, keys }: Ticket, cause: 
 }
 
 /** A call that was released did take effect. A repeat that has its keys now may yet be released, and must not free them. */
-export function retakeKeys(books: Books, { id: decisionId, keys }: Ticket): void {
-  for (const id of keys) books.put('keys', { ...books.get('keys', id), id, decisionId });
+export function retakeKeys(books: Books, { id: decisionId, keys, principal }: Ticket): void {
+  for (const id of keys) books.put('keys', { ...books.get('keys', id), id, decisionId, principal });
+}
+
+// The keys of a person who was erased. Their ids, buckets and spellings are kept under the deployment's secret, which is
+// not in the store. A call looks for them only once its tenant has some.
+
+export interface KeySecrets {
+  conceal(text: string): string;
+  encrypt(text: string, place: string): string;
+  decrypt(encrypted: string, place: string): string;
+}
+
+export const concealedId = ({ conceal }: KeySecrets, id: string): string => conceal(`erased key ${id}`);
+
+export const concealedBucket = ({ conceal }: KeySecrets, bucket: string): string => conceal(`erased bucket ${bucket}`);
+
+/** For each text of the key: itself, and then its readings. Those lose their breaks, which only makes more of them alike. */
+export const concealedSpellings = ({ conceal }: KeySecrets, event: BusinessEvent, bucket: string): string[][] =>
+  event.key.map(([, text], index) =>
+    [text, ...(spellingsOf(event)[index] as Spelling).map(({ bare }) => bare)].map((each) =>
+      conceal(`erased spelling ${bucket} ${each}`).slice(-24),
+    ),
+  );
+
+/** Every id under which the store may have these keys. */
+export const keyIds = (keys: readonly string[], { secrets }: Events): readonly string[] =>
+  secrets ? [...keys, ...keys.map((id) => concealedId(secrets, id))] : keys;
+
+function erasedToken(books: Books, id: string, secrets: KeySecrets | undefined): string | undefined {
+  const claim = secrets && books.get('keys', concealedId(secrets, id));
+  return claim?.sealedToken && secrets?.decrypt(claim.sealedToken, claim.id);
 }
 
 // Calls that may repeat an earlier business event without having its key: in another spelling, through another tool,
@@ -89,6 +120,8 @@ export interface Events {
   /** For each. */
   readonly buckets: readonly string[];
   readonly isExact: boolean;
+  /** Present if the tenant is known to have erased keys. */
+  readonly secrets?: KeySecrets | undefined;
   /** By the configuration of today, which may have stated a scope since the event. */
   scopeOf(event: BusinessEvent): EventScope;
 }
@@ -103,20 +136,29 @@ function spellingsOf(event: BusinessEvent): Spelling[] {
 
 export const bucketOf = (event: BusinessEvent): string => digest(spellingsOf(event).map(stemOf).sort()).slice(-32);
 
-export const precedentReads = ({ buckets }: Events): Read[] =>
-  buckets.map((key) => ({ table: 'keys', by: 'lookup', key }));
+const lookupsOf = (bucket: string, { secrets }: Events): string[] =>
+  secrets ? [bucket, concealedBucket(secrets, bucket)] : [bucket];
+
+export const precedentReads = (events: Events): Read[] =>
+  events.buckets.flatMap((bucket) => lookupsOf(bucket, events)).map((key) => ({ table: 'keys', by: 'lookup', key }));
 
 const namesOf = ({ key }: BusinessEvent): string[] => key.map(([name]) => meaningOfName(name));
 
-function resembles(event: BusinessEvent, other: BusinessEvent, { scopeOf, isExact }: Events): boolean {
+function resembles(event: BusinessEvent, bucket: string, claim: Claim, { scopeOf, isExact, secrets }: Events): boolean {
+  const other = claim.event as BusinessEvent;
   if (event.key.length !== other.key.length) return false;
   const [own, others] = [scopeOf(event), scopeOf(other)];
   const otherNames = namesOf(other);
   const byName = namesOf(event).map((name) => otherNames.indexOf(name));
   const hasSameNames = new Set(byName).size === byName.length && !byName.includes(-1);
   if (own.name !== others.name && !(own.isOpen && others.isOpen && hasSameNames)) return false;
+  const concealed = claim.concealed && secrets && concealedSpellings(secrets, event, bucket);
   return event.key.every(([, text], index) => {
     const place = hasSameNames ? (byName[index] as number) : index;
+    if (concealed) {
+      const [mine = [], theirs = []] = [concealed[index], claim.concealed?.[place]];
+      return isExact ? mine[0] === theirs[0] : mine.slice(1).some((each) => theirs.includes(each, 1));
+    }
     if (isExact) return text === other.key[place]?.[1];
     return isAlike(spellingsOf(event)[index] as Spelling, spellingsOf(other)[place] as Spelling);
   });
@@ -128,9 +170,11 @@ export function precedentsOf(books: Books, events: Events): Precedent[] {
     const bucket = events.buckets[index] as string;
     const claims =
       earlier.get(bucket) ??
-      books.find('keys', bucket).sort((a, b) => (a.atMs ?? 0) - (b.atMs ?? 0) || (a.id < b.id ? -1 : 1));
+      lookupsOf(bucket, events)
+        .flatMap((key) => books.find('keys', key))
+        .sort((a, b) => (a.atMs ?? 0) - (b.atMs ?? 0) || (a.id < b.id ? -1 : 1));
     const isCrowded = claims.length > MAX_COMPARED;
-    const alike = isCrowded ? claims : claims.filter((claim) => resembles(event, claim.event as BusinessEvent, events));
+    const alike = isCrowded ? claims : claims.filter((claim) => resembles(event, bucket, claim, events));
     // However many rejections an agent collects, they do not push a payment out of the approver's sight.
     const latest = (isCall: boolean) => alike.filter((claim) => wasCall(claim) === isCall).slice(-MAX_SHOWN_EACH);
     const shown = [...latest(true), ...latest(false)].map((claim) => precedentOf(claim, index + 1));
@@ -162,10 +206,10 @@ export function describePrecedents([first, ...more]: readonly Precedent[]): stri
 
 /** From now on, each of its events needs a person, whatever its amount and whichever tool it comes through. */
 export function rememberRejection(books: Books, approval: Approval): void {
-  const { id: approvalId, decisionId, events = [], answers, note } = approval;
+  const { id: approvalId, decisionId, events = [], answers, note, principal } = approval;
   const { by, atMs } = answers.at(-1) as Approval['answers'][number];
   for (const claim of rejectionClaims(events, { decisionId, atMs, rejection: { approvalId, by, note } }))
-    books.put('keys', claim);
+    books.put('keys', { ...claim, principal });
 }
 
 export const rejectionClaims = (

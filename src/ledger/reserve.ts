@@ -14,11 +14,13 @@ import {
   describePrecedents,
   type Events,
   type FirstToken,
+  keyIds,
   type Precedent,
   precedentReads,
   precedentsOf,
 } from './keys.ts';
 import { isWaived } from './observe.ts';
+import { PRUNING, pruningIn } from './pruning.ts';
 import type { Approval, Reservation, Ticket } from './rows.ts';
 import { keepOpen, tooManyHolds, transition } from './settle.ts';
 
@@ -63,7 +65,7 @@ export interface Proposal extends Authority {
 
 /** Something that the decision relied on has changed, so it must be made again. Nothing was written. */
 export interface Stale {
-  readonly stale: 'authority' | 'seen' | 'time' | 'policy' | 'repeat';
+  readonly stale: 'authority' | 'seen' | 'time' | 'policy' | 'repeat' | 'erasure';
   readonly seen?: readonly string[];
 }
 
@@ -79,11 +81,15 @@ export interface Assessment {
   readonly reservation?: Reservation | undefined;
 }
 
+const mayMissErased = ({ ticket, events }: Pick<Proposal, 'ticket' | 'events'>): boolean =>
+  ticket.keys.length > 0 && !events.secrets;
+
 export function readsOf({ ticket, context, events, asking }: Proposal): Read[] {
   const reads: Read[] = [...authorityReads(ticket), ...precedentReads(events)];
   for (const id of [context.id, ...context.memories]) reads.push(byId('contexts', id));
   for (const id of ticket.accounts) reads.push(byId('accounts', id));
-  for (const id of ticket.keys) reads.push(byId('keys', id));
+  for (const id of keyIds(ticket.keys, events)) reads.push(byId('keys', id));
+  if (mayMissErased({ ticket, events })) reads.push(PRUNING);
   if (ticket.nonce) reads.push(byId('nonces', ticket.nonce));
   if (asking) reads.push(...approvalReads(asking));
   return reads;
@@ -94,6 +100,7 @@ export function assessProposal(books: Books, proposal: Proposal): Stale | Assess
   const { ticket, verdict, chain, context, observe } = proposal;
   if (authorityChanged(books, proposal)) return { stale: 'authority' };
   if (Math.abs(books.nowMs - proposal.decidedAtMs) >= DECISION_TTL_MS) return { stale: 'time' };
+  if (mayMissErased(proposal) && pruningIn(books).hasErasedKeys) return { stale: 'erasure' };
   const contextRow = books.get('contexts', context.id);
   const intruding = intrusions(contextRow, chain, context.name);
   if (context.seen && intruding.length === 0) {
@@ -109,7 +116,7 @@ export function assessProposal(books: Books, proposal: Proposal): Stale | Assess
     ...context.memories
       .flatMap((id) => leaks(books.get('contexts', id), chain, context.windowMs, books.nowMs))
       .slice(0, 1),
-    ...repeats(books, ticket),
+    ...repeats(books, ticket, proposal.events),
     ...exceeded(books, chain.links, ticket.money),
     ...tooManyHolds(books, ticket, proposal.maxHolds),
     ...proposal.objections,
@@ -153,13 +160,15 @@ function unanswered(verdict: Verdict, precedents: readonly Precedent[], approval
     : asked;
 }
 
-function repeats(books: Books, { nonce, keys }: Ticket): Reason[] {
+function repeats(books: Books, { nonce, keys }: Ticket, events: Events): Reason[] {
   const reasons: Reason[] = [];
   const used = nonce && books.get('nonces', nonce);
   if (used && books.nowMs < used.dueAtMs) {
     reasons.push({ code: 'REPLAY_DETECTED', detail: `its nonce was used by the decision ${used.decisionId}` });
   }
-  const claim = keys.map((key) => books.get('keys', key)).find((each) => each?.decisionId);
+  const claim = keyIds(keys, events)
+    .map((key) => books.get('keys', key))
+    .find((each) => each?.decisionId);
   if (claim)
     reasons.push({
       code: 'DUPLICATE_REQUEST',

@@ -51,6 +51,12 @@ export interface Claim {
   readonly bucket?: string | undefined;
   /** Its part in the next idempotency key, if that is not the one that its id gives. */
   readonly token?: string | undefined;
+  /** Whose call it was. A release before this one did not say. */
+  readonly principal?: string | undefined;
+  /** After an erasure, in place of the event's texts: each one's spellings, under the deployment's secret. */
+  readonly concealed?: readonly (readonly string[])[] | undefined;
+  /** Likewise the token, encrypted. */
+  readonly sealedToken?: string | undefined;
   readonly rejection?: { readonly approvalId: string; readonly by: string; readonly note?: string | undefined };
 }
 
@@ -171,7 +177,9 @@ const grantKeys = boundedCache<[key: string]>(10_000);
 
 /** Eight characters for each grant, so that what lies under a grant has a key that starts with that grant's. */
 export const pathKey = (path: readonly string[]): string =>
-  path.map((id) => getOrInsert(grantKeys, id, () => [hash('sha256', id, 'base64url').slice(0, 8)])[0]).join('');
+  path
+    .map((id) => getOrInsert(grantKeys, id, (): [string] => [hash('sha256', id, 'base64url').slice(0, 8)])[0])
+    .join('');
 
 /** Finds the pending approvals of one request. */
 export const requestKey = ({ chain, digest }: ApprovalRequest): string => `${pathKey(chain)} ${digest}`;
@@ -350,6 +358,34 @@ export interface Upgrading {
   readonly after: string;
 }
 
+/** What archives and erasures have done to a tenant's log. */
+export interface Pruning {
+  readonly id: string;
+  /** Rises with each commit of either, so that whoever read lines can tell that they have not changed since. */
+  readonly revision: number;
+  /** The records before this one are in archives. */
+  readonly archived: number;
+  /** Those before this one have been deleted too, unless they are still needed. */
+  readonly deleted: number;
+  /** The latest archive, and the time of its last record. */
+  readonly last?: { readonly file: string; readonly from: number; readonly time: string } | undefined;
+  /** Some business keys are kept under the deployment's secret. */
+  readonly hasErasedKeys?: true | undefined;
+}
+
+/** The process that archives for the retention setting. */
+export interface Turn {
+  readonly id: string;
+  readonly process: string;
+  readonly dueAtMs: number;
+}
+
+/** The sizes of the latest checkpoints that were handed out in one way. */
+export interface Published {
+  readonly id: string;
+  readonly sizes: readonly number[];
+}
+
 /** Every table of the store. Each row is JSON, keyed by tenant and id. */
 export interface Tables {
   grants: Grant;
@@ -369,7 +405,16 @@ export interface Tables {
   sessions: Session;
   passkeys: Passkey;
   /** Tokens that were revoked and proofs that were used, until they would have expired. Also what upkeep needs. */
-  marks: { readonly id: string; readonly dueAtMs: number } | Outbox | Backlog | Sweep | LoginAttempt | Upgrading;
+  marks:
+    | { readonly id: string; readonly dueAtMs: number }
+    | Outbox
+    | Backlog
+    | Sweep
+    | LoginAttempt
+    | Upgrading
+    | Pruning
+    | Turn
+    | Published;
   /** By digest. */
   policies: { readonly id: string; readonly text: string };
   /** One row: the last signed checkpoint, and the compact range that extends its tree. */

@@ -1,5 +1,5 @@
 /** What the journal needs of a database. A driver keeps no state of a tenant's, and merges nothing. */
-import type { Read, StoredRow } from './rows.ts';
+import type { Read, Rewrite, StoredRow } from './rows.ts';
 
 /** One commit's changes of rows. A tenant's entries are numbered without gaps. */
 export interface JournalEntry {
@@ -47,6 +47,7 @@ export type RowChanges = ReadonlyMap<string, ReadonlyMap<string, StoredRow | und
 export interface Commit {
   /** Lines of evidence, numbered from the answer's `nextSeq`. */
   readonly records: readonly string[];
+  readonly rewrites?: readonly Rewrite[] | undefined;
   readonly entry?: JournalEntry | undefined;
   /** These go into the tables, and every entry before `entry` is deleted. Nothing else ever writes the tables. */
   readonly fold?: RowChanges | undefined;

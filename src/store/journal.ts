@@ -78,7 +78,7 @@ export class Journal {
         const changes = work({ nowMs, nextSeq, history, found, rows: seen.rows });
         const commit = this.#commitOf(seen.hot, changes, transaction);
         committed = () => this.#committed(tenant, seen.hot, commit, changes);
-        return commit.entry || commit.records.length > 0 ? commit : undefined;
+        return commit.entry || commit.records.length > 0 || commit.rewrites?.length ? commit : undefined;
       };
       await this.#driver.transact(asking.question, answered, Math.max(deadlineMs - performance.now(), timeoutMs / 10));
       if (committed) return (committed as () => void)();
@@ -137,15 +137,15 @@ export class Journal {
   }
 
   #commitOf(hot: Hot, changes: Changes, { folds }: Transaction): Commit {
-    const { puts, removals, records } = changes;
+    const { puts, removals, records, rewrites } = changes;
     for (const [, row] of puts) requireStorable(row);
     for (const [, id] of removals) requireStorable({ id, lookup: null, due: null });
     const rows = puts.length + removals.length;
     const entryOf = (body: string): JournalEntry => ({ position: hot.position + 1, stamp: randomUUID(), body });
     const isFull = hot.bytes >= this.#foldAt.bytes || hot.rows + rows >= this.#foldAt.rows;
     if (folds === 'always' ? hot.rows + rows > 0 : folds !== 'never' && (isFull || changes.dropsSecret))
-      return { records, entry: entryOf(bodyOf(NO_CHANGES)), fold: hot.changesWith(changes) };
-    return { records, entry: rows > 0 ? entryOf(bodyOf(changes)) : undefined };
+      return { records, rewrites, entry: entryOf(bodyOf(NO_CHANGES)), fold: hot.changesWith(changes) };
+    return { records, rewrites, entry: rows > 0 ? entryOf(bodyOf(changes)) : undefined };
   }
 
   #committed(tenant: string, before: Hot, { entry, fold }: Commit, changes: Changes): void {

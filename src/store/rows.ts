@@ -49,11 +49,15 @@ export interface StoredRow {
   parsed?: unknown;
 }
 
+/** Replaces a line of evidence if it is there, or with undefined deletes it. It is never the last line. */
+export type Rewrite = readonly [seq: number, line: string | undefined];
+
 export interface Changes {
   readonly puts: readonly (readonly [table: string, StoredRow])[];
   readonly removals: readonly (readonly [table: string, id: string])[];
   /** Lines of evidence, numbered from the snapshot's `nextSeq`. */
   readonly records: readonly string[];
+  readonly rewrites?: readonly Rewrite[];
   /** They drop a secret, which must not stay behind in the journal or a table until the next fold. */
   readonly dropsSecret?: boolean;
 }

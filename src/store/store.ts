@@ -17,6 +17,9 @@ export const HISTORY = 'history';
 /** How far into a line a probe looks. */
 export const PROBED_LENGTH = 256;
 
+/** A database copies about this much in a second or two, for which calls can wait. */
+export const QUICK_COPY_BYTES = 128 * 1024 * 1024;
+
 /** A database of rows and lines, which knows nothing of what they mean. Rows are used through a `Journal`. */
 export interface Store extends Driver {
   readonly isClosed: boolean;
@@ -42,6 +45,12 @@ export interface Store extends Driver {
 
   /** Every tenant that has evidence. */
   tenants(): Promise<string[]>;
+
+  /**
+   * Gives back the space of what was deleted, if that is quick. To scrub, it rewrites its files so that nothing deleted
+   * is left in them, while every transaction waits. It then resolves to what may be left all the same, if anything.
+   */
+  compact(aim: 'to shrink' | 'to scrub'): Promise<string | undefined>;
 
   /** Makes this process visible to others until it ends, however it ends, and returns its id. */
   register(): Promise<string>;

@@ -106,6 +106,7 @@ export const CATALOGUE = {
     CREDENTIAL_NOT_FOUND: 'denied',
     DECISION_NOT_FOUND: 'denied',
     EVIDENCE_ALTERED: 'denied',
+    EVIDENCE_BUSY: 'unavailable',
     DECISION_NOT_REPRODUCIBLE: 'denied',
     FIXTURES_FAILED: 'denied',
     CHANGE_NOT_ACKNOWLEDGED: 'denied',

@@ -15,8 +15,8 @@ export async function audited(options = {}) {
     key,
     /** Each payment leaves three records. */
     payMany: (length) => Promise.all(Array.from({ length }, () => pay())),
-    async exported(name = 'export.jsonl') {
-      await evidence.export(site.path(name));
+    async exported(name = 'export.jsonl', part) {
+      await evidence.export(site.path(name), part);
       return readFileSync(site.path(name), 'utf8').trimEnd().split('\n');
     },
     verify: (content, more) =>
@@ -30,4 +30,17 @@ export async function audited(options = {}) {
       return work(tenant).finally(() => tenant.store.close());
     },
   };
+}
+
+export const recordsIn = (lines) => lines.map((line) => JSON.parse(line)).filter(({ seq }) => seq !== undefined);
+
+/** Runs `work` as a process that dies in place of its commit with this number. Resolves to whether it ended before that. */
+export async function killedAt(number, tenant, work) {
+  const [commit, killed] = [tenant.commit.bind(tenant), new Error('killed')];
+  let commits = 0;
+  tenant.commit = (operation) => (commits++ < number ? commit(operation) : Promise.reject(killed));
+  return work().then(
+    () => true,
+    (error) => (error === killed ? false : Promise.reject(error)),
+  );
 }

@@ -47,6 +47,27 @@ describe.each(KEPT)('what %s stored', (name) => {
     for (const check of checks) expect(check).toMatchObject({ code: 0 });
   });
 
+  test('can be erased and archived, and its log still goes on from the old checkpoint', async () => {
+    const { open, path, write, cli } = restored();
+    const { principal } = (await records(await open())).find(({ type }) => type === 'decision');
+    expect(await cli(['evidence', 'erase', '--principal', principal])).toMatchObject({ code: 1 });
+    const erasure = await cli(['evidence', 'erase', '--principal', principal, '--yes']);
+    expect(erasure).toMatchObject({ code: 0, stdout: expect.stringMatching(/no salt/) });
+    const procura = await open();
+    expect(JSON.stringify(await records(procura))).not.toMatch(/"(args|items|inputDigest|note)"/);
+    const { status } = await procura.guard('bank/pay', () => {})(payment('paid', '100.00'), { grant: 'clerk' });
+    expect(status).toBe('duplicate');
+
+    expect(await cli(['evidence', 'archive', 'archive', '--before', '2999-01-01'])).toMatchObject({ code: 0 });
+    await procura.evidence.export(path('rest'));
+    const verify = (file) => procura.evidence.verify(path(file), { key: before.key, checkpoint, replay: true });
+    expect(await verify('rest')).toMatchObject({ verified: true });
+    const { verified, erased, restated } = await verify('archive');
+    expect([verified, erased >= restated, restated > 0]).toEqual([true, true, true]);
+    write('edited', readFileSync(path('archive'), 'utf8').replace(/"effect":"allow"(.*"leaf")/, '"effect":"deny"$1'));
+    expect((await verify('edited')).problem).toMatch(/no erasure accounts/);
+  });
+
   test('its agent cannot log in to the console, in any letters', async () => {
     const { tenant } = await credentials(restored());
     await expect(issueLink(tenant, agent.id.toUpperCase())).rejects.toThrow(/is an agent/);

@@ -127,7 +127,7 @@ export function bounded<Fields extends Inflatable>(record: Fields): Fields {
   });
 }
 
-/** A copy in which no URL has a user, a query or a fragment. Those often hold secrets, and evidence is kept for good. */
+/** A copy in which no URL has a user, a query or a fragment. Those often hold secrets, and evidence is kept for long. */
 export function withBareUrls(value: Json): Json {
   if (isList(value)) return value.map(withBareUrls);
   if (isObject(value))

@@ -4,7 +4,7 @@
  * each part. So an erasure changes no hash, cannot change a lasting member, and leaves nothing to test a guess against.
  */
 import { randomUUID } from 'node:crypto';
-import { digestOfText, stringify } from '../../util/json.ts';
+import { digestOfText, type JsonObject, parseExact, stringify } from '../../util/json.ts';
 import { type Entry, RECORD_VERSION } from './record.ts';
 
 export type Part = 'note' | 'data';
@@ -45,13 +45,40 @@ export function lineOf(tenant: string, stamp: string, entry: Entry): string {
 const unsalted = (members: string): string =>
   members.replace(NESTED_SALT, (start) => start.replace('t":', '\\u0074":'));
 
+/** The number of a line's record. Only the tenant's name comes before it. */
+export const seqOf = (line: string): number => Number(/,"seq":(\d+),"time":/.exec(line)?.[1]);
+
+export const isUnsalted = (line: string): boolean => line.startsWith('{"v":1,');
+
 /** The line without its note, or without both parts. A line of version 1 has no parts. */
 export function erased(line: string, upTo: Part = 'data'): string {
-  if (line.startsWith('{"v":1,')) return line;
+  if (isUnsalted(line)) return line;
   const [dataAt, end] = [line.indexOf(SALTS.data), line.length - 1];
   const [head, data] = dataAt < 0 ? [line.slice(0, end), ''] : [line.slice(0, dataAt), line.slice(dataAt, end)];
   const noteAt = head.indexOf(SALTS.note);
   if (noteAt < 0 && dataAt < 0) return line;
   const kept = noteAt < 0 ? head : `${head.slice(0, noteAt)},"noteErased":"${digestOfText(head.slice(noteAt))}"`;
   return kept + (data && upTo === 'data' ? `,"erased":"${digestOfText(data)}"` : data) + line.slice(end);
+}
+
+// The leaf of a line of version 1 is the hash of all of it. So what an erasure leaves of one has to state that leaf.
+
+const STATED_LEAF = /,"leaf":"([\w+/]{43}=)"}$/;
+
+export const statedLeaf = (line: string): string | undefined =>
+  isUnsalted(line) ? STATED_LEAF.exec(line.slice(-64))?.[1] : undefined;
+
+/** What `erased` is for a later line. */
+export function remainsOf(line: string, upTo: Part, leaf: string): string {
+  const { leaf: _, ...record } = parseExact(line) as JsonObject;
+  const gone = Object.keys(record).flatMap((name) => {
+    const part = partOf(record.type as string, name);
+    return part === 'note' || part === upTo ? [[name, part] as const] : [];
+  });
+  if (gone.length === 0) return line;
+  const changes = gone.flatMap(([name, part]) => [
+    [name, undefined],
+    [part === 'note' ? 'noteErased' : 'erased', true],
+  ]);
+  return stringify({ ...record, ...Object.fromEntries(changes), leaf });
 }

@@ -148,13 +148,27 @@ export interface ChangeEntry extends Partial<Parties>, Partial<Author> {
     | 'link.issued'
     | 'reply.masked'
     | `token.${'revoked' | 'refused'}`
+    | 'evidence.archived'
     | 'key.rotated'
     | 'store.resumed'
     | 'tool.pinned';
   readonly [detail: string]: unknown;
 }
 
-export type Entry = DecisionEntry | TransitionEntry | ChangeEntry;
+/** Accounts for the records that one commit of an erasure changed. */
+export interface ErasureEntry extends Partial<Parties>, Author {
+  readonly type: 'evidence.erased';
+  readonly reason?: string | undefined;
+  /** The `seq` of those that lost all that can be erased, and of those that lost only a note. */
+  readonly records: readonly number[];
+  readonly notes: readonly number[];
+  /** By `seq`, the digest of what is left of each line of version 1. */
+  readonly remains?: Readonly<Record<number, string>> | undefined;
+  /** Over those three, under the deployment's secret. */
+  readonly seal: string;
+}
+
+export type Entry = DecisionEntry | TransitionEntry | ChangeEntry | ErasureEntry;
 
 /** One line of a tenant's log, as `line.ts` writes it. `seq` counts from 0 with no gaps, in commit order. */
 export type EvidenceRecord = Entry & {
@@ -163,9 +177,9 @@ export type EvidenceRecord = Entry & {
   readonly seq: number;
   readonly time: string;
   /** Stands for the data of its call, which an operator has erased. */
-  readonly erased?: string;
+  readonly erased?: string | true;
   /** Stands for its `note` or its `reason`, likewise. */
-  readonly noteErased?: string;
+  readonly noteErased?: string | true;
 };
 
 export const isDecision = (record: EvidenceRecord): record is Extract<EvidenceRecord, DecisionEntry> =>

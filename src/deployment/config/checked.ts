@@ -40,6 +40,8 @@ export interface Config {
   /** Calls that grants, rules, limits or approvals would stop are recorded as such, and run. */
   readonly observe: boolean;
   readonly webhook: Webhook | undefined;
+  /** How long records stay in the store, and where they go then. */
+  readonly retention: { readonly forMs: number; readonly folder: string } | undefined;
   readonly seenWindowMs: number;
   readonly permitted: Permitted;
   readonly limits: Bounds['limits'] & {

@@ -86,6 +86,7 @@ export function sharedFrom(source: Source, file: string | undefined, read?: Conf
   const keys = document.keys === undefined ? join(state, 'keys') : path(document.keys);
   const policy =
     typeof document.policy === 'string' ? path(document.policy) : (document.policy ?? { default: 'allow' });
+  const retention = document.evidence && { forMs: document.evidence.retain, folder: path(document.evidence.archive) };
   const isWrittenOut = (key: string) => key.startsWith(PUBLIC_KEY_PREFIX);
   const bundleKeys = document.bundles?.keys.map((key) => (isWrittenOut(expand(key)) ? expand(key) : path(key)));
   const keyFiles = bundleKeys?.filter((key) => !isWrittenOut(key)) ?? [];
@@ -137,6 +138,7 @@ export function sharedFrom(source: Source, file: string | undefined, read?: Conf
     explain: document.explain,
     observe: document.observe,
     webhook: document.webhook,
+    retention,
     seenWindowMs: document.seen.window,
     permitted: {
       impersonation: document.aadp.impersonation,
@@ -160,6 +162,7 @@ export function sharedFrom(source: Source, file: string | undefined, read?: Conf
       ...document.profiles.map(path),
       state,
       keys,
+      retention?.folder,
       policy,
       tenantsFolder,
       ...tlsKeys,
@@ -168,7 +171,7 @@ export function sharedFrom(source: Source, file: string | undefined, read?: Conf
     ]
       .filter((each) => typeof each === 'string')
       .flatMap(placesOf),
-    privateFiles: [state, keys, ...tlsKeys, document.coding_agent ? userFolder() : undefined]
+    privateFiles: [state, keys, retention?.folder, ...tlsKeys, document.coding_agent ? userFolder() : undefined]
       .filter((each) => typeof each === 'string')
       .flatMap(placesOf),
     hasCodingAgent: document.coding_agent,

@@ -99,6 +99,7 @@ export const configDocument = strict({
   explain: z.boolean().default(false),
   observe: z.boolean().default(false),
   webhook: webhook.optional(),
+  evidence: strict({ retain: durationMs, archive: z.string().min(1) }).optional(),
   seen: strict({ window: durationMs.default(DAY_MS) }).prefault({}),
   aadp: strict({
     impersonation: z.boolean().default(false),

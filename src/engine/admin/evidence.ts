@@ -1,13 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { EvidenceRecord } from '../../core/records/record.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
-import type { Exported, Receipt } from '../../evidence/export.ts';
-import { type LogFilter, queryOf } from '../../evidence/filter.ts';
+import type { Archived } from '../../evidence/archive.ts';
+import { undisturbed } from '../../evidence/archived.ts';
+import type { Erasure } from '../../evidence/erase.ts';
+import type { Exported, ExportOptions, Receipt } from '../../evidence/export.ts';
+import { type LogFilter, momentOf, queryOf } from '../../evidence/filter.ts';
 import { logSize, readPages } from '../../evidence/log.ts';
 import type { Verification, VerifyOptions } from '../../evidence/verify.ts';
 import { PAGE_BYTES } from '../../store/rows.ts';
 import { refusal } from '../../util/errors.ts';
-import { type ChangeOptions, changeOf, sharedKeys } from './operator.ts';
+import { type ChangeOptions, changeOf, checkedName, sharedKeys } from './operator.ts';
 
 const POLL_EVERY_MS = 200;
 
@@ -75,13 +78,31 @@ export class Evidence {
 
   /** Signs all that is committed, and returns the signed note. */
   async checkpoint(): Promise<string> {
-    const { SignedLog } = await import('../../evidence/export.ts');
-    return (await SignedLog.open(this.#tenant)).checkpoint;
+    const { SignedLog } = await import('../../evidence/signed-log.ts');
+    return (await undisturbed(this.#tenant, () => SignedLog.open(this.#tenant, 'checkpoint'))).checkpoint;
   }
 
-  /** Signs all that is committed, and writes it to a file with all that it takes to verify and replay it. */
-  async export(file: string): Promise<Exported> {
-    return (await import('../../evidence/export.ts')).exportLog(this.#tenant, file);
+  /** Signs all that is committed, and writes it, or one period or actor of it, with all that it takes to verify and replay it. */
+  async export(file: string, options?: ExportOptions): Promise<Exported> {
+    return (await import('../../evidence/export.ts')).exportLog(this.#tenant, file, options);
+  }
+
+  /** Moves the records before a time to a new file, which verifies like an export, and frees their space. */
+  async archive(file: string, options: ChangeOptions & { before: string | Date }): Promise<Archived> {
+    const tenant = this.#tenant;
+    const beforeMs = momentOf('before', options?.before, tenant.store.nowMs());
+    if (beforeMs === undefined) throw refusal('ARGUMENTS_INVALID', 'say before which time to archive');
+    const { archiveLog } = await import('../../evidence/archive.ts');
+    const archived = await archiveLog(tenant, file, beforeMs, changeOf(options));
+    await tenant.fold();
+    await tenant.store.compact('to shrink');
+    return archived;
+  }
+
+  /** Removes the arguments, facts and notes of one person from the store, for good. The log still verifies. */
+  async erase(options: ChangeOptions & { principal: string }): Promise<Erasure> {
+    const [principal, change] = [checkedName('the principal', options?.principal), changeOf(options)];
+    return (await import('../../evidence/erase.ts')).erasePerson(this.#tenant, principal, change);
   }
 
   /** The proof of one call. Saved as JSON, it verifies like an export. */

@@ -3,6 +3,7 @@ import { abridge, roomFor } from '../../core/records/abridge.ts';
 import type { EvidenceRecord, TransitionEntry } from '../../core/records/record.ts';
 import { type Config, findTool } from '../../deployment/config/config.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
+import { pruningOf } from '../../evidence/archived.ts';
 import { readRecords } from '../../evidence/log.ts';
 import type { CallReceipt, Content, LogEntry } from './disclosure.ts';
 
@@ -28,12 +29,13 @@ export async function historyOf(tenant: Tenant, grant: Link, service: string, ne
   const query = { grant: grant.id, from: grant.issuedAtSeq, end: nextSeq, backwards: true };
   let bytes = 0;
   let isComplete = true;
+  let hasErased = false;
   for await (const record of readRecords(tenant, query)) {
     isComplete = receipts.length <= MAX_ENTRIES && bytes < MAX_RECEIPT_BYTES;
     if (!isComplete) break;
     const isHere = record.type.startsWith('inspection.')
       ? 'service' in record && record.service === service
-      : String(record.tool).startsWith(`${service}/`);
+      : 'tool' in record && String(record.tool).startsWith(`${service}/`);
     if (!isHere) continue;
     if (log.length <= MAX_ENTRIES) log.push(entryOf(record, tenant.config));
     if (record.type === 'transition' && !outcomes.has(record.decisionId))
@@ -43,6 +45,8 @@ export async function historyOf(tenant: Tenant, grant: Link, service: string, ne
     const outcome = outcomes.get(decisionId);
     outcomes.delete(decisionId);
     if (outcome === undefined) continue;
+    hasErased ||= record.erased !== undefined;
+    if (record.erased) continue;
     contexts.add(record.context);
     const named = items.flatMap((item) => item.resources);
     const resources = abridge(named, roomFor(items.length));
@@ -50,9 +54,10 @@ export async function historyOf(tenant: Tenant, grant: Link, service: string, ne
     receipts.push({ decisionId, time, tool, resources, money, requestDigest, outcome });
     bytes += JSON.stringify([resources, money]).length;
   }
+  const isWhole = isComplete && !hasErased && grant.issuedAtSeq >= (await pruningOf(tenant)).archived;
   const latest = <T>(entries: T[]) => ({
     entries: entries.slice(0, MAX_ENTRIES).reverse(),
-    complete: isComplete && entries.length <= MAX_ENTRIES,
+    complete: isWhole && entries.length <= MAX_ENTRIES,
   });
   return { receipts: latest(receipts), log: latest(log), contexts };
 }
@@ -64,6 +69,6 @@ const hasLeft = ({ state, cause }: TransitionEntry): boolean => state !== 'reser
 function entryOf(record: EvidenceRecord, config: Config): LogEntry {
   const { time, type, decisionId, tool, effect, reasonCodes, state, level } = record as LogEntry;
   // The name of a tool that does not exist is free text from the agent.
-  const isMadeUp = effect === 'deny' && !('requestDigest' in record) && !findTool(config, String(tool));
+  const isMadeUp = effect === 'deny' && !('decidedAt' in record) && !findTool(config, String(tool));
   return { time, type, decisionId, tool: isMadeUp ? undefined : tool, effect, reasonCodes, state, level };
 }

@@ -9,6 +9,7 @@ import { kindOf } from '../../core/records/terms.ts';
 import { STEPS, stepOf } from '../../core/steps.ts';
 import { findTool } from '../../deployment/config/config.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
+import { noDecision } from '../../evidence/archived.ts';
 import { readRecords } from '../../evidence/log.ts';
 import { stateAt } from '../../ledger/approvals.ts';
 import { type ReasonCode, refusal } from '../../util/errors.ts';
@@ -58,8 +59,9 @@ function summaryOf(record: Decision, steps: readonly StepReport[]): string {
 
 export async function decisionDetail(tenant: Tenant, viewer: Viewer, id: string): Promise<DecisionDetail> {
   const record = await findDecision(tenant, { decisionId: id });
-  if (!record || !seesPrincipal(viewer, record.principal))
-    throw refusal('DECISION_NOT_FOUND', 'there is no decision of that id');
+  const missing = 'there is no decision of that id';
+  if (!record && oversees(viewer)) throw await noDecision(tenant, missing);
+  if (!record || !seesPrincipal(viewer, record.principal)) throw refusal('DECISION_NOT_FOUND', missing);
   const { reasons = [], chain = [], items = [], purpose, riskClass, policyDigest, shadow } = record;
   const codes = record.observed?.reasonCodes ?? record.reasonCodes;
   const transitions = await transitionsOf(tenant, record);
@@ -69,7 +71,7 @@ export async function decisionDetail(tenant: Tenant, viewer: Viewer, id: string)
   return {
     ...rowOf(record),
     ...{ steps, chain, purpose, riskClass, policyDigest },
-    summary: summaryOf(record, steps),
+    summary: summaryOf(record, steps) + (record.erased ? ' Its arguments and facts were erased.' : ''),
     codes: codes.map((code) => ({ code, meaning: meaningOf(code) })),
     reasons: oversees(viewer) || !isForOverseers ? reasons : [],
     matched: await rulesOf(tenant, viewer, record),
@@ -114,7 +116,8 @@ const meaningsOf = (codes: readonly ReasonCode[] = []): string => codes.map(mean
 
 const numberOf = (code: ReasonCode): number => STEPS.indexOf(stepOf(code)) + 1;
 
-function facts({ items = [], factsMissing }: DecisionEntry): Progress {
+function facts({ items, factsMissing }: DecisionEntry): Progress {
+  if (!items) return ['skipped', 'The record does not say.'];
   const names = new Set(items.flatMap(({ facts = {} }) => Object.keys(facts)));
   if (names.size > 0) return ['passed', `Looked up: ${[...names].join(', ')}.`];
   return ['skipped', factsMissing ? 'No facts were looked up for this call.' : 'The tool declares no facts.'];

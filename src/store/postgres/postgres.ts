@@ -1,10 +1,12 @@
 import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import pg, { type PoolClient, type QueryResult } from 'pg';
 import { messageOf, refusal } from '../../util/errors.ts';
+import { DAY_MS } from '../../util/time.ts';
 import type { Answer, Commit, JournalEntry, Question } from '../driver.ts';
 import { everyTenant, migrationFrom, requireKnownVersion, STORE_VERSION } from '../migrations.ts';
 import { PAGE_BYTES, type StoredRow } from '../rows.ts';
-import { type Page, type Store, StoreError } from '../store.ts';
+import { type Page, QUICK_COPY_BYTES, type Store, StoreError } from '../store.ts';
 import { type Attempt, Connections, together } from './connections.ts';
 import { ENTRY, functionsFor, HEAD, type Head, type Selected } from './functions.ts';
 import { PostgresPostings } from './postings.ts';
@@ -20,6 +22,9 @@ const PROMPT_MS = 250;
  * another code, and cannot know what was done.
  */
 const REFUSED = /^(2[235]|40(?!003)|42|5[345]|57014)/;
+
+const LOCK_NOT_AVAILABLE = '55P03';
+const SMALL_TABLE_BYTES = 128 * 1024;
 
 /** The URL is never quoted, since it may hold a password. */
 function checkedUrl(url: string): string {
@@ -157,6 +162,53 @@ export class PostgresStore implements Store {
 
   async tenants(): Promise<string[]> {
     return (await this.#query(everyTenant(DIALECT))).rows.map(({ name }) => name);
+  }
+
+  /** A plain VACUUM lets later rows take the space. Only a full one leaves no old bytes in a table, which it locks meanwhile. */
+  async compact(aim: 'to shrink' | 'to scrub'): Promise<string | undefined> {
+    const { rows } = await this.#query(`SELECT oid::regclass::text AS name, pg_total_relation_size(oid) AS bytes,
+        pg_has_role(relowner, 'USAGE') AS owned
+      FROM pg_class WHERE relnamespace = 'procura'::regnamespace AND relkind = 'r' ORDER BY relname`);
+    const run = (text: string) => this.#connections.use(DAY_MS, ({ client }) => client.query(text));
+    const isUnseen = aim === 'to shrink' || (await this.#outlastSnapshots());
+    const left: string[] = [];
+    for (const { name, bytes, owned } of rows) {
+      if (aim === 'to shrink' && bytes < SMALL_TABLE_BYTES) continue;
+      const isRewritten = owned && bytes <= QUICK_COPY_BYTES && (await this.#tryToRewrite(name));
+      // The planner's statistics hold samples of the rows.
+      if (owned) await run(isRewritten ? `ANALYZE ${name}` : `VACUUM (ANALYZE) ${name}`);
+      if (!isRewritten || !isUnseen) left.push(name);
+    }
+    const named = left.length === rows.length ? 'the tables' : left.join(', ');
+    const tables = named && `, and old rows of ${named} until their owner runs VACUUM FULL`;
+    return `PostgreSQL's write-ahead log and what was made from it${tables}`;
+  }
+
+  /** It never waits for the lock, as behind a backup, because every call would wait behind it. */
+  async #tryToRewrite(table: string): Promise<boolean> {
+    for (let tries = 0; tries < 200; tries++) {
+      let isSkipped = false;
+      const heed = ({ code }: { code: string | undefined }) => {
+        isSkipped ||= code === LOCK_NOT_AVAILABLE;
+      };
+      await this.#connections.use(DAY_MS, async ({ client }) => {
+        client.on('notice', heed);
+        await client.query(`VACUUM (FULL, SKIP_LOCKED) ${table}`).finally(() => client.off('notice', heed));
+      });
+      if (!isSkipped) return true;
+      await sleep(5);
+    }
+    return false;
+  }
+
+  /** A VACUUM keeps the rows that an older transaction could still see. False if one stays open. */
+  async #outlastSnapshots(): Promise<boolean> {
+    const { rows } = await this.#query('SELECT xid(pg_snapshot_xmax(pg_current_snapshot()))::text AS next');
+    const older = `SELECT FROM pg_stat_activity WHERE pid <> pg_backend_pid()
+      AND (datname = current_database() OR datname IS NULL) AND greatest(age(backend_xmin), age(backend_xid)) > age($1::xid)`;
+    for (const deadlineMs = performance.now() + this.#timeoutMs; performance.now() < deadlineMs; await sleep(20))
+      if ((await this.#query(older, [rows[0].next])).rowCount === 0) return true;
+    return false;
   }
 
   async register(): Promise<string> {

@@ -3,7 +3,7 @@ import type { QueryConfig } from 'pg';
 import type { Commit, Probe, Question, TableRead } from '../driver.ts';
 import { limitOf } from '../hot.ts';
 import type { Dialect } from '../migrations.ts';
-import { PAGE_BYTES, type StoredRow } from '../rows.ts';
+import { PAGE_BYTES, type Rewrite, type StoredRow } from '../rows.ts';
 import { byKey, COLUMNS, NOW_MS } from './functions.ts';
 
 /** Keys compare as bytes, so that no change to the system's collations can corrupt an index. */
@@ -85,7 +85,7 @@ export function select({ tenant, after, reads, probes }: Question): QueryConfig 
 }
 
 /** One statement for the whole commit. */
-export function write(tenant: string, { records, entry, fold }: Commit, nextSeq: number): QueryConfig {
+export function write(tenant: string, { records, rewrites = [], entry, fold }: Commit, nextSeq: number): QueryConfig {
   const { values, bind } = parameters(tenant);
   // JSON has no raw line break, so bodies travel as one text, which needs no escaping.
   const lines = (bodies: readonly string[]) => `string_to_array(${bind(bodies.join('\n'), 'text')}, chr(10))`;
@@ -110,6 +110,22 @@ export function write(tenant: string, { records, entry, fold }: Commit, nextSeq:
     ];
     steps.push(`INSERT INTO procura.${table} SELECT $1::text, * FROM unnest(${columns.join(', ')})
       ON CONFLICT (tenant, id) DO UPDATE SET lookup = excluded.lookup, due = excluded.due, body = excluded.body`);
+  }
+  const seqsOf = (some: readonly Rewrite[]) =>
+    bind(
+      some.map(([seq]) => seq),
+      'bigint[]',
+    );
+  const placeOf = 'LATERAL (SELECT ctid FROM procura.evidence WHERE tenant = $1 AND seq = given.seq OFFSET 0) AS found';
+  const deleted = rewrites.filter(([, line]) => line === undefined);
+  if (deleted.length > 0)
+    steps.push(`DELETE FROM procura.evidence
+      WHERE ctid = ANY(ARRAY(SELECT ctid FROM unnest(${seqsOf(deleted)}) AS given (seq), ${placeOf}))`);
+  const replaced = rewrites.filter(([, line]) => line !== undefined);
+  if (replaced.length > 0) {
+    const [seqs, bodies] = [seqsOf(replaced), lines(replaced.map(([, line]) => line as string))];
+    steps.push(`UPDATE procura.evidence SET body = (SELECT ${bodies})[array_position(${seqs}, seq)]
+      WHERE ctid = ANY(ARRAY(SELECT ctid FROM unnest(${seqs}) AS given (seq), ${placeOf}))`);
   }
   if (entry) {
     const columns = [bind(entry.position, 'bigint'), bind(entry.stamp, 'text'), bind(entry.body, 'text')];

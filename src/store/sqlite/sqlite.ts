@@ -8,7 +8,7 @@ import type { Answer, Commit, Probe, Question, RowChanges, TableRead } from '../
 import { limitOf, pageOf } from '../hot.ts';
 import { type Dialect, everyTenant, migrationFrom, requireKnownVersion, STORE_VERSION } from '../migrations.ts';
 import { PAGE_BYTES, type StoredRow } from '../rows.ts';
-import { DiskFull, HISTORY, type Page, PROBED_LENGTH, type Store, StoreError } from '../store.ts';
+import { DiskFull, HISTORY, type Page, PROBED_LENGTH, QUICK_COPY_BYTES, type Store, StoreError } from '../store.ts';
 import { Files, failure } from './files.ts';
 import { SqlitePostings } from './postings.ts';
 import { Presence } from './presence.ts';
@@ -228,7 +228,11 @@ export class SqliteStore implements Store {
     return pageOf(without(statement.iterate(tenant, ...values), new Set(read.except)), limit).rows;
   }
 
-  #write(tenant: string, { records, entry, fold }: Commit, nextSeq: number): void {
+  #write(tenant: string, { records, rewrites = [], entry, fold }: Commit, nextSeq: number): void {
+    for (const [seq, line] of rewrites) {
+      if (line === undefined) this.#sql('DELETE FROM evidence WHERE tenant = ? AND seq = ?').run(tenant, seq);
+      else this.#sql('UPDATE evidence SET body = ? WHERE tenant = ? AND seq = ?').run(line, tenant, seq);
+    }
     if (fold) this.#fold(tenant, fold);
     if (entry)
       this.#sql('INSERT INTO journal VALUES (?, ?, ?, ?)').run(tenant, entry.position, entry.stamp, entry.body);
@@ -294,6 +298,20 @@ export class SqliteStore implements Store {
 
   #setting(key: string): string | undefined {
     return this.#sql('SELECT value FROM settings WHERE id = ?').get(key) as string | undefined;
+  }
+
+  /** Deleted text stays in free pages, in the gaps of other pages and in the WAL. Only a VACUUM reaches all of those. */
+  async compact(aim: 'to shrink' | 'to scrub'): Promise<string | undefined> {
+    const pragma = (name: string) => this.#whenUnlocked(() => this.#db.pragma(name, { simple: true }) as number);
+    const [pages, free, size] = [await pragma('page_count'), await pragma('freelist_count'), await pragma('page_size')];
+    if (aim === 'to shrink' && (free === 0 || (pages - free) * size > QUICK_COPY_BYTES)) return undefined;
+    await this.#whenUnlocked(() => this.#db.exec('VACUUM'));
+    const deadlineMs = performance.now() + this.#timeoutMs;
+    while ((await pragma('wal_checkpoint(TRUNCATE)')) !== 0) {
+      if (performance.now() >= deadlineMs) return 'the old pages, because another program keeps reading the store';
+      await sleep(5);
+    }
+    return undefined;
   }
 
   /** Writes a consistent copy to a new file, while other processes go on. */
