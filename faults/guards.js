@@ -34,7 +34,7 @@ export const GUARDS = {
     caughtBy: 'double-effect',
   },
   nonce: {
-    standIns: { repeats: (real) => (books, ticket) => real(books, { ...ticket, nonce: undefined }) },
+    standIns: { repeats: (real) => (books, ticket, events) => real(books, { ...ticket, nonce: undefined }, events) },
     races: ['one nonce from two workers is dispatched once'],
     caughtBy: 'double-effect',
   },

@@ -9,6 +9,7 @@ import { type LogFilter, momentOf, queryOf } from '../../evidence/filter.ts';
 import { logSize, readPages } from '../../evidence/log.ts';
 import type { Verification, VerifyOptions } from '../../evidence/verify.ts';
 import { PAGE_BYTES } from '../../store/rows.ts';
+import { StoreError } from '../../store/store.ts';
 import { refusal } from '../../util/errors.ts';
 import { type ChangeOptions, changeOf, checkedName, sharedKeys } from './operator.ts';
 
@@ -94,8 +95,11 @@ export class Evidence {
     if (beforeMs === undefined) throw refusal('ARGUMENTS_INVALID', 'say before which time to archive');
     const { archiveLog } = await import('../../evidence/archive.ts');
     const archived = await archiveLog(tenant, file, beforeMs, changeOf(options));
-    await tenant.fold();
-    await tenant.store.compact('to shrink');
+    // A disk that has no room for a copy still has the freed space for new records.
+    await tenant
+      .fold()
+      .then(() => tenant.store.compact('to shrink'))
+      .catch((error: unknown) => (error instanceof StoreError ? undefined : Promise.reject(error)));
     return archived;
   }
 
