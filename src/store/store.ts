@@ -31,7 +31,7 @@ export interface Store extends Driver {
   /** The store's clock, as well as it is known without asking. Transactions read the clock itself. */
   nowMs(): number;
 
-  /** The lines of evidence from `start` up to `end`, in order. A page is full at `limit` lines too. */
+  /** The lines of evidence from `start` up to `end`, in order. A page has at most `limit` of them. */
   page(tenant: string, start: number, end: number, limit?: number): Promise<Page>;
 
   /** How many lines of evidence are committed, without the lock. */

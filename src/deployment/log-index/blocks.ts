@@ -129,7 +129,9 @@ async function* additions({ store, config }: Log, stored: StoredBlock, end: numb
     const entries = new Entries();
     const restsOn: [number, string][] = [];
     while (!isDone && entries.terms < MAX_TERMS) {
-      const { lines } = await store.page(config.tenant, next, Number.MAX_SAFE_INTEGER, Math.min(WINDOW, end - next));
+      // One line is enough to show that all of a block has been archived.
+      const limit = next === start && stored.cleared > 0 ? 1 : Math.min(WINDOW, end - next);
+      const { lines } = await store.page(config.tenant, next, Number.MAX_SAFE_INTEGER, limit);
       for (const [index, line] of lines.entries()) {
         const record = indexed(line, next);
         if (record.seq < end) entries.add(record.seq - start, record);

@@ -130,15 +130,16 @@ export class PostgresStore implements Store {
     return this.#answerIn(await this.#query(select(question)), question, askedMs);
   }
 
-  async page(tenant: string, start: number, end: number, limit?: number): Promise<Page> {
-    const text = `SELECT seq, body, through FROM (
-        SELECT seq, body, sum(octet_length(body)) OVER (ORDER BY seq) AS through FROM (
-          SELECT seq, body FROM procura.evidence WHERE tenant = $1 AND seq >= $2 AND seq < $3 ORDER BY seq LIMIT $4
-        ) AS few
+  /** It bounds the numbers. With a LIMIT, a planner that takes the tenant for a small one would sort all that follows. */
+  async page(tenant: string, start: number, end: number, limit = end - start): Promise<Page> {
+    const text = `WITH first AS (SELECT seq FROM procura.evidence WHERE tenant = $1 AND seq >= $2 ORDER BY seq LIMIT 1)
+      SELECT seq, body, through FROM (
+        SELECT seq, body, sum(octet_length(body)) OVER (ORDER BY seq) AS through FROM procura.evidence
+        WHERE tenant = $1 AND seq >= $2 AND seq < least($3::bigint, (SELECT seq FROM first) + $4::bigint)
       ) AS lines WHERE through - octet_length(body) < ${PAGE_BYTES} ORDER BY seq`;
     const { rows } = await this.#query(text, [tenant, start, end, limit]);
     const last = rows.at(-1);
-    const isFull = rows.length === limit || last?.through >= PAGE_BYTES;
+    const isFull = last && (Number(rows[0].seq) + limit < end || last.through >= PAGE_BYTES);
     return { lines: rows.map(({ body }) => body), next: isFull ? Number(last.seq) + 1 : undefined };
   }
 
