@@ -46,7 +46,8 @@ export function schemas() {
   const unique = { properties: { a: { uniqueItems: true } } };
   const model = new Ajv({ strict: false }).compile(unique);
   const item = pick(0, 1, '1', null, 'null', [], {}, [1], [[1]], { a: 1, b: 2 }, { b: 2, a: 1 }, { a: '1', b: 2 });
-  const fits = (given, args) => unlessRefused(ProcuraError, () => validateArguments(given, args, []) ?? true) ?? false;
+  const fits = (given, args) =>
+    unlessRefused(ProcuraError, () => validateArguments(given, args, []).length === 0) ?? false;
   return {
     inputs: fc.tuple(
       grafted(schema, fc.oneof(value, pick({ $ref: '#' }, '#/$defs/a', '#/properties/a', '(', { uniqueItems: true }))),

@@ -44,6 +44,8 @@ export const DRIVERS = {
         '[mcp_servers.notes]',
         `command = "${command}"`,
         `args = ${JSON.stringify(args)}`,
+        // Otherwise a busy machine's first turn may begin without it.
+        'required = true',
         // Otherwise Codex itself refuses a destructive tool when nobody is there to ask.
         'default_tools_approval_mode = "approve"',
       ]),
