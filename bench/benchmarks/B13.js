@@ -19,6 +19,7 @@ import { Engine } from '../../dist/engine/engine.js';
 import { admitHooked, closePrompted, settleHooked } from '../../dist/engine/hooked.js';
 import { pathOfSegments } from '../../dist/resolve/paths.js';
 import { validate } from '../../dist/resolve/validate.js';
+import { ratioOf } from '../support/measure.js';
 
 export const title = 'Everyday commands that the starter policy stops';
 
@@ -143,10 +144,11 @@ export async function run(scope) {
       ...byReason('Stopped when confined', confined.flat()),
       ...byReason('Stopped with hooks alone', hooked.flat()),
     ],
+    ratios: [ratioOf(`Stopped when confined / ${TARGET_PERCENT}%`, [percent], [TARGET_PERCENT], { atMost: 1 })],
     // With --json, the commands themselves.
     stopped: confined.flat(),
     notes: [
-      `Confined, ${percent.toFixed(2)}% are stopped. The target is ${TARGET_PERCENT}%: ${percent <= TARGET_PERCENT ? 'met' : 'missed'}.`,
+      `Confined, ${percent.toFixed(2)}% are stopped.`,
       `With hooks alone and each prompt answered with "always", a task has ${at(0.5)} prompts at the median, ${at(0.9)} at ` +
         `the 90th percentile and ${at(1)} at most. No answer carries over to the next task.`,
     ],

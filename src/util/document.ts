@@ -123,7 +123,8 @@ function offsetOf(document: Document, path: Path): number {
 
 /** Checks a source against its schema, and throws each problem with its place. */
 export function conform<Schema extends z.ZodType>(source: Source, schema: Schema, code: ReasonCode): z.output<Schema> {
-  const result = schema.safeParse(withoutSchemaKey(source.value), { error: plainWords });
+  // A schema is used too seldom to repay the code that zod would generate for it.
+  const result = schema.safeParse(withoutSchemaKey(source.value), { error: plainWords, jitless: true });
   if (result.success) return result.data;
   const issues = result.error.issues.flatMap((issue) => explain(issue, []));
   // A mistyped key also leaves a required one missing, and the first of the two says more.
