@@ -28,15 +28,23 @@ const STYLE = `
 /** What each benchmark's ratios are of, in the order in which it gives them. */
 const LABELS = {
   B1: ['Steps 1 to 5 / the fastest policy engine'],
+  B1a: ['The rules alone / the fastest policy engine'],
   B2: ['10,000 rules and 100,000 grants / ten of each'],
   B3: ['A chain of 8, not cached / Biscuit'],
   B4: ['A guarded call / two bare commits'],
   B5: ['Calls a second on SQLite / bare commits'],
   B6: ['Calls a second on PostgreSQL / bare commits'],
-  B7: ['A call through the gateway / relay and commits'],
-  B8: ["The gateway's start at 10 rules / the server's", "The gateway's start at 1,000 rules / the server's"],
+  B7: ['A call through the gateway / relay and commits', 'The same with masks / without them'],
+  B8: [
+    "The gateway's start at 10 rules / the server's",
+    "The gateway's start at 1,000 rules / the server's",
+    'The same with the policy in JSON',
+  ],
   B9: ['Time after a million calls / 100,000', 'Memory after a million calls / 100,000', 'Gateway memory / 150 MB'],
   B10: ['Time for a million records / 100,000', 'Memory to export them', 'Memory to verify them'],
+  B11: ['CPU a call through the HTTP gateway / a bare proxy'],
+  B12: ['A hook call / cc-safety-net'],
+  B13: ['Everyday commands that are stopped / 2%'],
   B14: [
     'The last minute of a million records / 100,000',
     'One decision among them',
@@ -47,7 +55,7 @@ const LABELS = {
 const escaped = (text) => text.replace(/[&<>"]/g, (character) => `&#${character.charCodeAt(0)};`);
 
 /** How many times better than its target a ratio is, whichever way the target points. */
-const marginOf = (value, { atMost, atLeast }) => (atMost ? atMost / value : value / atLeast);
+const marginOf = (value, { atMost, atLeast }) => (atMost ? atMost / Math.max(value, 0.01) : value / atLeast);
 
 const { machine, results } = JSON.parse(readFileSync(input, 'utf8'));
 const bars = results.flatMap(({ id, ratios }) =>
