@@ -7,6 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { reconcile } from './load/books.js';
 import { Traffic } from './load/traffic.js';
+import { deploy } from './support/deployment.js';
 import { median } from './support/measure.js';
 import { residentMiB } from './support/memory.js';
 import { NO_POSTGRES, postgres } from './support/postgres.js';
@@ -111,7 +112,9 @@ const scope = new Scope().closeOnSignals();
 try {
   show(machine);
   const bank = scope.fork('bank-api.js');
-  const served = await serve(scope, await nextMessage(bank), flags.postgres ? await storeFor(scope) : undefined);
+  const api = await nextMessage(bank);
+  // The books must account for every decision in the log, so it starts with none.
+  const served = await serve(scope, api, { store: flags.postgres ? await storeFor(scope) : undefined, deploy });
   const server = { ...served, traffic: new Traffic(served.url, served.token) };
   // At full length a probe takes in a round of the server's upkeep, which comes every 15 seconds.
   const probeSeconds = Math.min(20, Math.ceil(flags.seconds / 10));

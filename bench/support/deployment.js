@@ -37,7 +37,7 @@ const rulesOf = (tool) =>
 /** Writes a configuration and its policy, and returns the configuration's path. `pay` and `service` add to those. */
 export function writeConfig(scope, { ruleCount, format = JSON, pay, service, limits, ...settings } = {}) {
   const folder = scope.folder();
-  const write = (name, value) => writeFileSync(join(folder, name), format.stringify(value));
+  const write = (name, value) => writeFileSync(join(folder, name), format.stringify(JSON.parse(JSON.stringify(value))));
   const declaration = {
     verbs: ['transact'],
     resources: ['mcp://bank/suppliers/{supplier}'],

@@ -9,9 +9,9 @@ const BIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 const PROBE = new URL('../processes/cpu-probe.js', import.meta.url).href;
 
 /** Starts `procura serve` in front of the bank's API. Its process answers each message with the CPU time it has used. */
-export async function serve(scope, api, store) {
+export async function serve(scope, api, { store, deploy = deployInUse } = {}) {
   const facts = { supplier: { url: (await supplierService(scope)).url, max_age: '1h' } };
-  const { configFile, procura } = await deployInUse(scope, {
+  const { configFile, procura } = await deploy(scope, {
     store,
     explain: true,
     // One agent makes every call, so its own limit would hide the server's.
