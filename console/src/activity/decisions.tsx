@@ -62,9 +62,7 @@ export function Decisions({ filter, openId }: { filter: Filter; openId: string |
         {() =>
           rows.length === 0 ? (
             <Empty icon="pulse" title={Object.values(asked).some(Boolean) ? 'No decision matches' : 'No decisions yet'}>
-              <p>
-                {list.hasNextPage ? 'Older ones are still to be searched.' : 'Calls appear here as they are decided.'}
-              </p>
+              <p>Calls appear here as they are decided.</p>
             </Empty>
           ) : (
             <Table label="Decisions" columns={['Time', 'Outcome', 'Call', 'Agent', 'Why', 'Amount']}>

@@ -117,8 +117,12 @@ export class ReleaseReader {
   }
 }
 
-const firstReleaseIn = async (tenant: Tenant, from: number, end: number) =>
-  (await readRecords(tenant, { types: ['policy.released', 'policy.rolled_back'], from, end }).next()).value;
+/** It reads every record. Whoever can put an old release back can change the index too, and no export would show that. */
+async function firstReleaseIn(tenant: Tenant, from: number, end: number) {
+  for await (const record of readRecords(tenant, { from, end }))
+    if (record.type === 'policy.released' || record.type === 'policy.rolled_back') return record;
+  return undefined;
+}
 
 /** What a release has in common with its record. */
 const summaryOf = ({ revision, serving, shadow }: Partial<Record<keyof Release, unknown>>): string =>
