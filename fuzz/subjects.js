@@ -49,7 +49,18 @@ export function caller(declared, { rules, grant } = {}) {
   return (args) => {
     const request = unlessRefused(ProcuraError, () => validate(tool, args, [], config, workspace));
     if (!request) return undefined;
-    const call = { request, requestDigest: '', chain, policy, blocks: [], facts: [], seen: [], hints: {}, missing: [], isConfined: false };
+    const call = {
+      request,
+      requestDigest: '',
+      chain,
+      policy,
+      blocks: [],
+      facts: [],
+      seen: [],
+      hints: {},
+      missing: [],
+      isConfined: false,
+    };
     return {
       request,
       codes: decide(inputOf(config.tenant, { id: GRANT.actor, version: '1' }, call, NOW_MS), call).decision.reasonCodes,

@@ -13,7 +13,7 @@ import { refusal } from '../util/errors.ts';
 import { readText, whyUnreadable } from '../util/files.ts';
 import { isOversizeNumber } from '../util/json.ts';
 import { fixturesDocument, readFixtures } from './fixture.ts';
-import { testPolicy } from './test.ts';
+import { loadResolversFor, testPolicy } from './test.ts';
 
 const cannot = (decisionId: string, why: string) =>
   refusal('DECISION_NOT_REPRODUCIBLE', `the decision ${decisionId} ${why}`);
@@ -60,6 +60,7 @@ export async function saveFixture(
 
   const { fixtures } = conform(objectSource({ fixtures: [fixture] }, name), fixturesDocument, 'ARGUMENTS_INVALID');
   const placed = fixtures.map((each) => ({ ...each, place: file, folder: dirname(resolve(file)) }));
+  await loadResolversFor(placed, tenant.config);
   const problem = testPolicy(policyOfText(stored.text), placed, tenant.config, 0).fixtures[0]?.problem;
   if (problem) throw cannot(decisionId, `rests on something that a fixture does not hold: ${problem}`);
   append(file, fixture);

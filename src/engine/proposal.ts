@@ -26,7 +26,8 @@ export function propose(ctx: CallContext): Proposal {
   const { engine, decisionId, call, claims, request, chain, blocks, agentVersion, input, verdict } = ctx;
   const { tool, money, items } = request;
   const { decision } = verdict;
-  const parties = { ...partiesOf(chain.leaf), actor: input.agent.id };
+  const { principal, grant, chain: path } = partiesOf(chain.leaf);
+  const parties = { principal, actor: input.agent.id, grant, chain: path };
   const keys = tool.once ? items.map(({ key }) => key as string) : [];
   const events = eventsOf(engine.config, request, engine.hasErasedKeys ? engine.tenant.keySecrets : undefined);
   const isKeptApart =

@@ -74,12 +74,13 @@ export function post(books: Books, { accounts, money }: Ticket, { calls, held, s
   if (!calls && money.length === 0) return;
   for (const id of accounts) {
     const account = books.need('accounts', id);
+    const { windowsMs, holds } = account;
     const meters = { ...account.meters };
     for (const { currency, minor } of money) {
       const meter = withHeld(meterOf(account, currency), minor * (held ?? 0));
-      meters[currency] = spends ? withSpent(meter, minor, account.windowsMs, books.nowMs) : meter;
+      meters[currency] = spends ? withSpent(meter, minor, windowsMs, books.nowMs) : meter;
     }
-    books.put('accounts', { ...account, calls: account.calls + (calls ?? 0), meters });
+    books.put('accounts', { id, calls: account.calls + (calls ?? 0), meters, windowsMs, holds });
   }
 }
 

@@ -36,7 +36,14 @@ export interface Operation<Result> {
 type Row = Tables[Table];
 
 /** Every call uses these, and none is handed to anyone who might change it, so each is parsed once. */
-const KEPT_PARSED: ReadonlySet<string> = new Set<Table>(['accounts', 'standings', 'contexts', 'reservations']);
+const KEPT_PARSED: ReadonlySet<string> = new Set<Table>([
+  'accounts',
+  'standings',
+  'contexts',
+  'reservations',
+  'keys',
+  'nonces',
+]);
 
 function parse(table: string, stored: StoredRow): Row {
   if (!KEPT_PARSED.has(table)) return JSON.parse(stored.body);

@@ -197,7 +197,8 @@ export function reserve(proposal: Proposal): Operation<Stale | Assessment> {
       const approval = isAnswer ? assessed.approval : undefined;
       recordDecision(books, 'decision', proposal, assessed, asking?.id ?? approval?.id);
       if (asking) return { reasons, approval: requestApproval(books, asking.request, asking.id, proposal.ticket.id) };
-      return { ...assessed, approval, reservation: effect === 'allow' ? claim(books, proposal, assessed) : undefined };
+      const reservation = effect === 'allow' ? claim(books, proposal, assessed) : undefined;
+      return { reasons, waived: assessed.waived, asking: assessed.asking, approval, reservation };
     },
   };
 }
@@ -225,7 +226,7 @@ function claim(books: Books, proposal: Proposal, { approval, asking }: Assessmen
   enter(books, context.id, chain, context.labels);
   if (context.labels.length > 0) for (const id of context.memories) enter(books, id, chain, context.labels);
   const state = leavesNow ? 'dispatched' : 'reserved';
-  const reservation = { ...ticket, state, sinceMs: books.nowMs, idempotencyKey, approvalId: approval?.id } as const;
+  const reservation = { state, sinceMs: books.nowMs, idempotencyKey, approvalId: approval?.id, ...ticket } as const;
   keepOpen(books, reservation);
   transition(books, ticket, state);
   return reservation;

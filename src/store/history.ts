@@ -58,7 +58,7 @@ export class History {
   }
 
   /** A transaction of the journal that first looks for the commits which the witness knows of. */
-  async transact(transaction: Transaction, work: Work): Promise<void> {
+  async transact(transaction: Omit<Transaction, 'probes'>, work: Work): Promise<void> {
     try {
       while (!(await this.#attempt(transaction, work)));
     } catch (error) {
@@ -86,12 +86,12 @@ export class History {
   }
 
   /** False if it found a loss, and halted the store in place of doing its work. */
-  async #attempt(transaction: Transaction, work: Work): Promise<boolean> {
+  async #attempt(transaction: Omit<Transaction, 'probes'>, work: Work): Promise<boolean> {
     const { tenant } = transaction;
     // They are read first, so each was committed before the transaction began.
     const marks = this.witness.marks();
     let seen = {} as { setting: string | undefined; lost: Mark[]; isNews: boolean; own?: Mark };
-    await this.#journal.transact({ ...transaction, probes: marks.map(probeOf) }, (snapshot: Locked): Changes => {
+    await this.#journal.transact({ probes: marks.map(probeOf), ...transaction }, (snapshot: Locked): Changes => {
       const { epoch, halt } = stateOf(snapshot.history);
       const lost = marks.filter((mark, index) => mark.epoch >= epoch && !snapshot.found[index]);
       seen = { setting: snapshot.history, lost, isNews: lost.length > 0 && !halt };

@@ -12,7 +12,11 @@ const listening = new WeakMap<Serve, string>();
 
 const noteFile = ({ state }: Config): string => join(state, 'served');
 
-const readNote = (config: Config) => readFileSync(noteFile(config), 'utf8').split(' ') as [origin: string, string?];
+const readNote = (config: Config) =>
+  (existsSync(noteFile(config)) ? readFileSync(noteFile(config), 'utf8').split(' ') : []) as [
+    origin?: string,
+    process?: string,
+  ];
 
 /** Says where a server listens, so that a gateway in another process can link to its console. */
 export function announce(config: Config, origin: string, process: string): void {
@@ -28,7 +32,8 @@ export function announce(config: Config, origin: string, process: string): void 
 function servedOrigin(config: Config): string {
   const { serve } = config;
   try {
-    return new URL(serve.url ? expand(serve.url) : (listening.get(serve) ?? readNote(config)[0])).origin;
+    const url = serve.url ? expand(serve.url) : (listening.get(serve) ?? readNote(config)[0]);
+    return url ? new URL(url).origin : DEFAULT_ORIGIN;
   } catch {
     return DEFAULT_ORIGIN;
   }
@@ -39,7 +44,7 @@ export async function isServed(
   config: Config,
   store: { departed(ids: string[]): Promise<string[]> },
 ): Promise<boolean> {
-  const process = existsSync(noteFile(config)) ? readNote(config)[1] : undefined;
+  const [, process] = readNote(config);
   return process !== undefined && (await store.departed([process])).length === 0;
 }
 

@@ -9,6 +9,7 @@ import {
   copyFileSync,
   existsSync,
   fdatasync,
+  fdatasyncSync,
   mkdirSync,
   mkdtempSync,
   openSync,
@@ -30,6 +31,9 @@ import { DATABASE_FILE, DiskFull, StoreError } from '../store.ts';
 const RESERVE_FILE = `${DATABASE_FILE}.reserve`;
 const RESERVE_BYTES = 1024 * 1024;
 const PART_BYTES = RESERVE_BYTES / 16;
+
+const QUICK_FLUSH_MS = 2;
+const INLINE_FLUSHES = 32;
 
 const IGNORED = [`${DATABASE_FILE}*`, 'keys/', 'processes/', 'releases/', 'served', '.gitignore'];
 
@@ -96,6 +100,9 @@ export class Files {
   /** The write-ahead log, for flushing. SQLite has no lock on that file, which closing this would drop. */
   #log: number | undefined;
   #flushFailure: string | undefined;
+  /** How many more flushes are made on the event loop. */
+  #inline = 0;
+  #uses = 0;
   #soundAtMs = -Infinity;
 
   constructor(folder: string) {
@@ -133,6 +140,7 @@ export class Files {
 
   /** A file that was deleted still takes writes, which no revocation could reach and no auditor could read. */
   requireSound(withinMs = 0): void {
+    this.#uses++;
     if (performance.now() - this.#soundAtMs < withinMs) return;
     const [gone] = this.#inodes.find(([file, inode]) => inode !== undefined && inodeOf(file) !== inode) ?? [];
     if (gone) throw new StoreError(`${gone} was removed or replaced. Restart this process`);
@@ -140,7 +148,7 @@ export class Files {
     this.#soundAtMs = performance.now();
   }
 
-  /** Makes every process's commits durable, off the event loop. Those who ask during one flush share the next. */
+  /** Makes every process's commits durable. Those who ask during one flush share the next. */
   flush(): Promise<void> {
     return this.#flush('');
   }
@@ -148,12 +156,22 @@ export class Files {
   readonly #flush = sharing(async () => {
     if (this.isReadOnly) return;
     if (this.#log === undefined) throw new StoreError('it is closed', true);
-    // The system may have dropped what it could not write, so a later flush that succeeds would prove nothing.
-    await datasync(this.#log).catch((error) => {
+    try {
+      if (this.#inline-- > 0) fdatasyncSync(this.#log);
+      else await this.#flushAside(this.#log);
+    } catch (error) {
+      // The system may have dropped what it could not write, so a later flush that succeeds would prove nothing.
       this.#flushFailure = messageOf(error);
-    });
+    }
     if (this.#flushFailure) throw new StoreError(this.#flushFailure, true);
   });
+
+  /** Off the event loop. If the disk was quick and nobody used the store meanwhile, that only added two threads' waking. */
+  async #flushAside(log: number): Promise<void> {
+    const [startMs, uses] = [performance.now(), this.#uses];
+    await datasync(log);
+    this.#inline = this.#uses === uses && performance.now() - startMs < QUICK_FLUSH_MS ? INLINE_FLUSHES : 0;
+  }
 
   /**
    * The last connection to close moves its log into the database and deletes the log by name. If that name is another
