@@ -4,15 +4,20 @@ import { createHash } from 'node:crypto';
 export function randomStream(seed, name) {
   let block = Buffer.alloc(0);
   let blocks = 0;
-  const fraction = () => {
+  return choicesFrom(() => {
     if (block.length === 0) block = createHash('sha512').update(`${seed} ${name} ${blocks++}`).digest();
     const value = block.readUInt32BE() / 2 ** 32;
     block = block.subarray(4);
     return value;
-  };
+  });
+}
+
+/** `fraction` gives a number from 0 up to 1. */
+export function choicesFrom(fraction) {
   /** Both ends are included. */
   const between = (low, high) => low + Math.floor(fraction() * (high - low + 1));
   return {
+    fraction,
     between,
     chance: (probability) => fraction() < probability,
     pick: (list) => list[between(0, list.length - 1)],

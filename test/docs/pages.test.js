@@ -106,7 +106,7 @@ test('every link finds its page and its heading', () => {
 });
 
 test('every page that the code names exists', () => {
-  const sources = ['src', 'console/src', 'examples', 'faults', 'fuzz', 'scripts'].flatMap(filesUnder);
+  const sources = ['src', 'console/src', 'examples', 'faults', 'fuzz', 'scripts', 'sim'].flatMap(filesUnder);
   const named = sources
     .filter((file) => /\.(tsx?|js|yaml)$/.test(file))
     .flatMap((file) => read(file).match(/\bdocs\/[\w/-]+\.md/g) ?? []);

@@ -1,0 +1,51 @@
+import { APPROVAL_ABOVE_CENTS, eventsOf } from '../../faults/deployment.js';
+
+export const APPROVER = 'human:approver';
+/** Of every rolling budget. */
+export const WINDOW_MS = 1000;
+
+const MOVES_MONEY = ['pay', 'pay_batch', 'wire', 'transfer'];
+
+/** What a call means, read from what its agent asked for, and what becomes of it outside the store. */
+export function callOf(tenant, { tool, args, grant, nonce, context, meddles }, process, clock) {
+  const items = args.payments ?? [args];
+  const movesMoney = MOVES_MONEY.includes(tool);
+  const events = movesMoney ? eventsOf({ tool, args }) : [];
+  const scope = tool === 'pay_batch' ? 'pay' : tool;
+  return {
+    id: undefined,
+    tenant,
+    tool,
+    args: JSON.stringify(args),
+    grant,
+    nonce,
+    context,
+    meddles,
+    suppliers: items.map(({ supplier }) => supplier),
+    cents: movesMoney ? items.reduce((sum, { cents }) => sum + cents, 0) : 0,
+    isLarge: tool !== 'pay_batch' && movesMoney && args.cents > APPROVAL_ABOVE_CENTS,
+    /** The invoices that it pays, however they are written. */
+    events,
+    /** For each of those, its business key. */
+    keys: events.map((_, index) => `${scope} ${items[index].supplier} ${items[index].invoice.toLowerCase()}`),
+
+    process,
+    startedAt: clock.tick,
+    startedMs: clock.nowMs,
+    /** The commits that have its decision, and its mark of dispatch. */
+    decidedIn: undefined,
+    markedIn: undefined,
+    hasLeft: false,
+    hasActed: false,
+    toolStatus: undefined,
+    /** The tool has been told to decline it. */
+    isFenced: false,
+    /** Its refusal went to standard error. */
+    isUnrecorded: false,
+    /** A rollback took a record of it. */
+    hasLostRecord: false,
+    // For these two no guarantee counts its effect: a rollback took its mark of dispatch, or an operator released it unasked.
+    isForgotten: false,
+    isMisjudged: false,
+  };
+}
