@@ -4,7 +4,7 @@ import { OUTSIDE } from './clock.js';
 
 const forever = () => new Promise(() => {});
 
-/** A subclass has `transact`, `flush`, `nowMs`, and `request`, which runs a function where the database is. */
+/** A subclass has `transact`, `answer`, `flush`, `nowMs`, and `request`, which runs a function where the database is. */
 class Driver {
   isClosed = false;
   isReadOnly = false;
@@ -27,10 +27,6 @@ class Driver {
   /** What a commit is made under. */
   get origin() {
     return { process: this.process, policy: this.world.policy };
-  }
-
-  answer(question) {
-    return this.request(() => this.database.answer(question));
   }
 
   page(tenant, start, end, limit = Infinity) {
@@ -81,6 +77,10 @@ class Driver {
 export class FileDriver extends Driver {
   nowMs() {
     return this.process.machine.nowMs();
+  }
+
+  answer(question) {
+    return this.request(() => this.database.answer(question));
   }
 
   async request(work) {
@@ -175,6 +175,12 @@ export class NetworkDriver extends Driver {
   }
 
   async flush() {}
+
+  async answer(question) {
+    const [answer, atMs] = await this.request(() => [this.database.answer(question), this.clock.nowMs]);
+    this.#offsetMs = answer.nowMs - atMs;
+    return answer;
+  }
 
   /** `steps` start at the server, and may end anywhere. Their result travels back, unless the time is up first. */
   #session(timeoutMs, steps) {

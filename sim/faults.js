@@ -45,6 +45,7 @@ const stepClock = (direction) => (world, process) => {
   const before = machine.offsetMs;
   const set = (offsetMs) => {
     machine.offsetMs = Math.abs(offsetMs) < 2 * DAY_MS ? offsetMs : 0;
+    machine.highestOffsetMs = Math.max(machine.highestOffsetMs, machine.offsetMs);
     world.trouble(0);
   };
   set(before + direction * random.between(1000, random.pick([5000, 60_000, DAY_MS, DAY_MS])));

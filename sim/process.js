@@ -11,14 +11,15 @@ export class Machine {
   files = new Map([[`${STATE}/keys/secret.key`, SECRET]]);
   /** How far its clock is from the true time. */
   offsetMs = 0;
+  highestOffsetMs = 0;
   #clock;
 
   constructor(clock) {
     this.#clock = clock;
   }
 
-  nowMs() {
-    return FIRST_DAY_MS + Math.floor(this.#clock.nowMs + this.offsetMs);
+  nowMs(offsetMs = this.offsetMs) {
+    return FIRST_DAY_MS + Math.floor(this.#clock.nowMs + offsetMs);
   }
 
   get witnesses() {

@@ -101,9 +101,9 @@ export function movesOf(world, client, operator) {
     reconcile: () => operator.reconcile({ share: 0.7, carelessness: 0.05 }),
     async changePolicy() {
       await wait(4);
-      world.policy = random.pick(['strict', 'missing']);
+      world.setPolicy(random.pick(['strict', 'missing']));
       await wait(20);
-      world.policy = 'usual';
+      world.setPolicy('usual');
     },
     fold: () => client.command('fold', ({ tenant }) => tenant.fold()),
   };

@@ -13,6 +13,8 @@ import { Machine, Process } from './process.js';
 import { randomStream } from './random.js';
 import { movesOf } from './workload.js';
 
+/** A request that began just before the end of a fault can still fail a deadline later, and take a queue with it. */
+const AFTERMATH_MS = 1.5 * STORE_TIMEOUT_MS;
 /** Far longer than the faults of a world can last. */
 const STUCK_AFTER_MS = 6 * 3_600_000;
 
@@ -86,9 +88,13 @@ class World {
     return this.processes.filter(({ tenants, isClosing }) => tenants && !isClosing);
   }
 
-  /** A request that began just before the end of a fault can still fail a deadline later, and take a queue with it. */
   trouble(forMs) {
-    this.troubledUntilMs = Math.max(this.troubledUntilMs, this.clock.nowMs + forMs + STORE_TIMEOUT_MS);
+    this.troubledUntilMs = Math.max(this.troubledUntilMs, this.clock.nowMs + forMs + AFTERMATH_MS);
+  }
+
+  setPolicy(name) {
+    this.policy = name;
+    this.checker.changes++;
   }
 
   onHalt() {
@@ -118,7 +124,7 @@ class World {
     let running = 0;
     while (running > 0 || this.#needsWork()) {
       // In an outage clients send little, or it would use up the world's calls.
-      const isOut = this.resuming || clock.nowMs < this.troubledUntilMs - STORE_TIMEOUT_MS;
+      const isOut = this.resuming || clock.nowMs < this.troubledUntilMs - AFTERMATH_MS;
       const count = this.#needsWork() && running < 60 + burst ? (isOut ? Number(random.chance(0.3)) : burst) : 0;
       running += count;
       for (let made = 0; made < count; made++)

@@ -32,6 +32,7 @@ export function callOf(tenant, { tool, args, grant, nonce, context, meddles }, p
     process,
     startedAt: clock.tick,
     startedMs: clock.nowMs,
+    changesBefore: 0,
     /** The commits that have its decision, and its mark of dispatch. */
     decidedIn: undefined,
     markedIn: undefined,

@@ -28,6 +28,8 @@ export const CHECKS = [
 ];
 
 const EXAMPLES = 3;
+/** Procura may give up on a call that it has had to decide again this often. */
+const MAX_REDECIDED = 10;
 const OUTAGES = ['STORE_UNAVAILABLE', 'STORE_ROLLED_BACK', 'POLICY_BUNDLE_MISSING', 'LEDGER_INCONSISTENT'];
 const ENDINGS = ['revoke', 'suspend', 'block'];
 
@@ -36,8 +38,8 @@ export class Checker {
   calls = new Map();
   /** By name: the `grants` that were asked for, and the `model` of the log as it now is. */
   tenants = {};
-  /** The furthest that the store's clock has been. */
-  latestMs = 0;
+  /** How often a policy, a grant or a block has changed. */
+  changes = 0;
   #world;
   #violations = {};
   #figures = {};
@@ -78,14 +80,20 @@ export class Checker {
     return sinceMs <= this.#world.troubledUntilMs;
   }
 
+  /** No process can take the store's time to be later than this. */
+  get latestMs() {
+    const { machine } = this.#world.database;
+    return machine.nowMs(machine.highestOffsetMs);
+  }
+
   began(call, decisionId) {
+    call.changesBefore = this.changes;
     call.id = decisionId;
     this.calls.set(decisionId, call);
   }
 
   committed(commit, lines, firstSeq) {
     const { model } = this.tenants[commit.tenant];
-    this.latestMs = Math.max(this.latestMs, this.#world.database.machine.nowMs());
     if (commit.isFold) this.#count('folds');
     commit.events = lines.map((line, index) => {
       if (!this.#digest) this.#trace.update(line);
@@ -97,6 +105,7 @@ export class Checker {
       if (type === 'decision') call.decidedIn = commit;
       else if (state === 'dispatched') call.markedIn = commit;
       else if (type === 'store.resumed') this.#witnesses.clear();
+      else if (/^(grant|actor)\.(?!issued|delegated|refused)/.test(type)) this.changes++;
       if (type !== 'decision') this.#count(type === 'transition' ? `calls ${state}` : `records of ${type}`);
       return event;
     });
@@ -171,10 +180,10 @@ export class Checker {
     this.#count('effects');
   }
 
-  answered(call, { status, reasonCodes = [] }) {
+  answered(call, { status, reasonCodes = [], message }) {
     const { id, hasLeft, toolStatus } = call;
     if (!this.#digest) this.#trace.update(`${this.#world.clock.nowMs} ${id} ${status}`);
-    if (!hasLeft) return this.#refused(call, status, reasonCodes);
+    if (!hasLeft) return this.#refused(call, status, reasonCodes, message);
     this.#count(`answers of ${status}`);
     const isTrue =
       status === 'outcome_unknown' ||
@@ -183,7 +192,7 @@ export class Checker {
     if (!isTrue) this.violated('answers', `${id} is told ${status}, and the tool answered ${toolStatus}`);
   }
 
-  #refused(call, status, codes) {
+  #refused(call, status, codes, message) {
     const { id, process, startedMs } = call;
     const [code] = codes;
     this.#count(`refusals for ${code}`);
@@ -191,8 +200,9 @@ export class Checker {
       this.violated('answers', `${id} did not leave, and is told ${status}: ${codes}`);
     if (code === 'STORE_ROLLED_BACK' && this.#lastRollbackAt < 0)
       this.violated('rollback', `${id} was refused for a rollback, and there was none`);
+    const isOutrun = message.includes('rests on kept changing') && this.changes - call.changesBefore >= MAX_REDECIDED;
     const hasNoCause =
-      (code === 'STORE_UNAVAILABLE' && !this.#wasTroubled(startedMs) && !process.isClosing) ||
+      (code === 'STORE_UNAVAILABLE' && !this.#wasTroubled(startedMs) && !process.isClosing && !isOutrun) ||
       (code === 'CALL_CANCELLED' && !process.isClosing) ||
       (code === 'DIGEST_MISMATCH' && call.meddles !== 'adapter');
     if (hasNoCause) this.violated('answers', `${id} was refused for no cause: ${code}`);
