@@ -57,12 +57,12 @@ export async function runShare(run, first, onWorld) {
   }
 }
 
+/** Most of what a world allocates can die young, and no core is free to help collect it. */
+const JOB_FLAGS = ['--min-semi-space-size=32', '--max-semi-space-size=32', '--single-threaded-gc'];
+
 const runShareApart = (run, first, onWorld) =>
   new Promise((resolve, reject) => {
-    // Most of what a world allocates lives for a few simulated milliseconds, and so can die young.
-    fork(fileURLToPath(new URL('job.js', import.meta.url)), [JSON.stringify({ run, first })], {
-      execArgv: ['--max-semi-space-size=64'],
-    })
+    fork(fileURLToPath(new URL('job.js', import.meta.url)), [JSON.stringify({ run, first })], { execArgv: JOB_FLAGS })
       .on('message', onWorld)
       .on('close', (code, signal) =>
         code === 0 ? resolve() : reject(new Error(`a job ended with ${signal ?? code}`)),
