@@ -1,7 +1,7 @@
 /** Reads a tenant's release and bundles from the store, and believes nothing that it has not verified. */
 import { toolSelectors } from '../../core/policy/compile.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
-import { logSize, readRecords } from '../../evidence/log.ts';
+import { logSize, readLines, recordOf } from '../../evidence/log.ts';
 import {
   type Arrangement,
   type Placement,
@@ -117,10 +117,13 @@ export class ReleaseReader {
   }
 }
 
-/** It reads every record. Whoever can put an old release back can change the index too, and no export would show that. */
+/** It reads every line. Whoever can put an old release back can change the index too, and no export would show that. */
 async function firstReleaseIn(tenant: Tenant, from: number, end: number) {
-  for await (const record of readRecords(tenant, { from, end }))
-    if (record.type === 'policy.released' || record.type === 'policy.rolled_back') return record;
+  for await (const { lines } of readLines(tenant, { from, end })) {
+    const records = lines.filter((line) => line.includes('"type":"policy.')).map(recordOf);
+    const found = records.find(({ type }) => type === 'policy.released' || type === 'policy.rolled_back');
+    if (found) return found;
+  }
   return undefined;
 }
 
