@@ -145,8 +145,9 @@ export async function diffPolicies(
       const cause = causes.has(why) || causes.size < MAX_CAUSES ? why : 'other causes';
       causes.set(cause, (causes.get(cause) ?? 0) + 1);
     }
-    onProgress?.(reached, total);
+    if (reached < total) onProgress?.(reached, total);
   }
+  onProgress?.(total, total);
 
   const changes = [...groups].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, group]) => group);
   const policies = { current: current.policies, candidate: candidate.digest };

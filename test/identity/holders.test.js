@@ -14,7 +14,7 @@ async function withChildren(store, fields) {
   /** How many rows a search reads, once an earlier one has tidied up. */
   async function cost() {
     await found();
-    const reads = vi.spyOn(tenant.store, 'read');
+    const reads = vi.spyOn(tenant.journal, 'read');
     await found();
     const count = reads.mock.settledResults.flatMap(({ value }) => [...value]).length;
     reads.mockRestore();

@@ -80,7 +80,16 @@ test('the progress bar is drawn on a terminal, and nowhere else', async () => {
     write.mockRestore();
   });
   const bank = await signedBank();
-  await Promise.all(Array.from({ length: 1999 }, () => bank.tenant.record({ type: 'tool.pinned' })));
+  const refused = {
+    type: 'decision',
+    decisionId: 'd',
+    tool: 'bank/pay',
+    effect: 'deny',
+    reasonCodes: [],
+    policyDigest: null,
+  };
+  const entryAt = (index) => (index === 998 ? refused : { type: 'tool.pinned' });
+  await Promise.all(Array.from({ length: 1999 }, (_, index) => bank.tenant.record(entryAt(index))));
   await diffOf(bank, allowing(), progressBar());
   expect(write.mock.calls.flat()).toEqual([expect.stringMatching(/\[#{15}-{15}\] 50% of 2000/), '\r\x1b[K']);
 });
