@@ -21,7 +21,7 @@ export function renew({ id, path }: Grant, term: Term, change: Change): Operatio
   const root = path[0] as string;
   return {
     reads: [
-      byId('grants', path.at(-2) ?? id),
+      ...path.slice(-2).map((each) => byId('grants', each)),
       { table: 'grants', by: 'prefix', key: pathKey(path) },
       { table: 'standings', by: 'lookup', key: root },
       shelfOf(root),
