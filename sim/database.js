@@ -79,7 +79,7 @@ export class Database {
     return [...this.#shelves].filter(([, { lines }]) => lines.length > 0).map(([name]) => name);
   }
 
-  answer({ tenant, after, reads, probes }) {
+  answer({ tenant, after, reads }, probes = []) {
     const shelf = this.shelf(tenant);
     const nowMs = this.machine.nowMs();
     const has = ({ tenant, seq, text }) =>

@@ -95,7 +95,7 @@ export class FileDriver extends Driver {
       await clock.sleep(5);
     }
     if (!process.isAlive) return forever();
-    const commit = work(database.answer(question));
+    const commit = work(database.answer(question, question.probes()));
     const { origin } = this;
     const pauseMs = world.faults.strikes('paused-lock-holder');
     if (pauseMs) {
@@ -227,11 +227,12 @@ export class NetworkDriver extends Driver {
     const { world, process, clock, database } = this;
     const { server, faults } = world;
     const { tenant } = question;
+    const probes = question.probes();
     return this.#session(timeoutMs, async (session) => {
       await server.lock(tenant, session);
       this.#requireConnected(session);
       const eviction = clock.after(EVICT_AFTER_MS, OUTSIDE, () => server.unlock(tenant, session));
-      const answer = database.answer(question);
+      const answer = database.answer(question, probes);
       const offsetMs = answer.nowMs - clock.nowMs;
 
       await clock.sleep(world.linkMs(), process);

@@ -24,7 +24,8 @@ export interface Question {
   /** The position of the last entry that the asker has, or 0. */
   readonly after: number;
   readonly reads: readonly TableRead[];
-  readonly probes: readonly Probe[];
+  /** Call it anew for each try, once that has its connection: after a failover, older probes would miss what was lost. */
+  probes(): readonly Probe[];
 }
 
 /** All of it is as of one moment. */

@@ -88,10 +88,14 @@ export class History {
   /** False if it found a loss, and halted the store in place of doing its work. */
   async #attempt(transaction: Omit<Transaction, 'probes'>, work: Work): Promise<boolean> {
     const { tenant } = transaction;
-    // They are read first, so each was committed before the transaction began.
-    const marks = this.witness.marks();
+    let marks: readonly Mark[] = [];
+    // They are read before the store is, so each was committed before what the transaction sees.
+    const probes = () => {
+      marks = this.witness.marks();
+      return marks.map(probeOf);
+    };
     let seen = {} as { setting: string | undefined; lost: Mark[]; isNews: boolean; own?: Mark };
-    await this.#journal.transact({ probes: marks.map(probeOf), ...transaction }, (snapshot: Locked): Changes => {
+    await this.#journal.transact({ probes, ...transaction }, (snapshot: Locked): Changes => {
       const { epoch, halt } = stateOf(snapshot.history);
       const lost = marks.filter((mark, index) => mark.epoch >= epoch && !snapshot.found[index]);
       seen = { setting: snapshot.history, lost, isNews: lost.length > 0 && !halt };

@@ -5,7 +5,7 @@
  */
 import { randomUUID } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import type { Answer, Commit, Driver, JournalEntry, Probe, Question, TableRead } from './driver.ts';
+import type { Answer, Commit, Driver, JournalEntry, Question, TableRead } from './driver.ts';
 import { bodyOf, Hot, limitOf } from './hot.ts';
 import { type Changes, NO_CHANGES, type Read, type Snapshot, type StoredRow } from './rows.ts';
 import { StoreError } from './store.ts';
@@ -28,7 +28,7 @@ export interface Transaction {
   readonly tenant: string;
   readonly reads: readonly Read[];
   readonly timeoutMs: number;
-  readonly probes?: readonly Probe[];
+  readonly probes?: Question['probes'];
   /** By default it folds a journal that is full. */
   readonly folds?: 'always' | 'never' | undefined;
 }
@@ -63,7 +63,7 @@ export class Journal {
    * next `flush`. It rejects with a StoreError, in time. After a try that certainly changed nothing, it may call `work` again.
    */
   async transact(transaction: Transaction, work: (snapshot: Locked) => Changes): Promise<void> {
-    const { tenant, reads, timeoutMs, probes = [] } = transaction;
+    const { tenant, reads, timeoutMs, probes = noProbes } = transaction;
     const deadlineMs = performance.now() + timeoutMs;
     for (let tries = 0; tries < MAX_TRIES; tries++) {
       const asking = this.#ask(tenant, reads, probes, tries);
@@ -93,7 +93,7 @@ export class Journal {
   /** Committed rows, all as of one moment, without the lock. */
   async read(tenant: string, reads: readonly Read[]): Promise<Snapshot['rows']> {
     for (let tries = 0; tries < MAX_TRIES; tries++) {
-      const asking = this.#ask(tenant, reads, [], tries);
+      const asking = this.#ask(tenant, reads, noProbes, tries);
       const seen = this.#see(asking, reads, await this.#driver.answer(asking.question));
       if (seen) return seen.rows;
     }
@@ -106,7 +106,7 @@ export class Journal {
     await this.flush();
   }
 
-  #ask(tenant: string, reads: readonly Read[], probes: readonly Probe[], tries: number): Asking {
+  #ask(tenant: string, reads: readonly Read[], probes: Question['probes'], tries: number): Asking {
     const hot = this.#hot.get(tenant)?.hot;
     const recalled = reads.map((read) => hot?.recall(read));
     const unknown = reads.filter((_, index) => !recalled[index]);
@@ -166,6 +166,8 @@ export class Journal {
     if (this.#hot.peek(tenant)?.hot === hot) this.#hot.delete(tenant);
   }
 }
+
+const noProbes = () => [];
 
 const keptChanging = () => new StoreError('it kept changing while it was read');
 

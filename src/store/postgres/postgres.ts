@@ -61,7 +61,7 @@ export class PostgresStore implements Store {
     const store = new PostgresStore(checkedUrl(url), timeoutMs);
     try {
       await store.#connections.use(timeoutMs, ({ client }) => migrate(client, timeoutMs));
-      await store.answer({ tenant: '', after: 0, reads: [], probes: [] });
+      await store.answer({ tenant: '', after: 0, reads: [], probes: () => [] });
       return store;
     } catch (error) {
       await store.close();

@@ -63,7 +63,8 @@ function byRange(read: TableRead, bind: Bind): string {
 /** One statement for the whole question. */
 export function select({ tenant, after, reads, probes }: Question): QueryConfig & { rowMode: 'array' } {
   const { values, bind } = parameters(tenant);
-  const probed = <Field extends keyof Probe>(field: Field) => probes.map((probe) => probe[field]);
+  const asked = probes();
+  const probed = <Field extends keyof Probe>(field: Field) => asked.map((probe) => probe[field]);
   const given = [
     bind(after, 'bigint'),
     bind(probed('tenant'), 'text[]'),

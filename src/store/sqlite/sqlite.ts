@@ -195,7 +195,7 @@ export class SqliteStore implements Store {
       nowMs,
       nextSeq,
       history: history ?? undefined,
-      found: probes.map((probe) => this.#has(probe)),
+      found: probes().map((probe) => this.#has(probe)),
       entries:
         last === after
           ? [{ position: after, stamp, body: '' }]
