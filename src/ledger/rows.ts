@@ -51,7 +51,7 @@ export interface Claim {
   readonly bucket?: string | undefined;
   /** Its part in the next idempotency key, if that is not the one that its id gives. */
   readonly token?: string | undefined;
-  /** Whose call it was. A release before this one did not say. */
+  /** Whose call it was. The keys of formats 1 and 2 have none. */
   readonly principal?: string | undefined;
   /** After an erasure, in place of the event's texts: each one's spellings, under the deployment's secret. */
   readonly concealed?: readonly (readonly string[])[] | undefined;

@@ -4,7 +4,7 @@
  */
 import { getOrInsert } from '../util/cache.ts';
 import type { Answer, JournalEntry, RowChanges } from './driver.ts';
-import { type Changes, DUE_BATCH, PAGE_BYTES, type Read, type StoredRow } from './rows.ts';
+import { type Changes, limitOf, pageOf, type Read, type StoredRow } from './rows.ts';
 
 /** How much of the tables is remembered. A row counts as its length, and something for its place in memory. */
 const MAX_REMEMBERED_BYTES = 4 * 1024 * 1024;
@@ -133,20 +133,6 @@ export class Hot {
 }
 
 const NONE: readonly StoredRow[] = [];
-
-export const limitOf = (read: Read): number | undefined =>
-  read.by === 'due' ? DUE_BATCH : 'limit' in read ? read.limit : undefined;
-
-/** A page ends with the row that fills it. */
-export function pageOf(all: Iterable<StoredRow>, limit: number): { rows: StoredRow[]; isFull: boolean } {
-  const rows: StoredRow[] = [];
-  let bytes = 0;
-  for (const row of all) {
-    bytes += Buffer.byteLength(row.body);
-    if (rows.push(row) >= limit || bytes >= PAGE_BYTES) return { rows, isFull: true };
-  }
-  return { rows, isFull: false };
-}
 
 /** The databases compare keys as UTF-8, which orders a few characters differently from UTF-16. */
 const compare = (a: string, b: string): number =>

@@ -6,8 +6,8 @@
 import { randomUUID } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { Answer, Commit, Driver, JournalEntry, Question, TableRead } from './driver.ts';
-import { bodyOf, Hot, limitOf } from './hot.ts';
-import { type Changes, NO_CHANGES, type Read, type Snapshot, type StoredRow } from './rows.ts';
+import { bodyOf, Hot } from './hot.ts';
+import { type Changes, limitOf, NO_CHANGES, type Read, type Snapshot, type StoredRow } from './rows.ts';
 import { StoreError } from './store.ts';
 
 /** A journal is folded once it has this much. That bounds a fold, and what a process that starts has to read. */

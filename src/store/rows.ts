@@ -52,6 +52,20 @@ export interface StoredRow {
 /** Replaces a line of evidence if it is there, or with undefined deletes it. It is never the last line. */
 export type Rewrite = readonly [seq: number, line: string | undefined];
 
+export const limitOf = (read: Read): number | undefined =>
+  read.by === 'due' ? DUE_BATCH : 'limit' in read ? read.limit : undefined;
+
+/** A page ends with the row that fills it. */
+export function pageOf(all: Iterable<StoredRow>, limit: number): { rows: StoredRow[]; isFull: boolean } {
+  const rows: StoredRow[] = [];
+  let bytes = 0;
+  for (const row of all) {
+    bytes += Buffer.byteLength(row.body);
+    if (rows.push(row) >= limit || bytes >= PAGE_BYTES) return { rows, isFull: true };
+  }
+  return { rows, isFull: false };
+}
+
 export interface Changes {
   readonly puts: readonly (readonly [table: string, StoredRow])[];
   readonly removals: readonly (readonly [table: string, id: string])[];

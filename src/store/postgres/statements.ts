@@ -1,9 +1,8 @@
 import { hash } from 'node:crypto';
 import type { QueryConfig } from 'pg';
 import type { Commit, Probe, Question, TableRead } from '../driver.ts';
-import { limitOf } from '../hot.ts';
 import type { Dialect } from '../migrations.ts';
-import { PAGE_BYTES, type Rewrite, type StoredRow } from '../rows.ts';
+import { limitOf, PAGE_BYTES, type Rewrite, type StoredRow } from '../rows.ts';
 import { byKey, COLUMNS, NOW_MS } from './functions.ts';
 
 /** Keys compare as bytes, so that no change to the system's collations can corrupt an index. */
