@@ -5,7 +5,7 @@ import { erased } from '../../src/core/records/line.ts';
 import { erasePerson } from '../../src/evidence/erase.ts';
 import { digest } from '../../src/util/json.ts';
 import { audited, killedAt, recordsIn } from '../audit/support.js';
-import { ASK, codeOf, ending, PAY } from '../support/guarded.js';
+import { ASK, codeOf, ending, eventually, PAY } from '../support/guarded.js';
 import { sql } from '../support/postgres.js';
 import { records, rootGrant } from '../support/project.js';
 
@@ -157,4 +157,16 @@ test('an erasure that stops before any one of its commits leaves a log that veri
     expect(await bytesOf(site)).not.toContain('PRIVATE');
     expect(await ending(pay(paid))).toBe('DUPLICATE_REQUEST');
   }
+});
+
+test.runIf(inject('onPostgres'))('a writer in another database of the cluster keeps no erased row alive', async () => {
+  const { site, pay, evidence } = await twoPeople();
+  await pay({ supplier: 'PRIVATE' });
+  const writing = sql(inject('cluster'), 'SELECT pg_current_xact_id(), pg_sleep(1.5)');
+  await eventually(() =>
+    sql(inject('cluster'), "SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'"),
+  ).not.toEqual([]);
+  await evidence.erase(OWNER);
+  expect(await bytesOf(site)).not.toContain('PRIVATE');
+  await writing;
 });

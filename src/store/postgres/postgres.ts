@@ -202,11 +202,15 @@ export class PostgresStore implements Store {
     return false;
   }
 
-  /** A VACUUM keeps the rows that an older transaction could still see. False if one stays open. */
+  /**
+   * A VACUUM keeps the rows that an older transaction could still see. A full one counts its own snapshot among those,
+   * which reaches back to the oldest writer in any database of the cluster. False if one stays open.
+   */
   async #outlastSnapshots(): Promise<boolean> {
     const { rows } = await this.#query('SELECT xid(pg_snapshot_xmax(pg_current_snapshot()))::text AS next');
     const older = `SELECT FROM pg_stat_activity WHERE pid <> pg_backend_pid()
-      AND (datname = current_database() OR datname IS NULL) AND greatest(age(backend_xmin), age(backend_xid)) > age($1::xid)`;
+      AND (age(backend_xid) > age($1::xid)
+        OR (datname = current_database() OR datname IS NULL) AND age(backend_xmin) > age($1::xid))`;
     for (const deadlineMs = performance.now() + this.#timeoutMs; performance.now() < deadlineMs; await sleep(20))
       if ((await this.#query(older, [rows[0].next])).rowCount === 0) return true;
     return false;
