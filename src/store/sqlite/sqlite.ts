@@ -102,6 +102,8 @@ export class SqliteStore implements Store {
     this.#db.exec(
       'PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = 4000',
     );
+    // In KiB. The journal keeps the rows that calls use, so the driver's 16 MiB would mostly hold evidence that nobody reads.
+    this.#db.exec('PRAGMA cache_size = -4096');
     if (this.#version() === STORE_VERSION) return;
     this.#inTransaction('BEGIN IMMEDIATE', () => {
       this.#db.exec(`${migrationFrom(this.#version(), DIALECT)}; PRAGMA user_version = ${STORE_VERSION}`);
