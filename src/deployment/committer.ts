@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Books, type Operation, type Read } from '../ledger/books.ts';
 import type { Transaction } from '../store/journal.ts';
-import type { Changes, Era, Snapshot } from '../store/rows.ts';
+import { type Changes, type Era, NO_CHANGES, type Snapshot } from '../store/rows.ts';
 import { evenOnFullDisk, StoreError } from '../store/store.ts';
 
 const MAX_BATCH = 256;
@@ -77,6 +77,7 @@ export class Committer {
     const reads = readsOf(batch);
     const isUrgent = batch[0]?.operation.isUrgent;
     let ran: Ran[] = [];
+    let changes = NO_CHANGES;
     const transact = () => {
       // A process that was paused finds its deadlines past through no fault of the store, which gets one short try.
       const timeoutMs = Math.max((batch[0]?.deadlineMs ?? 0) - performance.now(), this.#timeoutMs / 10);
@@ -84,7 +85,8 @@ export class Committer {
       return this.#store.transact(transaction, (snapshot, era) => {
         const books = new Books(this.#tenant, reads, snapshot, era);
         ran = batch.map((waiting) => runOn(books, waiting));
-        return books.changes();
+        changes = books.changes();
+        return changes;
       });
     };
     try {
@@ -98,6 +100,13 @@ export class Committer {
     const unanswered = ran.filter(({ canBeLost }) => !canBeLost);
     if (unanswered.length > 0) this.#flush(unanswered);
     else this.#flushTimer ??= setTimeout(() => this.#flush([]), FLUSH_WITHIN_MS);
+    if (isUrgent && changes.dropsSecret) await this.#foldSecretsAway();
+  }
+
+  /** The end of authority waits for no fold, so the secrets that it dropped go in one that follows. If that fails, in the next. */
+  async #foldSecretsAway(): Promise<void> {
+    const transaction = { tenant: this.#tenant, reads: [], timeoutMs: this.#timeoutMs, folds: 'always' } as const;
+    await this.#store.transact(transaction, () => NO_CHANGES).catch(() => {});
   }
 
   /** Even an operation that changed nothing waits for this, since what it read may not be durable yet. */

@@ -70,6 +70,9 @@ test("state is its owner's alone, and holds no secret argument in the clear", as
   await procura.approvals.approve(approvalId);
   expect(stored()).toContain(approvalId);
   expect(stored()).not.toContain('sealedArgs');
+  await pay({ memo: 'MARKER' });
+  await procura.grants.revoke('root');
+  expect(stored()).not.toContain('sealedArgs');
   db.close();
   for (const name of ['.', ...readdirSync(site.path('.procura'), { recursive: true })]) {
     const stats = statSync(site.path('.procura', name));
