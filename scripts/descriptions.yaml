@@ -88,6 +88,11 @@ keys:
   config.services.*.tools.*:
     verbs: What the tool does. Each must be on some resource.
     route: Its method and path in an [HTTP API](../guides/http-gateway.md).
+    http: What its route does not say of its requests.
+    http.api: "Its base URL, if that is not the service's. It gets the service's `headers`."
+    http.body: "The one encoding that it takes. Default: `json` or `form`, and for `DELETE` no body."
+    http.lists: "The one way in which it takes a list in a query or a form: `a=1&a=2`, or `a[]=1` and `a[0]=1`. Default: either."
+    http.headers: The headers that are arguments, each under its name as written here.
     resources: "What it touches. Default: `mcp://SERVICE/TOOL`."
     resources.path: An argument with a path. The tool receives the absolute path, after symbolic links.
     resources.base: "Where a relative path starts. Without it, one is invalid, and a command starts in the project's folder."

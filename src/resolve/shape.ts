@@ -152,6 +152,13 @@ export class Shape {
     return kinds.some((kind) => this.kinds.includes(kind));
   }
 
+  /** Whether it can be this text, or without one any text, as far as its types and options say. */
+  canBeText(text?: string): boolean {
+    return this.#forms.some(
+      (form) => kindsOf(form).includes('string') && (optionsOf(form)?.some((each) => each === text) ?? true),
+    );
+  }
+
   /** Undefined if there can be no such member. A list has the members `ITEM`, `0`, `1` and so on. */
   member(key: string): Shape | undefined {
     if (!this.#members.has(key)) {

@@ -4,12 +4,13 @@ import { type Outcome, replyIn } from '../engine/outcome.ts';
 import { enforce } from '../engine/pipeline.ts';
 import { waitForApproval } from '../engine/wait.ts';
 import { type Answer, chunksOf, cutWhenUnread } from '../gateways/http/answer.ts';
-import { callOf, type RoutedTool } from '../gateways/http/arguments.ts';
+import { callOf, type RoutedRequest } from '../gateways/http/arguments.ts';
 import { Forwarder } from '../gateways/http/forward.ts';
 import { bodyOf } from './bodies.ts';
 import { authenticated, serviceIn, whenGone, whenOver } from './connection.ts';
 import type { Caller } from './identity/authenticator.ts';
-import { outcomeMembers, sendOutcome, sendProblem } from './problem.ts';
+import { apiOf, hasToken } from './identity/sdk-key.ts';
+import { noSuchRoute, outcomeMembers, retryAdvice, sendOutcome, sendProblem } from './problem.ts';
 import type { Site } from './site.ts';
 
 /** The gateway for plain HTTP APIs. Every authenticated request goes to `enforce`, declared or not. */
@@ -22,10 +23,11 @@ export function addApi(app: FastifyInstance, site: Site): void {
     const { config } = engine;
     const { method, headers } = request;
     const { bytes, unread } = bodyOf(request);
-    const call = callOf(config, {
-      service: serviceIn(request),
+    const [prefix = ''] = (isNamed(request) && /^\/[^/]*\/[^/?]*/.exec(request.url)) || [];
+    const { routed, ...call } = await callOf(engine, chain, {
+      service: prefix ? serviceIn(request) : (apiOf(caller) as string),
       method,
-      target: request.url.replace(/^\/[^/]*\/[^/?]*/, ''),
+      target: request.url.slice(prefix.length),
       headers,
       body: bytes,
       fault: unread?.fault,
@@ -38,7 +40,7 @@ export function addApi(app: FastifyInstance, site: Site): void {
     };
     const parties = { principal: chain.leaf.statement.principal.id, actor: options.actor, grant: options.grant };
     const share = site.bodies.memoryOf(config.tenant, 'replies').share();
-    const forwarded = { config, tool: call.tool as RoutedTool, headers, parties, share };
+    const forwarded = { config, routed: routed as RoutedRequest, headers, parties, share };
     const attempt = () =>
       enforce(engine, { options: claims, authentication, ...call }, (args, dispatch) =>
         // The request stays open for a late reply, and keeps its body for as long.
@@ -52,12 +54,22 @@ export function addApi(app: FastifyInstance, site: Site): void {
     return respond(reply, outcome, config.limits.requestBytes);
   }
 
-  const route = authenticated(
-    (request, reply) => site.agent(request, reply, serviceIn(request)),
-    (caller, request, reply) => site.bodies.during(request, handle(caller, request, reply)),
+  async function authenticate(request: FastifyRequest, reply: FastifyReply): Promise<Caller> {
+    if (isNamed(request)) return site.agent(request, reply, serviceIn(request));
+    const caller = hasToken(request) ? await site.agent(request, reply, undefined) : undefined;
+    if (!caller || apiOf(caller) === undefined) throw noSuchRoute();
+    return caller;
+  }
+
+  const route = authenticated(authenticate, (caller, request, reply) =>
+    site.bodies.during(request, handle(caller, request, reply)),
   );
-  for (const path of ['/api/:service', '/api/:service/*']) app.all(path, { ...route, config: { takesCalls: true } });
+  // Some SDKs take a host and no path. Their token names the service, at any path that is not Procura's own.
+  for (const path of ['/api/:service', '/api/:service/*', '/*'])
+    app.all(path, { ...route, config: { takesCalls: true, facesSdks: true } });
 }
+
+const isNamed = (request: FastifyRequest): boolean => request.routeOptions.url !== '/*';
 
 /** What tells a client to send a request again. */
 const INVITES_RETRY = /^(retry-after(-ms)?|.*should-retry)$/;
@@ -74,7 +86,11 @@ function respond(reply: FastifyReply, outcome: Outcome<Answer>, maxBytes: number
   }
   let headers = Object.entries(answer.headers);
   if (status === 'outcome_unknown')
-    headers = [...headers.filter(([name]) => !INVITES_RETRY.test(name)), ['procura-message', message]];
+    headers = [
+      ...headers.filter(([name]) => !INVITES_RETRY.test(name)),
+      ...Object.entries(retryAdvice(false)),
+      ['procura-message', message],
+    ];
   // Fastify would add a content type, and refuses some statuses.
   const response = reply.hijack().raw.writeHead(answer.status, Object.fromEntries(headers));
   if (body.chunks.length <= 1 && !body.rest) response.end(body.chunks[0]);

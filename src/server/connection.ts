@@ -10,6 +10,8 @@ declare module 'fastify' {
     whileDraining?: boolean;
     /** The route hands calls to `enforce`, and can do so for a body of which only an excerpt was kept. */
     takesCalls?: boolean;
+    /** Its callers are the SDKs of other APIs, which present a key and read an error each in its own way. */
+    facesSdks?: boolean;
   }
 }
 

@@ -28,11 +28,31 @@ export const overloaded = (detail: string): HttpError =>
 
 export const shuttingDown = () => new HttpError(503, 'This server is shutting down. Nothing ran.');
 
+export const noSuchRoute = () => new HttpError(404, 'There is no such route.');
+
+/** The headers by which the SDKs of Stripe, OpenAI and Anthropic are told whether to send a request again. */
+export const retryAdvice = (retries: boolean) => ({
+  'stripe-should-retry': String(retries),
+  'x-should-retry': String(retries),
+});
+
 /** Answers with RFC 9457 problem details. */
 export function sendProblem(reply: FastifyReply, status: number, detail: string, members: object = {}): FastifyReply {
-  if (status === 429 || status === 503) reply.header('retry-after', '1');
+  const mayPass = status === 429 || status === 503;
+  if (mayPass) reply.header('retry-after', '1');
   const problem = { type: 'about:blank', title: STATUS_CODES[status], status, detail, ...members };
-  return reply.code(status).type('application/problem+json').send(stringify(problem));
+  const { routeOptions, headers } = reply.request;
+  reply.code(status).type('application/problem+json');
+  if (!routeOptions.config?.facesSdks) return reply.send(stringify(problem));
+  // Octokit, which asks for a vendor's type, parses only plain JSON.
+  if (headers.accept?.includes('application/vnd.')) reply.type('application/json');
+  return reply.headers(retryAdvice(mayPass)).send(stringify({ ...problem, ...sdkMembers(status, detail, members) }));
+}
+
+/** Each SDK looks for the message in its own place. Stripe's takes any body without an `error` for a success. */
+function sdkMembers(status: number, message: string, members: { outcome?: Status; error?: string | undefined }) {
+  const code = members.outcome ?? members.error ?? `http_${status}`;
+  return { message, errorCode: code, error: { ...members, error: undefined, type: 'procura_error', code, message } };
 }
 
 const HTTP_STATUS: Record<Status, number> = {

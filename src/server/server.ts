@@ -22,7 +22,7 @@ import { addMcp } from './mcp.ts';
 import { addMetadata } from './metadata.ts';
 import { addMonitoring } from './monitoring.ts';
 import { addOAuth } from './oauth.ts';
-import { HttpError, shuttingDown } from './problem.ts';
+import { HttpError, noSuchRoute, shuttingDown } from './problem.ts';
 import { Site } from './site.ts';
 import { addV1 } from './v1/v1.ts';
 import { resumeWebhooks } from './webhooks.ts';
@@ -137,7 +137,7 @@ function createApp(site: Site): FastifyInstance {
           .send();
       }
     }
-    if (request.is404) throw new HttpError(404, 'There is no such route.');
+    if (request.is404) throw noSuchRoute();
     // A login names its tenant only in its body.
     if (request.routeOptions.url?.startsWith('/oauth/')) await site.intake.turn(undefined, 'logins');
     return undefined;

@@ -15,6 +15,7 @@ import { Authenticator, type Caller, credentialOf, type OperatorCaller } from '.
 import type { Target } from './identity/dpop.ts';
 import { invalidToken, OAuthError } from './identity/error.ts';
 import { isAgent, type PersonCaller, rolesIn, tenantsOf } from './identity/people.ts';
+import { apiOf, authorizationOf } from './identity/sdk-key.ts';
 import { Sessions } from './identity/sessions.ts';
 import { Tenants } from './identity/tenants.ts';
 import { Intake, Throttle } from './intake.ts';
@@ -69,15 +70,16 @@ export class Site {
   async agent(request: FastifyRequest, reply: FastifyReply, service: string | undefined): Promise<Caller> {
     const caller = await this.#counted(
       request,
-      this.authenticator.agent(request.headers.authorization, this.targetOf(request), service),
+      this.authenticator.agent(authorizationOf(request), this.targetOf(request), service),
     );
+    const place = service ?? (request.routeOptions.config.facesSdks ? apiOf(caller) : undefined);
     const { engine, options } = caller;
     const { tenant } = engine.config;
     const mayGoUnread = request.routeOptions.config.takesCalls && mayBeLarge(request);
     const fault = mayGoUnread ? await refusalOfAnyCall(engine, options.grant) : undefined;
     await this.#enter(tenant, 'calls', () => {
       this.#throttle.count(`agent ${tenant} ${options.actor}`);
-      whenOver(reply, this.#throttle.enter(`${tenant} ${service ?? ''}`));
+      whenOver(reply, this.#throttle.enter(`${tenant} ${place ?? ''}`));
       this.bodies.sentBy(request, tenant, fault);
       this.bodies.expect(request, reply);
     });
@@ -145,7 +147,7 @@ export class Site {
   waitLimitOf({ access, engine }: Caller, request: FastifyRequest, { raw }: FastifyReply): WaitLimit | undefined {
     if (!this.#waitMs) return undefined;
     const verify = () =>
-      this.authenticator.token(credentialOf(request.headers.authorization).token, this.address.originOf(request));
+      this.authenticator.token(credentialOf(authorizationOf(request)).token, this.address.originOf(request));
     return {
       forMs: Math.min(this.#waitMs, access.expiresAtMs - engine.tenant.store.nowMs()),
       isOver: () => this.isDraining || raw.destroyed,

@@ -70,7 +70,7 @@ test('a request that could be read in two ways is refused and recorded', async (
     ['POST', path, 'invoice=i-1&amount=1'],
     ['POST', path, Buffer.from('{"invoice":"\xff","amount":"1"}', 'latin1')],
     ['POST', path, good, { 'content-type': 'text/plain' }],
-    ...['a=1&a=2', 'a=1&A=2', 'a[]=1', '_method=DELETE', 'a=%ff'].map((query) => ['GET', `/payments?${query}`]),
+    ...['a=1&a=2', 'a=1&A=2', 'a[1]=1', '_method=DELETE', 'a=%ff'].map((query) => ['GET', `/payments?${query}`]),
     ['GET', '/payments', good],
   ];
   const undeclared = [
@@ -197,7 +197,7 @@ function configWith(routes, service = 'api: http://127.0.0.1') {
 
 test.each([
   [['GET /a/{x}', 'GET /a/{y}'], /procura\.yaml:6: .*could match both/],
-  [['GET /a/{x}/c', 'GET /A/b/{y}/'], /procura\.yaml:6: .*could match both/],
+  [['GET /a/{x}/c', 'GET /A/{+y}/c/'], /procura\.yaml:6: .*could match both/],
   [['GET /a'], /procura\.yaml:5: .*needs an HTTP API/, 'command: node'],
   [['GET /a/{pin}'], /procura\.yaml:5: .*secret argument "pin"/],
   [['get /a'], /procura\.yaml:5: .*must start with/],

@@ -35,7 +35,9 @@ test('every route that is not public authenticates before it looks at the reques
     for (const method of [route.method].flat()) {
       for (const credential of [{}, { authorization: 'Bearer not.a.token' }]) {
         const headers = { 'content-type': 'application/json', 'content-length': 2, ...credential };
-        expect((await send(url, { method, path, headers, body: '{[' })).status, `${method} ${path}`).toBe(401);
+        // At the root only a token says that a path is an API's.
+        const status = route.url === '/*' && !credential.authorization ? 404 : 401;
+        expect((await send(url, { method, path, headers, body: '{[' })).status, `${method} ${path}`).toBe(status);
       }
     }
   }

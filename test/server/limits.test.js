@@ -206,12 +206,7 @@ test("an API's error that leaves a hold says so, and invites no retry", async ()
   const { api, pay, call, procura } = await apiBank();
   api.handle = (_, response) => response.writeHead(503, { 'retry-after': '1', 'x-should-retry': 'true' }).end('again');
   const { status, text, headers } = await pay('i-1');
-  expect([status, text, headers['retry-after'], headers['x-should-retry']]).toEqual([
-    503,
-    'again',
-    undefined,
-    undefined,
-  ]);
+  expect([status, text, headers['retry-after'], headers['x-should-retry']]).toEqual([503, 'again', undefined, 'false']);
   expect(headers['procura-message']).toMatch(/outcome is unknown\. Do not repeat it/);
   expect(await procura.holds.list()).toMatchObject([{ idempotencyKey: api.received[0].headers['idempotency-key'] }]);
   expect((await call('GET', '/payments')).headers['retry-after']).toBe('1');

@@ -15,8 +15,7 @@ test('an OpenAPI description becomes routes that the starter policy decides', as
       createRefund: { route: 'POST /refunds', money: { amount: 'amount', currency: 'currency', unit: 'minor' } },
     },
   });
-  expect(stderr).toMatch(/POST \/photos is left out.*not application\/json/);
-  expect(stderr).toMatch(/GET \/orders\/export is left out/);
+  expect(stderr).not.toContain('left out');
   await site.expectSound();
 
   const procura = await site.open();

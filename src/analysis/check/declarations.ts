@@ -1,3 +1,4 @@
+import { hasBody } from '../../core/request/route.ts';
 import { type Tool, type Use, usesOf } from '../../core/request/tool.ts';
 import type { Config, Service } from '../../deployment/config/config.ts';
 import { namesElsewhere, namesPath, speaksOfFiles, wantsRelative } from '../../resolve/guess/words.ts';
@@ -199,7 +200,7 @@ function* checkRoutes(config: Config, targets: readonly Target[]): Generator<Fin
       yield warning(at(), `${action}: it has no route, so no request to the gateway reaches it. Add route:.`);
       continue;
     }
-    if (each && !route.hasBody) {
+    if (each && !hasBody(route, tool.http)) {
       yield error(
         at('route'),
         `${action}: a batch needs a body, and ${route.method} has none. Use POST, PUT or PATCH.`,

@@ -98,6 +98,8 @@ export class OpenApi {
     const identity = objectOr(given).$ref ?? given ?? null;
     if (above.length > MAX_DEPTH || above.includes(identity) || left.nodes-- <= 0) return {};
     const source = this.follow(given);
+    // The gateway reads an uploaded file as an object.
+    if (source.format === 'binary') return { type: ['object', 'string'] };
     const inner = (value: Json | undefined) => this.schemaOf(value, left, [...above, identity]);
     const schema: Record<string, Json> = {};
     for (const key of COPIED) if (source[key] !== undefined) schema[key] = source[key];

@@ -3,7 +3,7 @@ import { argumentPath, durationMs, listOf, name, oneOf, reading, strict, textOrN
 import { parseCurrency } from '../../util/money.ts';
 import { VERBS } from '../grants/verbs.ts';
 import type { Resolver } from './resolver.ts';
-import { parseRoute } from './route.ts';
+import { httpTerms, parseRoute } from './route.ts';
 import { isVariable, parsePieces } from './template.ts';
 
 /** What a function that looks up a fact is told besides the arguments. */
@@ -77,6 +77,7 @@ export const declarationWith = (resource: z.ZodType<Resolver>) =>
   strict({
     verbs: verbList,
     route: z.string().transform(reading(parseRoute)).optional(),
+    http: httpTerms.optional(),
     resources: listOf(resource).default([]),
     only_reads: onlyReads.optional(),
     labels: listOf(name).default([]),

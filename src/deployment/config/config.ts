@@ -1,6 +1,6 @@
 import { basename, dirname, join, resolve } from 'node:path';
 import type { Declaration } from '../../core/request/declaration.ts';
-import { type Route, routesOverlap } from '../../core/request/route.ts';
+import { outlineOf } from '../../core/request/route.ts';
 import { type Tool, toolOf, touchesSecret, usesOf } from '../../core/request/tool.ts';
 import { absolutePath } from '../../resolve/paths.ts';
 import { conform, objectSource, type Path, type Source, textSource } from '../../util/document.ts';
@@ -16,20 +16,20 @@ import { configDocument, type ServiceDocument } from './schema.ts';
 import { layoutFor, profiledTools, requireProfile } from './service.ts';
 import { loadTenant, placesOf } from './tenant.ts';
 
-/** Which tool a request is must never depend on the order of the declarations, or on how an API ranks its routes. */
+/** Which tool a request is must never depend on the order of the declarations. */
 function refuseUnclearRoutes(service: string, { api, tools }: ServiceDocument, source: Source): void {
-  const earlier: [string, Route][] = [];
+  const earlier = new Map<string, string>();
   for (const [tool, { route, secret }] of Object.entries(tools)) {
     if (!route) continue;
     const problem = (what: string) =>
       refusal('CONFIGURATION_INVALID', `${source.locate(['services', service, 'tools', tool, 'route'])}: ${what}`);
     if (api === undefined) throw problem(`a route needs an HTTP API.\nGive the service ${service} an api.`);
-    const [rival, its] = earlier.find(([, other]) => routesOverlap(route, other)) ?? [];
-    if (its) throw problem(`one request could match both this route and "${its.text}" of ${service}/${rival}`);
+    const rival = earlier.get(outlineOf(route));
+    if (rival) throw problem(`one request could match both this route and ${rival}`);
     // The path of a request that matches no route is recorded, so a slip in the method would record the secret.
     const exposed = route.variables.find((name) => secret.some(([first]) => first === name));
     if (exposed) throw problem(`route would expose the secret argument "${exposed}"`);
-    earlier.push([tool, route]);
+    earlier.set(outlineOf(route), `"${route.text}" of ${service}/${tool}`);
   }
 }
 

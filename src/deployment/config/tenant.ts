@@ -60,6 +60,8 @@ const withoutCredentials = (service: Service): Service => ({
   tls: { ca: service.tls?.ca },
   oauth: service.oauth && true,
   assertion: false,
+  // A tool with a host of its own would take the tenant's credentials to the shared API.
+  tools: service.api ? new Map([...service.tools].filter(([, { http }]) => !http?.api)) : service.tools,
 });
 
 /** A flag for a credential, a URL with a password, or a variable that is not a path. */

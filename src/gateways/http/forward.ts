@@ -12,11 +12,12 @@ import { warn } from '../../util/text.ts';
 import { MINUTE_MS } from '../../util/time.ts';
 import type { Share } from '../message.ts';
 import { type Answer, readAnswer } from './answer.ts';
-import { type RoutedTool, readArguments, writeArguments } from './arguments.ts';
+import { type RoutedRequest, readArguments, writeArguments } from './arguments.ts';
 import { type AssertedCall, type Outbound, type OutboundRequest, outboundOf, wasNotSent } from './outbound.ts';
 
-/** No rule sees a header, so only those go on that choose a reply's form or make a request conditional. */
-const PASSED_HEADERS = ['accept', 'accept-language', 'if-match', 'if-none-match'] as const;
+/** No rule sees these, so they only choose the API's version or a reply's form, or make a request conditional. */
+const PASSED_HEADER =
+  /^(accept(-language)?|if-((none-)?match|(un)?modified-since|range)|range|last-event-id|[a-z-]+-(version|beta))$/;
 
 /** How long a connection stays open, after its caller has stopped waiting, for the reply that would settle its hold. */
 const LATE_REPLY_MS = 5 * MINUTE_MS;
@@ -24,7 +25,7 @@ const LATE_REPLY_MS = 5 * MINUTE_MS;
 /** A call that was allowed. */
 interface Forwarded {
   readonly config: Config;
-  readonly tool: RoutedTool;
+  readonly routed: RoutedRequest;
   readonly headers: IncomingHttpHeaders;
   /** Counts the reply until its caller has read it. */
   readonly share: Share;
@@ -49,11 +50,12 @@ export class Forwarder {
   }
 
   async send(call: Forwarded, args: JsonObject, dispatch: Dispatch): Promise<Reply<Answer>> {
-    const { config, tool } = call;
+    const { config } = call;
+    const { tool } = call.routed;
     const service = config.services.get(tool.service) as Service;
     let request: OutboundRequest;
     try {
-      request = requestOf(call, service, args, dispatch);
+      request = await requestOf(call, service, args, dispatch);
     } catch (error) {
       const { code, detail } = reasonsFor(error)[0] as Reason;
       if (code === 'CONFIGURATION_INVALID') return unreachable(detail);
@@ -99,24 +101,31 @@ export class Forwarder {
   }
 }
 
-function requestOf(call: Forwarded, service: Service, args: JsonObject, dispatch: Dispatch): OutboundRequest {
-  const { config, tool, headers, parties } = call;
-  const message = writeArguments(tool.route, args);
+async function requestOf(
+  call: Forwarded,
+  service: Service,
+  args: JsonObject,
+  dispatch: Dispatch,
+): Promise<OutboundRequest> {
+  const { routed, headers, parties } = call;
+  const { route, http } = routed.tool;
+  const message = writeArguments(routed, args);
   // Step 1 may have rewritten an argument, so what was built is read back and held against the decision.
-  dispatch.verify(readArguments(tool, message, config.limits));
-  const base = expand(service.api ?? '');
+  dispatch.verify((await readArguments(routed, message)).args);
+  const base = expand(http?.api ?? service.api ?? '');
   if (!/^https?:\/\/[^?#]+$/.test(base) || !URL.canParse(base))
     throw refusal('CONFIGURATION_INVALID', `the api of ${service.name} must be an http or https URL with no query`);
   return {
-    method: tool.route.method,
+    method: route.method,
     url: `${base.replace(/\/$/, '')}/${message.segments.join('/')}${message.query && `?${message.query}`}`,
     headers: {
-      'content-type': message.body && 'application/json',
+      ...Object.fromEntries(Object.entries(headers).filter(([name]) => PASSED_HEADER.test(name))),
+      ...message.headers,
+      'content-type': message.body?.type || undefined,
       'idempotency-key': dispatch.idempotencyKey,
       'procura-receipt': dispatch.receipt,
-      ...Object.fromEntries(PASSED_HEADERS.filter((name) => name in headers).map((name) => [name, headers[name]])),
     },
-    body: message.body,
+    body: message.body?.bytes,
     call: { decisionId: dispatch.decisionId, ...parties },
   };
 }

@@ -23,6 +23,7 @@ export interface DraftedTool {
   readonly basis: Basis;
   readonly declared: {
     readonly route?: string;
+    readonly http?: object | undefined;
     readonly verbs: readonly Verb[];
     readonly only_reads?: Readonly<Record<string, readonly Scalar[]>> | undefined;
     readonly each?: string | undefined;
