@@ -26,6 +26,25 @@ keys:
     webhook: A [webhook](../guides/webhooks.md) for approvals and holds.
     webhook.url: Where events are posted.
     webhook.secret: "`whsec_` and the base64 of 24 to 64 random bytes. To rotate, list up to four."
+    people: The [people](../guides/approvers.md#people-and-groups) whom the tenant knows, by id. Up to 1,000.
+    people.*.email: Where their notices are mailed.
+    people.*.slack: Their member ID in Slack.
+    people.*.groups: Their groups, besides those that their login gives.
+    people.*.roles: Their [roles](../guides/console.md#roles), besides those that `console.access` gives.
+    slack: Notices and answers in [Slack](../guides/approvers.md#slack).
+    slack.token: A bot token with the scope `chat:write`.
+    slack.signing_secret: The app's signing secret. Without it, messages have no buttons.
+    slack.team: The ID of the workspace from which answers count.
+    slack.url: The address of Slack's Web API.
+    slack.remind: "How often a person is reminded of what waits, or `false`. Default: `8h`."
+    mail: Notices by [mail](../guides/approvers.md#mail).
+    mail.url: The server, as `smtp://HOST:587`, or `smtps://HOST:465` for TLS from the start.
+    mail.from: The sender's address.
+    mail.user: The account at the server.
+    mail.password: Its password.
+    mail.tls: "Whether `smtp://` must use STARTTLS. Default: `true`, except on loopback."
+    mail.ca: A PEM file of the authority to trust, from the configuration's folder.
+    mail.remind: "As `slack.remind`. Default: `8h`."
     seen: A context's memory of labels.
     seen.window: "How long it lasts. Default: `24h`."
     aadp: Optional parts of AADP.

@@ -1,48 +1,32 @@
-/** What people do to an approval, and whose answer counts. */
-import { isSameParty, mayBeSameParty } from '../core/grants/party.ts';
-import type { ApprovalTerms } from '../core/policy/terms.ts';
+/** What people do to an approval. */
 import { cutTo, roomFor, withBareUrls } from '../core/records/abridge.ts';
 import type { RecordedAssertion } from '../core/records/passkey.ts';
 import { type Reason, refusal } from '../util/errors.ts';
 import { type JsonObject, parseJson } from '../util/json.ts';
 import { formatInstant } from '../util/time.ts';
 import { backlogOf, close, leaveBacklog, noteApproval, stateIn } from './approvals.ts';
+import { type Answerer, counts, groupsNamed, mayBe, mayBeOnePerson, type Named, namesOf } from './approvers.ts';
 import { type Books, byId, type Operation } from './books.ts';
 import { stateReads } from './force.ts';
 import { agentEntryId } from './holders.ts';
 import { rememberRejection } from './keys.ts';
 import type { Change } from './lifecycle.ts';
-import { type Aliased, type Answered, type Approval, type StandingTerms, standsUnder } from './rows.ts';
+import { type Aliased, type Answered, type Approval, type Ask, type StandingTerms, standsUnder } from './rows.ts';
 import { agreed, requirePermitted } from './standing.ts';
 
 export interface Answer extends Aliased {
   readonly by: string;
   /** A host vouches that `by` is this person. The CLI only knows an account name, which an agent may share. */
   readonly verified: boolean;
+  readonly groups?: readonly string[] | undefined;
+  /** Where it was given, if that is outside Procura. */
+  readonly via?: 'slack' | undefined;
   readonly note?: string | undefined;
   /** The digest that the approver was shown. */
   readonly digest?: string | undefined;
   /** A WebAuthn assertion by this person over this approval's digest, already verified. It goes into the evidence. */
   readonly passkey?: RecordedAssertion | undefined;
   readonly standing?: StandingTerms | undefined;
-}
-
-type Named = Pick<Answered, 'by' | 'aliases'>;
-type Answerer = Named & Pick<Answered, 'verified' | 'passkey'>;
-
-const namesOf = ({ by, aliases = [] }: Named) => [by, ...aliases];
-
-export const mayBe = (who: Named, id: string): boolean => namesOf(who).some((name) => mayBeSameParty(name, id));
-
-/** Two people can have an alias in common, such as a user name, so one of the two must have answered under it. */
-export const mayBeOnePerson = (a: Named, b: Named): boolean => mayBe(a, b.by) || mayBe(b, a.by);
-
-export function counts(terms: ApprovalTerms, who: Answerer, { principal }: Approval): boolean {
-  const { by, verified, passkey } = who;
-  if ((terms.passkey && !passkey) || (!verified && (terms.approvers || terms.quorum > 1))) return false;
-  // An account name cannot show that it is not the principal's.
-  if (terms.excludePrincipal && (mayBe(who, principal) || !verified)) return false;
-  return !terms.approvers || terms.approvers.some((approver) => isSameParty(approver, by));
 }
 
 /** An actor of the chain that asks, or any other agent under its root: a sub-agent answers for whoever made it. */
@@ -88,18 +72,19 @@ export function answer(asked: Approval, verdict: 'approved' | 'rejected', given:
       if (state !== 'pending' && !(state === 'approved' && verdict === 'rejected' && !approval.standing)) {
         throw refusal('APPROVAL_NOT_PENDING', `the approval ${id} is ${state}`);
       }
-      const { by, aliases, verified, note, passkey, standing } = given;
-      const who: Answered = { by, aliases, verified, atMs: books.nowMs, passkey: passkey && true, standing };
+      const { by, aliases, verified, via, note, passkey, standing } = given;
+      const groups = groupsNamed(approval, given.groups);
+      const who: Answered = { by, aliases: aliases?.length ? aliases : undefined, groups, verified, atMs: books.nowMs, passkey: passkey && true, standing };
       // Saying no runs nothing, so it takes no passkey.
       const reason = objection(books, approval, verdict === 'rejected' ? { ...who, passkey: true } : who, given.digest);
       if (reason) {
-        noteApproval(books, 'approval.refused', approval, { by, reasonCodes: [reason.code] });
+        noteApproval(books, 'approval.refused', approval, { by, via, reasonCodes: [reason.code] });
         return reason;
       }
       if (standing) requirePermitted(approval, standing);
 
       const answers = [...approval.answers.filter((each) => !mayBeOnePerson(each, who)), who];
-      const isMet = (terms: ApprovalTerms) =>
+      const isMet = (terms: Ask) =>
         answers.filter((each) => counts(terms, each, approval)).length >= terms.quorum;
       const isFinal = verdict === 'rejected' || approval.asks.every(isMet);
       const answered: Approval = isFinal
@@ -118,6 +103,8 @@ export function answer(asked: Approval, verdict: 'approved' | 'rejected', given:
       noteApproval(books, `approval.${verdict}`, approval, {
         by,
         verified,
+        groups,
+        via,
         final: isFinal,
         note,
         ...(verdict === 'approved' && approvedArguments(approval)),

@@ -151,6 +151,8 @@ export interface Aliased {
 export interface Answered extends Aliased {
   readonly by: string;
   readonly atMs: number;
+  /** Those that the request names, and that they were in then. */
+  readonly groups?: readonly string[] | undefined;
   readonly verified: boolean;
   readonly passkey?: true | undefined;
   readonly standing?: StandingTerms | undefined;

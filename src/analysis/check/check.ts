@@ -11,6 +11,7 @@ import type { Source } from '../../util/document.ts';
 import { ProcuraError } from '../../util/errors.ts';
 import { fileSource } from '../../util/files.ts';
 import { suggest } from '../../util/text.ts';
+import { checkApprovers } from './approvers.ts';
 import { checkDeclarations } from './declarations.ts';
 import { error, type Finding, type Subject, warning } from './finding.ts';
 import { canCall } from './granted.ts';
@@ -62,7 +63,7 @@ export function checkGrant(statement: Statement, subject: Omit<Subject, 'grants'
   const { authority_id, limits } = statement;
   const { config } = subject;
   const place = `grant ${authority_id}`;
-  const findings: Finding[] = [];
+  const findings = checkApprovers({ approvers: limits?.approvers, quorum: statement.approval?.threshold }, config, place);
   const isKnown = (action: string) =>
     findTool(config, action) || gatewayRequests(config).some((each) => each.action === action);
   const named = { tools: limits?.tools ?? [], args: Object.keys(limits?.args ?? {}) };

@@ -5,6 +5,7 @@ import type { Config } from '../../deployment/config/config.ts';
 import type { Source } from '../../util/document.ts';
 import { type Json, valueAt } from '../../util/json.ts';
 import { suggest } from '../../util/text.ts';
+import { checkApprovers } from './approvers.ts';
 import { constantOf, formulaOf } from './clauses.ts';
 import { checkConditions } from './conditions.ts';
 import { idleAllowance, unknownStarters } from './exceptions.ts';
@@ -62,6 +63,7 @@ export function checkRules(
         findings.push(...checkConditions(candidate, tools, gateway, at));
       }
       findings.push(...unknownActors(rule, actors, subject.config, at), ...unmeetable(candidate, subject.config, at));
+      findings.push(...checkApprovers(rule.stated.approval ?? {}, subject.config, at('approval', 'approvers')));
       return { candidate, findings, isBroken: findings.some(({ severity }) => severity === 'error') };
     });
 

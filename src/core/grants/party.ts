@@ -12,3 +12,16 @@ export const looseId = (id: string): string => fold(id).replace(/^(human:)+/, ''
 export const isSameParty = (a: string, b: string): boolean => exactId(a) === exactId(b);
 
 export const mayBeSameParty = (a: string, b: string): boolean => looseId(a) === looseId(b);
+
+const GROUP = 'group:';
+
+/** The group that an entry in a list of approvers names, if it names one. */
+export const groupIn = (entry: string): string | undefined =>
+  entry.startsWith(GROUP) ? entry.slice(GROUP.length) : undefined;
+
+/** Whether a list of approvers has a person, by their id or by a group of theirs. No id passes for a group. */
+export const isAmong = (approvers: readonly string[], id: string, groups: readonly string[] = []): boolean =>
+  approvers.some((entry) => {
+    const group = groupIn(entry);
+    return group === undefined ? isSameParty(entry, id) : groups.includes(group);
+  });

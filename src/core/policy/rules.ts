@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { durationMs, listOf, name, oneOf, strict } from '../../util/fields.ts';
 import { DAY_MS } from '../../util/time.ts';
+import { groupIn } from '../grants/party.ts';
 import { toolName } from '../grants/statement.ts';
 import { VERBS } from '../grants/verbs.ts';
 
@@ -33,7 +34,7 @@ const approval = strict({
       durationMs.refine((ms) => ms <= MAX_STANDING_MS, 'must be 30d at most'),
     ])
     .optional(),
-}).refine(({ approvers, quorum = 1 }) => !approvers || new Set(approvers).size >= quorum, {
+}).refine(({ approvers, quorum = 1 }) => !approvers || approvers.some(groupIn) || new Set(approvers).size >= quorum, {
   path: ['quorum'],
   error: 'is more than the number of approvers',
 });

@@ -18,6 +18,8 @@ export interface ApprovalTerms {
   readonly ttlMs: number;
   readonly quorum: number;
   readonly approvers?: readonly string[] | undefined;
+  /** Whoever answers must be on this list too. */
+  readonly among?: readonly string[] | undefined;
   readonly excludePrincipal?: boolean | undefined;
   readonly passkey?: boolean | undefined;
   /** For how long it lets an approval stand for other calls too. */
@@ -68,7 +70,8 @@ export function termsOfGrant(
     digest,
     ttlMs: DEFAULT_TTL_MS,
     quorum: threshold ?? (type === 'multi_party' ? 2 : 1),
-    approvers: type === 'principal' ? (named ?? [principal.id]).filter((id) => id === principal.id) : named,
+    approvers: type === 'principal' ? [principal.id] : named,
+    among: type === 'principal' ? named : undefined,
     excludePrincipal: type === 'reviewer' || undefined,
   };
 }

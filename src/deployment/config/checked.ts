@@ -4,6 +4,8 @@ import type { Tool } from '../../core/request/tool.ts';
 import type { Bounds } from '../../resolve/validate.ts';
 import type { Path } from '../../util/document.ts';
 import type { ConsoleSettings } from './console.ts';
+import type { Mail, Slack } from './notices.ts';
+import type { People } from './people.ts';
 import type { ProfileFile } from './profiles.ts';
 import type { ServiceDocument } from './schema.ts';
 import type { Issuer, Serve } from './serve.ts';
@@ -40,6 +42,9 @@ export interface Config {
   /** Calls that grants, rules, limits or approvals would stop are recorded as such, and run. */
   readonly observe: boolean;
   readonly webhook: Webhook | undefined;
+  readonly people: People;
+  readonly slack: Slack | undefined;
+  readonly mail: Mail | undefined;
   /** How long records stay in the store, and where they go then. */
   readonly retention: { readonly forMs: number; readonly folder: string } | undefined;
   readonly seenWindowMs: number;

@@ -11,6 +11,7 @@ import { LazyMap } from '../../util/lazy-map.ts';
 import { foldersUpFrom, mainCheckoutOf, userFolder } from '../../util/project.ts';
 import type { Config, Service } from './checked.ts';
 import { AGENT_SERVICE, agentService } from './coding-agent.ts';
+import { NOBODY } from './people.ts';
 import { profileNamed, readProfile } from './profiles.ts';
 import { configDocument, type ServiceDocument } from './schema.ts';
 import { layoutFor, profiledTools, requireProfile } from './service.ts';
@@ -138,6 +139,9 @@ export function sharedFrom(source: Source, file: string | undefined, read?: Conf
     explain: document.explain,
     observe: document.observe,
     webhook: document.webhook,
+    people: document.people ?? NOBODY,
+    slack: document.slack,
+    mail: document.mail,
     retention,
     seenWindowMs: document.seen.window,
     permitted: {

@@ -6,6 +6,8 @@ import { declaration } from '../../resolve/declaration.ts';
 import { durationMs, listOf, name, oneOf, strict, textOrNumber } from '../../util/fields.ts';
 import { DAY_MS, MINUTE_MS, SECOND_MS } from '../../util/time.ts';
 import { consoleSettings } from './console.ts';
+import { mail, slack } from './notices.ts';
+import { people } from './people.ts';
 import { issuer, serve, webUrl } from './serve.ts';
 import { webhook } from './webhook.ts';
 
@@ -99,6 +101,9 @@ export const configDocument = strict({
   explain: z.boolean().default(false),
   observe: z.boolean().default(false),
   webhook: webhook.optional(),
+  people: people.optional(),
+  slack: slack.optional(),
+  mail: mail.optional(),
   evidence: strict({ retain: durationMs, archive: z.string().min(1) }).optional(),
   seen: strict({ window: durationMs.default(DAY_MS) }).prefault({}),
   aadp: strict({

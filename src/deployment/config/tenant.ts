@@ -5,6 +5,7 @@ import * as z from 'zod';
 import type { Segments } from '../../core/grants/resource.ts';
 import { stringMap } from '../../core/request/declaration.ts';
 import { absolutePath, fileSegments, isFolder, realPath } from '../../resolve/paths.ts';
+import { boundedCache, getOrInsert } from '../../util/cache.ts';
 import { conform, objectSource, textSource } from '../../util/document.ts';
 import { expand } from '../../util/env.ts';
 import { ProcuraError, refusal } from '../../util/errors.ts';
@@ -12,6 +13,8 @@ import { strict, textOrNumber } from '../../util/fields.ts';
 import { type Content, readContent } from '../../util/files.ts';
 import { fold, suggest } from '../../util/text.ts';
 import type { Config, Service } from './checked.ts';
+import { mail, slack } from './notices.ts';
+import { NOBODY, type People, people } from './people.ts';
 import { serviceTls, tenantName } from './schema.ts';
 import { webUrl } from './serve.ts';
 import { webhook } from './webhook.ts';
@@ -105,6 +108,9 @@ const tenantDocument = strict({
   policy: z.string().min(1).optional(),
   observe: z.boolean().optional(),
   webhook: webhook.optional(),
+  people: people.optional(),
+  slack: slack.optional(),
+  mail: mail.optional(),
   services: z.record(z.string(), override).nullish(),
 }).nullable();
 
@@ -120,7 +126,7 @@ export function tenantFile({ tenants }: Config, tenant: string): string | undefi
  */
 export function forTenant(shared: Config, tenant: string, content: Content | undefined): Config {
   const file = tenantFile(shared, tenant);
-  if (file === undefined || content === undefined) return { ...shared, tenant };
+  if (file === undefined || content === undefined) return { ...shared, tenant, people: sharedPeople(shared, tenant) };
   if (typeof content !== 'string') {
     if (content.isMissing && tenant === shared.tenant) return shared;
     throw refusal(
@@ -153,10 +159,34 @@ export function forTenant(shared: Config, tenant: string, content: Content | und
     ownFiles,
     observe: document.observe ?? shared.observe,
     webhook: document.webhook ?? shared.webhook,
+    people: document.people ?? sharedPeople(shared, tenant),
+    // Each is replaced whole, so that no shared secret goes to a tenant's own server.
+    slack: document.slack ?? shared.slack,
+    mail: document.mail ?? shared.mail,
   };
   if (document.policy === undefined) return own;
   const policy = absolutePath(expand(document.policy), dirname(file));
   return { ...own, policy, ownFiles: [...ownFiles, ...placesOf(policy)] };
+}
+
+/** An id may mean someone else in another tenant, so no tenant inherits people. */
+const sharedPeople = ({ people, ownTenant }: Config, tenant: string): People => (tenant === ownTenant ? people : NOBODY);
+
+const peopleByText = boundedCache<People>(10_000);
+
+/** A tenant's people, without opening it. A file that cannot be used has none. */
+export function peopleOf(config: Config, tenant: string): People {
+  const file = tenantName.safeParse(tenant).success ? tenantFile(config, tenant) : undefined;
+  const content = file && readContent(file);
+  if (!file || typeof content !== 'string' || !content.includes('people')) return sharedPeople(config, tenant);
+  try {
+    const read = () => conform(textSource(content, file, INVALID), tenantDocument, INVALID)?.people ?? NOBODY;
+    const own = getOrInsert(peopleByText, content, read);
+    return own === NOBODY ? sharedPeople(config, tenant) : own;
+  } catch (error) {
+    if (error instanceof ProcuraError) return NOBODY;
+    throw error;
+  }
 }
 
 export function loadTenant(shared: Config, tenant = shared.tenant): Config {

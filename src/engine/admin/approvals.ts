@@ -4,8 +4,9 @@ import { contains, parsePattern } from '../../core/grants/resource.ts';
 import { ALWAYS_MS } from '../../core/policy/rules.ts';
 import type { RecordedAssertion } from '../../core/records/passkey.ts';
 import type { Parties, RecordedItem } from '../../core/records/record.ts';
+import { knownAs } from '../../deployment/config/people.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
-import { answer, withdraw } from '../../ledger/answer.ts';
+import { type Answer, answer, withdraw } from '../../ledger/answer.ts';
 import { precedentsIn, stateAt } from '../../ledger/approvals.ts';
 import type { Precedent } from '../../ledger/keys.ts';
 import { confirmed, type PasskeyUse } from '../../ledger/passkeys.ts';
@@ -26,6 +27,9 @@ const POLL_EVERY_MS = 100;
 /** How the server knows who answers. */
 interface Proof extends Aliased {
   readonly isVerified: boolean;
+  /** Those that their login gives them. */
+  readonly groups?: readonly string[] | undefined;
+  readonly via?: Answer['via'];
   /** Checks an assertion against the very terms that will be recorded. */
   confirm?(offered: StandingTerms | undefined): Promise<{ use: PasskeyUse; recorded: RecordedAssertion }>;
 }
@@ -186,9 +190,11 @@ export class Approvals {
     const row = await this.#row(checkedName('the approval', id));
     const offered = standing && verdict === 'approved' ? standingTerms(standing, row) : undefined;
     const passkey = await proof?.confirm?.(offered);
+    const person = changeOf({ by }).by;
     const answering = answer(row, verdict, {
-      by: changeOf({ by }).by,
-      aliases: proof?.aliases,
+      by: person,
+      ...knownAs(this.#tenant.config.people, person, proof),
+      via: proof?.via,
       verified: proof?.isVerified ?? by !== undefined,
       passkey: passkey?.recorded,
       standing: offered,

@@ -1,7 +1,8 @@
 /** What a person who has logged in to the console may do, and where. */
-import { isSameParty, looseId } from '../../core/grants/party.ts';
+import { looseId } from '../../core/grants/party.ts';
 import type { Config } from '../../deployment/config/config.ts';
-import { allTenants } from '../../deployment/config/tenant.ts';
+import { rolesOf } from '../../deployment/config/people.ts';
+import { allTenants, peopleOf } from '../../deployment/config/tenant.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import type { Person, Role, Session } from '../../ledger/rows.ts';
 import { expand } from '../../util/env.ts';
@@ -22,16 +23,11 @@ export async function isAgent(tenant: Tenant, ...names: string[]): Promise<boole
 }
 
 /** Undefined if the tenant does not admit them. It is read from the configuration each time, and never kept. */
-export function rolesIn({ console, ownTenant }: Config, person: Person, tenant: string): readonly Role[] | undefined {
+export function rolesIn(config: Config, person: Person, tenant: string): readonly Role[] | undefined {
   if (!('issuer' in person)) return person.tenant === tenant ? person.roles : undefined;
-  if (!console.oidc || expand(console.oidc.issuer) !== person.issuer) return undefined;
-  const entries = console.access.filter(
-    ({ tenants = [ownTenant], people, groups }) =>
-      tenants.some((name) => name === '*' || name === tenant) &&
-      (people.some((id) => id === '*' || isSameParty(id, person.id)) ||
-        groups.some((group) => person.groups.includes(group.replaceAll('{tenant}', tenant)))),
-  );
-  return entries.length > 0 ? [...new Set(entries.flatMap(({ roles }) => roles))] : undefined;
+  const { oidc } = config.console;
+  if (!oidc || expand(oidc.issuer) !== person.issuer) return undefined;
+  return rolesOf({ ...config, tenant, people: peopleOf(config, tenant) }, person.id, person);
 }
 
 export function tenantsOf(config: Config, person: Person): string[] {

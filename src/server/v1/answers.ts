@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { subjectOf } from '../../core/records/passkey.ts';
 import { Approvals, standingOptions, standingTerms } from '../../engine/admin/approvals.ts';
 import { noteApproval, stateAt } from '../../ledger/approvals.ts';
+import { isAsked } from '../../ledger/approvers.ts';
 import { passkeyRefusal } from '../../ledger/passkeys.ts';
 import type { Approval, StandingTerms } from '../../ledger/rows.ts';
 import { ProcuraError, refusal } from '../../util/errors.ts';
@@ -10,7 +11,7 @@ import { askFor, ceremoniesOf } from '../console/passkeys.ts';
 import type { OperatorCaller } from '../identity/authenticator.ts';
 import { assertion, type Ceremonies } from '../identity/ceremonies.ts';
 import type { PersonCaller } from '../identity/people.ts';
-import { isAsked, seesApproval } from '../views/viewer.ts';
+import { seesApproval } from '../views/viewer.ts';
 import { by } from './grants.ts';
 import { operatorOrPerson, person, route, viewerOf } from './route.ts';
 import { approval } from './schemas.ts';
@@ -29,8 +30,8 @@ async function answerable(who: Answerer, id: string): Promise<Approval> {
 const approvalsOf = ({ engine }: Answerer) => new Approvals(engine.tenant);
 
 function proofOf(who: Answerer) {
-  const { verified, aliases } = viewerOf(who);
-  return { isVerified: verified, aliases };
+  const { verified, aliases, groups } = viewerOf(who);
+  return { isVerified: verified, aliases, groups };
 }
 
 const consentTo = ({ engine, operator }: Answerer, { id, digest }: Approval, offered: StandingTerms | undefined) =>

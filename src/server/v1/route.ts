@@ -3,6 +3,7 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type * as z from 'zod';
 import type { SizeLimits } from '../../core/request/freeze.ts';
+import { knownAs } from '../../deployment/config/people.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { type Handle, readHandle } from '../../engine/remote.ts';
 import { type Excerpt, excerptOf, parseMessage, tooLarge } from '../../gateways/message.ts';
@@ -145,11 +146,15 @@ export const operatorOrPerson = (...roles: Role[]): Gate<OperatorCaller | Person
 });
 
 /** A key is an operator's word for who holds it. A login may be only an account's name. */
-export const viewerOf = (who: OperatorCaller | PersonCaller): Viewer => ({
-  ...who.operator,
-  aliases: 'session' in who ? who.session.person.aliases : undefined,
-  verified: !('session' in who) || isVerified(who.operator.id),
-});
+export function viewerOf(who: OperatorCaller | PersonCaller): Viewer {
+  const { id } = who.operator;
+  const person = 'session' in who ? who.session.person : undefined;
+  return {
+    ...who.operator,
+    ...knownAs(who.engine.config.people, id, person),
+    verified: !person || isVerified(id),
+  };
+}
 
 export const anyone: Gate<void> = { scheme: 'none', authenticate: async (site, request) => site.anonymous(request) };
 

@@ -3,9 +3,10 @@ import { resourcesOf } from '../../core/records/record.ts';
 import { findTool } from '../../deployment/config/config.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { Approvals, offersOf, whatStands } from '../../engine/admin/approvals.ts';
-import { answer, counts, mayBe, mayBeOnePerson } from '../../ledger/answer.ts';
+import { answer } from '../../ledger/answer.ts';
 import { precedentsIn, stateAt } from '../../ledger/approvals.ts';
-import type { Answered, Approval, ApprovalState, Ask as ApprovalTerms } from '../../ledger/rows.ts';
+import { answererOf, approvedBy, awaits, isAsked, mayBeOnePerson, openTo } from '../../ledger/approvers.ts';
+import type { Approval, ApprovalState, Ask as ApprovalTerms } from '../../ledger/rows.ts';
 import { longestStandingMs, ownResources } from '../../ledger/standing.ts';
 import { refusal } from '../../util/errors.ts';
 import { formatMinor, minorOf, totalsOf } from '../../util/money.ts';
@@ -16,36 +17,12 @@ import { argumentsOf, briefCommand, firstResources, itemOf } from './fields.ts';
 import { chainNodes } from './grants.ts';
 import { findDecision } from './records.ts';
 import { rulesOf } from './rules.ts';
-import { isAsked, seesApproval, type Viewer } from './viewer.ts';
+import { seesApproval, type Viewer } from './viewer.ts';
 
 const MAX_LISTED = 500;
 const REPEAT = 'a possible repeat';
 
 const nameOf = ({ rule, grant, service }: ApprovalTerms) => rule ?? grant ?? service ?? REPEAT;
-
-const answererOf = ({ id, aliases, verified }: Viewer) => ({ by: id, aliases, verified });
-
-const approvedBy = (approval: Approval, terms: ApprovalTerms): Answered[] =>
-  // The last answer to a rejected request is the rejection.
-  approval.answers
-    .slice(0, approval.state === 'rejected' ? -1 : undefined)
-    .filter((each) => counts(terms, each, approval));
-
-/** The terms that the viewer's approval, given with a passkey, would bring nearer to being met. */
-const openTo = (viewer: Viewer, approval: Approval): ApprovalTerms[] =>
-  approval.asks.filter((terms) => {
-    const who = { ...answererOf(viewer), passkey: true } as const;
-    const given = approvedBy(approval, terms);
-    return (
-      given.length < terms.quorum && !given.some((each) => mayBeOnePerson(each, who)) && counts(terms, who, approval)
-    );
-  });
-
-function awaits(viewer: Viewer, approval: Approval): boolean {
-  if (!isAsked(viewer, approval) || approval.actors.some((id) => mayBe(answererOf(viewer), id))) return false;
-  // An account name answers only a request that it can settle alone.
-  return openTo(viewer, approval).length >= (viewer.verified ? 1 : approval.asks.length);
-}
 
 function inboxItem(viewer: Viewer, approval: Approval, nowMs: number): InboxItem {
   const { id: approvalId, tool, principal, actor, grant, purpose, asks } = approval;
