@@ -233,7 +233,7 @@ keys:
     effect: What a match does.
     approval: Terms of the approval.
     approval.ttl: "From the request until it expires, answered or not. Default: `72h`."
-    approval.approvers: "Whose answers count. Default: anyone's."
+    approval.approvers: "Whose answers count: people, and [groups](../guides/approvers.md#people-and-groups) as `group:NAME`. Default: anyone's."
     approval.quorum: "How many different people must approve: up to 100."
     approval.exclude_principal: The principal's own answer does not count.
     approval.passkey: Each approver must confirm with a [passkey](../guides/console.md#passkeys).
@@ -301,7 +301,7 @@ keys:
     limits.budgets.currency: An ISO 4217 code.
     limits.budgets.per: A rolling window, up to 1% longer than stated. Without it, the budget is for life. Held money counts at any age.
     limits.tools: Only these, as `service/tool`.
-    limits.approvers: Every approval under it needs these people. A child may only shorten the list.
+    limits.approvers: Every approval under it needs one of these people or groups. A child may only shorten the list.
     limits.args: Bounds by tool and argument. A missing value fails, and each item of a list must pass.
     limits.args.*.*.in: The permitted values.
     limits.args.*.*.min: The least.

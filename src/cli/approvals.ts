@@ -3,8 +3,9 @@ import { commandOf, readable, subjectOf } from '../core/records/readable.ts';
 import { projectOf } from '../deployment/config/checked.ts';
 import type { Tenant } from '../deployment/tenant.ts';
 import type { AnswerOptions, Approval } from '../engine/admin/approvals.ts';
-import type { Precedent } from '../ledger/keys.ts';
+import { askers, describePrecedent } from '../evidence/words.ts';
 import { stringify } from '../util/json.ts';
+import { visible } from '../util/text.ts';
 import { act, repeated, type Why, withReason } from './command.ts';
 import { actToEnd } from './ending.ts';
 import { amounts, fields, table } from './output.ts';
@@ -29,7 +30,10 @@ export function addApprovals(program: Command): void {
   list.option('--standing', 'list the standing approvals instead');
   act<{ standing?: boolean }>(list, async (tenant, _, { standing }) => {
     const found = await (await approvalsOf(tenant))[standing ? 'standing' : 'list']();
-    return { json: found, text: () => (standing ? standingTable : pendingTable)(found, projectOf(tenant.config)) };
+    return {
+      json: found,
+      text: () => withCauses((standing ? standingTable : pendingTable)(found, projectOf(tenant.config)), found),
+    };
   });
 
   act(group.command('show <id>').description('show all that a request holds'), async (tenant, [id]) => {
@@ -125,19 +129,17 @@ function offered({ approvalId, status, offers, tool, scope, items }: Approval, p
   ];
 }
 
-const askers = (asks: Approval['asks'], precedents: Approval['precedents']): string =>
-  [
-    ...asks.flatMap(({ rule, grant, service, change }) =>
-      change ? 'a new or changed tool' : (rule ?? (grant ? `grant ${grant}` : service ? `service ${service}` : [])),
-    ),
-    ...(precedents ? ['a possible repeat'] : []),
-  ].join(', ');
+const whyAgain = ({ changedFacts }: Approval): string | undefined =>
+  changedFacts &&
+  `${changedFacts.fields.join(', ')} changed since ${changedFacts.approvalId} was approved. ${changedFacts.advice}`;
 
-function describePrecedent({ kind, tool, key, money, decisionId, at, by, note }: Precedent): string {
-  const what = [tool, stringify(key), money && amounts([money])].filter(Boolean).join(' ');
-  if (kind === 'item') return `${what}, earlier in this batch`;
-  if (kind === 'call') return `${what}, sent at ${at} (decision ${decisionId})`;
-  return `${what}, rejected by ${by} at ${at}${note === undefined ? '' : ` with the note ${stringify(note)}`} (decision ${decisionId})`;
+/** A fact that changes by itself makes every request ask again, so each cause is given once. */
+function withCauses(text: string, pending: Approval[]): string {
+  const causes = new Map(pending.toReversed().map((each) => [each.changedFacts?.advice, each]));
+  const lines = [...causes.values()].flatMap((each) =>
+    each.changedFacts ? visible(`${each.approvalId} asks again: ${whyAgain(each)}`) : [],
+  );
+  return [text, ...lines].join('\n\n');
 }
 
 /** Every argument, whole. Long ones come first, so that none can scroll the payee out of sight. */
@@ -159,6 +161,7 @@ function describe(approval: Approval, project?: string): string {
     ['Chain', chain.join(' > ')],
     ['Purpose', approval.purpose],
     ['Asked by', askers(approval.asks, approval.precedents)],
+    ['Asks again', whyAgain(approval)],
     ...values.filter((value) => !isLong(value)),
     ...items.flatMap(({ resources, money, facts }, index): [string, string | undefined][] => {
       const of = items.length > 1 ? ` of item ${index + 1}` : '';

@@ -74,7 +74,7 @@ function describe(record: EvidenceRecord, project: string | undefined): string {
     (record.erased || record.noteErased) && (record.erased ? '[erased]' : '[note erased]'),
     who,
     grant && `(${grant})`,
-    by && `by ${by}`,
+    by && `by ${by}${'via' in record ? ` via ${record.via}` : ''}`,
     reasonCodes && String(reasonCodes),
     why,
     reason,

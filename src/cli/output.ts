@@ -76,5 +76,4 @@ export const table = (head: readonly string[], rows: readonly (readonly string[]
 export const fields = (entries: readonly (readonly [string, string | undefined])[]): string =>
   columns(entries.flatMap(([label, value]) => (value ? [[label, value]] : [])));
 
-export const amounts = (money: readonly { amount: string; currency: string }[]): string =>
-  money.map(({ amount, currency }) => `${amount} ${currency}`).join(', ');
+export { amounts } from '../evidence/words.ts';

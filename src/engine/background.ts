@@ -1,6 +1,7 @@
 import type { Tenant } from '../deployment/tenant.ts';
 import { pruneDue, sweepAll } from '../deployment/upkeep.ts';
-import type { Announcer } from '../evidence/webhook/announcer.ts';
+import type { Announcer } from '../evidence/notices/announcer.ts';
+import { CHANNELS } from '../ledger/outbox.ts';
 import { StoreError } from '../store/store.ts';
 import { messageOf } from '../util/errors.ts';
 import { warn } from '../util/text.ts';
@@ -10,7 +11,7 @@ const UPKEEP_EVERY_MS = 15 * SECOND_MS;
 const MAX_PRUNES = 1000;
 const LAST_CHECKPOINT_WITHIN_MS = SECOND_MS;
 
-/** What a process does for a tenant between calls: recovery, pruning, following and archiving the log, folding the journal, and the webhook. */
+/** What a process does for a tenant between calls: recovery, pruning, following and archiving the log, folding the journal, and notices. */
 export class Background {
   /** This process's id in the store, once it has registered. */
   process: string | undefined;
@@ -20,7 +21,7 @@ export class Background {
   #signingProblem: string | undefined;
   #archiving: Promise<void> | undefined;
   #archivingProblem: string | undefined;
-  #announcer: Promise<Announcer | undefined> | undefined;
+  #announcers: Promise<Announcer | undefined>[] | undefined;
 
   constructor(tenant: Tenant) {
     this.#tenant = tenant;
@@ -33,13 +34,11 @@ export class Background {
     if (!this.#timer) this.#plan(0, UPKEEP_EVERY_MS * (1 - Math.random() / 3));
   }
 
-  startWebhook(): void {
-    const { webhook, tenant } = this.#tenant.config;
-    this.#announcer ??=
-      webhook &&
-      import('../evidence/webhook/announcer.ts')
-        .then(({ Announcer }) => new Announcer(this.#tenant, webhook))
-        .catch((error: unknown) => void warn(`this process sends no webhook for ${tenant}: ${messageOf(error)}`));
+  startNotices(): void {
+    const tenant = this.#tenant;
+    this.#announcers ??= CHANNELS.filter((name) => tenant.config[name]).map(async (name) =>
+      (await import('../evidence/notices/channels.ts')).startAnnouncer(tenant, name),
+    );
   }
 
   /** Thousands of quiet tenants must not keep the store busy, so a quiet one is looked after less often. */
@@ -91,7 +90,7 @@ export class Background {
   }
 
   async close(): Promise<void> {
-    await (await this.#announcer)?.close();
+    await Promise.all(this.#announcers?.map(async (announcer) => (await announcer)?.close()) ?? []);
     await this.#tenant.idle();
     const deadlineMs = performance.now() + LAST_CHECKPOINT_WITHIN_MS;
     if (this.#tenant.commits === 0) return;

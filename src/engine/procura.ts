@@ -102,7 +102,7 @@ export async function open(
   const tenant = await openTenant(loadConfig(configuration, name));
   try {
     const engine = new Engine(tenant, host);
-    engine.background.startWebhook();
+    engine.background.startNotices();
     return new Procura(engine, state);
   } catch (error) {
     await tenant.store.close();

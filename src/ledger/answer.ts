@@ -74,7 +74,15 @@ export function answer(asked: Approval, verdict: 'approved' | 'rejected', given:
       }
       const { by, aliases, verified, via, note, passkey, standing } = given;
       const groups = groupsNamed(approval, given.groups);
-      const who: Answered = { by, aliases: aliases?.length ? aliases : undefined, groups, verified, atMs: books.nowMs, passkey: passkey && true, standing };
+      const who: Answered = {
+        by,
+        aliases: aliases?.length ? aliases : undefined,
+        groups,
+        verified,
+        atMs: books.nowMs,
+        passkey: passkey && true,
+        standing,
+      };
       // Saying no runs nothing, so it takes no passkey.
       const reason = objection(books, approval, verdict === 'rejected' ? { ...who, passkey: true } : who, given.digest);
       if (reason) {
@@ -84,8 +92,7 @@ export function answer(asked: Approval, verdict: 'approved' | 'rejected', given:
       if (standing) requirePermitted(approval, standing);
 
       const answers = [...approval.answers.filter((each) => !mayBeOnePerson(each, who)), who];
-      const isMet = (terms: Ask) =>
-        answers.filter((each) => counts(terms, each, approval)).length >= terms.quorum;
+      const isMet = (terms: Ask) => answers.filter((each) => counts(terms, each, approval)).length >= terms.quorum;
       const isFinal = verdict === 'rejected' || approval.asks.every(isMet);
       const answered: Approval = isFinal
         ? {

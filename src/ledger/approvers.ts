@@ -59,6 +59,9 @@ export const openTo = (person: Approver, approval: Approval): Ask[] =>
     );
   });
 
+export const needsPasskey = (person: Approver, approval: Approval): boolean =>
+  openTo(person, approval).some(({ passkey }) => passkey);
+
 /** Whether a pending request waits for this person. */
 export function awaits(person: Approver, approval: Approval): boolean {
   if (!isAsked(person, approval) || approval.actors.some((id) => mayBe(answererOf(person), id))) return false;

@@ -1,60 +1,149 @@
-/** What a tenant's webhook has yet to deliver. Any process may work on it: a lease keeps two from sending one notice. */
-import { DAY_MS } from '../util/time.ts';
+/** What each of a tenant's channels has yet to deliver. Any process may work on it: a lease keeps two from sending one notice. */
+import { DAY_MS, MINUTE_MS } from '../util/time.ts';
 import { type Books, byId, type Operation } from './books.ts';
-import type { Notice, Outbox } from './rows.ts';
+import type { Notice, Outbox, Pace, Thread, Told } from './rows.ts';
 
-export const OUTBOX = 'webhook';
+/** Each is the id of its outbox. */
+export const CHANNELS = ['webhook', 'slack', 'mail'] as const;
+
+export type ChannelName = (typeof CHANNELS)[number];
 
 /** Beyond this, the cursor stays where it is, and the rest waits in the log. */
 export const MAX_NOTICES = 1000;
 
+/** A person is told of this many requests and holds one by one in a spell. For the rest they get a summary. */
+export const MAX_IN_SPELL = 10;
+const SPELL_MS = 15 * MINUTE_MS;
+
 /** A hold is recorded again when its cause changes. For this long, that is no news. */
 const REMEMBER_HOLDS_MS = 30 * DAY_MS;
 
-export type News = Pick<Notice, 'kind' | 'id'>;
-
-const reads = [byId('marks', OUTBOX)];
-const markOf = (hold: string): string => `${OUTBOX} ${hold}`;
-const outboxIn = (books: Books) => books.need('marks', OUTBOX) as Outbox;
-
-function noticeOf(books: Books, { kind, id }: News): Notice {
-  if (kind === 'hold') books.put('marks', { id: markOf(id), dueAtMs: books.nowMs + REMEMBER_HOLDS_MS });
-  return { kind, id, sinceMs: books.nowMs, failures: 0, nextAtMs: books.nowMs };
+/** A pending approval, a new hold, or a change to an approval. Without `to`, the channel has one receiver. */
+export interface News {
+  readonly kind: 'approval' | 'hold' | 'answer';
+  readonly id: string;
+  readonly seq: number;
+  readonly to?: readonly string[] | undefined;
 }
+
+export interface Schedule {
+  readonly name: ChannelName;
+  readonly remindMs?: number | undefined;
+}
+
+type Topic = Pick<Notice, 'kind' | 'id' | 'to'>;
+
+/** The mark of a hold that was announced, or the thread of an approval. */
+export const markOf = (channel: string, id: string): string => `${channel} ${id}`;
+
+const keyOf = ({ kind, id, to }: Topic): string => `${kind} ${id} ${to}`;
+const outboxIn = (books: Books, channel: ChannelName) => books.need('marks', channel) as Outbox;
+const toldIn = (books: Books, channel: string, id: string) =>
+  (books.get('marks', markOf(channel, id)) as Thread | undefined)?.told ?? [];
+
+/** Each person has one reminder at most, and it may wait for hours. */
+export const isFull = ({ notices }: Pick<Outbox, 'notices'>): boolean =>
+  notices.length >= MAX_NOTICES && notices.filter(({ kind }) => kind !== 'reminder').length >= MAX_NOTICES;
 
 function save(books: Books, outbox: Outbox): Outbox {
   books.put('marks', outbox);
   return outbox;
 }
 
-/** A new outbox starts at the end of the log, with the newest of what is open then. */
-export const openOutbox: Operation<Outbox> = {
-  reads: [...reads, { table: 'approvals', by: 'open' }, { table: 'reservations', by: 'all' }],
+/** An outbox while it takes in news. */
+class Intake {
+  readonly #books: Books;
+  readonly #outbox: Outbox;
+  readonly #remindMs: number | undefined;
+  readonly #notices: Map<string, Notice>;
+  readonly #paces: Map<string, Pace>;
+
+  constructor(books: Books, outbox: Outbox, { remindMs }: Schedule) {
+    this.#books = books;
+    this.#outbox = outbox;
+    this.#remindMs = remindMs;
+    this.#notices = new Map(outbox.notices.map((notice) => [keyOf(notice), notice]));
+    // A spell lasts until its notices have left, so that a channel which was dead does not come back with a flood.
+    const behind = new Set(
+      outbox.notices.flatMap(({ kind, to }) => (kind === 'approval' || kind === 'hold' ? to : [])),
+    );
+    const paces = outbox.paces?.filter(({ to, sinceMs }) => books.nowMs < sinceMs + SPELL_MS || behind.has(to));
+    this.#paces = new Map(paces?.map((pace) => [pace.to, pace]));
+  }
+
+  get isFull(): boolean {
+    return this.#notices.size >= MAX_NOTICES && isFull({ notices: [...this.#notices.values()] });
+  }
+
+  take({ kind, id, to }: News): void {
+    const [books, channel] = [this.#books, this.#outbox.id];
+    if (kind === 'answer') {
+      const queued = [...this.#notices.values()].filter((notice) => notice.id === id);
+      for (const each of [...toldIn(books, channel, id), ...queued]) this.#add({ kind: 'approval', id, to: each.to });
+      return;
+    }
+    if (kind === 'hold') {
+      if (books.get('marks', markOf(channel, id))) return;
+      books.put('marks', { id: markOf(channel, id), dueAtMs: books.nowMs + REMEMBER_HOLDS_MS });
+    }
+    if (to) for (const person of to) this.#tell(person, { kind, id, to: person });
+    else this.#add({ kind, id });
+  }
+
+  save(seq: number): Outbox {
+    const paces = this.#paces.size > 0 ? [...this.#paces.values()] : undefined;
+    return save(this.#books, { ...this.#outbox, seq, notices: [...this.#notices.values()], paces });
+  }
+
+  #tell(to: string, topic: Topic): void {
+    const { nowMs } = this.#books;
+    const pace = this.#paces.get(to) ?? { to, sinceMs: nowMs, count: 0 };
+    if (this.#remindMs) this.#add({ kind: 'reminder', id: '', to }, nowMs + this.#remindMs);
+    if (pace.count < MAX_IN_SPELL) {
+      this.#paces.set(to, { ...pace, count: pace.count + 1 });
+      this.#add(topic);
+      return;
+    }
+    // A summary is written when it is sent, so one that has yet to leave covers this too.
+    if (this.#notices.has(keyOf({ kind: 'summary', id: '', to }))) this.#add({ kind: 'summary', id: '', to });
+    else this.#add({ kind: 'summary', id: '', to }, pace.hasSummary ? nowMs + SPELL_MS : nowMs);
+    this.#paces.set(to, { ...pace, hasSummary: true });
+  }
+
+  #add(topic: Topic, atMs = this.#books.nowMs): void {
+    const queued = this.#notices.get(keyOf(topic));
+    const fresh = { ...topic, sinceMs: this.#books.nowMs, failures: 0, nextAtMs: atMs };
+    this.#notices.set(keyOf(topic), queued?.sender ? { ...queued, isOvertaken: true } : (queued ?? fresh));
+  }
+}
+
+const readsFor = (channel: ChannelName, news: readonly News[]) => [
+  byId('marks', channel),
+  ...news.filter(({ kind }) => kind !== 'approval').map(({ id }) => byId('marks', markOf(channel, id))),
+];
+
+/** A new outbox starts at `seq`, with what was open before it. */
+export const openOutbox = (channel: Schedule, open: readonly News[], seq: number): Operation<Outbox> => ({
+  reads: readsFor(channel.name, open),
   apply(books) {
-    if (books.get('marks', OUTBOX)) return outboxIn(books);
-    const approvals = books.filter('approvals', ({ state }) => state === 'pending');
-    const holds = books.filter('reservations', ({ state }) => state === 'unknown');
-    const open = [
-      ...approvals.map(({ id, createdAtMs }) => ({ kind: 'approval' as const, id, atMs: createdAtMs })),
-      ...holds.map(({ id, sinceMs }) => ({ kind: 'hold' as const, id, atMs: sinceMs })),
-    ];
-    const newest = open.sort((a, b) => a.atMs - b.atMs).slice(-MAX_NOTICES);
-    return save(books, { id: OUTBOX, v: 1, seq: books.nextSeq, notices: newest.map((each) => noticeOf(books, each)) });
+    if (books.get('marks', channel.name)) return outboxIn(books, channel.name);
+    const intake = new Intake(books, { id: channel.name, v: 1, seq, notices: [] }, channel);
+    for (const news of open) if (!intake.isFull) intake.take(news);
+    return intake.save(seq);
   },
-};
+});
 
 /** Takes in what was found in the log before `end`, in its order. Another process may have been there first. */
-export const collect = (found: readonly (News & { seq: number })[], end: number): Operation<Outbox> => ({
-  reads: [...reads, ...found.filter(({ kind }) => kind === 'hold').map(({ id }) => byId('marks', markOf(id)))],
+export const collect = (channel: Schedule, found: readonly News[], end: number): Operation<Outbox> => ({
+  reads: readsFor(channel.name, found),
   apply(books) {
-    const outbox = outboxIn(books);
-    const notices = [...outbox.notices];
-    for (const news of found) {
-      if (news.seq < outbox.seq || (news.kind === 'hold' && books.get('marks', markOf(news.id)))) continue;
-      if (notices.length >= MAX_NOTICES) return save(books, { ...outbox, seq: news.seq, notices });
-      notices.push(noticeOf(books, news));
+    const outbox = outboxIn(books, channel.name);
+    const intake = new Intake(books, outbox, channel);
+    for (const news of found.filter(({ seq }) => seq >= outbox.seq)) {
+      if (intake.isFull) return intake.save(news.seq);
+      intake.take(news);
     }
-    return save(books, { ...outbox, seq: Math.max(outbox.seq, end), notices });
+    return intake.save(Math.max(outbox.seq, end));
   },
 });
 
@@ -66,39 +155,61 @@ export function dueIn({ notices, pausedUntilMs = 0 }: Outbox, departed: readonly
 
 /** Makes some of the due notices one process's to send, for a time. */
 export const lease = (
+  channel: ChannelName,
   sender: string,
   departed: readonly string[],
   count: number,
   forMs: number,
 ): Operation<Notice[]> => ({
-  reads,
+  reads: [byId('marks', channel)],
   apply(books) {
-    const outbox = outboxIn(books);
+    const outbox = outboxIn(books, channel);
     const due = dueIn(outbox, departed, books.nowMs).slice(0, count);
-    const leased = new Map(due.map((notice) => [notice, { ...notice, sender, nextAtMs: books.nowMs + forMs }]));
+    const terms = { sender, nextAtMs: books.nowMs + forMs, isOvertaken: undefined };
+    const leased = new Map(due.map((notice) => [notice, { ...notice, ...terms }]));
     if (leased.size > 0) save(books, { ...outbox, notices: outbox.notices.map((each) => leased.get(each) ?? each) });
     return [...leased.values()];
   },
 });
 
-/** Ends a lease. A notice with no `again` is done with. `pauseMs` holds back every notice, for a receiver that asked. */
+/** How an attempt ended. A notice with no `again` is done with. */
+export interface Ending {
+  readonly again?: { readonly inMs: number; readonly failures: number } | undefined;
+  /** Holds back every notice, for a receiver that asked. */
+  readonly pauseMs?: number | undefined;
+  /** What its person now knows of the approval, and until when more can happen to that. */
+  readonly thread?: { readonly told: Told; readonly untilMs: number } | undefined;
+}
+
+/** News that came while a notice was on its way needs another. A reminder finds its own time. */
+const afterOvertaking = ({ kind, isOvertaken }: Notice): Ending['again'] =>
+  isOvertaken && { inMs: kind === 'summary' ? SPELL_MS : 0, failures: 0 };
+
+/** Ends a lease. */
 export function conclude(
+  channel: ChannelName,
   leased: Notice,
-  again?: { readonly inMs: number; readonly failures: number },
-  pauseMs = 0,
+  { again, pauseMs, thread }: Ending = {},
 ): Operation<void> {
+  const threadId = markOf(channel, leased.id);
   return {
-    reads,
+    reads: [byId('marks', channel), ...(thread ? [byId('marks', threadId)] : [])],
     apply(books) {
-      const outbox = outboxIn(books);
+      const outbox = outboxIn(books, channel);
       const notices = outbox.notices.flatMap((notice) => {
-        if (notice.id !== leased.id) return notice;
-        if (!again) return [];
+        if (keyOf(notice) !== keyOf(leased)) return notice;
+        const next = again ?? afterOvertaking(notice);
+        if (!next) return [];
         // The lease ran out, and the notice is another's now.
         if (notice.nextAtMs !== leased.nextAtMs) return notice;
-        return { ...notice, sender: undefined, failures: again.failures, nextAtMs: books.nowMs + again.inMs };
+        const nextAtMs = books.nowMs + next.inMs;
+        const sinceMs = next.failures === 0 ? nextAtMs : notice.sinceMs;
+        return { ...notice, sender: undefined, isOvertaken: undefined, failures: next.failures, sinceMs, nextAtMs };
       });
-      save(books, { ...outbox, notices, ...(pauseMs > 0 && { pausedUntilMs: books.nowMs + pauseMs }) });
+      save(books, { ...outbox, notices, ...(pauseMs && { pausedUntilMs: books.nowMs + pauseMs }) });
+      if (!thread) return;
+      const others = toldIn(books, channel, leased.id).filter(({ to }) => to !== leased.to);
+      books.put('marks', { id: threadId, told: [...others, thread.told], dueAtMs: thread.untilMs });
     },
   };
 }

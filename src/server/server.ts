@@ -21,11 +21,12 @@ import { addHealth } from './health.ts';
 import { addMcp } from './mcp.ts';
 import { addMetadata } from './metadata.ts';
 import { addMonitoring } from './monitoring.ts';
+import { resumeNotices } from './notices.ts';
 import { addOAuth } from './oauth.ts';
 import { HttpError, noSuchRoute, shuttingDown } from './problem.ts';
 import { Site } from './site.ts';
+import { addSlack } from './slack.ts';
 import { addV1 } from './v1/v1.ts';
-import { resumeWebhooks } from './webhooks.ts';
 
 /** Each adds its routes. None decides anything: calls go to `enforce`. */
 const PARTS: readonly ((app: FastifyInstance, site: Site) => void)[] = [
@@ -38,7 +39,8 @@ const PARTS: readonly ((app: FastifyInstance, site: Site) => void)[] = [
   addConsole,
   addApi,
   addMcp,
-  resumeWebhooks,
+  addSlack,
+  resumeNotices,
 ];
 
 /** Beyond this the kernel drops a new connection unanswered. Node's default is below `serve.max_in_flight`'s. */

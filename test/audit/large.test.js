@@ -2,7 +2,7 @@ import { expect, test, vi } from 'vitest';
 import { historyOf } from '../../src/engine/inspection/history.ts';
 import { exportLog, receiptOf } from '../../src/evidence/export.ts';
 import { readRecords } from '../../src/evidence/log.ts';
-import { newsFrom } from '../../src/evidence/webhook/announcer.ts';
+import { newsFrom } from '../../src/evidence/notices/news.ts';
 import { issueLink } from '../../src/server/identity/sessions.ts';
 import { StoreError } from '../../src/store/store.ts';
 import { records } from '../support/project.js';

@@ -26,11 +26,16 @@ const ACCESS = [
   { people: 'human:owner' },
 ];
 
-async function withProvider({ oidc, issuers, provider: options, ...rest } = {}) {
+async function withProvider({ oidc, issuers, people, provider: options, ...rest } = {}) {
   const provider = await startProvider(ACCOUNTS, options);
   onTestFinished(provider.close);
   const setting = await consoleFor({
-    config: { tenants: 'tenants/*.yaml', issuers, console: { oidc: { ...provider.oidc, ...oidc }, access: ACCESS } },
+    config: {
+      tenants: 'tenants/*.yaml',
+      issuers,
+      people,
+      console: { oidc: { ...provider.oidc, ...oidc }, access: ACCESS },
+    },
     files: { 'tenants/acme.yaml': '', 'tenants/globex.yaml': '', 'tenants/initech.yaml': '' },
     ...rest,
   });
@@ -97,6 +102,22 @@ test('a person logs in at the provider, and has in each tenant the roles of thei
 
   expect(await (await logIn('owner')).session()).toMatchObject({ roles: [], tenants: ['acme'] });
   expect([await logIn('intern'), await logIn('stranger')]).toEqual(['no_access', 'refused']);
+});
+
+test("a group is the same in a rule and in access, whether the provider or a tenant's people give it", async () => {
+  const { logIn, ask, site } = await withProvider({
+    approval: { approvers: ['group:finance', 'group:board'], quorum: 3 },
+    people: { 'human:intern': { groups: 'finance' }, 'human:owner': { groups: 'board' } },
+  });
+  site.write('tenants/initech.yaml', { people: { 'human:intern': { roles: 'auditor' } } });
+  const intern = await logIn('intern');
+  expect(await intern.session()).toMatchObject({ roles: ['approver'], tenants: ['acme', 'initech'] });
+  expect((await intern.session({ 'procura-tenant': 'initech' })).roles).toEqual(['auditor']);
+  const request = await ask();
+  const ends = [];
+  for (const browser of [intern, await logIn('clerk'), await logIn('owner')])
+    ends.push(endOf(await approve(browser, request)));
+  expect(ends).toEqual(['pending', 'pending', 'approved']);
 });
 
 test('each attempt has its own state, nonce and PKCE challenge, and ends on a page of the console', async () => {

@@ -1,4 +1,4 @@
-import type { Change, Earlier } from '../../../src/server/views/contract.ts';
+import type { ApprovalDetail, Change, Earlier } from '../../../src/server/views/contract.ts';
 import { Ago } from '../parts/figures.tsx';
 import { Badge, Notice, Section } from '../parts/layout.tsx';
 import { Text } from '../parts/text.tsx';
@@ -24,6 +24,16 @@ export function FactsWarning({ earlier }: { earlier: Earlier | null }) {
       <strong>Facts differ from the last similar request:</strong> <Text mono>{paths.slice(0, 5).join(', ')}</Text>
       {paths.length > 5 && ` and ${paths.length - 5} more`}
     </Notice>
+  );
+}
+
+export function AsksAgain({ changed }: { changed: ApprovalDetail['changedFacts'] }) {
+  if (!changed) return null;
+  return (
+    <p className="muted">
+      This call was approved before, and asks again because of <Text mono>{changed.fields.join(', ')}</Text>.{' '}
+      <Text>{changed.advice}</Text>
+    </p>
   );
 }
 

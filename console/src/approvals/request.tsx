@@ -18,7 +18,7 @@ import { CommandLine, Resources } from '../parts/subject.tsx';
 import { LongText, Text } from '../parts/text.tsx';
 import { Chips, Values } from '../parts/value.tsx';
 import { Answer } from './answer.tsx';
-import { Changes, FactsWarning } from './changes.tsx';
+import { AsksAgain, Changes, FactsWarning } from './changes.tsx';
 import { Precedents } from './precedents.tsx';
 import { End } from './standing.tsx';
 
@@ -93,6 +93,7 @@ function Summary({ request }: { request: ApprovalDetail }) {
       </p>
       <CommandLine command={request.command} />
       <FactsWarning earlier={request.earlier} />
+      <AsksAgain changed={request.changedFacts} />
     </div>
   );
 }

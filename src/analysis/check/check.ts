@@ -63,7 +63,11 @@ export function checkGrant(statement: Statement, subject: Omit<Subject, 'grants'
   const { authority_id, limits } = statement;
   const { config } = subject;
   const place = `grant ${authority_id}`;
-  const findings = checkApprovers({ approvers: limits?.approvers, quorum: statement.approval?.threshold }, config, place);
+  const findings = checkApprovers(
+    { approvers: limits?.approvers, quorum: statement.approval?.threshold },
+    config,
+    place,
+  );
   const isKnown = (action: string) =>
     findTool(config, action) || gatewayRequests(config).some((each) => each.action === action);
   const named = { tools: limits?.tools ?? [], args: Object.keys(limits?.args ?? {}) };

@@ -34,7 +34,10 @@ export const mail = strict({
   tls: z.boolean().optional(),
   ca: text.optional(),
   remind,
-}).refine(({ user, password }) => (user === undefined) === (password === undefined), 'needs user and password together');
+}).refine(
+  ({ user, password }) => (user === undefined) === (password === undefined),
+  'needs user and password together',
+);
 
 export type Slack = z.output<typeof slack>;
 export type Mail = z.output<typeof mail>;

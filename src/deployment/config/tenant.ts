@@ -170,7 +170,8 @@ export function forTenant(shared: Config, tenant: string, content: Content | und
 }
 
 /** An id may mean someone else in another tenant, so no tenant inherits people. */
-const sharedPeople = ({ people, ownTenant }: Config, tenant: string): People => (tenant === ownTenant ? people : NOBODY);
+const sharedPeople = ({ people, ownTenant }: Config, tenant: string): People =>
+  tenant === ownTenant ? people : NOBODY;
 
 const peopleByText = boundedCache<People>(10_000);
 

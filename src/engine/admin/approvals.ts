@@ -20,6 +20,7 @@ import { durationText, strict } from '../../util/fields.ts';
 import { type JsonObject, parseJson } from '../../util/json.ts';
 import { type Amount, parseMinor, toAmount } from '../../util/money.ts';
 import { DAY_MS, formatDuration, formatInstant, parseDuration } from '../../util/time.ts';
+import { approvedReads, type ChangedFacts, changedFactsAmong } from '../changed-facts.ts';
 import { type ChangeOptions, changeOf, checkedName, checkedNote } from './operator.ts';
 
 const POLL_EVERY_MS = 100;
@@ -55,6 +56,8 @@ export interface Approval extends Parties {
   })[];
   /** The earlier calls and rejections that it may repeat. */
   precedents?: Precedent[] | undefined;
+  /** From `list` and `show`, if a person has approved the same call with other facts. */
+  changedFacts?: ChangedFacts | undefined;
   /** The session of the coding agent that asks. */
   run?: string | undefined;
   /** The resources that it would stand for, if they are not all those of its items. */
@@ -127,8 +130,10 @@ export class Approvals {
   async show(id: string): Promise<Approval> {
     const row = await this.#row(id);
     const view = this.#view(row);
-    if (!row.sealedArgs || view.status !== 'pending') return view;
-    const { keys, config } = this.#tenant;
+    if (view.status !== 'pending') return view;
+    const { keys, config, store } = this.#tenant;
+    view.changedFacts = changedFactsAmong(await this.#tenant.approvals(...approvedReads(row)), store.nowMs())(row);
+    if (!row.sealedArgs) return view;
     return {
       ...view,
       args: parseJson(keys.decrypt(row.sealedArgs, `${config.tenant} ${row.digest}`), Infinity) as JsonObject,
@@ -168,10 +173,11 @@ export class Approvals {
   async #open(state: ApprovalState, isWanted: (row: ApprovalRow) => boolean): Promise<Approval[]> {
     const open = await this.#tenant.approvals({ table: 'approvals', by: 'open' });
     const nowMs = this.#tenant.store.nowMs();
+    const changedFactsOf = state === 'pending' ? changedFactsAmong(open, nowMs) : undefined;
     return open
       .filter((row) => stateAt(row, nowMs) === state && isWanted(row))
       .sort((a, b) => a.createdAtMs - b.createdAtMs)
-      .map((row) => this.#view(row));
+      .map((row) => ({ ...this.#view(row), changedFacts: changedFactsOf?.(row) }));
   }
 
   async #row(id: string): Promise<ApprovalRow> {

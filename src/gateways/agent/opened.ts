@@ -63,7 +63,7 @@ export class Opened {
     // A file that changes while it is being read must not look current.
     const stamp = first === stampOf(this.#file, undefined) ? stampOf(this.#file, config) : '';
     const engine = new Engine(tenant);
-    engine.background.startWebhook();
+    engine.background.startNotices();
     forgetOldRuns(config);
     return { engine, stamp, users: 1 };
   }

@@ -34,7 +34,7 @@ export async function serveStdio(
   let deadlineMs = Infinity;
   // A client that has closed its end could no longer cancel, so a call that still waits must not go on.
   const waitLimit = waitMs > 0 ? { forMs: waitMs, isOver: () => deadlineMs < Infinity } : undefined;
-  engine.background.startWebhook();
+  engine.background.startNotices();
   const { config } = engine;
   const backpressure = new Backpressure(new MemoryLimit(config.limits.bytesInFlight));
   const stdout = backpressure.feed(process.stdout);

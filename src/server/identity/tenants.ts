@@ -86,7 +86,7 @@ export class Tenants {
     // Tenants with the same policy file follow it together.
     const source = bundleKeys ? undefined : getOrInsert(this.#policies, policy, () => policySource(policy, folder));
     const engine = new Engine(new Tenant(config, this.deployment), {}, source);
-    engine.background.startWebhook();
+    engine.background.startNotices();
     this.#open.add(engine);
     this.onOpen(engine);
     // Upkeep starts once the process is registered. If the store is down now, the first call registers it.

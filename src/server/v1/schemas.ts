@@ -106,6 +106,9 @@ export const approval = object({
   run: string().optional().describe('The session of the coding agent that asks.'),
   offers: array(z.enum(['once', 'run', 'always'])).describe('With `run` or `always`, `standing` may have that key.'),
   scope: array(string()).optional().describe("What it would stand for, if not all its items' resources."),
+  changedFacts: object({ approvalId: string(), fields: array(string()), advice: string() })
+    .optional()
+    .describe('A person has approved the same call, and these fields of its facts have changed since.'),
   precedents: array(
     object({ kind: z.enum(['call', 'rejection', 'item']), item: z.int(), tool: string(), key: anyObject }),
   )

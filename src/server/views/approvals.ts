@@ -137,6 +137,7 @@ export async function approvalDetail(tenant: Tenant, viewer: Viewer, id: string)
     items: itemsOf(approval).map(itemOf),
     asks: approval.asks.map((terms) => askOf(approval, terms, rules)),
     precedents: precedentsIn(approval),
+    changedFacts: shown?.changedFacts,
     answers: approval.answers.map(({ by, atMs }) => ({ by, at: formatInstant(atMs) })),
     standing: maxMs > 0 ? { maxMs, scope: ownResources(approval) } : undefined,
     offers: offersOf(approval),

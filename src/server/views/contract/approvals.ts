@@ -1,4 +1,5 @@
 import type { Offer } from '../../../engine/admin/approvals.ts';
+import type { ChangedFacts } from '../../../engine/changed-facts.ts';
 import type { Precedent } from '../../../ledger/keys.ts';
 import type { Amount } from '../../../util/money.ts';
 import type { Earlier } from '../earlier.ts';
@@ -75,6 +76,8 @@ export interface ApprovalDetail extends InboxItem {
   items: Item[];
   asks: Ask[];
   precedents: Precedent[];
+  /** For those who may answer it. */
+  changedFacts?: ChangedFacts;
   answers: { by: string; at: string }[];
   note?: string;
   /** Present if every ask permits a standing approval, with the longest that it may last, and what it would cover. */

@@ -1,9 +1,10 @@
+/** The events of a webhook. */
 import { bareUrl } from '../../core/records/abridge.ts';
 import type { RecordedItem } from '../../core/records/record.ts';
 import { consoleUrl } from '../../deployment/config/origin.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { stateAt } from '../../ledger/approvals.ts';
-import type { News } from '../../ledger/outbox.ts';
+import type { Notice } from '../../ledger/rows.ts';
 import { digest } from '../../util/json.ts';
 import { toAmount, totalsOf } from '../../util/money.ts';
 import { formatInstant } from '../../util/time.ts';
@@ -18,7 +19,7 @@ export interface Message {
 }
 
 /** What the receiver is told, or undefined if somebody has seen to it meanwhile. It has no argument and no fact. */
-export async function messageFor(tenant: Tenant, { kind, id }: News): Promise<Message | undefined> {
+export async function messageFor(tenant: Tenant, { kind, id }: Notice): Promise<Message | undefined> {
   const event = await (kind === 'approval' ? pendingApproval : newHold)(tenant, id);
   return event && { id: `msg_${digest([tenant.config.tenant, kind, id]).slice(-32)}`, body: JSON.stringify(event) };
 }

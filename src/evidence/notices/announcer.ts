@@ -1,24 +1,31 @@
-/** Follows one tenant's log, and sends its webhook each pending approval and new hold. No call ever waits for it. */
-import { setMaxListeners } from 'node:events';
-import type { Webhook } from '../../deployment/config/webhook.ts';
+/** Follows one tenant's log, and sends its news through one channel. No call ever waits for it. */
 import type { Tenant } from '../../deployment/tenant.ts';
-import { collect, conclude, dueIn, lease, MAX_NOTICES, type News, OUTBOX, openOutbox } from '../../ledger/outbox.ts';
+import {
+  collect,
+  conclude,
+  dueIn,
+  type Ending,
+  isFull,
+  lease,
+  MAX_NOTICES,
+  type News,
+  openOutbox,
+} from '../../ledger/outbox.ts';
 import type { Notice, Outbox } from '../../ledger/rows.ts';
 import { StoreError } from '../../store/store.ts';
 import { messageOf } from '../../util/errors.ts';
 import { warn } from '../../util/text.ts';
 import { DAY_MS, MINUTE_MS, SECOND_MS } from '../../util/time.ts';
-import { logSize, readRecords } from '../log.ts';
-import { messageFor } from './message.ts';
-import { ANSWER_WITHIN_MS, posterTo } from './receiver.ts';
+import { ANSWER_WITHIN_MS, type Channel, type Failure } from './channel.ts';
+import { newsFrom, newsSoFar } from './news.ts';
 
-/** How many records are searched before their news is stored. */
-const PAGE = 1024;
+const NAMES = { webhook: 'webhook', slack: 'Slack app', mail: 'mail' };
 const TICK_MS = 250;
 /** A process hears of its own news at once. It looks this often for what another has left behind. */
 const LOOK_EVERY_MS = 30 * SECOND_MS;
+/** And this often while a person may be waiting to hear of an answer, which a command gives with no announcer. */
+const WATCH_EVERY_MS = 3 * SECOND_MS;
 const LEASE_MS = 4 * ANSWER_WITHIN_MS;
-const AT_ONCE = 8;
 const MAX_PAGES = 64;
 /** The cursor is stored with each piece of news, and otherwise only when it is this far behind. */
 const MAX_LAG_RECORDS = 50_000;
@@ -32,7 +39,7 @@ const backoffMs = (failures: number): number =>
 
 export class Announcer {
   readonly #tenant: Tenant;
-  readonly #post: ReturnType<typeof posterTo>;
+  readonly #channel: Channel;
   readonly #timer: NodeJS.Timeout;
   readonly #stop = new AbortController();
   readonly #sending = new Set<Promise<void>>();
@@ -47,11 +54,9 @@ export class Announcer {
   /** The receiver's wish for quiet, which holds here even if the store could not take it. */
   #quietUntilMs = 0;
 
-  /** Throws CONFIGURATION_INVALID, so that a process which could not send takes no lease. */
-  constructor(tenant: Tenant, webhook: Webhook) {
+  constructor(tenant: Tenant, channel: Channel) {
     this.#tenant = tenant;
-    this.#post = posterTo(webhook);
-    setMaxListeners(AT_ONCE, this.#stop.signal);
+    this.#channel = channel;
     this.#timer = setInterval(() => this.#tick(), TICK_MS).unref();
     this.#tick();
   }
@@ -97,19 +102,32 @@ export class Announcer {
   }
 
   async #catchUp(): Promise<Outbox> {
-    const tenant = this.#tenant;
-    let outbox = ((await tenant.row('marks', OUTBOX)) as Outbox | undefined) ?? (await tenant.commit(openOutbox));
+    const [tenant, channel] = [this.#tenant, this.#channel];
+    let outbox = ((await tenant.row('marks', channel.name)) as Outbox | undefined) ?? (await this.#open());
     for (let page = 0; page < MAX_PAGES; page++) {
       const seq = Math.max(this.#seq, outbox.seq);
-      if (outbox.notices.length >= MAX_NOTICES) return outbox;
+      if (isFull(outbox)) return outbox;
       const { found, end } = await newsFrom(tenant, seq);
       if (end === seq) return outbox;
-      const isStored = found.length > 0 || end - outbox.seq > MAX_LAG_RECORDS;
-      if (isStored) outbox = await tenant.commit(collect(found, end));
+      const news = await this.#addressed(found);
+      const isStored = news.length > 0 || end - outbox.seq > MAX_LAG_RECORDS;
+      if (isStored) outbox = await tenant.commit(collect(channel, news, end));
       this.#seq = isStored ? outbox.seq : end;
     }
     this.#lookIn(0);
     return outbox;
+  }
+
+  async #open(): Promise<Outbox> {
+    const { found, end } = await newsSoFar(this.#tenant);
+    return this.#tenant.commit(openOutbox(this.#channel, await this.#addressed(found.slice(-MAX_NOTICES)), end));
+  }
+
+  /** One at a time, since each may read a large request. */
+  async #addressed(found: readonly News[]): Promise<News[]> {
+    const news: (News | undefined)[] = [];
+    for (const each of found) news.push(await this.#channel.address(each));
+    return news.filter((each) => each !== undefined);
   }
 
   async #sendDue(outbox: Outbox): Promise<void> {
@@ -119,10 +137,12 @@ export class Announcer {
     // A sender may end at any time, so its lease is looked at before it runs out.
     for (const { nextAtMs, sender } of notices)
       this.#lookIn(sender ? SECOND_MS : Math.max(nextAtMs, pausedUntilMs) - store.nowMs());
+    if (notices.some(({ to }) => to !== undefined)) this.#lookIn(WATCH_EVERY_MS);
     const departed = await store.departed([...new Set(notices.flatMap(({ sender }) => sender ?? []))]);
-    const places = AT_ONCE - this.#sending.size;
+    const places = this.#channel.atOnce - this.#sending.size;
     if (places === 0 || dueIn({ ...outbox, pausedUntilMs }, departed, store.nowMs()).length === 0) return;
-    for (const notice of await this.#tenant.commit(lease(await store.register(), departed, places, LEASE_MS))) {
+    const leasing = lease(this.#channel.name, await store.register(), departed, places, LEASE_MS);
+    for (const notice of await this.#tenant.commit(leasing)) {
       // If its end cannot be stored, the lease runs out and the notice is sent again, under the same id.
       const sending = this.#send(notice)
         .catch((error: unknown) => void (error instanceof StoreError || this.#report(`failed: ${messageOf(error)}`)))
@@ -132,39 +152,36 @@ export class Announcer {
   }
 
   async #send(notice: Notice): Promise<void> {
-    const tenant = this.#tenant;
-    const { signal } = this.#stop;
-    const message = await messageFor(tenant, notice);
-    const failure = message && (await this.#post(message, signal));
-    if (!failure) {
-      if (message) this.#problem = undefined;
-      return tenant.commit(conclude(notice));
+    const attempt = new AbortController();
+    const abort = () => attempt.abort();
+    const timer = setTimeout(abort, this.#stop.signal.aborted ? 0 : ANSWER_WITHIN_MS);
+    this.#stop.signal.addEventListener('abort', abort);
+    const result = await this.#channel.send(notice, attempt.signal).finally(() => {
+      clearTimeout(timer);
+      this.#stop.signal.removeEventListener('abort', abort);
+    });
+    const end = (ending?: Ending) => this.#tenant.commit(conclude(this.#channel.name, notice, ending));
+    if (result && 'why' in result)
+      return end(this.#afterFailure(notice, attempt.signal.aborted ? { why: 'did not answer in time' } : result));
+    if (result) this.#problem = undefined;
+    return end(result);
+  }
+
+  #afterFailure({ kind, id, sinceMs, failures }: Notice, { why, pauseMs, isGone, isFinal }: Failure): Ending {
+    const nowMs = this.#tenant.store.nowMs();
+    if (this.#stop.signal.aborted) return { again: { inMs: 0, failures } };
+    if (isFinal || (failures > 0 && nowMs - sinceMs > GIVE_UP_AFTER_MS)) {
+      this.#report(`has given up on the ${`${kind} ${id}`.trim()}: its receiver ${why}`);
+      return {};
     }
-    if (signal.aborted) return tenant.commit(conclude(notice, { inMs: 0, failures: notice.failures }));
-    if (notice.failures > 0 && tenant.store.nowMs() - notice.sinceMs > GIVE_UP_AFTER_MS) {
-      this.#report(`has given up on the ${notice.kind} ${notice.id}: its receiver ${failure.why}`);
-      return tenant.commit(conclude(notice));
-    }
-    if (failure.pauseMs) this.#quietUntilMs = tenant.store.nowMs() + failure.pauseMs;
-    this.#isGone ||= failure.isGone === true;
-    this.#report(`${this.#isGone ? 'is off until a restart' : 'will try again'}: its receiver ${failure.why}`);
-    const failures = notice.failures + 1;
-    return tenant.commit(conclude(notice, { inMs: backoffMs(failures), failures }, failure.pauseMs));
+    if (pauseMs) this.#quietUntilMs = nowMs + pauseMs;
+    this.#isGone ||= isGone === true;
+    this.#report(`${this.#isGone ? 'is off until a restart' : 'will try again'}: its receiver ${why}`);
+    return { again: { inMs: backoffMs(failures + 1), failures: failures + 1 }, pauseMs };
   }
 
   #report(problem: string): void {
-    if (problem !== this.#problem) warn(`the webhook of ${this.#tenant.config.tenant} ${problem}`);
+    if (problem !== this.#problem) warn(`the ${NAMES[this.#channel.name]} of ${this.#tenant.config.tenant} ${problem}`);
     this.#problem = problem;
   }
-}
-
-/** The approvals asked for and the holds left in one page of the log. `end` is where the next page begins. */
-export async function newsFrom(tenant: Tenant, from: number) {
-  const end = Math.max(from, Math.min(from + PAGE, await logSize(tenant)));
-  const found: (News & { seq: number })[] = [];
-  for await (const { approvalId, seq } of readRecords(tenant, { from, end, types: ['approval.requested'] }))
-    found.push({ kind: 'approval', id: approvalId as string, seq });
-  for await (const { decisionId, seq } of readRecords(tenant, { from, end, types: ['transition'], outcome: 'unknown' }))
-    found.push({ kind: 'hold', id: decisionId, seq });
-  return { found: found.sort((a, b) => a.seq - b.seq), end };
 }

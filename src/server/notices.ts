@@ -1,19 +1,21 @@
 import type { FastifyInstance } from 'fastify';
 import { allTenants } from '../deployment/config/tenant.ts';
-import { OUTBOX } from '../ledger/outbox.ts';
+import { CHANNELS } from '../ledger/outbox.ts';
 import { MINUTE_MS } from '../util/time.ts';
 import type { Site } from './site.ts';
 
 const RESUME_EVERY_MS = 10 * MINUTE_MS;
 
 /** A tenant is opened by its first request. What a dead server left unsent must not have to wait for one. */
-export function resumeWebhooks(app: FastifyInstance, site: Site): void {
+export function resumeNotices(app: FastifyInstance, site: Site): void {
   if (!site.config.tenants) return;
   let timer: NodeJS.Timeout | undefined;
 
   async function resume(name: string): Promise<void> {
-    const outbox = await site.tenants.peek(name, { table: 'marks', by: 'id', key: OUTBOX });
-    if (outbox && !site.isDraining) await site.tenants.engineOf(name);
+    const outboxes = await Promise.all(
+      CHANNELS.map((key) => site.tenants.peek(name, { table: 'marks', by: 'id', key })),
+    );
+    if (outboxes.some(Boolean) && !site.isDraining) await site.tenants.engineOf(name);
   }
 
   async function resumeAll(): Promise<void> {

@@ -1,0 +1,87 @@
+/** Why a request that a person has approved asks again, when only its facts differ. It is for operators, and never for an agent. */
+import type { RecordedItem } from '../core/records/record.ts';
+import { stateAt } from '../ledger/approvals.ts';
+import type { Read } from '../ledger/books.ts';
+import { type Approval, approvedKey, standingKey } from '../ledger/rows.ts';
+import { itemsOf } from '../ledger/standing.ts';
+import { getOrInsert } from '../util/cache.ts';
+import { canonical, isObject, type Json, parseJson, valueAt } from '../util/json.ts';
+
+/** Of the grant's unused approvals. The store also bounds a page's bytes. */
+const MAX_READ = 1024;
+const MAX_NAMED = 16;
+
+export interface ChangedFacts {
+  /** The approval that would have covered it. */
+  approvalId: string;
+  /** Such as `supplier.synced_at`, with the fact's name first. */
+  fields: string[];
+  /** How to leave them out. */
+  advice: string;
+}
+
+type Path = readonly string[];
+type Pair = readonly [before: Json | undefined, after: Json | undefined];
+
+const isSame = ([before, after]: Pair): boolean =>
+  before === undefined || after === undefined ? before === after : canonical(before) === canonical(after);
+
+/** The fields that differ in some pair, and the largest parts that differ in none. `fields` cannot reach into a list. */
+function compare(pairs: readonly Pair[], path: Path = []): { changed: Path[]; kept: Path[] } {
+  if (pairs.every(isSame)) return { changed: [], kept: [path] };
+  const values = pairs.flat();
+  if (!values.every(isObject)) return { changed: [path], kept: [] };
+  const parts = [...new Set(values.flatMap((value) => Object.keys(value)))].map((key) =>
+    compare(
+      pairs.map(([before, after]) => [valueAt(before, [key]), valueAt(after, [key])]),
+      [...path, key],
+    ),
+  );
+  return { changed: parts.flatMap((part) => part.changed), kept: parts.flatMap((part) => part.kept) };
+}
+
+const listed = (names: readonly string[]): string =>
+  [...names.slice(0, MAX_NAMED), ...(names.length > MAX_NAMED ? ['…'] : [])].join(', ');
+
+function adviceFor(tool: string, { changed, kept }: ReturnType<typeof compare>): string {
+  const fixes = [...new Set(changed.map(([fact]) => fact))].map((fact) => {
+    const fields = kept.filter(([first]) => first === fact).map((path) => path.slice(1).join('.'));
+    return fields.length > 0
+      ? `give the fact "${fact}" of ${tool} "fields: [${listed(fields)}]"`
+      : `have the source of the fact "${fact}" answer without it`;
+  });
+  return `Check that the change is right. To leave out what changes by itself, ${fixes.join(', and ')}.`;
+}
+
+const placesOf = (items: readonly RecordedItem[]) => items.map(({ resources }) => resources);
+
+/** An unused approval is for the same arguments. One that stands is for the same resources. */
+const likenessOf = (row: Approval, stands: boolean): string =>
+  stands
+    ? canonical([standingKey(row), placesOf(itemsOf(row))])
+    : canonical([row.grant, row.tool, row.purpose ?? null, parseJson(row.args, Infinity)]);
+
+/** Where to find the approvals that a request could have had. */
+export const approvedReads = (pending: Approval): (Read & { table: 'approvals' })[] => [
+  { table: 'approvals', by: 'prefix', key: approvedKey({ chain: pending.chain }), limit: MAX_READ },
+  { table: 'approvals', by: 'lookup', key: standingKey(pending) },
+];
+
+/** Gives a function that holds a pending request against the latest approval in force for the same call. */
+export function changedFactsAmong(open: readonly Approval[], nowMs: number) {
+  const approved = new Map<string, Approval[]>();
+  for (const row of open.filter((each) => stateAt(each, nowMs) === 'approved'))
+    getOrInsert(approved, likenessOf(row, row.standing !== undefined), () => []).push(row);
+
+  return (pending: Approval): ChangedFacts | undefined => {
+    if (approved.size === 0) return undefined;
+    const alike = approved.get(likenessOf(pending, false)) ?? approved.get(likenessOf(pending, true));
+    const latest = alike?.reduce((a, b) => (b.seq > a.seq ? b : a));
+    if (!latest) return undefined;
+    const before = itemsOf(latest);
+    const found = compare(itemsOf(pending).map(({ facts = {} }, index) => [before[index]?.facts ?? {}, facts]));
+    if (found.changed.length === 0) return undefined;
+    const fields = found.changed.slice(0, MAX_NAMED).map((path) => path.join('.'));
+    return { approvalId: latest.id, fields, advice: adviceFor(pending.tool, found) };
+  };
+}

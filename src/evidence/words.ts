@@ -1,0 +1,25 @@
+/** Parts of a request in words, the same at the terminal and in a message. */
+import type { Precedent } from '../ledger/keys.ts';
+import type { Ask } from '../ledger/rows.ts';
+import { stringify } from '../util/json.ts';
+
+export const amounts = (money: readonly { amount: string; currency: string }[]): string =>
+  money.map(({ amount, currency }) => `${amount} ${currency}`).join(', ');
+
+export const askers = (
+  asks: readonly Pick<Ask, 'rule' | 'grant' | 'service' | 'change'>[],
+  mayRepeat: unknown,
+): string =>
+  [
+    ...asks.flatMap(({ rule, grant, service, change }) =>
+      change ? 'a new or changed tool' : (rule ?? (grant ? `grant ${grant}` : service ? `service ${service}` : [])),
+    ),
+    ...(mayRepeat ? ['a possible repeat'] : []),
+  ].join(', ');
+
+export function describePrecedent({ kind, tool, key, money, decisionId, at, by, note }: Precedent): string {
+  const what = [tool, stringify(key), money && amounts([money])].filter(Boolean).join(' ');
+  if (kind === 'item') return `${what}, earlier in this batch`;
+  if (kind === 'call') return `${what}, sent at ${at} (decision ${decisionId})`;
+  return `${what}, rejected by ${by} at ${at}${note === undefined ? '' : ` with the note ${stringify(note)}`} (decision ${decisionId})`;
+}
