@@ -20,7 +20,7 @@ const noReasons = () => () => [];
  */
 export const GUARDS = {
   'ancestor-budgets': {
-    standIns: { exceeded: (real) => (books, links, money) => real(books, links.slice(-1), money) },
+    standIns: { exceeded: (real) => (books, links, ticket) => real(books, links.slice(-1), ticket) },
     caughtBy: 'overspend',
   },
   // The ledger's invariants alone would refuse every payment.
@@ -98,10 +98,8 @@ export const GUARDS = {
   },
   'unknown-stays-held': {
     standIns: {
-      endReservation:
-        (real) =>
-        (books, reservation, cause, details = { cause }) =>
-          real(books, reservation, cause === 'succeeded' ? cause : 'no_effect', details),
+      endReservation: (real) => (books, reservation, cause, ending) =>
+        real(books, reservation, cause === 'succeeded' ? cause : 'no_effect', { cause, ...ending }),
     },
     caughtBy: 'accounting',
   },

@@ -152,10 +152,26 @@ keys:
     money.currency: The argument with an ISO 4217 code.
     money.currency.const: A fixed code instead.
     money.unit: "`major`, or `minor` for cents."
+    money.refund: It [gives money back](../guides/money.md#refunds) to the budget that paid it.
+    money.payment: "The arguments that name the refunded payment: its reference, or its business key. Default: those that the paying tool's `once` names."
+    outcome: How to read [what became of a payment](../guides/money.md#outcomes-that-come-later).
+    outcome.field: Where a reply has its state.
+    outcome.reference: Where it has the provider's id of the payment.
+    outcome.done: The states that spend it. A number is an HTTP status.
+    outcome.pending: Those that keep it held.
+    outcome.failed: Those that free it, or reverse it.
+    uses: By unit or currency, [what a call uses up](../guides/money.md#quantities-and-costs). A plain value is short for `most`.
+    uses.*.most: What is reserved, from the arguments.
+    uses.*.used: "What is spent, from the reply. Default: the most."
     once: "Its [business key](../concepts.md#repeats). A plain list is short for `{ key: [...] }`."
     once.key: The arguments that name one event, each of up to 4,096 characters. A batch's keys may average 512.
     once.scope: "Tools with one scope refuse each other's repeats. Another name keeps a tool apart. Default: `SERVICE/TOOL`."
     once.exact: Compares keys as written. Otherwise letter case, outer spaces and Unicode variants are ignored.
+    once.up_to: The fact with the amount up to which the key is paid in [instalments](../guides/money.md#instalments).
+    once.up_to.amount: That fact.
+    once.up_to.unit: "`major`, or `minor` for cents."
+    once.up_to.currency: The fact with the only currency in which it is paid.
+    once.part: The argument that tells one instalment from another.
     secret: Arguments kept out of evidence. No resource, money, key, fact, limit or rule may read one.
     facts: What to look up for rules and approvers. If a lookup fails, the call is `unavailable`.
     facts.*.url: Fetched with GET, without redirects. It may have `{argument}` after the host, and must give JSON of up to 1 MiB.
@@ -246,6 +262,8 @@ keys:
     tool: As `service/tool`.
     args: The call's arguments.
     facts: By name. For a batch, one mapping or a list.
+    facts_not_found: The facts whose URL answered 404.
+    history: 'What each [look back](#history) gives, this call included, as in `sum("7d"): 9000`. For a batch, one mapping or a list. Default: no earlier call.'
     hints: The host's hints.
     seen: The context's labels.
     confined: The call runs in the sandbox.
@@ -299,7 +317,14 @@ keys:
     limits.budgets: Up to 32. Any other currency is then refused.
     limits.budgets.amount: In major units.
     limits.budgets.currency: An ISO 4217 code.
-    limits.budgets.per: A rolling window, up to 1% longer than stated. Without it, the budget is for life. Held money counts at any age.
+    limits.budgets.per: A calendar `day`, `week`, `month`, `quarter` or `year`, or a rolling window such as `7d`, which is up to 1% longer than stated. Without it, the budget is for life. Held money counts at any age.
+    limits.budgets.time_zone: Where a calendar period starts, such as `Europe/Berlin`.
+    limits.budgets.rates: Other currencies that count against it, each with what one unit is worth.
+    limits.quotas: Up to 32 caps on calls, or on what tools declare under `uses`.
+    limits.quotas.amount: A whole number.
+    limits.quotas.unit: "`calls`, or a word such as `tokens`."
+    limits.quotas.per: As for a budget.
+    limits.quotas.time_zone: As for a budget.
     limits.tools: Only these, as `service/tool`.
     limits.approvers: Every approval under it needs one of these people or groups. A child may only shorten the list.
     limits.args: Bounds by tool and argument. A missing value fails, and each item of a list must pass.

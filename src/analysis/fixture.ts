@@ -27,6 +27,9 @@ const fixture = strict({
   args: object.default({}),
   /** One mapping for every item of the call, or a list with one for each. */
   facts: listOf(object).optional(),
+  facts_not_found: listOf(name).default([]),
+  /** What `sum`, `count` and `changed` give, this call included: for every item, or in a list for each. */
+  history: listOf(z.record(z.string(), z.union([z.number(), z.boolean()]))).default([]),
   hints: z.record(z.string(), z.union([z.string(), z.number(), z.boolean()])).default({}),
   seen: listOf(name).default([]),
   confined: z.boolean().default(false),

@@ -39,8 +39,12 @@ export async function saveFixture(
     name,
     tool: record.tool,
     args: record.args,
-    derived: record.items.map(({ facts: _, ...derived }) => derived),
+    derived: record.items.map(({ facts: _, history: __, ...derived }) => derived),
     facts: record.items.some(({ facts }) => facts) ? record.items.map(({ facts = {} }) => facts) : undefined,
+    facts_not_found: record.factsNotFound,
+    history: record.items.some(({ history }) => history)
+      ? record.items.map(({ history = [] }) => Object.fromEntries(history.map(({ of, value }) => [of, value])))
+      : undefined,
     hints: record.hints,
     seen: record.seen,
     confined: record.confined,

@@ -6,6 +6,7 @@ import type { RootDraft } from '../core/grants/statement.ts';
 import { VERBS } from '../core/grants/verbs.ts';
 import { answerOf, outcomeOf, type PolicyAnswer, type PolicyOutcome } from '../core/policy/change.ts';
 import type { Loaded, Policy } from '../core/policy/compile.ts';
+import { compileCondition } from '../core/policy/condition.ts';
 import { inputOf } from '../core/policy/contract.ts';
 import { decide } from '../core/policy/decide.ts';
 import { REDACTED } from '../core/records/decision.ts';
@@ -13,6 +14,7 @@ import { digestedForm, type ToolRequest } from '../core/request/request.ts';
 import { type Config, findTool } from '../deployment/config/config.ts';
 import { worksiteOf } from '../deployment/worksite.ts';
 import { recordedRequest } from '../evidence/rebuild.ts';
+import { withFacts } from '../resolve/business.ts';
 import { realPattern } from '../resolve/paths.ts';
 import { loadResolvers, validate } from '../resolve/validate.ts';
 import { CATALOGUE, messageOf, ProcuraError, type Reason, refusal } from '../util/errors.ts';
@@ -86,10 +88,11 @@ export function decideFixture(fixture: Fixture, config: Config, policy: Loaded, 
   if (request instanceof ProcuraError)
     return { effect: 'deny', reasonCodes: request.reasonCodes, rules: [], reasons: request.reasons };
 
-  const { facts: given = [], hints, seen } = fixture;
-  if (given.length > 1 && given.length !== request.items.length)
-    throw invalid(fixture, `facts: there are ${given.length} for ${request.items.length} items`);
-  const facts = given.length === 1 ? request.items.flatMap(() => given) : given;
+  const { hints, seen, facts_not_found: notFound } = fixture;
+  const facts = forEachItem(fixture, 'facts', request, fixture.facts ?? (notFound.length > 0 ? [{}] : []));
+  const history = forEachItem(fixture, 'history', request, fixture.history).map((values) =>
+    Object.entries(values).map(([text, value]) => ({ of: written(fixture, 'history', () => spelled(text)), value })),
+  );
   const agent = { id: fixture.actor ?? chain.leaf.statement.actor.id, version: fixture.actor_version };
   const purpose = purposeOf(fixture.purpose, chain);
   const requestDigest = digest(digestedForm(request, purpose, () => REDACTED));
@@ -100,6 +103,8 @@ export function decideFixture(fixture: Fixture, config: Config, policy: Loaded, 
     chain,
     policy,
     facts,
+    notFound,
+    history,
     hints,
     seen,
     blocks: [],
@@ -109,6 +114,19 @@ export function decideFixture(fixture: Fixture, config: Config, policy: Loaded, 
   };
   const verdict = decide(inputOf(config.tenant, agent, call, atMs), call);
   return { ...answerOf(verdict), reasons: verdict.reasons };
+}
+
+/** One value stands for every item. */
+function forEachItem<T>(fixture: Fixture, field: string, { items }: ToolRequest, given: readonly T[]): readonly T[] {
+  if (given.length > 1 && given.length !== items.length)
+    throw invalid(fixture, `${field}: there are ${given.length} for ${items.length} items`);
+  return given.length === 1 ? items.flatMap(() => given) : given;
+}
+
+function spelled(text: string): string {
+  const [lookback] = compileCondition(text).lookbacks;
+  if (!lookback) throw new RangeError(`${text} is no call of sum, count or changed`);
+  return lookback.text;
 }
 
 const invalid = ({ place }: Fixture, what: string) => refusal('CONFIGURATION_INVALID', `${place}: ${what}`);
@@ -131,7 +149,10 @@ function requestFor(fixture: Fixture, config: Config, policy: Loaded): ToolReque
   try {
     const site = worksiteOf(config, policy, tool, fixture.actor ? [fixture.actor] : []);
     const hides = fixture.confined ? (path: string) => site.isSecret(path) : undefined;
-    return validate(tool, args, [], config, site.workspace({ hides }));
+    const request = validate(tool, args, [], config, site.workspace({ hides }));
+    return tool.restsOnFacts
+      ? withFacts(request, forEachItem(fixture, 'facts', request, fixture.facts ?? []))
+      : request;
   } catch (error) {
     if (error instanceof ProcuraError) return error;
     throw error;

@@ -1,5 +1,5 @@
+import { describeBudget } from '../core/grants/caps.ts';
 import { expiryNotice, type Grant, roughly } from '../core/grants/chain.ts';
-import { describeBudget } from '../core/grants/limits.ts';
 import type { ArgumentLimit, Limits, Statement } from '../core/grants/statement.ts';
 import type { Tenant } from '../deployment/tenant.ts';
 import type { GrantTree } from '../engine/admin/grants.ts';

@@ -20,7 +20,7 @@ export function stepOf(code: ReasonCode): Step {
   if (code in CATALOGUE.request || code === 'SERVICE_UNAVAILABLE' || code === 'SERVER_OVERLOADED') return 'validate';
   if (code === 'ACTOR_MISMATCH') return 'identify';
   if (code in CATALOGUE.authority || code === 'INSPECTION_CEILING_EXCEEDED') return 'resolve';
-  if (code === 'FACTS_UNAVAILABLE') return 'facts';
+  if (code === 'FACTS_UNAVAILABLE' || code === 'FACT_NOT_FOUND') return 'facts';
   if (code.startsWith('POLICY_') || code.startsWith('DECISION_POINT_') || code === 'APPROVAL_REQUIRED') return 'decide';
   return code in CATALOGUE.enforcement ? 'compare' : 'reserve';
 }

@@ -2,7 +2,9 @@ import type { Chain } from '../core/grants/chain.ts';
 import type { Loaded } from '../core/policy/compile.ts';
 import type { Circumstances, RuntimeDecisionInput } from '../core/policy/contract.ts';
 import type { Verdict } from '../core/policy/decide.ts';
+import type { History } from '../core/policy/lookback.ts';
 import type { ToolRequest } from '../core/request/request.ts';
+import type { Refund } from '../ledger/payment-rows.ts';
 import type { Reason } from '../util/errors.ts';
 import { orderedId } from '../util/id.ts';
 import type { JsonObject } from '../util/json.ts';
@@ -39,13 +41,19 @@ export class CallContext implements Circumstances {
   // 4. Look up facts
   facts: readonly JsonObject[] = [];
   missing: readonly Reason[] = [];
+  notFound: readonly string[] = [];
   hasCachedFacts = false;
   /** An approval is asked for, and used, only on facts that were just looked up. */
   needsFreshFacts = false;
+  /** The keys that its instalments claim, in place of their invoices'. */
+  instalmentKeys: readonly string[] | undefined;
+  refund: Refund | undefined;
 
   // 5. Decide
   policy!: Loaded;
   seen: readonly string[] = [];
+  /** As the last attempt at step 6 found it. */
+  history: History = [];
   input!: RuntimeDecisionInput;
   verdict!: Verdict;
   /** What refuses the call besides the verdict. */

@@ -14,8 +14,9 @@ interface Told {
 
 /** How a guarded call ended. */
 export type Outcome<Value = unknown> = Told &
+  /** With `pending`, its provider has the payment and has yet to make it. Its money is held until then. */
   (
-    | { status: 'done'; value: Value }
+    | { status: 'done'; value: Value; pending?: true }
     | { status: 'failed'; error: unknown }
     /** `error` is there if the tool answered with one, and might have acted all the same. */
     | { status: 'outcome_unknown'; error?: unknown }
@@ -44,6 +45,10 @@ function nextStep({ code, detail }: Reason, approval: Approval | undefined, url:
       return "This call needs a person's approval, but too many requests wait already, so it did not run. Repeat it once some are answered.";
     case 'HOLD_LIMIT_EXCEEDED':
       return 'Too many earlier calls have an unknown outcome, so this one did not run. Ask the person you act for to reconcile them.';
+    case 'AMOUNT_EXCEEDED':
+      return `The amount is more than is left to pay or to refund, so the call did not run. ${ASK}`;
+    case 'PAYMENT_NOT_FOUND':
+      return `The refund names no payment that has been made, so it did not run. ${ASK}`;
     case 'STORE_ROLLED_BACK':
       return 'Procura\'s store has gone back in time, so the call did not run. Ask the person you act for to read "procura store resume --help".';
     case 'APPROVAL_REJECTED':

@@ -20,6 +20,7 @@ import { markDispatched, recheck } from '../ledger/dispatch.ts';
 import { type Assessment, type Proposal, reserve, type Stale } from '../ledger/reserve.ts';
 import type { Reservation, Ticket } from '../ledger/rows.ts';
 import { canHold, isRemote, settlement } from '../ledger/settle.ts';
+import { withFacts } from '../resolve/business.ts';
 import { loadResolvers, validate } from '../resolve/validate.ts';
 import { StoreError } from '../store/store.ts';
 import { codesOf, type Reason, refusal } from '../util/errors.ts';
@@ -28,11 +29,13 @@ import { type Call, claimsOf, type Send } from './call.ts';
 import { CallContext } from './context.ts';
 import { consult } from './decision-point.ts';
 import type { Engine } from './engine.ts';
+import { instalmentKey } from './events.ts';
+import { withHistory } from './history.ts';
 import { signReceipt } from './inspection/sign.ts';
 import { type Outcome, refused } from './outcome.ts';
 import { propose } from './proposal.ts';
 import { reasonsFor, refusalOf, refuseEarly } from './refusal.ts';
-import { neverLeft, noEffectOf, type Reply, readReply } from './reply.ts';
+import { neverLeft, type Reply, readReply, replyTermsOf } from './reply.ts';
 import { cancelled, digestMismatch, meetObligations, sendAndWait, unsupported } from './send.ts';
 import { refuseIfReadSloppily } from './sloppy.ts';
 import { type Ending, type Watched, waitFor } from './stopwatch.ts';
@@ -167,16 +170,28 @@ export async function resolveChain(ctx: CallContext): Promise<void> {
 /** 4. Look up facts, but only if the chain covers the call: one without authority makes Procura ask nobody. */
 export async function lookUpFacts(ctx: CallContext): Promise<void> {
   const { engine, request, stopwatch } = ctx;
+  const isCovered = () => unauthorised(ctx.actor, ctx, engine.tenant.store.nowMs()).length === 0;
   if (request.tool.hasFacts) {
-    const isCovered = unauthorised(ctx.actor, ctx, engine.tenant.store.nowMs()).length === 0;
-    const found = isCovered
+    const found = isCovered()
       ? await waitFor(stopwatch, 'facts', () => engine.facts.lookUp(request, ctx.needsFreshFacts))
       : undefined;
     ctx.facts = found?.values ?? [];
     ctx.missing = found?.missing ?? [];
+    ctx.notFound = found?.notFound ?? [];
     ctx.hasCachedFacts = found?.cached ?? false;
   }
+  if (request.tool.restsOnFacts && ctx.facts.length > 0) await completeFromFacts(ctx);
+  if (request.tool.money?.refund && isCovered()) ctx.refund = await (await import('./find-payment.ts')).refundOf(ctx);
   stopwatch?.('facts');
+}
+
+/** Its money or its business key is in the facts, so only now is the request whole. */
+async function completeFromFacts(ctx: CallContext): Promise<void> {
+  const { engine, purpose } = ctx;
+  ctx.request = withFacts(ctx.request, ctx.facts);
+  ctx.requestDigest = digest(digestedForm(ctx.request, purpose, engine.conceal));
+  if (ctx.request.tool.once?.up_to)
+    ctx.instalmentKeys = await Promise.all(ctx.request.items.map((item) => instalmentKey(engine, item)));
 }
 
 /** 5. Decide: a pure function of the context, which the evidence lets anyone run again. */
@@ -195,6 +210,9 @@ export async function decideCall(ctx: CallContext): Promise<void> {
 async function gatherObjections(ctx: CallContext): Promise<void> {
   const { engine, call, chain, request, verdict, stopwatch } = ctx;
   const objections = evadedLimits(chain, request, (action) => findTool(engine.config, action));
+  // Observe mode may waive what kept step 4 from completing a call, which must not then run uncounted.
+  if (request.tool.restsOnFacts && ctx.facts.length === 0 && ctx.missing.length === 0) objections.push(withoutFacts);
+  if (request.tool.money?.refund && !ctx.refund) objections.push(withoutPayment);
   const point = decisionPointOf(ctx);
   // An outside decision point never hears of a call that is denied already.
   if (point && verdict.decision.effect !== 'deny') {
@@ -210,6 +228,10 @@ async function gatherObjections(ctx: CallContext): Promise<void> {
   ctx.objections = objections;
 }
 
+const withoutFacts: Reason = { code: 'FACTS_UNAVAILABLE', detail: 'the facts were not looked up' };
+
+const withoutPayment: Reason = { code: 'PAYMENT_NOT_FOUND', detail: 'it refunds no payment that was spent here' };
+
 const decisionPointOf = ({ engine, request }: CallContext) =>
   engine.config.services.get(request.tool.service)?.decision_point;
 
@@ -222,7 +244,8 @@ async function reserveCall<Result extends Assessment>(
   operation: (proposal: Proposal) => Operation<Result | Stale>,
 ): Promise<Result | undefined> {
   const { engine, policy, stopwatch } = ctx;
-  const commit = () => engine.tenant.commit(engine.policies.whileInForce(policy, operation(propose(ctx))));
+  const step = () => withHistory(ctx, (traces) => operation(propose(ctx, traces)));
+  const commit = () => engine.tenant.commit(engine.policies.whileInForce(policy, step()));
   const result = await waitFor(stopwatch, 'store', commit).catch((error) => {
     if (error instanceof StoreError && error.inDoubt) freeIfReserved(ctx);
     throw error;
@@ -313,10 +336,8 @@ async function dispatch<Value>(ctx: CallContext, ticket: Reservation, send: Send
 export async function settle<Value>(engine: Engine, ticket: Ticket, reply: Reply<Value>): Promise<Outcome<Value>> {
   const { tenant, config, calls } = engine;
   const tool = findTool(config, ticket.tool);
-  const terms = { canHold: canHold(ticket), noEffect: tool ? noEffectOf(tool) : false };
-  const { cause, outcome } = readReply(ticket.id, reply, terms, config.explain);
-  const codes = reply.ended === 'never_left' && reply.reasons.length > 0 ? codesOf(reply.reasons) : undefined;
-  const commit = () => tenant.commit(settlement(ticket, cause, codes));
+  const { cause, ending, outcome } = readReply(ticket.id, reply, replyTermsOf(tool, canHold(ticket)), config.explain);
+  const commit = () => tenant.commit(settlement(ticket, cause, ending));
   // Another process hears of an outage, and tries again itself. A caller in this one gets its tool's result regardless.
   await (isRemote(ticket) ? commit() : calls.retrying(commit));
   return outcome;

@@ -6,6 +6,7 @@ import { Blocks } from './admin/blocks.ts';
 import { Evidence } from './admin/evidence.ts';
 import { Grants } from './admin/grants.ts';
 import { Holds } from './admin/holds.ts';
+import { Payments } from './admin/payments.ts';
 import type { Call, CallOptions, Dispatch } from './call.ts';
 import { Engine, type Host } from './engine.ts';
 import { type Explanation, explain } from './explain.ts';
@@ -32,6 +33,7 @@ export class Procura {
   readonly actors: Blocks;
   readonly approvals: Approvals;
   readonly holds: Holds;
+  readonly payments: Payments;
   readonly evidence: Evidence;
   readonly #engine: Engine;
   readonly #state: OpenOptions['state'];
@@ -47,6 +49,7 @@ export class Procura {
     this.actors = new Blocks(tenant, 'actor');
     this.approvals = new Approvals(tenant);
     this.holds = new Holds(tenant);
+    this.payments = new Payments(tenant);
     this.evidence = new Evidence(tenant);
   }
 

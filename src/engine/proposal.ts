@@ -6,30 +6,30 @@ import { termsOfApprovers } from '../core/policy/terms.ts';
 import { argumentsAt, REDACTED, recordedInputs, recordedItems } from '../core/records/decision.ts';
 import { type Parties, partiesOf } from '../core/records/record.ts';
 import { COMMAND_SCHEME, commandResource } from '../core/request/command.ts';
-import { replaceSecrets, type ToolRequest } from '../core/request/request.ts';
+import { replaceSecrets } from '../core/request/request.ts';
 import { canBeHeld } from '../core/request/tool.ts';
-import type { Config } from '../deployment/config/checked.ts';
-import { findTool } from '../deployment/config/config.ts';
 import { memoriesOf } from '../ledger/contexts.ts';
-import { bucketOf, type EventScope, type Events, type KeySecrets } from '../ledger/keys.ts';
 import type { Proposal } from '../ledger/reserve.ts';
 import type { ApprovalRequest, Ask, BusinessEvent } from '../ledger/rows.ts';
-import { digest, type Json, mapTexts, stringify, valueAt } from '../util/json.ts';
-import { toAmount } from '../util/money.ts';
+import { digest, type Json, type JsonObject, mapTexts, stringify } from '../util/json.ts';
+import { CALLS, ONE, type Quantity } from '../util/quantity.ts';
 import { HOUR_MS } from '../util/time.ts';
 import type { CallContext } from './context.ts';
+import { eventsOf, instalmentShares } from './events.ts';
+import type { Traces } from './history.ts';
 
 const REPEAT: Ask = { repeat: true, digest: 'a possible repeat', ttlMs: 72 * HOUR_MS, quorum: 1 };
 
 /** Puts a decision in the ledger's terms. */
-export function propose(ctx: CallContext): Proposal {
+export function propose(ctx: CallContext, traces: Traces = {}): Proposal {
   const { engine, decisionId, call, claims, request, chain, blocks, agentVersion, input, verdict } = ctx;
   const { tool, money, items } = request;
   const { decision } = verdict;
   const { principal, grant, chain: path } = partiesOf(chain.leaf);
   const parties = { principal, actor: input.agent.id, grant, chain: path };
-  const keys = tool.once ? items.map(({ key }) => key as string) : [];
-  const events = eventsOf(engine.config, request, engine.hasErasedKeys ? engine.tenant.keySecrets : undefined);
+  const keys = ctx.instalmentKeys ?? items.flatMap(({ key }) => key ?? []);
+  const events = eventsOf(ctx);
+  const shares = tool.once?.up_to ? [...(traces.shares ?? []), ...instalmentShares(ctx)] : traces.shares;
   const isKeptApart =
     claims.context !== undefined ||
     chain.leaf.statement.authority_context_id !== undefined ||
@@ -45,7 +45,10 @@ export function propose(ctx: CallContext): Proposal {
       actors: actorsOf(chain),
       revisions: chain.links.map(({ revision }) => revision),
       accounts: chain.links.map(({ account }) => account),
-      money,
+      money: tool.money?.refund ? [] : money,
+      refund: ctx.refund,
+      uses: quantitiesOf(ctx),
+      shares,
       keys,
       nonce: claims.nonce && digest([chain.root.account, claims.nonce]),
       process: call.remote ? 'remote' : (engine.background.process ?? ''),
@@ -53,7 +56,7 @@ export function propose(ctx: CallContext): Proposal {
       subject: canBeHeld(tool)
         ? {
             resources: request.resources.map(({ uri }) => uri),
-            args: stringify(argumentsAt(request, tool.once?.key ?? [])),
+            args: stringify(keyArgumentsOf(ctx, events.all)),
           }
         : undefined,
     },
@@ -73,6 +76,8 @@ export function propose(ctx: CallContext): Proposal {
     observe: engine.config.observe,
     events,
     firstToken: (key) => engine.conceal(`idempotency ${key}`),
+    sightings: traces.sightings,
+    awaitsReports: tool.outcome !== undefined,
     mayRepeat: ctx.mayRepeat,
     maxHolds: engine.config.limits.holds,
     asking:
@@ -91,9 +96,28 @@ export function propose(ctx: CallContext): Proposal {
       context: claims.context,
       remote: call.remote && true,
       run: call.agent?.run,
+      refunds: tool.money?.refund ? (ctx.refund?.payment ?? null) : undefined,
       ...recordedInputs(input, ctx, verdict, engine.config.observe),
     },
   };
+}
+
+/** Calls are metered only under a grant that has a quota of them. */
+function quantitiesOf({ chain, request: { uses } }: CallContext): readonly Quantity[] | undefined {
+  const countsCalls = chain.links.some(({ quotas }) => quotas.some(({ stated }) => stated.unit === CALLS));
+  return countsCalls ? [...(uses ?? []), { unit: CALLS, millionths: ONE }] : uses;
+}
+
+/** For whoever reconciles the call. A part of its key that came from a fact stands under its dotted path. */
+function keyArgumentsOf({ request }: CallContext, [event]: readonly BusinessEvent[]): JsonObject {
+  const { once, money, restsOnFacts } = request.tool;
+  const args = argumentsAt(request, [
+    ...(once?.key ?? []),
+    ...(once?.part ? [once.part] : []),
+    ...(money?.payment ?? []),
+  ]);
+  if (!restsOnFacts) return args;
+  return { ...args, ...Object.fromEntries(event?.key.filter(([name]) => name.startsWith('facts.')) ?? []) };
 }
 
 /** Where only a possible repeat asks, the approvers whom the grants name must still be the ones to answer. */
@@ -163,36 +187,4 @@ function withoutSecrets({ request: { tool, args }, engine, call }: CallContext):
   const { mask } = engine.worksites.of(tool, call.agent?.actors).workspace();
   const hidden = mapTexts(redacted, mask);
   return stringify(hidden) === stringify(args) ? args : hidden;
-}
-
-/** The business events of a call, in the ledger's terms. */
-function eventsOf(
-  config: Config,
-  { tool: { action, once }, items }: ToolRequest,
-  secrets: KeySecrets | undefined,
-): Events {
-  const all = (once ? items : []).map(
-    ({ args, money }): BusinessEvent => ({
-      tool: action,
-      scope: once?.scope,
-      key: once?.key.map((path) => [path.join('.'), String(valueAt(args, path))]) ?? [],
-      money: money && toAmount(money),
-    }),
-  );
-  return {
-    all,
-    buckets: all.map(bucketOf),
-    isExact: once?.exact ?? false,
-    secrets,
-    scopeOf: (event) => eventScopeOf(config, event),
-  };
-}
-
-/** A scope that names another tool joins that tool, and is as open as its. Any other that is stated is closed. */
-function eventScopeOf(config: Config, { tool, scope, money }: BusinessEvent): EventScope {
-  const once = findTool(config, tool)?.once;
-  const stated = once ? once.scope : scope;
-  const joined = stated === undefined ? undefined : findTool(config, stated)?.once;
-  const isUnstated = stated === undefined || (joined !== undefined && joined.scope === undefined);
-  return { name: stated ?? tool, isOpen: isUnstated && money !== undefined };
 }

@@ -3,6 +3,7 @@
 import { expiredDecision, type RuntimeDecision, type RuntimeDecisionInput } from '../core/policy/contract.ts';
 import { freeze } from '../core/request/freeze.ts';
 import { digestedForm } from '../core/request/request.ts';
+import { findTool } from '../deployment/config/config.ts';
 import type { Keys } from '../deployment/keys.ts';
 import { markDispatched } from '../ledger/dispatch.ts';
 import type { Reservation, Ticket } from '../ledger/rows.ts';
@@ -14,7 +15,7 @@ import type { CallContext } from './context.ts';
 import type { Engine } from './engine.ts';
 import { type Outcome, refused } from './outcome.ts';
 import { admit, begin, settle } from './pipeline.ts';
-import { noEffectOf, type Reply, type ReplyTerms } from './reply.ts';
+import { type Reply, type ReplyTerms, replyTermsOf } from './reply.ts';
 import { digestMismatch } from './send.ts';
 
 /** All that a remote enforcement point needs for step 7. */
@@ -81,8 +82,7 @@ function describe(ctx: CallContext, ticket: Reservation): Reserved {
     idempotencyKey: ticket.idempotencyKey,
     receipt: ctx.receipt,
     timeoutMs: tool.timeoutMs,
-    canHold: canHold(ticket),
-    noEffect: noEffectOf(tool),
+    ...replyTermsOf(tool, canHold(ticket)),
   };
 }
 
@@ -107,19 +107,24 @@ export async function dispatchRemotely(
 
 export interface Report {
   readonly ended: Reply<unknown>['ended'];
-  /** Of an error reply. The tool's declaration says whether it means that nothing happened. */
+  /** Of a reply, such as its HTTP status. The tool's declaration says what it means. */
   readonly code?: string | number | undefined;
+  /** What the tool said, or as much of it as its declaration reads. */
+  readonly reply?: unknown;
   /** Why a call never left. */
   readonly reason?: ReasonCode | undefined;
 }
 
 /** Step 9. It is safe to repeat, and a late report settles a hold. */
-export async function settleRemotely(engine: Engine, handle: Handle, { ended, code, reason }: Report): Promise<void> {
+export async function settleRemotely(engine: Engine, handle: Handle, report: Report): Promise<void> {
+  const { ended, code, reason, reply: data } = report;
   const ticket = await ticketOf(engine, handle);
   const reasons = reason ? [{ code: reason, detail: 'the enforcement point did not send it' }] : [];
   const reply = {
     ended,
-    code: ended === 'error_reply' ? code : undefined,
+    // A success keeps its code only for a declaration that reads it.
+    code: ended === 'error_reply' || findTool(engine.config, ticket?.tool ?? '')?.outcome ? code : undefined,
+    data,
     reasons,
     value: undefined,
     error: undefined,

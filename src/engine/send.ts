@@ -113,9 +113,10 @@ function passes(test: (value: unknown) => boolean, value: unknown): boolean {
 export function sendBy<Args, Value>(handler: (args: Args, dispatch: Dispatch) => Value): Send<Awaited<Value>> {
   return async (args, dispatch) => {
     try {
-      return { ended: 'succeeded', value: await handler(args as Args, dispatch) };
+      const value = await handler(args as Args, dispatch);
+      return { ended: 'succeeded', value, data: value };
     } catch (error) {
-      return { ended: 'error_reply', error, code: codeOfThrown(error) };
+      return { ended: 'error_reply', error, code: codeOfThrown(error), data: error };
     }
   };
 }

@@ -8,6 +8,7 @@ import { everyRow } from '../deployment/upkeep.ts';
 import {
   concealKeys,
   dropApprovals,
+  dropPayments,
   dropSubjects,
   dropTraces,
   type Erased,
@@ -97,6 +98,10 @@ class Eraser {
       const local = rows.filter(({ remoteTimeoutMs }) => remoteTimeoutMs === undefined);
       const departed = await tenant.store.departed([...new Set(local.map(({ process }) => process))]);
       this.#done.unsettled.push(...(await tenant.commit(dropSubjects(rows, departed))));
+    }
+    for await (const page of everyRow(tenant, 'payments')) {
+      const rows = page.filter(({ principal }) => this.#is(principal));
+      if (rows.length > 0) await tenant.commit(dropPayments(rows));
     }
   }
 

@@ -5,6 +5,7 @@ import type { Statement } from '../core/grants/statement.ts';
 import { argumentsReadBy, compilePolicy, type Policy, readsSeen, ruleSetsOf } from '../core/policy/compile.ts';
 import { type Circumstances, type RuntimeDecision, SEMANTICS } from '../core/policy/contract.ts';
 import { decide, unauthorised } from '../core/policy/decide.ts';
+import { questionsOf, readingOf } from '../core/policy/history.ts';
 import { limitedArguments, mayBeMasked } from '../core/records/decision.ts';
 import { type DecisionEntry, type EvidenceRecord, isDecision } from '../core/records/record.ts';
 import type { Tool } from '../core/request/tool.ts';
@@ -41,7 +42,9 @@ export const hasSameSemantics = ({ semantics }: DecisionEntry): boolean => seman
 export function reachedRules(record: DecisionEntry): boolean {
   if (!isDecided(record)) return false;
   const { effect, reasonCodes } = recordedVerdict(record);
-  return effect !== 'deny' || reasonCodes.some((code) => code === 'POLICY_DENIED' || code === 'POLICY_ERROR');
+  return (
+    effect !== 'deny' || reasonCodes.some((code) => ['POLICY_DENIED', 'POLICY_ERROR', 'FACT_NOT_FOUND'].includes(code))
+  );
 }
 
 interface Stated {
@@ -105,6 +108,8 @@ export class Replayer {
       ],
       authentication: record.authentication,
       facts: record.factsMissing ? [] : record.items.map(({ facts = {} }) => facts),
+      notFound: record.factsNotFound ?? [],
+      history: record.items.map(({ history = [] }) => history),
       seen: record.seen ?? [],
       hints: record.hints ?? {},
       isConfined: record.confined === true,
@@ -174,6 +179,8 @@ function unknownTo(policy: Policy, recorded: Policy, record: DecisionEntry, call
     const unkept = argumentsRead.find((path) => !kept.some((each) => each.every((key, at) => key === path[at])));
     if (unkept) return `the record did not keep ${nameOf(unkept)}`;
   }
+  const unread = questionsOf(call).find(({ item, rule, lookback }) => !readingOf(call.history[item], rule, lookback));
+  if (unread) return `the record did not keep ${unread.lookback.text} of the rule "${unread.rule.stated.name}"`;
   return lacks(record, call, argumentsRead);
 }
 

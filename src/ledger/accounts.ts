@@ -1,65 +1,118 @@
+/** What a grant and its descendants have used, held against its limits. */
+import { type Cap, type Caps, capsOf, describeBudget, meterFor, worthOf } from '../core/grants/caps.ts';
 import type { Link } from '../core/grants/chain.ts';
-import { type Cap, describeBudget } from '../core/grants/limits.ts';
+import type { Budget, Limits, Quota } from '../core/grants/statement.ts';
+import { periodAt } from '../util/calendar.ts';
 import type { Reason } from '../util/errors.ts';
-import { formatMinor, type Money } from '../util/money.ts';
+import { formatMinor, isCurrency } from '../util/money.ts';
+import { CALLS, formatMillionths, type Quantity } from '../util/quantity.ts';
+import { formatInstant } from '../util/time.ts';
 import type { Books } from './books.ts';
-import type { Account, Meter, Ticket } from './rows.ts';
+import { type Detail, firstSpentAfter, type Meter, spentAfter, UNUSED, withHeld, withSpent } from './meter.ts';
+import type { Account, Ticket } from './rows.ts';
 
-/** Each limit of each ancestor that one more call with this money would pass. */
-export function exceeded(books: Books, links: readonly Link[], money: readonly Money[]): Reason[] {
+export function detailFor(limits: Limits | undefined): Detail {
+  const { caps = [], quotas } = capsOf(limits);
+  const windowsMs = new Set([...caps, ...quotas].map(({ windowMs }) => windowMs).filter(Number.isFinite));
+  const calendars = [...caps, ...quotas].flatMap(({ calendar }) => calendar ?? []);
+  return { windowsMs: [...windowsMs].sort((a, b) => a - b), calendars: calendars.length > 0 ? calendars : undefined };
+}
+
+export const meterOf = ({ meters }: Account, name: string): Meter => meters[name] ?? UNUSED;
+
+type Charged = Pick<Ticket, 'money' | 'uses'>;
+
+/** Each limit of each ancestor that one more call would pass. */
+export function exceeded(books: Books, links: readonly Link[], { money, uses = [] }: Charged): Reason[] {
+  const charges = new Map<string, number>();
+  for (const { currency, minor } of money) charges.set(currency, minor);
+  for (const { unit, millionths } of uses) charges.set(meterFor(unit), millionths);
+  const currencies = [...money.map(({ currency }) => currency), ...uses.map(({ unit }) => unit).filter(isCurrency)];
+
   const reasons: Reason[] = [];
-  for (const { id: grant, account: accountId, caps, statement } of links) {
+  for (const { id: grant, account: accountId, caps, quotas, statement } of links) {
     const account = books.need('accounts', accountId);
+    const refuse = (code: Reason['code'], why: string) => reasons.push({ code, grant, detail: `${grant} ${why}` });
     const calls = statement.limits?.calls;
-    if (calls !== undefined && account.calls >= calls) {
-      reasons.push({ code: 'CALL_LIMIT_EXCEEDED', grant, detail: `${grant} has used all of its ${calls} calls` });
-    }
-    if (!caps) continue;
-    for (const { currency, minor } of money) {
-      const applying = caps.filter((cap) => cap.currency === currency);
-      if (applying.length === 0)
-        reasons.push({ code: 'BUDGET_EXCEEDED', grant, detail: `${grant} has no budget in ${currency}` });
-      for (const cap of applying) {
-        const { free } = usageOf(account, cap, books.nowMs);
-        if (BigInt(minor) <= free) continue;
-        const detail = `${grant} has ${formatMinor(free, currency)} left of ${describeBudget(cap.stated)}`;
-        reasons.push({ code: 'BUDGET_EXCEEDED', grant, detail });
-      }
+    if (calls !== undefined && account.calls >= calls)
+      refuse('CALL_LIMIT_EXCEEDED', `has used all of its ${calls} calls`);
+    for (const currency of caps ? currencies : [])
+      if (!caps?.some(({ worth }) => worth.has(currency))) refuse('BUDGET_EXCEEDED', `has no budget in ${currency}`);
+    for (const cap of [...(caps ?? []), ...quotas] as Cap[]) {
+      if (!isCharged(cap, charges) || takenOf(account, cap, books.nowMs, charges) <= cap.most) continue;
+      const { stated } = cap;
+      const code = 'unit' in stated && stated.unit === CALLS ? 'CALL_LIMIT_EXCEEDED' : 'BUDGET_EXCEEDED';
+      refuse(code, `has ${usageOf(account, cap, books.nowMs).remaining} left of ${describeBudget(stated)}`);
     }
   }
   return reasons;
 }
 
-function usageOf(account: Account, { currency, minor, windowMs }: Cap, nowMs: number) {
-  const meter = meterOf(account, currency);
-  const spent = spentIn(meter, windowMs, nowMs);
-  const held = BigInt(meter.held);
-  return { spent, held, free: spent + held < minor ? minor - spent - held : 0n };
+function isCharged({ worth }: Cap, charges: ReadonlyMap<string, number>): boolean {
+  for (const meter of charges.keys()) if (worth.has(meter)) return true;
+  return false;
 }
 
-/** How much of a grant's limits it and its descendants have used. Amounts are in major units. */
+/** The last moment whose spending no longer counts. */
+const countsAfterMs = ({ calendar, windowMs }: Cap, nowMs: number): number =>
+  calendar ? periodAt(calendar, nowMs).startMs - 1 : nowMs - windowMs;
+
+/** What was spent in the cap's period. With `charges`, also those and what is held, at any age. */
+function takenOf(account: Account, cap: Cap, nowMs: number, charges?: ReadonlyMap<string, number>): bigint {
+  const afterMs = countsAfterMs(cap, nowMs);
+  let taken = 0n;
+  for (const [name, worth] of cap.worth) {
+    if (!account.meters[name] && !charges?.has(name)) continue;
+    const meter = meterOf(account, name);
+    const open = charges ? BigInt(meter.held) + BigInt(charges.get(name) ?? 0) : 0n;
+    taken += worthOf(spentAfter(meter, afterMs) + open, worth);
+  }
+  return taken;
+}
+
+/** Amounts are decimals, and money is in major units. */
+interface Used {
+  spent: string;
+  held: string;
+  remaining: string;
+  /** When its calendar period ends, or the oldest spending leaves its rolling window. */
+  refillsAt?: string | undefined;
+}
+
+/** How much of a grant's limits it and its descendants have used. */
 export interface Usage {
   grant: string;
   calls: { used: number; limit?: number | undefined };
-  budgets: {
-    amount: string;
-    currency: string;
-    per?: string | undefined;
-    spent: string;
-    held: string;
-    remaining: string;
-  }[];
+  budgets: (Budget & Used)[];
+  quotas?: (Quota & Used)[] | undefined;
 }
 
-export function usage({ id, caps = [], statement }: Link, account: Account, nowMs: number): Usage {
+function usageOf<Stated extends Budget | Quota>(account: Account, cap: Cap<Stated>, nowMs: number): Stated & Used {
+  const { most, calendar, windowMs, worth } = cap;
+  const stated: Budget | Quota = cap.stated;
+  const format = (amount: bigint) =>
+    'unit' in stated ? formatMillionths(amount) : formatMinor(amount, stated.currency);
+  const [spent, taken] = [takenOf(account, cap, nowMs), takenOf(account, cap, nowMs, new Map())];
+  const firstMs = (name: string) => firstSpentAfter(meterOf(account, name), nowMs - windowMs) ?? Infinity;
+  const refillsMs = calendar
+    ? periodAt(calendar, nowMs).endMs
+    : Math.min(...Array.from(worth.keys(), firstMs)) + windowMs;
+  return {
+    ...cap.stated,
+    spent: format(spent),
+    held: format(taken - spent),
+    remaining: format(taken < most ? most - taken : 0n),
+    ...(Number.isFinite(refillsMs) && { refillsAt: formatInstant(refillsMs) }),
+  };
+}
+
+export function usage(link: Pick<Link, 'id' | 'statement'> & Caps, account: Account, nowMs: number): Usage {
+  const { id, caps = [], quotas, statement } = link;
   return {
     grant: id,
     calls: { used: account.calls, limit: statement.limits?.calls },
-    budgets: caps.map((cap) => {
-      const { spent, held, free } = usageOf(account, cap, nowMs);
-      const major = (minor: bigint) => formatMinor(minor, cap.currency);
-      return { ...cap.stated, spent: major(spent), held: major(held), remaining: major(free) };
-    }),
+    budgets: caps.map((cap) => usageOf(account, cap, nowMs)),
+    ...(quotas.length > 0 && { quotas: quotas.map((cap) => usageOf(account, cap, nowMs)) }),
   };
 }
 
@@ -72,59 +125,37 @@ export interface Movement {
 
 export function post(books: Books, { accounts, money }: Ticket, { calls, held, spends }: Movement): void {
   if (!calls && money.length === 0) return;
-  for (const id of accounts) {
-    const account = books.need('accounts', id);
-    const { windowsMs, holds } = account;
-    const meters = { ...account.meters };
+  changeMeters(books, accounts, calls ?? 0, (meters, account) => {
     for (const { currency, minor } of money) {
       const meter = withHeld(meterOf(account, currency), minor * (held ?? 0));
-      meters[currency] = spends ? withSpent(meter, minor, windowsMs, books.nowMs) : meter;
+      meters[currency] = spends ? withSpent(meter, minor, account, books.nowMs) : meter;
     }
-    books.put('accounts', { id, calls: account.calls + (calls ?? 0), meters, windowsMs, holds });
+  });
+}
+
+/** Holds the most that a call can use. With `used`, it gives that back and spends those in its place. */
+export function postUses(books: Books, { accounts, uses }: Ticket, used?: readonly Quantity[]): void {
+  if (!uses) return;
+  changeMeters(books, accounts, 0, (meters, account) => {
+    for (const { unit, millionths } of uses) {
+      const meter = withHeld(meterOf(account, meterFor(unit)), used ? -millionths : millionths);
+      const spent = used?.find((each) => each.unit === unit)?.millionths;
+      meters[meterFor(unit)] = spent ? withSpent(meter, spent, account, books.nowMs) : meter;
+    }
+  });
+}
+
+export function changeMeters(
+  books: Books,
+  accounts: readonly string[],
+  calls: number,
+  change: (meters: Record<string, Meter>, account: Account) => void,
+): void {
+  for (const id of accounts) {
+    const account = books.need('accounts', id);
+    const { windowsMs, calendars, holds } = account;
+    const meters = { ...account.meters };
+    change(meters, account);
+    books.put('accounts', { id, calls: account.calls + calls, meters, windowsMs, calendars, holds });
   }
-}
-
-/** A rolling window is kept in this many slices. Money leaves it never early, and at most one slice late. */
-const SLICES = 100;
-
-const UNUSED: Meter = { held: '0', spent: [] };
-
-export const meterOf = ({ meters }: Account, currency: string): Meter => meters[currency] ?? UNUSED;
-
-const totalOf = ({ spent }: Meter): bigint => BigInt(spent.at(-1)?.[1] ?? 0);
-
-/** What was spent in the window that ends now. An infinite window is the grant's life. */
-export function spentIn(meter: Meter, windowMs: number, nowMs: number): bigint {
-  const before = meter.spent.findLast(([atMs]) => atMs <= nowMs - windowMs);
-  return totalOf(meter) - BigInt(before?.[1] ?? 0);
-}
-
-export const withHeld = (meter: Meter, change: number): Meter => ({
-  held: String(BigInt(meter.held) + BigInt(change)),
-  spent: meter.spent,
-});
-
-/**
- * Adds spending. Moments in one slice merge into the later, and so do all that have left every window,
- * so the meter's size depends on its windows alone and no money ever seems older than it is.
- */
-export function withSpent(meter: Meter, minor: number, windowsMs: readonly number[], nowMs: number): Meter {
-  const latest = Math.max(nowMs, meter.spent.at(-1)?.[0] ?? 0);
-  const moments = [...meter.spent, [latest, String(totalOf(meter) + BigInt(minor))] as const];
-  const windowOf = (atMs: number) => windowsMs.find((windowMs) => atMs > nowMs - windowMs);
-  const isApart = (atMs: number, nextMs: number | undefined): boolean => {
-    if (nextMs === undefined) return true;
-    const windowMs = windowOf(atMs);
-    if (windowMs !== windowOf(nextMs)) return true;
-    return (
-      windowMs !== undefined && Math.floor((atMs * SLICES) / windowMs) !== Math.floor((nextMs * SLICES) / windowMs)
-    );
-  };
-  // Spending in the slice of the last adds no moment, so the older ones can wait to be merged.
-  const [lastMs] = meter.spent.at(-1) ?? [];
-  const spent =
-    lastMs !== undefined && !isApart(lastMs, latest)
-      ? moments.toSpliced(-2, 1)
-      : moments.filter(([atMs], index) => isApart(atMs, moments[index + 1]?.[0]));
-  return { held: meter.held, spent };
 }

@@ -43,6 +43,7 @@ const KEPT_PARSED: ReadonlySet<string> = new Set<Table>([
   'reservations',
   'keys',
   'nonces',
+  'tallies',
 ]);
 
 function parse(table: string, stored: StoredRow): Row {

@@ -3,7 +3,8 @@ import { codesOf, prevailing, type Reason } from '../util/errors.ts';
 import type { Books, Operation } from './books.ts';
 import { forceReads, keepExpired, whyUnusable } from './force.ts';
 import type { Ticket } from './rows.ts';
-import { free, presented, settlementReads, transition } from './settle.ts';
+import { endReservation, presented, settlementReads } from './settle.ts';
+import { transition } from './transition.ts';
 
 /** Whether a grant of the chain was suspended and resumed, or renewed, since the ticket was made. */
 const chainChanged = (books: Books, { chain, revisions }: Ticket): boolean =>
@@ -20,7 +21,7 @@ export function markDispatched(ticket: Ticket, objections: readonly Reason[] = [
       if (chainChanged(books, ticket) || books.nowMs >= ticket.expiresAtMs) reasons.push(expiredDecision);
       if (reservation?.state !== 'reserved') return prevailing([...reasons, expiredDecision]);
       if (reasons.length > 0) {
-        free(books, reservation, { cause: 'never_left', reasonCodes: codesOf(prevailing(reasons)) });
+        endReservation(books, reservation, 'never_left', { reasonCodes: codesOf(prevailing(reasons)) });
         return prevailing(reasons);
       }
       books.put('reservations', { ...reservation, state: 'dispatched', sinceMs: books.nowMs });

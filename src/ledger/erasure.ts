@@ -3,6 +3,7 @@ import { isSameParty } from '../core/grants/party.ts';
 import { backlogOf, cancel, joinBacklog, leaveBacklog, precedentsIn } from './approvals.ts';
 import { type Books, byId, type Operation } from './books.ts';
 import { concealedBucket, concealedId, concealedSpellings, type KeySecrets } from './keys.ts';
+import type { Payment } from './payment-rows.ts';
 import { PRUNING, pruningIn } from './pruning.ts';
 import type { Approval, Claim, Reservation } from './rows.ts';
 
@@ -71,6 +72,14 @@ export const dropSubjects = (rows: readonly Reservation[], departed: readonly st
         else books.put('reservations', { ...row, subject: undefined });
         return isOver ? [] : row.id;
       }),
+});
+
+/** Their spending stays on the accounts, and can no longer be reversed or refunded. */
+export const dropPayments = (rows: readonly Payment[]): Operation<void> => ({
+  reads: rows.map(({ id }) => byId('payments', id)),
+  apply(books) {
+    for (const { id } of rows) books.remove('payments', id);
+  },
 });
 
 export function isTheirs({ principal, decisionId, atMs = 0 }: Claim, person: Erased): boolean {

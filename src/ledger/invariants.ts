@@ -4,9 +4,11 @@
  * These judge what an operation changed, and use none of the code that changed it. What it found is judged only when
  * a new call would build on it, so a damaged account stops the calls under its grant and nothing else.
  */
+import { meterFor } from '../core/grants/caps.ts';
 import type { GrantState } from '../core/grants/chain.ts';
 import type { ReservationState } from '../core/records/record.ts';
 import { refusal } from '../util/errors.ts';
+import type { Payment } from './payment-rows.ts';
 import type { Account, Reservation, Table, Tables } from './rows.ts';
 
 /** One write of an operation: where it went, and what was there. */
@@ -41,7 +43,7 @@ export function assertInvariants(writes: readonly Write[]): void {
   const reservations = changesOf(writes, 'reservations');
   const accounts = changesOf(writes, 'accounts');
   for (const change of reservations.values()) assertLegal(change);
-  assertConserved(reservations, accounts);
+  assertConserved(reservations, changesOf(writes, 'payments'), accounts);
   for (const { before, after } of reservations.values()) if (after && !before) assertNested(after, accounts);
 }
 
@@ -70,80 +72,122 @@ function assertLegal({ id, before, after }: Change<Reservation>): void {
 const isOpen = (row: Reservation | undefined): row is Reservation =>
   row !== undefined && row.state !== 'committed' && row.state !== 'released';
 
-const heldIn = (account: Account | undefined, currency: string): bigint => BigInt(account?.meters[currency]?.held ?? 0);
+const heldIn = (account: Account | undefined, meter: string): bigint => BigInt(account?.meters[meter]?.held ?? 0);
 
-const spentIn = (account: Account | undefined, currency: string): bigint =>
-  BigInt(account?.meters[currency]?.spent.at(-1)?.[1] ?? 0);
+const spentIn = (account: Account | undefined, meter: string): bigint =>
+  BigInt(account?.meters[meter]?.spent.at(-1)?.[1] ?? 0);
 
-/** What a reservation's change means for each account of its chain. */
+/** What a change means for one meter of each account of a chain. */
 interface Posting {
-  readonly to: Reservation;
-  readonly held: number;
-  readonly spent: number;
-  readonly calls: number;
-  readonly holds: number;
+  readonly accounts: readonly string[];
+  readonly meter: string;
+  readonly held: bigint;
+  readonly spent: bigint;
 }
 
-/** A reservation that is removed does not say how it ended. Its root's account does, and the others must agree. */
-function postingsOf({ before, after }: Change<Reservation>, accounts: Map<string, Change<Account>>): Posting[] {
-  const postings: Posting[] = [];
-  if (isOpen(after)) postings.push({ to: after, held: 1, spent: 0, calls: before ? 0 : 1, holds: after.weight ?? 0 });
-  if (!before || before.state === 'committed') return postings;
+type Accounts = ReadonlyMap<string, Change<Account>>;
+
+const heldBy = (row: Reservation | undefined, sign: bigint): Posting[] =>
+  isOpen(row)
+    ? [
+        ...row.money.map(({ currency, minor }) => [currency, minor] as const),
+        ...(row.uses ?? []).map(({ unit, millionths }) => [meterFor(unit), millionths] as const),
+      ].map(([meter, amount]) => ({ accounts: row.accounts, meter, held: sign * BigInt(amount), spent: 0n }))
+    : [];
+
+/** A call that ends does not say what it used. Its root's account does, and the others must agree. */
+function usedBy({ before, after }: Change<Reservation>, accounts: Accounts): Posting[] {
+  if (!before?.uses || after?.uses) return [];
   const root = accounts.get(before.accounts[0] as string);
-  const spends = after
-    ? after.state === 'committed'
-    : before.money.some(({ currency }) => spentIn(root?.after, currency) > spentIn(root?.before, currency));
-  const neverLeft = !after && !spends && (root?.after?.calls ?? 0) < (root?.before?.calls ?? 0);
-  const held = isOpen(before) ? -1 : 0;
-  postings.push({
-    to: before,
-    held,
-    spent: spends ? 1 : 0,
-    calls: neverLeft ? -1 : 0,
-    holds: held * (before.weight ?? 0),
+  return before.uses.map(({ unit }) => {
+    const spent = spentIn(root?.after, meterFor(unit)) - spentIn(root?.before, meterFor(unit));
+    if (spent < 0n) throw broken(`${before.id} would use less than no ${unit}`);
+    return { accounts: before.accounts, meter: meterFor(unit), held: 0n, spent };
   });
-  return postings;
+}
+
+/** What a payment counts for: its money, less its confirmed refunds, unless it was reversed. */
+function owedBy(payment: Payment | undefined, currency: string): bigint {
+  let minor = payment?.isReversed ? 0 : (payment?.money.find((each) => each.currency === currency)?.minor ?? 0);
+  for (const each of payment?.returns ?? []) if (each.isConfirmed && each.currency === currency) minor -= each.minor;
+  return BigInt(Math.max(0, minor));
+}
+
+/** A payment is made only of a reservation that ends with it. One that is rebuilt or erased moves nothing. */
+function paidBy({ id, before, after }: Change<Payment>, made: Change<Reservation> | undefined): Posting[] {
+  if (!after || (!before && after.isRebuilt)) return [];
+  if (before?.isReversed && !after.isReversed) throw broken(`${id} was reversed, and would be so no longer`);
+  const source = before ?? (made?.before?.state !== 'committed' && !isOpen(made?.after) ? made?.before : undefined);
+  if (source?.money !== after.money && JSON.stringify(source?.money) !== JSON.stringify(after.money))
+    throw broken(`the payment ${id} would have money that was not reserved for it`);
+  return after.money.map(({ currency: meter }) => {
+    return { accounts: after.accounts, meter, held: 0n, spent: owedBy(after, meter) - owedBy(before, meter) };
+  });
 }
 
 /**
- * An account moves only as the reservations under it do, so all accounts of a chain move alike: it holds the money of
- * those that are open, and spends that of one whole and once. Its spending therefore never falls.
+ * An account moves only as the calls under it do, so all accounts of a chain move alike: it holds the money of the
+ * reservations that are open, and has spent what its payments count for.
  */
-function assertConserved(reservations: Map<string, Change<Reservation>>, accounts: Map<string, Change<Account>>): void {
-  const postings = Array.from(reservations.values()).flatMap((change) => postingsOf(change, accounts));
+function assertConserved(
+  reservations: ReadonlyMap<string, Change<Reservation>>,
+  payments: ReadonlyMap<string, Change<Payment>>,
+  accounts: Accounts,
+): void {
+  const postings: Posting[] = [];
   const ids = new Set(accounts.keys());
-  for (const { to } of postings) for (const id of to.accounts) ids.add(id);
-  for (const id of ids) assertPosted(id, accounts.get(id), postings);
+  for (const change of reservations.values()) {
+    postings.push(...heldBy(change.before, -1n), ...heldBy(change.after, 1n), ...usedBy(change, accounts));
+    for (const id of (change.before ?? change.after)?.accounts ?? []) ids.add(id);
+  }
+  for (const change of payments.values()) {
+    postings.push(...paidBy(change, reservations.get(change.id)));
+    for (const id of change.after?.accounts ?? []) ids.add(id);
+  }
+  for (const id of ids) {
+    assertCounted(id, accounts, reservations.values(), payments);
+    assertPosted(id, accounts.get(id), postings);
+  }
+}
+
+function assertCounted(
+  id: string,
+  accounts: Accounts,
+  reservations: Iterable<Change<Reservation>>,
+  payments: ReadonlyMap<string, unknown>,
+): void {
+  const moved = (account: string, field: 'calls' | 'holds') =>
+    (accounts.get(account)?.after?.[field] ?? 0) - (accounts.get(account)?.before?.[field] ?? 0);
+  const weightOf = (row: Reservation | undefined) => (isOpen(row) && row.accounts[0] === id && row.weight) || 0;
+  let [calls, holds] = [moved(id, 'calls'), moved(id, 'holds')];
+  for (const { id: call, before, after } of reservations) {
+    if (!(before ?? after)?.accounts.includes(id)) continue;
+    holds -= weightOf(after) - weightOf(before);
+    if (!before) calls--;
+    // A reservation that is removed does not say whether its call left. Its root's account does.
+    else if (isOpen(before) && !after && !payments.has(call) && moved(before.accounts[0] as string, 'calls') < 0)
+      calls++;
+  }
+  if (calls !== 0 || holds !== 0) throw broken(`${id} would miscount its ${calls !== 0 ? 'calls' : 'holds'}`);
 }
 
 function assertPosted(id: string, change: Change<Account> | undefined, postings: readonly Posting[]): void {
   const { before, after } = change ?? {};
-  let calls = (after?.calls ?? 0) - (before?.calls ?? 0);
-  let holds = (after?.holds ?? 0) - (before?.holds ?? 0);
   const unexplained = new Map<string, { held: bigint; spent: bigint }>();
-  for (const currency of Object.keys({ ...before?.meters, ...after?.meters })) {
-    if (before?.meters[currency] === after?.meters[currency]) continue;
-    const held = heldIn(after, currency);
-    if (held < 0n) throw broken(`${id} would hold less than no ${currency}`);
-    const spent = spentIn(after, currency) - spentIn(before, currency);
-    unexplained.set(currency, { held: held - heldIn(before, currency), spent });
+  for (const meter of Object.keys({ ...before?.meters, ...after?.meters })) {
+    if (before?.meters[meter] === after?.meters[meter]) continue;
+    const [held, spent] = [heldIn(after, meter), spentIn(after, meter)];
+    if (held < 0n) throw broken(`${id} would hold less than no ${meter}`);
+    if (spent < 0n) throw broken(`${id} would have spent less than no ${meter}`);
+    unexplained.set(meter, { held: held - heldIn(before, meter), spent: spent - spentIn(before, meter) });
   }
   for (const posting of postings) {
-    const { accounts, money } = posting.to;
-    if (!accounts.includes(id)) continue;
-    calls -= posting.calls;
-    if (id === accounts[0]) holds -= posting.holds;
-    for (const { currency, minor } of money) {
-      const { held = 0n, spent = 0n } = unexplained.get(currency) ?? {};
-      unexplained.set(currency, {
-        held: held - BigInt(minor * posting.held),
-        spent: spent - BigInt(minor * posting.spent),
-      });
-    }
+    if (!posting.accounts.includes(id)) continue;
+    const { held = 0n, spent = 0n } = unexplained.get(posting.meter) ?? {};
+    unexplained.set(posting.meter, { held: held - posting.held, spent: spent - posting.spent });
   }
-  if (calls !== 0 || holds !== 0) throw broken(`${id} would miscount its ${calls !== 0 ? 'calls' : 'holds'}`);
-  for (const [currency, { held, spent }] of unexplained)
-    if (held !== 0n || spent !== 0n) throw broken(`the ${currency} of ${id} would not move as its reservations do`);
+  for (const [meter, { held, spent }] of unexplained)
+    if (held !== 0n || spent !== 0n) throw broken(`the ${meter} of ${id} would not move as its reservations do`);
 }
 
 /** All that a grant has used counts in its parent too. */

@@ -1,5 +1,4 @@
 import { actorsOf, type Chain, firstState, type Grant, outOfForce } from '../core/grants/chain.ts';
-import { capOf } from '../core/grants/limits.ts';
 import { narrow } from '../core/grants/narrow.ts';
 import { completeRoot, type Permitted } from '../core/grants/root.ts';
 import type { ChildDraft, RootDraft, Statement } from '../core/grants/statement.ts';
@@ -7,6 +6,7 @@ import { fits } from '../core/records/abridge.ts';
 import type { Author } from '../core/records/record.ts';
 import { ProcuraError, type Reason, refusal } from '../util/errors.ts';
 import { digest } from '../util/json.ts';
+import { detailFor } from './accounts.ts';
 import { type Books, byId, type Operation } from './books.ts';
 import { blocksOn, forceReads, holdersOf } from './force.ts';
 import { entriesOf } from './holders.ts';
@@ -113,8 +113,7 @@ function store(
   books.put('grants', grant);
   for (const entry of entriesOf(grant)) books.put('holdings', entry);
   books.put('standings', { ...firstState(statement, path, books.nowMs), statementDigest: digest(statement) });
-  const windows = (limits?.budgets ?? []).map((budget) => capOf(budget).windowMs).filter(Number.isFinite);
   const account = options.account ? books.need('accounts', options.account) : { id, calls: 0, meters: {} };
-  books.put('accounts', { ...account, windowsMs: [...new Set(windows)].sort((a, b) => a - b) });
+  books.put('accounts', { ...account, ...detailFor(limits) });
   return grant;
 }

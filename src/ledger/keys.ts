@@ -39,7 +39,11 @@ export function claimKeys(
  * Gives a call's keys back. After a definite refusal the next attempt gets another idempotency key, or the tool would
  * only repeat its refusal. After an operator's release it gets the same, in case the operator is wrong.
  */
-export function freeKeys(books: Books, { id: decisionId, keys }: Ticket, cause: string | undefined): void {
+export function freeKeys(
+  books: Books,
+  { id: decisionId, keys }: Pick<Ticket, 'id' | 'keys'>,
+  cause: string | undefined,
+): void {
   for (const id of keys) {
     const claim = books.get('keys', id);
     if (claim?.decisionId !== decisionId) continue;
@@ -147,6 +151,9 @@ const namesOf = ({ key }: BusinessEvent): string[] => key.map(([name]) => meanin
 function resembles(event: BusinessEvent, bucket: string, claim: Claim, { scopeOf, isExact, secrets }: Events): boolean {
   const other = claim.event as BusinessEvent;
   if (event.key.length !== other.key.length) return false;
+  // Instalments of one invoice are bounded together. Only two that nothing tells apart may be one.
+  if (event.instalment && event.instalment.of === other.instalment?.of && !claim.rejection)
+    return !event.instalment.isNamed && event.money?.amount === other.money?.amount;
   const [own, others] = [scopeOf(event), scopeOf(other)];
   const otherNames = namesOf(other);
   const byName = namesOf(event).map((name) => otherNames.indexOf(name));

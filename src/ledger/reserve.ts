@@ -4,7 +4,8 @@ import { abridge, BRIEF_BYTES } from '../core/records/abridge.ts';
 import type { DecisionEntry } from '../core/records/record.ts';
 import { codesOf, prevailing, type Reason } from '../util/errors.ts';
 import { DAY_MS } from '../util/time.ts';
-import { exceeded, post } from './accounts.ts';
+import { exceeded, post, postUses } from './accounts.ts';
+import { noteSent } from './aliases.ts';
 import { type Asking, approvalFor, approvalReads, consumeApproval, overflow, requestApproval } from './approvals.ts';
 import { type Books, byId, type Operation, type Read } from './books.ts';
 import { enter, intrusions, leaks, seenIn } from './contexts.ts';
@@ -20,9 +21,13 @@ import {
   precedentsOf,
 } from './keys.ts';
 import { isWaived } from './observe.ts';
+import type { Sighting } from './payment-rows.ts';
+import { noteRefund, unrefundable } from './payments.ts';
 import { PRUNING, pruningIn } from './pruning.ts';
 import type { Approval, Reservation, Ticket } from './rows.ts';
-import { keepOpen, tooManyHolds, transition } from './settle.ts';
+import { keepOpen, tooManyHolds } from './settle.ts';
+import { noteSightings, overpaid, postShares, tallyReads } from './tallies.ts';
+import { transition } from './transition.ts';
 
 const KEEP_NONCE_MS = 7 * DAY_MS;
 
@@ -45,6 +50,10 @@ export interface Proposal extends Authority {
   };
   readonly events: Events;
   readonly firstToken: FirstToken;
+  /** The facts that a rule watches for changes. They are kept whether or not the call runs. */
+  readonly sightings?: readonly Sighting[] | undefined;
+  /** Its provider may report on it later. */
+  readonly awaitsReports: boolean;
   /** It was decided in the knowledge that it may be a repeat, and so on fresh facts. */
   readonly mayRepeat: boolean;
   /** Present if the verdict asks for approval, or it may be a repeat. */
@@ -65,7 +74,7 @@ export interface Proposal extends Authority {
 
 /** Something that the decision relied on has changed, so it must be made again. Nothing was written. */
 export interface Stale {
-  readonly stale: 'authority' | 'seen' | 'time' | 'policy' | 'repeat' | 'erasure';
+  readonly stale: 'authority' | 'seen' | 'time' | 'policy' | 'repeat' | 'erasure' | 'history';
   readonly seen?: readonly string[];
 }
 
@@ -84,13 +93,15 @@ export interface Assessment {
 const mayMissErased = ({ ticket, events }: Pick<Proposal, 'ticket' | 'events'>): boolean =>
   ticket.keys.length > 0 && !events.secrets;
 
-export function readsOf({ ticket, context, events, asking }: Proposal): Read[] {
+export function readsOf({ ticket, context, events, asking, sightings }: Proposal): Read[] {
   const reads: Read[] = [...authorityReads(ticket), ...precedentReads(events)];
   for (const id of [context.id, ...context.memories]) reads.push(byId('contexts', id));
   for (const id of ticket.accounts) reads.push(byId('accounts', id));
   for (const id of keyIds(ticket.keys, events)) reads.push(byId('keys', id));
   if (mayMissErased({ ticket, events })) reads.push(PRUNING);
   if (ticket.nonce) reads.push(byId('nonces', ticket.nonce));
+  if (ticket.shares || sightings) reads.push(...tallyReads(ticket.shares), ...tallyReads(sightings));
+  if (ticket.refund) reads.push(byId('payments', ticket.refund.payment));
   if (asking) reads.push(...approvalReads(asking));
   return reads;
 }
@@ -117,7 +128,9 @@ export function assessProposal(books: Books, proposal: Proposal): Stale | Assess
       .flatMap((id) => leaks(books.get('contexts', id), chain, context.windowMs, books.nowMs))
       .slice(0, 1),
     ...repeats(books, ticket, proposal.events),
-    ...exceeded(books, chain.links, ticket.money),
+    ...overpaid(books, ticket.shares),
+    ...unrefundable(books, ticket),
+    ...exceeded(books, chain.links, ticket),
     ...tooManyHolds(books, ticket, proposal.maxHolds),
     ...proposal.objections,
   ];
@@ -196,6 +209,7 @@ export function reserve(proposal: Proposal): Operation<Stale | Assessment> {
       const isAnswer = effect !== 'deny' || reasons[0]?.code === 'APPROVAL_REJECTED';
       const approval = isAnswer ? assessed.approval : undefined;
       recordDecision(books, 'decision', proposal, assessed, asking?.id ?? approval?.id);
+      noteSightings(books, proposal.sightings);
       if (asking) return { reasons, approval: requestApproval(books, asking.request, asking.id, proposal.ticket.id) };
       const reservation = effect === 'allow' ? claim(books, proposal, assessed) : undefined;
       return { reasons, waived: assessed.waived, asking: assessed.asking, approval, reservation };
@@ -223,6 +237,10 @@ function claim(books: Books, proposal: Proposal, { approval, asking }: Assessmen
   const idempotencyKey = claimKeys(books, ticket, proposal.events, proposal.firstToken);
   if (approval && asking) consumeApproval(books, approval, asking);
   post(books, ticket, { calls: 1, held: 1 });
+  postUses(books, ticket);
+  postShares(books, ticket.shares, { held: 1 });
+  noteRefund(books, ticket, 'open');
+  if (proposal.awaitsReports) noteSent(books, ticket.tool, idempotencyKey, decisionId);
   enter(books, context.id, chain, context.labels);
   if (context.labels.length > 0) for (const id of context.memories) enter(books, id, chain, context.labels);
   const state = leavesNow ? 'dispatched' : 'reserved';

@@ -6,20 +6,15 @@ import type { Parties, ReservationState } from '../core/records/record.ts';
 import { boundedCache, getOrInsert } from '../util/cache.ts';
 import type { JsonObject } from '../util/json.ts';
 import type { Amount, Money } from '../util/money.ts';
+import type { Quantity } from '../util/quantity.ts';
+import type { Detail, Meter } from './meter.ts';
+import type { Alias, Payment, Refund, Share, Sighting, Tally } from './payment-rows.ts';
 
-/** What a grant and its descendants have used of one currency. Amounts are minor units in decimal. */
-export interface Meter {
-  readonly held: string;
-  /** Moments, each with the total spent up to then. The last total is the spending for life. */
-  readonly spent: readonly (readonly [atMs: number, total: string])[];
-}
-
-export interface Account {
+/** What a grant and its descendants have used. */
+export interface Account extends Detail {
   readonly id: string;
   readonly calls: number;
   readonly meters: Readonly<Record<string, Meter>>;
-  /** The rolling windows of its budgets, which say how much detail the meters must keep. */
-  readonly windowsMs: readonly number[];
   /** For a root grant, the weight of the holds under it. */
   readonly holds?: number | undefined;
 }
@@ -38,6 +33,9 @@ export interface BusinessEvent {
   /** The arguments of its key, in their declared order and as they were spelled. */
   readonly key: readonly (readonly [name: string, text: string])[];
   readonly money?: Amount | undefined;
+  /** If it is one of several payments of a key: the id of their tally, and whether an argument tells them apart. */
+  readonly instalment?: { readonly of: string; readonly isNamed: boolean } | undefined;
+  readonly isRefund?: true | undefined;
 }
 
 /** A business key that is taken or once was, or a person's rejection of one. */
@@ -75,6 +73,11 @@ export interface Ticket extends Parties {
   readonly money: readonly Money[];
   readonly keys: readonly string[];
   readonly nonce?: string | undefined;
+  /** The most that it can use, until it first ends. */
+  readonly uses?: readonly Quantity[] | undefined;
+  readonly shares?: readonly Share[] | undefined;
+  /** A refund has this in place of `money`. */
+  readonly refund?: Refund | undefined;
   /** Who will settle it: a process that is registered with the store, or a remote one that has this long after dispatch. */
   readonly process: string;
   readonly remoteTimeoutMs?: number | undefined;
@@ -91,6 +94,8 @@ export interface Reservation extends Ticket {
   readonly cause?: string | undefined;
   /** What its tool was given to recognise a repeat. */
   readonly idempotencyKey: string;
+  /** What its provider calls it. */
+  readonly reference?: string | undefined;
   /** What it adds to its root's holds. */
   readonly weight?: number | undefined;
   readonly dueAtMs?: number;
@@ -462,6 +467,9 @@ export interface Tables {
   /** By `service/tool`: the definition that its server gave when it was first seen, as JSON text. One principal's is `of` that tool. */
   pins: { readonly id: string; readonly definition: string; readonly of?: string | undefined };
   logins: Login;
+  payments: Payment;
+  tallies: Tally | Sighting;
+  aliases: Alias;
 }
 
 export type Table = keyof Tables;
@@ -494,6 +502,9 @@ const LOOKUPS: { [T in Table]: ((row: Tables[T]) => string | undefined) | undefi
   subtrees: undefined,
   pins: ({ of }) => of,
   logins: undefined,
+  payments: undefined,
+  tallies: undefined,
+  aliases: undefined,
 };
 
 export const TABLES = Object.keys(LOOKUPS) as Table[];

@@ -1,36 +1,49 @@
 /** How a reservation ends: spent, freed, or kept as a hold until someone knows. */
-import type { Author, TransitionEntry } from '../core/records/record.ts';
+import type { Author } from '../core/records/record.ts';
 import { type Reason, refusal } from '../util/errors.ts';
+import { CALLS, type Quantity, toStated } from '../util/quantity.ts';
 import { DAY_MS } from '../util/time.ts';
-import { post } from './accounts.ts';
+import { post, postUses } from './accounts.ts';
+import { furthest, noteReference, referenceId } from './aliases.ts';
 import { giveBack } from './approvals.ts';
 import { type Books, byId, type Operation, type Read } from './books.ts';
 import { freeKeys, retakeKeys } from './keys.ts';
+import { freeNonce, keepPayment, moneyReads, noteRefund } from './payments.ts';
 import { type Reservation, type Ticket, weightOf } from './rows.ts';
+import { postShares } from './tallies.ts';
+import { type Details, transition } from './transition.ts';
 
 /** How long a hold that an operator reconciled waits for a late reply that disagrees. */
 const KEEP_RECONCILED_MS = 7 * DAY_MS;
 
 /**
- * How a call ended, as far as its process can tell. The first three are certain; after any other the
- * tool may or may not have acted.
+ * How a call ended, as far as its process can tell. The first three are certain. After `pending` its provider has yet to
+ * say, and after any other the tool may or may not have acted.
  */
 export type Cause =
-  'succeeded' | 'no_effect' | 'never_left' | 'error_reply' | 'timeout' | 'cancelled' | 'lost' | 'crash';
+  | 'succeeded'
+  | 'no_effect'
+  | 'never_left'
+  | 'pending'
+  | 'error_reply'
+  | 'unclear_reply'
+  | 'timeout'
+  | 'cancelled'
+  | 'lost'
+  | 'crash';
 
-type Details = Pick<TransitionEntry, 'cause' | 'reasonCodes' | 'reason' | 'by' | 'as'>;
+export const CAUSE_OF = { pending: 'pending', done: 'succeeded', failed: 'no_effect' } as const;
 
-export function settlementReads({ id, accounts, keys, nonce, approvalId }: Ticket): Read[] {
-  const reads: Read[] = [byId('reservations', id), ...accounts.map((account) => byId('accounts', account))];
-  for (const key of keys) reads.push(byId('keys', key));
-  if (nonce) reads.push(byId('nonces', nonce));
-  if (approvalId) reads.push(byId('approvals', approvalId));
-  return reads;
+/** What else is known of how it ended. */
+export interface Ending extends Omit<Details, 'used'> {
+  /** Of a unit that is not here, the most counts. */
+  readonly used?: readonly Quantity[] | undefined;
 }
 
-export function transition(books: Books, ticket: Ticket, state: TransitionEntry['state'], details?: Details): void {
-  const { id: decisionId, tool, principal, actor, grant, chain } = ticket;
-  books.record({ type: 'transition', decisionId, tool, state, principal, actor, grant, chain, ...details });
+export function settlementReads(ticket: Ticket): Read[] {
+  const reads: Read[] = [byId('reservations', ticket.id), ...moneyReads(ticket)];
+  if (ticket.approvalId) reads.push(byId('approvals', ticket.approvalId));
+  return reads;
 }
 
 /** The reservation that a ticket is for. One that was made under other digests is not that. */
@@ -42,16 +55,46 @@ export function presented(books: Books, { id, inputDigest, policyDigest }: Ticke
   return reservation;
 }
 
+/** A reservation with no quantities left to settle, and the details of its transition. */
+type Metered = readonly [Reservation, Details];
+
+/** Quantities and counts are settled when a call first ends, whatever becomes of its money. No operator need say. */
+function settleUses(books: Books, reservation: Reservation, cause: Cause, ending: Ending): Metered {
+  const { uses, shares } = reservation;
+  const { used: said, ...details } = ending;
+  const counts = shares?.filter(({ isCount }) => isCount) ?? [];
+  if (!uses && counts.length === 0) return [reservation, details];
+  const hasLeft = cause !== 'never_left';
+  const used = (hasLeft ? (uses ?? []) : []).flatMap(
+    (most) =>
+      said?.find(({ unit }) => unit === most.unit) ?? (cause === 'no_effect' && most.unit !== CALLS ? [] : most),
+  );
+  postUses(books, reservation, used);
+  postShares(books, counts, hasLeft ? { held: -1, spends: true } : { held: -1 });
+  const stated = used.filter(({ unit }) => unit !== CALLS).map(toStated);
+  return [
+    { ...reservation, uses: undefined, shares: shares?.filter(({ isCount }) => !isCount) },
+    { ...details, used: stated.length > 0 ? stated : undefined },
+  ];
+}
+
 function spend(books: Books, reservation: Reservation, details: Details): void {
-  post(books, reservation, { held: -1, spends: true });
-  dropOpen(books, reservation);
+  const isHeld = reservation.state !== 'released';
+  const movement = isHeld ? ({ held: -1, spends: true } as const) : ({ spends: true } as const);
+  post(books, reservation, movement);
+  postShares(books, reservation.shares, movement);
+  noteRefund(books, reservation, 'confirmed');
+  keepPayment(books, reservation);
+  if (isHeld) dropOpen(books, reservation);
   transition(books, reservation, 'committed', details);
 }
 
-export function free(books: Books, reservation: Reservation, details: Details): void {
-  const { id, nonce, approvalId } = reservation;
+function free(books: Books, reservation: Reservation, details: Details): void {
+  const { id, approvalId } = reservation;
   post(books, reservation, details.cause === 'never_left' ? { held: -1, calls: -1 } : { held: -1 });
-  if (nonce && books.get('nonces', nonce)?.decisionId === id) books.remove('nonces', nonce);
+  postShares(books, reservation.shares, { held: -1 });
+  noteRefund(books, reservation, 'void');
+  freeNonce(books, reservation);
   freeKeys(books, reservation, details.cause);
   dropOpen(books, reservation);
   transition(books, reservation, 'released', details);
@@ -59,17 +102,14 @@ export function free(books: Books, reservation: Reservation, details: Details): 
 }
 
 /** The state machine. It is safe to repeat, which is how a commit with a lost acknowledgement is resolved. */
-export function endReservation(
-  books: Books,
-  reservation: Reservation,
-  cause: Cause,
-  details: Details = { cause },
-): void {
-  const { state } = reservation;
+export function endReservation(books: Books, found: Reservation, given: Cause, ending: Ending = {}): void {
+  const { state } = found;
+  const cause = state === 'reserved' ? 'never_left' : given;
+  const named = ending.reference ? { ...found, reference: ending.reference } : found;
+  const [reservation, details] = settleUses(books, named, cause, { cause, ...ending });
   if (state === 'committed' || state === 'released') {
-    if (cause === 'succeeded' || cause === 'no_effect') correct(books, reservation, cause);
-  } else if (state === 'reserved') {
-    free(books, reservation, { ...details, cause: 'never_left' });
+    if (cause === 'succeeded' || cause === 'pending' || cause === 'no_effect')
+      correct(books, reservation, cause, details);
   } else if (cause === 'succeeded') {
     spend(books, reservation, details);
   } else if (cause === 'no_effect' || cause === 'never_left') {
@@ -77,45 +117,51 @@ export function endReservation(
   } else if (!canHold(reservation)) {
     dropOpen(books, reservation);
     transition(books, reservation, 'ended', details);
-  } else if (reservation.cause !== cause) {
+  } else if (reservation.cause !== cause && reservation.cause !== 'pending') {
     keepOpen(books, { ...reservation, state: 'unknown', cause, sinceMs: books.nowMs });
-    transition(books, reservation, 'unknown', details);
+    transition(books, reservation, cause === 'pending' ? cause : 'unknown', details);
+  } else if (reservation.reference !== found.reference) {
+    keepOpen(books, reservation);
   }
 }
 
-/** A reply came after an operator reconciled. If the tool did act, the books must say so, or it could be paid again. */
-function correct(books: Books, reservation: Reservation, cause: Cause): void {
+/** Word came after an operator reconciled. If the tool did act, the books must say so, or it could be paid again. */
+function correct(books: Books, reservation: Reservation, cause: Cause, given: Details): void {
   const { id, state } = reservation;
-  if (state === 'released' && cause === 'succeeded') {
-    post(books, reservation, { spends: true });
-    retakeKeys(books, reservation);
-  }
+  const details = { ...given, cause: `${cause}_after_reconciliation` };
   books.remove('reservations', id);
-  transition(books, reservation, cause === 'succeeded' ? 'committed' : state, {
-    cause: `${cause}_after_reconciliation`,
-  });
+  if (state === 'released' && cause !== 'no_effect') {
+    retakeKeys(books, reservation);
+    spend(books, reservation, details);
+  } else transition(books, reservation, state, details);
+}
+
+/** A failover can lose the mark of dispatch, and a remote sender can skip it. Whoever sent the call, or got it, knows better. */
+export function endSent(books: Books, reservation: Reservation, cause: Cause, ending: Ending): void {
+  const wasSent = reservation.state === 'reserved' && cause !== 'never_left';
+  if (wasSent) transition(books, reservation, 'dispatched');
+  endReservation(books, wasSent ? { ...reservation, state: 'dispatched' } : reservation, cause, ending);
 }
 
 /** Step 9. It gives the state that it found. */
 export function settlement(
   ticket: Ticket,
   cause: Cause,
-  reasonCodes?: Details['reasonCodes'],
+  ending: Ending = {},
 ): Operation<Reservation['state'] | undefined> {
+  const alias = ending.reference && referenceId(ticket.tool, ending.reference);
   return {
-    reads: settlementReads(ticket),
+    reads: alias ? [...settlementReads(ticket), byId('aliases', alias)] : settlementReads(ticket),
     // A call that is left dispatched when its process ends becomes a hold. Another machine's process would not end.
-    canBeLost: (found) => found === 'dispatched' && !isRemote(ticket),
+    canBeLost: (found) => found === 'dispatched' && !isRemote(ticket) && !alias,
     apply(books) {
       const reservation = presented(books, ticket);
       if (!reservation) return undefined;
-      // A failover can lose the mark of dispatch, and a remote sender can skip it. Whoever sent the call knows better.
-      const wasSent = reservation.state === 'reserved' && cause !== 'never_left';
-      if (wasSent) transition(books, reservation, 'dispatched');
-      endReservation(books, wasSent ? { ...reservation, state: 'dispatched' } : reservation, cause, {
-        cause,
-        reasonCodes,
-      });
+      // The provider's report may have overtaken its reply.
+      const reported = alias ? noteReference(books, alias, ticket.id) : undefined;
+      const replied = cause === 'succeeded' ? 'done' : cause === 'no_effect' ? 'failed' : undefined;
+      if (!reported || furthest(replied, reported) === replied) endSent(books, reservation, cause, ending);
+      else endSent(books, reservation, CAUSE_OF[reported], { ...ending, source: 'webhook' });
       return reservation.state;
     },
   };
@@ -144,7 +190,7 @@ export function reconcile(
 // What the agents under one root grant have left for operators to reconcile. Without a bound, one could fill the store.
 
 /** Only a call with money or a business key has anything to hold. */
-export const canHold = ({ money, keys }: Ticket): boolean => money.length > 0 || keys.length > 0;
+export const canHold = ({ money, keys, refund }: Ticket): boolean => money.length > 0 || keys.length > 0 || !!refund;
 
 /** Nothing bounds how many calls another process has open, so each counts as a hold from the start. */
 export const isRemote = ({ remoteTimeoutMs }: Ticket): boolean => remoteTimeoutMs !== undefined;
@@ -157,9 +203,11 @@ function count(books: Books, { accounts: [root = ''] }: Ticket, change: number):
 
 /** Stores an open reservation. */
 export function keepOpen(books: Books, reservation: Reservation): void {
-  const { id, state, subject, keys } = reservation;
+  const { id, state, subject, keys, shares } = reservation;
   const joins = reservation.weight === undefined && (state === 'unknown' || isRemote(reservation));
-  const weight = joins ? weightOf(id, subject?.args, subject?.resources.join(), keys.join()) : 0;
+  const weight = joins
+    ? weightOf(id, subject?.args, subject?.resources.join(), keys.join(), shares && JSON.stringify(shares))
+    : 0;
   count(books, reservation, weight);
   books.put('reservations', joins ? { ...reservation, weight } : reservation);
 }

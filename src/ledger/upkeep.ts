@@ -28,7 +28,15 @@ export function recover(ticket: Ticket, hasCrashed: boolean): Operation<void> {
   };
 }
 
-export const PRUNED_TABLES = ['nonces', 'approvals', 'reservations', 'marks', 'sessions'] as const;
+export const PRUNED_TABLES = [
+  'nonces',
+  'approvals',
+  'reservations',
+  'marks',
+  'sessions',
+  'tallies',
+  'aliases',
+] as const;
 
 type Pruned = (typeof PRUNED_TABLES)[number];
 

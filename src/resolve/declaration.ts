@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { declarationWith } from '../core/request/declaration.ts';
+import { businessUses, isFact } from '../core/request/tool.ts';
 import { command } from './kinds/command.ts';
 import { git } from './kinds/git.ts';
 import { page } from './kinds/page.ts';
@@ -13,7 +14,8 @@ import { url } from './kinds/url.ts';
 /** The forms that an entry of `resources` can take. A new kind of argument is a file in `kinds/`, listed here. */
 const KINDS = [template, uri, path, remotePath, url, page, git, command, sql];
 
-export const declaration = declarationWith(z.union(KINDS)).superRefine(({ verbs, resources }, context) => {
+export const declaration = declarationWith(z.union(KINDS)).superRefine((declared, context) => {
+  const { verbs, resources, money, once, each, outcome } = declared;
   const refuse = (message: string, ...path: PropertyKey[]) => context.addIssue({ code: 'custom', message, path });
   for (const [index, resource] of resources.entries()) {
     const foreign = resource.verbs?.find((verb) => !verbs.includes(verb));
@@ -22,4 +24,13 @@ export const declaration = declarationWith(z.union(KINDS)).superRefine(({ verbs,
   // No effect would have such a verb, so no rule or grant would ever judge it.
   const unused = verbs.find((verb) => resources.every((each) => each.verbs?.includes(verb) === false));
   if (unused && resources.length > 0) refuse(`has ${unused}, which none of its resources has`, 'verbs');
+
+  if (money?.refund && each) refuse('gives back one payment, so its tool cannot take a batch', 'money', 'refund');
+  if (outcome && !money && !once) refuse('settles money or a business key, and the tool has neither', 'outcome');
+  if (once?.up_to && (!money || money.refund)) refuse('bounds payments, and the tool makes none', 'once', 'up_to');
+  if (once?.up_to && !isFact(declared, once.up_to.amount))
+    refuse('must be in a declared fact, such as facts.invoice.amount, or the agent would choose it', 'once', 'up_to');
+  const stray = businessUses(declared).find(({ path }) => path[0] === 'facts' && !isFact(declared, path));
+  if (stray && Object.keys(declared.facts).length > 0)
+    refuse(`reads ${stray.path.join('.')}, but no such fact is declared`, ...stray.field);
 });

@@ -8,7 +8,7 @@ import { expand, expandValues } from '../util/env.ts';
 import type { Reason } from '../util/errors.ts';
 import { digest, isObject, type Json, type JsonObject, valueAt } from '../util/json.ts';
 import { webFetch } from '../util/network.ts';
-import { BadAnswer, jsonOf, whyNoAnswer } from '../util/response.ts';
+import { BadAnswer, jsonOf, NotFound, whyNoAnswer } from '../util/response.ts';
 import { MAX_TIMER_MS, SECOND_MS } from '../util/time.ts';
 
 const DEFAULT_TIMEOUT_MS = 5 * SECOND_MS;
@@ -20,6 +20,8 @@ export interface Facts {
   readonly values: readonly JsonObject[];
   /** Some came from the cache, which is not good enough for an approval. */
   readonly cached: boolean;
+  /** The names of those whose system of record knows nothing of an item. That item's values lack them. */
+  readonly notFound: readonly string[];
   /** Why they could not all be had. */
   readonly missing: readonly Reason[];
 }
@@ -57,6 +59,7 @@ export class FactFinder {
     // Every call with facts comes this way, and p-limit would add a quarter to a batch's lookups.
     const queue = [...waiting];
     const missing: Reason[] = [];
+    const notFound = new Set<string>();
     const work = async () => {
       for (let next = queue.pop(); next; next = queue.pop()) {
         const [key, { name, fact, args, into }] = next;
@@ -66,6 +69,10 @@ export class FactFinder {
           for (const target of into) target[name] = value;
           if (fact.max_age) this.#cache.set(key, { value, atMs });
         } catch (error) {
+          if (error instanceof NotFound) {
+            notFound.add(name);
+            continue;
+          }
           queue.length = 0;
           missing[0] ??= {
             code: 'FACTS_UNAVAILABLE',
@@ -75,7 +82,7 @@ export class FactFinder {
       }
     };
     await (queue.length === 1 ? work() : Promise.all(queue.slice(0, MAX_PARALLEL).map(work)));
-    return { values: missing.length > 0 ? [] : values, cached, missing };
+    return { values: missing.length > 0 ? [] : values, cached, notFound: [...notFound].sort(), missing };
   }
 
   async #ask(fact: FactDeclaration, args: JsonObject, tool: string): Promise<Json> {

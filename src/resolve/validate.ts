@@ -5,31 +5,19 @@ import type { Step } from '../core/request/command.ts';
 import { freeze, type SizeLimits } from '../core/request/freeze.ts';
 import { type Item, isPlain, requestOf, type Sloppy, type ToolRequest, viewsOf } from '../core/request/request.ts';
 import { type Effect, MAX_RESOURCES, type Scope, tooManyResources } from '../core/request/resolver.ts';
-import { fillUrl, invalidArgument, readArgument } from '../core/request/template.ts';
+import { fillUrl, invalidArgument } from '../core/request/template.ts';
 import { type Tool, usesOf } from '../core/request/tool.ts';
+import { mostOf, pathsIn } from '../core/request/uses.ts';
 import type { Workspace } from '../core/request/workspace.ts';
 import { ProcuraError, refusal } from '../util/errors.ts';
-import {
-  canonical,
-  type Digest,
-  digest,
-  isList,
-  isObject,
-  isOversizeNumber,
-  type JsonObject,
-  someText,
-  valueAt,
-  withValueAt,
-} from '../util/json.ts';
-import { type Money, parseCurrency, parseMinor } from '../util/money.ts';
+import { canonical, isList, isObject, type JsonObject, someText, valueAt, withValueAt } from '../util/json.ts';
 import { hasMask } from '../util/secrets.ts';
-import { loosely } from '../util/text.ts';
+import { keyOf, MAX_KEY_LENGTH, moneyOf } from './business.ts';
 import { callOnlyReads } from './only-reads.ts';
 import { validateArguments } from './schema.ts';
 import { refuseUnread } from './unread.ts';
 
 const READ: Tool['verbs'] = ['read'];
-const MAX_KEY_LENGTH = 4096;
 /** The keys of a batch may average this length, since its record keeps them all. */
 const MAX_MEAN_KEY_LENGTH = 512;
 const MAX_URI_CHARACTERS = 8 * 1024 * 1024;
@@ -72,18 +60,21 @@ export function validate(
   const sloppy: Sloppy[] = [];
   for (const schema of liveSchemas) sloppy.push(...validateArguments(schema, frozen, tool.secret, true));
   if (sloppy.length > 0) refuseSloppy(sloppy, readBy(tool));
-  const withSloppy = (request: ToolRequest) => (sloppy.length > 0 ? { ...request, sloppy } : request);
+  const completed = (request: ToolRequest): ToolRequest => {
+    const metered = tool.uses ? { ...request, uses: mostOf(tool.uses, request.args) } : request;
+    return sloppy.length > 0 ? { ...metered, sloppy } : metered;
+  };
 
   const { ownFiles, privateFiles, hasCodingAgent } = bounds;
   const scope = { tool, ownFiles, privateFiles, hasCodingAgent, workspace, count: counter(), ...known };
   if (!tool.each) {
     const item = derive(frozen, scope, withoutBlanks(frozen, liveSchemas.at(-1)));
-    return withSloppy(requestOf(tool, item.args, [item]));
+    return completed(requestOf(tool, item.args, [item]));
   }
   const derived = batchOf(tool, frozen, tool.each, bounds).map((item, index) => deriveInBatch(item, index, scope));
   const args = withValueAt(frozen, tool.each, Object.freeze(derived.map((item) => item.args)));
   const items = derived.map((item) => ({ ...item, views: viewsOf(item.args, args) }));
-  return withSloppy(requestOf(tool, args, items));
+  return completed(requestOf(tool, args, items));
 }
 
 /** Throws for an argument that something reads: the server might not read it the same way. The empty path reads all. */
@@ -95,6 +86,7 @@ export function refuseSloppy(sloppy: readonly Sloppy[], read: Paths): void {
 const readBy = (tool: Tool): Paths => [
   ...usesOf(tool).map(({ path }) => path),
   ...tool.secret,
+  ...(tool.uses ?? []).flatMap(({ most }) => pathsIn(most)),
   ...(tool.each ? [tool.each] : []),
   ...(Object.values(tool.facts).some((fact) => 'function' in fact) ? [[]] : []),
 ];
@@ -125,7 +117,7 @@ function batchOf({ once }: Tool, args: JsonObject, each: readonly string[], { li
   }
   if (list.length > limits.batchItems)
     throw refusal('REQUEST_TOO_LARGE', `a batch has at most ${limits.batchItems} items`);
-  const parts = list.flatMap((item) => once?.key.map((path) => canonical(valueAt(item, path))) ?? []);
+  const parts = list.flatMap((item) => once?.key.map((path) => canonical(valueAt(item, path) ?? '')) ?? []);
   const allowed = (once?.key.length ?? 0) * MAX_KEY_LENGTH + list.length * MAX_MEAN_KEY_LENGTH;
   if (parts.reduce((sum, part) => sum + part.length, 0) > allowed)
     throw refusal('REQUEST_TOO_LARGE', `the business keys of the batch are longer than ${allowed} characters together`);
@@ -172,8 +164,8 @@ function derive(given: JsonObject, declared: ToolScope, stated = given): Item {
     views: [[args]],
     effects,
     resources,
-    money: moneyOf(tool, args),
-    key: keyOf(tool, args),
+    money: tool.restsOnFacts ? undefined : moneyOf(tool, args),
+    key: tool.restsOnFacts ? undefined : keyOf(tool, args),
     summary,
     forms,
     steps,
@@ -189,32 +181,4 @@ function joinedByVerbs(effects: readonly Effect[]): Effect[] {
     joined.set(verbs.join(), { verbs, resources: [...before, ...resources] });
   }
   return [...joined.values()];
-}
-
-/** The money that a call, or one item of a batch, moves. It is in ISO 4217's units, whatever the service counts in. */
-function moneyOf({ money, exponents }: Tool, args: JsonObject): Money | undefined {
-  if (!money) return undefined;
-  const named = money.currency;
-  const currency = 'const' in named ? named.const : readArgument(named, () => parseCurrency(valueAt(args, named)));
-  const minor = readArgument(money.amount, () =>
-    parseMinor(valueAt(args, money.amount), currency, money.unit, exponents?.[currency]),
-  );
-  if (minor === 0) throw invalidArgument(money.amount, 'is zero; it must be positive');
-  return { currency, minor };
-}
-
-function keyOf({ once, action }: Tool, args: JsonObject): Digest | undefined {
-  if (!once) return undefined;
-  const parts = once.key.map((path) => {
-    const value = valueAt(args, path);
-    if (typeof value !== 'string' && typeof value !== 'number' && !isOversizeNumber(value)) {
-      throw invalidArgument(path, value === undefined ? 'is missing' : 'must be text or a number');
-    }
-    const text = value.toString();
-    if (text.length > MAX_KEY_LENGTH) throw invalidArgument(path, `is longer than ${MAX_KEY_LENGTH} characters`);
-    const loose = loosely(text);
-    if (loose === '') throw invalidArgument(path, 'is empty');
-    return once.exact ? text : loose;
-  });
-  return digest([once.scope ?? action, ...parts]);
 }

@@ -59,6 +59,7 @@ const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
       PRIMARY KEY (tenant, position)
     );
     ${postingTables(dialect)}`,
+  (dialect) => ['payments', 'tallies', 'aliases'].map((name) => rowTable(dialect, name, name === 'aliases')).join(''),
 ];
 
 export const STORE_VERSION = MIGRATIONS.length;

@@ -76,10 +76,13 @@ export const CATALOGUE = {
   policy: {
     POLICY_DENIED: 'denied',
     DECISION_POINT_DENIED: 'denied',
+    FACT_NOT_FOUND: 'denied',
   },
   limits: {
     BUDGET_EXCEEDED: 'denied',
     CALL_LIMIT_EXCEEDED: 'denied',
+    AMOUNT_EXCEEDED: 'denied',
+    PAYMENT_NOT_FOUND: 'denied',
     APPROVAL_LIMIT_EXCEEDED: 'denied',
     HOLD_LIMIT_EXCEEDED: 'denied',
   },

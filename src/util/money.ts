@@ -14,6 +14,8 @@ export interface Money {
   readonly minor: number;
 }
 
+export const isCurrency = (text: string): boolean => DECIMALS.has(text.toUpperCase());
+
 /** Throws a RangeError that names the cause and, like all errors here, does not quote the value. */
 export function parseCurrency(value: unknown): string {
   const code = typeof value === 'string' && /^[a-z]{3}$/i.test(value) ? value.toUpperCase() : '';
@@ -54,7 +56,7 @@ export function parseMinor(value: unknown, currency: string, unit: 'major' | 'mi
   return Number(digits.padEnd(length, '0'));
 }
 
-const decimalsOf = (currency: string): number => DECIMALS.get(currency) ?? 0;
+export const decimalsOf = (currency: string): number => DECIMALS.get(currency) ?? 0;
 
 /** Major units as an exact decimal, such as `120.00`. */
 export function formatMinor(minor: number | bigint, currency: string): string {

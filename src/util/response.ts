@@ -7,6 +7,9 @@ const MAX_NESTING = 64;
 /** Something that was wrong with an answer, in words that hold no URL, header or body. */
 export class BadAnswer extends Error {}
 
+/** The service knows nothing of what it was asked about. */
+export class NotFound extends BadAnswer {}
+
 /** Undefined past `maxBytes`, where it stops reading. */
 export async function readAtMost(
   body: AsyncIterable<Uint8Array> | null,
@@ -25,7 +28,7 @@ export async function readAtMost(
 export async function jsonOf({ status, body }: Response, maxKibibytes: number): Promise<Json> {
   if (status !== 200) {
     await body?.cancel();
-    throw new BadAnswer(`the service answered with status ${status}`);
+    throw new (status === 404 ? NotFound : BadAnswer)(`the service answered with status ${status}`);
   }
   const bytes = await readAtMost(body, maxKibibytes * 1024);
   if (!bytes) throw new BadAnswer(`the answer is larger than ${maxKibibytes} KiB`);

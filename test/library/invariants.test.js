@@ -3,6 +3,7 @@ import { loadConfig } from '../../src/deployment/config/config.ts';
 import { openTenant } from '../../src/deployment/tenant.ts';
 import { post } from '../../src/ledger/accounts.ts';
 import { byId } from '../../src/ledger/books.ts';
+import { keepPayment } from '../../src/ledger/payments.ts';
 import { budget, captureStderr, codeOf, DELEGABLE, ending, guarded, moneyOf } from '../support/guarded.js';
 import { records, rootGrant } from '../support/project.js';
 
@@ -39,8 +40,17 @@ function close(books, hold, holds = 0) {
 const MISTAKES = {
   'money is freed, and its hold stays': (books, hold) => post(books, hold, { held: -1 }),
   'a hold goes, and its money stays': close,
+  'money is spent, and no payment is kept': (books, hold) => {
+    close(books, hold);
+    post(books, hold, { held: -1, spends: true });
+  },
+  'a payment is made of a hold that stays': (books, hold) => {
+    post(books, hold, { spends: true });
+    keepPayment(books, hold);
+  },
   'a parent is left out': (books, hold) => {
     close(books, hold);
+    keepPayment(books, hold);
     post(books, { ...hold, accounts: ['child'] }, { held: -1, spends: true });
   },
   'a parent spends what its child frees': (books, hold) => {
@@ -50,6 +60,7 @@ const MISTAKES = {
   },
   'money is spent twice': (books, hold) => {
     close(books, hold);
+    keepPayment(books, hold);
     post(books, hold, { held: -1, spends: true });
     post(books, hold, { spends: true });
   },
@@ -84,6 +95,7 @@ test('an operation that breaks an invariant is refused, and nothing of it is kep
   await change((books, hold) => {
     close(books, hold);
     post(books, hold, { held: -1, spends: true });
+    keepPayment(books, hold);
   });
   expect(await moneyOf(procura)).toMatchObject({ spent: '20.00', held: '0.00' });
 });

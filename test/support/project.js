@@ -78,8 +78,8 @@ export const rootGrant = (fields = {}) => ({
   ...fields,
 });
 
-export async function records(procura) {
+export async function records(procura, filter) {
   const all = [];
-  for await (const record of procura.evidence.log()) all.push(record);
+  for await (const record of procura.evidence.log(filter)) all.push(record);
   return all;
 }

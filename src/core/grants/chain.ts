@@ -2,7 +2,8 @@ import type { Reason } from '../../util/errors.ts';
 import { type Digest, digest, type Json } from '../../util/json.ts';
 import { shellWord } from '../../util/text.ts';
 import { DAY_MS, formatInstant, HOUR_MS, MINUTE_MS } from '../../util/time.ts';
-import { argumentTest, type Cap, capOf } from './limits.ts';
+import { type Caps, capsOf } from './caps.ts';
+import { argumentTest } from './limits.ts';
 import { type Pattern, parsePattern } from './resource.ts';
 import { endOf } from './root.ts';
 import type { GrantStatus, Statement } from './statement.ts';
@@ -52,10 +53,9 @@ export interface ArgumentCheck {
 }
 
 /** A grant, compiled for checking calls. */
-export interface Link extends Grant, GrantState {
+export interface Link extends Grant, GrantState, Caps {
   readonly digest: Digest;
   readonly patterns: readonly Pattern[];
-  readonly caps: readonly Cap[] | undefined;
   readonly argumentChecks: ReadonlyMap<string, readonly ArgumentCheck[]>;
 }
 
@@ -80,7 +80,7 @@ export function linkOf(grant: Grant, state: GrantState): Link {
     ...state,
     digest: digest(grant.statement),
     patterns: resources.map(parsePattern),
-    caps: limits?.budgets?.map(capOf),
+    ...capsOf(limits),
     argumentChecks: new Map(checks),
   };
 }

@@ -1,26 +1,7 @@
 import { compareNumber, isNumber } from 'lossless-json';
 import { isList, type Json } from '../../util/json.ts';
-import { parseMinor } from '../../util/money.ts';
-import { parseDuration } from '../../util/time.ts';
-import type { ArgumentLimit, Budget, Limits } from './statement.ts';
-
-/** A budget in the ledger's units. One for life has an infinite window. */
-export interface Cap {
-  readonly currency: string;
-  readonly minor: bigint;
-  readonly windowMs: number;
-  readonly stated: Budget;
-}
-
-export const capOf = (stated: Budget): Cap => ({
-  currency: stated.currency,
-  minor: BigInt(parseMinor(stated.amount, stated.currency, 'major')),
-  windowMs: stated.per === undefined ? Infinity : parseDuration(stated.per),
-  stated,
-});
-
-export const describeBudget = ({ amount, currency, per }: Budget): string =>
-  `${amount} ${currency}${per ? ` per ${per}` : ''}`;
+import { widerBudgets, widerQuotas } from './caps.ts';
+import type { ArgumentLimit, Limits } from './statement.ts';
 
 /** Compiles a limit into a test. A list passes if each item does; a missing or oversize value never passes. */
 export function argumentTest({ in: allowed, min, max }: ArgumentLimit): (value: Json | undefined) => boolean {
@@ -61,7 +42,8 @@ export function* widerLimits(parent: Limits = {}, child: Limits = {}): Generator
     if (parent.approvers && !parent.approvers.includes(approver))
       yield `approvers: the parent does not name ${approver}`;
   }
-  if (parent.budgets) yield* widerBudgets(parent.budgets.map(capOf), (child.budgets ?? []).map(capOf));
+  if (parent.budgets) yield* widerBudgets(parent.budgets, child.budgets ?? []);
+  if (parent.quotas) yield* widerQuotas(parent.quotas, child.quotas ?? []);
   for (const [tool, limits] of Object.entries(parent.args ?? {})) {
     for (const [argument, outer] of Object.entries(limits)) {
       const inner = child.args?.[tool]?.[argument] ?? {};
@@ -73,22 +55,4 @@ export function* widerLimits(parent: Limits = {}, child: Limits = {}): Generator
       if (isWider) yield `args: ${argument} of ${tool} admits values that the parent's limit does not`;
     }
   }
-}
-
-function* widerBudgets(parent: Cap[], child: Cap[]): Generator<string> {
-  for (const currency of new Set(child.map((cap) => cap.currency))) {
-    const outer = parent.filter((cap) => cap.currency === currency);
-    if (outer.length === 0) yield `budgets: the parent has none in ${currency}`;
-    for (const cap of outer) {
-      if (child.some((inner) => inner.currency === currency && staysWithin(inner, cap))) continue;
-      yield `budgets: the child could pass the parent's ${describeBudget(cap.stated)}. Lower it, or list that budget too.`;
-    }
-  }
-}
-
-/** Whether spending as fast as `inner` permits can never pass `outer`. */
-function staysWithin(inner: Cap, outer: Cap): boolean {
-  if (inner.windowMs >= outer.windowMs || inner.minor === 0n) return inner.minor <= outer.minor;
-  if (outer.windowMs === Infinity) return false;
-  return inner.minor * BigInt(Math.ceil(outer.windowMs / inner.windowMs)) <= outer.minor;
 }

@@ -1,7 +1,10 @@
 import { isNumber } from 'lossless-json';
 import * as z from 'zod';
+import { isPeriod, PERIODS, parseTimeZone } from '../../util/calendar.ts';
 import { durationText, instant, listOf, name, oneOf, reading, strict, textOrNumber } from '../../util/fields.ts';
-import { formatMinor, parseCurrency, parseMinor } from '../../util/money.ts';
+import { formatMinor, isCurrency, parseCurrency, parseMinor } from '../../util/money.ts';
+import { parseUnit } from '../../util/quantity.ts';
+import { parseDuration } from '../../util/time.ts';
 import { VERBS } from './verbs.ts';
 
 const MAX_LIST = 1000;
@@ -62,23 +65,71 @@ const argumentLimit = strict({
   max: bound.optional(),
 }).refine((limit) => Object.keys(limit).length > 0, 'needs in, min or max');
 
+const currency = z.string().transform(reading(parseCurrency));
+
+function parsePer(given: string): string {
+  const text = given.trim();
+  if (isPeriod(text.toLowerCase())) return text.toLowerCase();
+  try {
+    parseDuration(text);
+  } catch (error) {
+    throw new RangeError(`${(error as Error).message}. For a calendar period, write one of: ${PERIODS.join(', ')}`);
+  }
+  return text;
+}
+
+const period = {
+  per: textOrNumber.transform(reading(parsePer)).optional(),
+  time_zone: z.string().transform(reading(parseTimeZone)).optional(),
+};
+
+function requireZone({ per, time_zone }: z.output<z.ZodObject<typeof period>>, context: z.RefinementCtx): void {
+  if (isPeriod(per) === (time_zone !== undefined)) return;
+  const message = time_zone
+    ? `belongs only to a limit per ${PERIODS.join(', ')}`
+    : `is required, to say where the ${per} starts; write it like Europe/Berlin or UTC`;
+  context.addIssue({ code: 'custom', path: ['time_zone'], message });
+}
+
+const rate = textOrNumber.refine(
+  (text) => /^\d{1,12}(\.\d{1,12})?$/.test(text) && Number(text) > 0,
+  'must be a decimal above zero, with a point and no separators, as in "0.92"',
+);
+
+const quota = strict({
+  amount: z.int().min(0),
+  unit: z
+    .string()
+    .transform(reading(parseUnit))
+    .refine((unit) => !isCurrency(unit), 'is a currency, so it belongs under budgets'),
+  ...period,
+}).superRefine(requireZone);
+
 const budget = strict({
   amount: z.union([z.string(), z.number()]),
-  currency: z.string().transform(reading(parseCurrency)),
-  per: durationText.optional(),
-}).transform((input, context) => {
-  try {
-    const minor = parseMinor(input.amount, input.currency, 'major');
-    return { ...input, amount: typeof input.amount === 'string' ? input.amount : formatMinor(minor, input.currency) };
-  } catch (error) {
-    context.addIssue({ code: 'custom', path: ['amount'], message: (error as Error).message });
-    return z.NEVER;
-  }
-});
+  currency,
+  ...period,
+  rates: z.record(currency, rate).optional(),
+})
+  .superRefine(requireZone)
+  .refine(({ currency, rates = {} }) => !(currency in rates), {
+    path: ['rates'],
+    error: "has the budget's own currency",
+  })
+  .transform((input, context) => {
+    try {
+      const minor = parseMinor(input.amount, input.currency, 'major');
+      return { ...input, amount: typeof input.amount === 'string' ? input.amount : formatMinor(minor, input.currency) };
+    } catch (error) {
+      context.addIssue({ code: 'custom', path: ['amount'], message: (error as Error).message });
+      return z.NEVER;
+    }
+  });
 
 const limits = strict({
   calls: z.int().min(0).optional(),
   budgets: z.array(budget).max(32).optional(),
+  quotas: z.array(quota).max(32).optional(),
   tools: set(toolName).optional(),
   /** AADP's `approval` has no place for names. */
   approvers: set(name).optional(),
@@ -236,6 +287,7 @@ export interface Hop {
 export type Statement = z.output<typeof statement> & { delegation_chain?: Hop[] };
 export type Limits = z.output<typeof limits>;
 export type Budget = z.output<typeof budget>;
+export type Quota = z.output<typeof quota>;
 export type ArgumentLimit = z.output<typeof argumentLimit>;
 
 /** What a child must state: its actor. It inherits the rest. */

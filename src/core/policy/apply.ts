@@ -7,6 +7,8 @@ import { Meter } from './cel/meter.ts';
 import type { Policy, Rule, RuleSet } from './compile.ts';
 import type { Circumstances, RuntimeDecisionInput } from './contract.ts';
 import { amountless, type Conditions, choosesCurrency, type Testable } from './currency.ts';
+import { completeHistory, readingOf } from './history.ts';
+import type { History } from './lookback.ts';
 import { type Actors, actorsOf, admits, admitsCaller, restricts, selects, withoutOverridden } from './select.ts';
 
 /** What the rules say of a call. */
@@ -34,6 +36,10 @@ const hasEffect = (effect: Rule['stated']['effect']) => (rule: Rule) => rule.sta
 
 const readsResources = ({ reads }: Rule): boolean => reads.some(([variable]) => variable === 'resources');
 
+/** As `has(facts.supplier)` does. Any other use of the whole fact fails without it. */
+const asksWhetherFound = ({ reads }: Rule, name: string): boolean =>
+  reads.some(([variable, fact, field]) => variable === 'facts' && fact === name && field === undefined);
+
 /** A shortcut counts no steps, so it is not for a rule whose runs share a meter. */
 const answerOf = ({ shortcut, test }: Testable, bindings: CallBindings, meter: Meter | undefined) =>
   (meter ? undefined : shortcut?.(bindings)) ?? test(bindings, { meter });
@@ -49,12 +55,16 @@ class Evaluation {
   readonly #doubted = new Set<Rule>();
   readonly #askedAbout = new Set<Effect>();
   readonly #failed = new Set<Rule>();
+  /** The facts that were not found, and whose presence no rule has asked about. */
+  #notFound: readonly string[];
+  #history: History | undefined;
   #isAdmitted = true;
 
   constructor(call: Circumstances, policy: Policy) {
     this.#call = call;
     this.#actors = actorsOf(call.chain);
     this.#policy = policy;
+    this.#notFound = call.notFound;
     this.#choosesCurrency = choosesCurrency(call.chain, call.request.tool);
   }
 
@@ -63,6 +73,7 @@ class Evaluation {
     const matching: Rule[] = [];
     for (const rule of set.rules) {
       if (!selects(rule, this.#actors, effect, item.resources)) continue;
+      if (this.#notFound.length > 0) this.#notFound = this.#notFound.filter((name) => !asksWhetherFound(rule, name));
       const holds = this.#holds(rule, bindings);
       if (holds === undefined) this.#failed.add(rule);
       else if (holds) matching.push(rule);
@@ -113,11 +124,18 @@ class Evaluation {
   }
 
   /** Undefined if a condition cannot be evaluated. A rule that is run many times has one meter for them all. */
-  #holds(rule: Rule, bindings: CallBindings, { when, unless }: Conditions = rule, isRepeated = false) {
+  #holds(rule: Rule, given: CallBindings, { when, unless }: Conditions = rule, isRepeated = false) {
+    const bindings = rule.lookbacks.length > 0 ? given.withHistory((item) => this.#valuesFor(rule, item)) : given;
     const meter = isRepeated || this.#call.request.items.length > 1 ? this.#meterOf(rule) : undefined;
     const holds = when ? answerOf(when, bindings, meter) : true;
     const isExcepted = holds && unless ? answerOf(unless, bindings, meter) : false;
     return holds === undefined || isExcepted === undefined ? undefined : holds && !isExcepted;
+  }
+
+  #valuesFor(rule: Rule, item: number) {
+    this.#history ??= completeHistory(this.#call);
+    const readings = rule.lookbacks.flatMap((lookback) => readingOf(this.#history?.[item], rule, lookback) ?? []);
+    return Object.fromEntries(readings.map(({ of, value }) => [of, value]));
   }
 
   #meterOf(rule: Rule): Meter {
@@ -136,7 +154,14 @@ class Evaluation {
 
   ruling(): Ruling {
     const refusals: Reason[] = [];
+    const notFound = new Set(this.#notFound);
     for (const { stated, reads } of this.#failed) {
+      // To try again would not help, so this is a denial and no failure.
+      const absent = this.#call.notFound.find((name) => reads.some((path) => path[0] === 'facts' && path[1] === name));
+      if (absent !== undefined) {
+        notFound.add(absent);
+        continue;
+      }
       // The library's own message can quote an argument, so it is left out.
       const read = reads.map((path) => path.join('.')).join(', ');
       const detail = `the rule "${stated.name}" could not be evaluated: a value is missing, of another type or too large (it reads ${read})`;
@@ -146,6 +171,8 @@ class Evaluation {
       if (stated.effect !== 'deny') continue;
       refusals.push({ code: 'POLICY_DENIED', rule: stated.name, detail: `the rule "${stated.name}" denies it` });
     }
+    for (const name of refusals.length === 0 ? notFound : [])
+      refusals.push({ code: 'FACT_NOT_FOUND', detail: `the fact "${name}" was not found` });
     if (!this.#isAdmitted && refusals.length === 0) {
       const what = this.#matched.size > 0 ? 'all of it' : 'it';
       refusals.push({ code: 'POLICY_DENIED', detail: `no rule allows ${what}, and the policy's default is deny` });

@@ -1,6 +1,6 @@
 import { type CelInput, celList, celMap } from '@bufbuild/cel';
 import { timestampFromMs } from '@bufbuild/protobuf/wkt';
-import { fitsDouble, isList, isObject, isOversizeNumber, type Json } from '../../util/json.ts';
+import { fitsDouble, isList, isObject, isOversizeNumber, type Json, type JsonObject } from '../../util/json.ts';
 import { majorUnits } from '../../util/money.ts';
 import type { View } from '../grants/covers.ts';
 import type { Resource } from '../grants/resource.ts';
@@ -10,6 +10,7 @@ import { charge, chargeRead, chargeText, STEPS_PER_ITEM } from './cel/meter.ts';
 import type { Fields } from './cel/shortcut.ts';
 import type { Bindings } from './condition.ts';
 import type { Circumstances, RuntimeDecisionInput } from './contract.ts';
+import { HISTORY } from './lookback.ts';
 
 /**
  * JSON as CEL should see it. Handed a plain object, the library would take one with a `$typeName`
@@ -81,6 +82,7 @@ export class CallBindings implements Bindings, Fields {
   readonly #index: number;
   readonly #view: View;
   readonly #effect: Effect;
+  #history: JsonObject | undefined;
 
   constructor(input: RuntimeDecisionInput, call: Circumstances, index: number, view: View, effect: Effect) {
     this.#input = input;
@@ -96,6 +98,13 @@ export class CallBindings implements Bindings, Fields {
       ...this.#effect,
       resources: [resource],
     });
+  }
+
+  /** The same, for a rule that looks back. `valuesFor` gives its lookbacks' values for an item. */
+  withHistory(valuesFor: (item: number) => JsonObject): CallBindings {
+    const bindings = new CallBindings(this.#input, this.#call, this.#index, this.#view, this.#effect);
+    bindings.#history = valuesFor(this.#index);
+    return bindings;
   }
 
   get #item(): Item {
@@ -116,6 +125,8 @@ export class CallBindings implements Bindings, Fields {
         return [this.#input.agent, { type: statement.actor.type }];
       case 'hints':
         return [this.#call.hints];
+      case HISTORY:
+        return [this.#history ?? {}];
       case 'money': {
         const { money } = this.#item;
         const total = this.#call.request.money.find(({ currency }) => currency === money?.currency);
@@ -138,6 +149,10 @@ export class CallBindings implements Bindings, Fields {
 
   get args() {
     return layered(this.#view);
+  }
+
+  get [HISTORY]() {
+    return layered(this.#layersOf(HISTORY) as View);
   }
 
   get money() {

@@ -7,6 +7,7 @@ import type { Verb } from '../grants/verbs.ts';
 import type { ToolRequest } from '../request/request.ts';
 import { type Condition, compileCondition } from './condition.ts';
 import { Glob } from './glob.ts';
+import type { Lookback } from './lookback.ts';
 import { policyDocument, type RuleDocument, ruleDocument } from './rules.ts';
 import { starterRules } from './starter.ts';
 
@@ -28,6 +29,7 @@ export interface Rule {
   readonly unless: Condition | undefined;
   /** Each path that its conditions read, starting with the variable. */
   readonly reads: readonly (readonly string[])[];
+  readonly lookbacks: readonly Lookback[];
 }
 
 /** The rules that can apply to one tool's effects with some verbs, and what they read between them. */
@@ -36,6 +38,7 @@ export interface RuleSet {
   /** Allow rules for only some of its verbs. Under `default: deny` they count where an approval rule has the others. */
   readonly partial: readonly Rule[];
   readonly readsSeen: boolean;
+  readonly looksBack: boolean;
   /** Paths below `args`. The empty path is all of them. */
   readonly argumentsRead: readonly (readonly string[])[];
 }
@@ -127,6 +130,7 @@ export function compilePolicy(
       when,
       unless,
       reads: [...(when?.reads ?? []), ...(unless?.reads ?? [])],
+      lookbacks: [...(when?.lookbacks ?? []), ...(unless?.lookbacks ?? [])],
     };
   });
 
@@ -193,6 +197,7 @@ function indexByTool(rules: readonly Rule[], fallback: Policy['default']): Polic
         rules,
         partial,
         readsSeen: all.some(({ reads }) => reads.some(([variable]) => variable === 'seen')),
+        looksBack: all.some(({ lookbacks }) => lookbacks.length > 0),
         argumentsRead: argumentsReadBy(all),
       };
       byTool.set(tool, sets.set(key, set));

@@ -7,6 +7,7 @@ import type { Meter } from './cel/meter.ts';
 import { parseExpression } from './cel/parse.ts';
 import { FUNCTIONS, programOf } from './cel/program.ts';
 import { type Shortcut, shortcutOf } from './cel/shortcut.ts';
+import { extractLookbacks, HISTORY, type Lookback } from './lookback.ts';
 
 /** The variables of a condition, with the fields of those whose fields are fixed. */
 export const VARIABLES = {
@@ -40,6 +41,7 @@ export interface Condition {
   readonly expr: Expr;
   /** Each path that it reads, starting with the variable. */
   readonly reads: readonly (readonly string[])[];
+  readonly lookbacks: readonly Lookback[];
   readonly test: Test;
   /** Where it answers, it answers as `test` does. */
   readonly shortcut: Shortcut | undefined;
@@ -66,11 +68,13 @@ function lateTestOf(expr: Expr): Test {
 export function compileCondition(text: string): Condition {
   // Some editors save an accent apart from its letter, and the literal would then match nothing that a tool is sent.
   const expr = parseExpression(text.normalize());
+  const lookbacks = extractLookbacks(expr);
   eachNode(expr, checkCall);
-  const reads = new Map<string, string[]>();
+  const looked = lookbacks.flatMap(({ by, fact }) => (fact ? [fact, ...by] : by));
+  const reads = new Map(looked.map((path) => [path.join('\0'), path]));
   eachPath(expr, (path, node) => {
     const [variable = '', field] = path;
-    if (TYPE_NAMES.includes(variable) || TIME_TYPES.includes(path.join('.'))) return;
+    if (variable === HISTORY || TYPE_NAMES.includes(variable) || TIME_TYPES.includes(path.join('.'))) return;
     if (!Object.hasOwn(VARIABLES, variable)) {
       throw new RangeError(`reads the unknown variable "${variable}". ${suggest(variable, Object.keys(VARIABLES))}`);
     }
@@ -91,7 +95,8 @@ export function compileCondition(text: string): Condition {
     reads.set(path.join('\0'), path);
   });
   const shortcut = shortcutOf(expr);
-  return { text, expr, reads: [...reads.values()], test: shortcut ? lateTestOf(expr) : testOf(expr), shortcut };
+  const test = shortcut ? lateTestOf(expr) : testOf(expr);
+  return { text, expr, reads: [...reads.values()], lookbacks, test, shortcut };
 }
 
 function checkCall(node: Expr): void {

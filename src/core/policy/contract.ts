@@ -5,6 +5,7 @@ import type { Authentication } from '../grants/assurance.ts';
 import type { Chain } from '../grants/chain.ts';
 import { type ToolRequest, traitsOf } from '../request/request.ts';
 import type { Loaded } from './compile.ts';
+import type { History } from './lookback.ts';
 
 export const DECISION_TTL_MS = 30_000;
 
@@ -44,7 +45,10 @@ export function inputDigestOf(
   );
 }
 
-/** All that `decide` reads besides its input. The input's digests bind all of it but the policy, whose digest the decision carries. */
+/**
+ * All that `decide` reads besides its input. The input's digests bind all of it but the policy, whose digest the decision
+ * carries, and the history, which is known only in the transaction that records it.
+ */
 export interface Circumstances {
   readonly request: ToolRequest;
   readonly purpose: string | undefined;
@@ -58,6 +62,9 @@ export interface Circumstances {
   readonly facts: readonly JsonObject[];
   /** Why the facts could not be had. */
   readonly missing: readonly Reason[];
+  /** The facts whose system of record knows nothing of an item. */
+  readonly notFound: readonly string[];
+  readonly history: History;
   readonly seen: readonly string[];
   readonly hints: JsonObject;
   /** The call runs in Procura's sandbox. */

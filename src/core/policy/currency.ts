@@ -1,12 +1,14 @@
 /** 5,000 of one currency can be worth many times 5,000 of another, so a threshold means nothing without its currency. */
 
 import { getOrInsert } from '../../util/cache.ts';
+import { currenciesIn } from '../grants/caps.ts';
 import type { Chain } from '../grants/chain.ts';
 import type { Statement } from '../grants/statement.ts';
 import type { Tool } from '../request/tool.ts';
 import { callOf, childrenOf, type Expr, literalOf } from './cel/expression.ts';
 import type { Rule } from './compile.ts';
 import { type Condition, testOf } from './condition.ts';
+import { isSum } from './lookback.ts';
 
 type Path = readonly string[];
 
@@ -21,11 +23,9 @@ export function currenciesOf(statements: readonly Statement[], tool: Tool): stri
   if (argument === undefined) return [];
   const listedBy = ({ limits }: Statement) =>
     limits?.args?.[tool.action]?.[argument]?.in?.map((each) => String(each).toUpperCase());
-  const named = statements.flatMap(
-    (each) => each.limits?.budgets?.map(({ currency }) => currency) ?? listedBy(each) ?? [],
-  );
+  const named = statements.flatMap((each) => each.limits?.budgets?.flatMap(currenciesIn) ?? listedBy(each) ?? []);
   const isLeft = (code: string, statement: Statement) => {
-    const own = statement.limits?.budgets?.filter(({ currency }) => currency === code);
+    const own = statement.limits?.budgets?.filter((budget) => currenciesIn(budget).includes(code));
     const isFunded = !own || (own.length > 0 && own.every(({ amount }) => Number(amount) > 0));
     return isFunded && (listedBy(statement)?.includes(code) ?? true);
   };
@@ -85,7 +85,7 @@ function withoutAmounts(rule: Rule, tool: Tool): Conditions | undefined {
     if (!expr) return undefined;
     eachRead(expr, new Map(), (path, node) => {
       readsCurrency ||= currencies.includes(keyOf(path));
-      if (!amounts.includes(keyOf(path))) return;
+      if (!amounts.includes(keyOf(path)) && !isSum(path)) return;
       readsAmount = true;
       // No function has this name, and CEL's `&&` and `||` pass over an error that cannot change their result.
       node.exprKind = callOf('@unknown').exprKind;

@@ -122,7 +122,10 @@ export function bounded<Fields extends Inflatable>(record: Fields): Fields {
   const { items = [], keyArgs = [], each } = record;
   const within: Spared[number] = each === undefined ? [] : [...each.split('.'), EVERY];
   return cutTo(record, roomFor(items.length), {
-    items: [[EVERY, 'money']],
+    items: [
+      [EVERY, 'money'],
+      ...keyArgs.flatMap((path): Spared => (path.startsWith('facts.') ? [[EVERY, ...path.split('.')]] : [])),
+    ],
     args: keyArgs.map((path) => [...within, ...path.split('.')]),
   });
 }

@@ -1,12 +1,14 @@
 import type { ReasonCode } from '../../util/errors.ts';
 import { isList, isObject, type Json, type JsonObject, someText, valueAt } from '../../util/json.ts';
 import { toAmount } from '../../util/money.ts';
+import { toStated } from '../../util/quantity.ts';
 import type { Chain } from '../grants/chain.ts';
 import { resourceAt } from '../grants/resource.ts';
 import { ruleSetsOf } from '../policy/compile.ts';
 import { type Circumstances, type RuntimeDecisionInput, SEMANTICS } from '../policy/contract.ts';
 import { moneyArgsOf } from '../policy/currency.ts';
 import { unauthorised, type Verdict } from '../policy/decide.ts';
+import type { Reading } from '../policy/lookback.ts';
 import { type Item, recordedEffects, replaceSecrets, type ToolRequest } from '../request/request.ts';
 import { abridge, BRIEF_BYTES, bareUrl, bounded, cutTo, fits, fitsIn, isUrl, withBareUrls } from './abridge.ts';
 import type { DecisionEntry, RecordedItem } from './record.ts';
@@ -79,6 +81,7 @@ function wholeInputs(input: RuntimeDecisionInput, call: Circumstances, verdict: 
   const { tool } = request;
   const ruled = ruleSetsOf(policy, request).flatMap(({ argumentsRead }) => argumentsRead);
   const read = [...ruled, ...limitedArguments(chain, request.tool.action), ...(tool.once?.key ?? [])];
+  if (tool.once?.part) read.push(tool.once.part);
   const { args, masked } = recordedArguments(request, read);
   const inactive = chain.links.filter(({ state }) => state !== 'active');
   return {
@@ -105,11 +108,25 @@ function wholeInputs(input: RuntimeDecisionInput, call: Circumstances, verdict: 
     principalBlocked: input.principal.status !== 'active' || undefined,
     actorBlocked: call.blocks.some(({ code }) => code === 'ACTOR_BLOCKED') || undefined,
     factsMissing: (tool.hasFacts && facts.length === 0) || undefined,
+    factsNotFound: unlessEmpty(call.notFound),
+    uses: request.uses?.map(toStated),
+    rates: unlessEmpty(ratesOf(chain, request)),
     hints: unlessBlank(hints),
     inspection: request.tool.inspection && { ...request.tool.inspection, alternative: verdict.alternative },
     rules: unlessEmpty(verdict.rules),
     obligations: unlessEmpty(verdict.decision.obligations),
   };
+}
+
+function ratesOf({ links }: Chain, { money, uses = [] }: ToolRequest): NonNullable<DecisionEntry['rates']> {
+  const isCharged = (code: string) =>
+    money.some(({ currency }) => currency === code) || uses.some(({ unit }) => unit === code);
+  const found = [];
+  for (const { id: grant, caps = [] } of links)
+    for (const { stated } of caps)
+      for (const from in stated.rates)
+        if (isCharged(from)) found.push({ grant, from, to: stated.currency, rate: stated.rates[from] as string });
+  return found;
 }
 
 /** Whether a value of a record that is `masked` could be one that was changed. */
@@ -118,10 +135,15 @@ export const mayBeMasked = (value: Json): boolean => someText(value, (text) => t
 export const limitedArguments = ({ links }: Chain, action: string): Paths =>
   links.flatMap((link) => link.argumentChecks.get(action)?.map(({ path }) => path) ?? []);
 
-export const recordedItems = ({ request, facts }: Circumstances): RecordedItem[] =>
-  request.items.map((item, index) => recordedItem(item, request, facts[index]));
+export const recordedItems = ({ request, facts, history }: Circumstances): RecordedItem[] =>
+  request.items.map((item, index) => recordedItem(item, request, facts[index], history[index]));
 
-function recordedItem(item: Item, request: ToolRequest, facts: JsonObject | undefined): RecordedItem {
+function recordedItem(
+  item: Item,
+  request: ToolRequest,
+  facts?: JsonObject,
+  history: readonly Reading[] = [],
+): RecordedItem {
   const { resources, money, summary } = item;
   return {
     summary: summary && abridge(summary, BRIEF_BYTES),
@@ -132,6 +154,7 @@ function recordedItem(item: Item, request: ToolRequest, facts: JsonObject | unde
     forbidden: unlessEmpty(resources.filter(({ forbidden }) => forbidden).map(({ uri }) => uri)),
     money: money && toAmount(money),
     facts: unlessBlank(facts),
+    history: unlessEmpty(history),
   };
 }
 

@@ -1,10 +1,12 @@
 import type { ReasonCode } from '../../util/errors.ts';
 import type { JsonObject } from '../../util/json.ts';
 import type { Amount } from '../../util/money.ts';
+import type { StatedQuantity } from '../../util/quantity.ts';
 import type { Authentication } from '../grants/assurance.ts';
 import type { Alternative, Requirement } from '../grants/ceiling.ts';
 import type { Grant, GrantState } from '../grants/chain.ts';
 import type { RuntimeDecision } from '../policy/contract.ts';
+import type { Reading } from '../policy/lookback.ts';
 import type { Effect } from '../request/resolver.ts';
 
 export const RECORD_VERSION = 2;
@@ -88,6 +90,14 @@ export interface DecisionEntry extends Partial<Parties> {
   readonly actorBlocked?: true | undefined;
   /** The tool declares facts, and the decision had none. */
   readonly factsMissing?: true | undefined;
+  /** The facts whose system of record knew nothing of an item. */
+  readonly factsNotFound?: readonly string[] | undefined;
+  /** It is a refund: of this decision's payment, or with null of none that was found. */
+  readonly refunds?: string | null | undefined;
+  /** The most that it could use. */
+  readonly uses?: readonly StatedQuantity[] | undefined;
+  /** The rates at which budgets in other currencies count its money. */
+  readonly rates?: readonly { grant: string; from: string; to: string; rate: string }[] | undefined;
   readonly hints?: JsonObject | undefined;
   readonly seen?: readonly string[] | undefined;
   /** What the service required, and what it got in its place if that was above the ceiling. */
@@ -120,6 +130,7 @@ export interface RecordedItem {
   readonly forbidden?: readonly string[] | undefined;
   readonly money?: Amount | undefined;
   readonly facts?: JsonObject | undefined;
+  readonly history?: readonly Reading[] | undefined;
 }
 
 export type ReservationState = 'reserved' | 'dispatched' | 'committed' | 'released' | 'unknown';
@@ -128,11 +139,20 @@ export interface TransitionEntry extends Parties, Partial<Author> {
   readonly type: 'transition';
   readonly decisionId: string;
   readonly tool: string;
-  /** `ended` closes a call that did not succeed and has nothing to hold. */
-  readonly state: ReservationState | 'ended';
+  /**
+   * `ended` closes a call that did not succeed and has nothing to hold. `pending` is held, like `unknown`, but its provider
+   * has it. `reversed` undoes `committed`.
+   */
+  readonly state: ReservationState | 'ended' | 'pending' | 'reversed';
   readonly cause?: string;
+  /** How its provider told of it, if not in the call's own reply. */
+  readonly source?: 'webhook' | 'lookup' | undefined;
+  /** What its provider calls it. */
+  readonly reference?: string | undefined;
+  /** What counts for it of the quantities that it reserved. */
+  readonly used?: readonly StatedQuantity[] | undefined;
   readonly reasonCodes?: readonly ReasonCode[] | undefined;
-  readonly reason?: string;
+  readonly reason?: string | undefined;
 }
 
 export interface ChangeEntry extends Partial<Parties>, Partial<Author> {

@@ -15,11 +15,14 @@ export type DecisionKind = (typeof DECISION_KINDS)[number];
 
 export const kindOf = (answer: Omit<PolicyAnswer, 'rules'>): DecisionKind => KINDS[outcomeOf(answer)];
 
-/** The arguments of a decision's business key, in their declared order: once, or once for each item of a batch. */
-export function businessKeysOf({ keyArgs = [], each, args }: DecisionEntry): (Json | undefined)[][] {
+/** The values of a decision's business key, in their declared order: once, or once for each item of a batch. */
+export function businessKeysOf({ keyArgs = [], each, args, items }: DecisionEntry): (Json | undefined)[][] {
   if (keyArgs.length === 0) return [];
-  const items = each === undefined ? [args] : valueAt(args, each.split('.'));
-  return isList(items) ? items.map((item) => keyArgs.map((name) => valueAt(item, name.split('.')))) : [];
+  const paths = keyArgs.map((name) => name.split('.'));
+  const given = each === undefined ? [args] : (valueAt(args, each.split('.')) ?? items?.map(() => null));
+  const inFacts = ([first, ...path]: string[], index: number) =>
+    first === 'facts' ? valueAt(items?.[index]?.facts, path) : undefined;
+  return isList(given) ? given.map((own, at) => paths.map((path) => inFacts(path, at) ?? valueAt(own, path))) : [];
 }
 
 /** A refused call may have had anything in the place of a key. */

@@ -2,9 +2,11 @@ import * as z from 'zod';
 import { argumentPath, durationMs, listOf, name, oneOf, reading, strict, textOrNumber } from '../../util/fields.ts';
 import { parseCurrency } from '../../util/money.ts';
 import { VERBS } from '../grants/verbs.ts';
+import { outcomeTerms } from './outcome.ts';
 import type { Resolver } from './resolver.ts';
 import { httpTerms, parseRoute } from './route.ts';
 import { isVariable, parsePieces } from './template.ts';
+import { uses } from './uses.ts';
 
 /** What a function that looks up a fact is told besides the arguments. */
 export interface FactContext {
@@ -21,17 +23,31 @@ export const stringMap = z.record(z.string(), z.union([textOrNumber, z.boolean()
 
 export const verbList = listOf(oneOf(VERBS)).refine((verbs) => verbs.length > 0, 'must have at least one verb');
 
+const keyArguments = listOf(argumentPath).refine((paths) => paths.length > 0, 'must name at least one argument');
+
+const unit = oneOf(['major', 'minor']).default('major');
+
 const money = strict({
   amount: argumentPath,
   currency: z.union([argumentPath, strict({ const: z.string().transform(reading(parseCurrency)) })]),
-  unit: oneOf(['major', 'minor']).default('major'),
-});
+  unit,
+  refund: z.boolean().optional(),
+  payment: keyArguments.optional(),
+}).refine(({ refund, payment }) => refund || !payment, { path: ['payment'], error: 'belongs only to a refund' });
 
 export const exponents = z.record(z.string().transform(reading(parseCurrency)), z.int().min(0).max(8));
 
-const keyArguments = listOf(argumentPath).refine((paths) => paths.length > 0, 'must name at least one argument');
+const wholeAmount = strict({ amount: argumentPath, unit, currency: argumentPath.optional() });
 
-const businessKey = strict({ key: keyArguments, scope: name.optional(), exact: z.boolean().optional() });
+const businessKey = strict({
+  key: keyArguments,
+  scope: name.optional(),
+  exact: z.boolean().optional(),
+  up_to: z
+    .union([argumentPath.transform((amount): z.output<typeof wholeAmount> => ({ amount, unit: 'major' })), wholeAmount])
+    .optional(),
+  part: argumentPath.optional(),
+}).refine(({ up_to, part }) => up_to || !part, { path: ['part'], error: 'names an instalment, so it needs up_to' });
 
 const factOptions = {
   fields: listOf(argumentPath).optional(),
@@ -87,6 +103,8 @@ export const declarationWith = (resource: z.ZodType<Resolver>) =>
     secret: listOf(argumentPath).default([]),
     facts: z.record(name, fact).default({}),
     errors: z.union([oneOf(['no-effect']), strict({ 'no-effect': listOf(z.union([z.int(), z.string()])) })]).optional(),
+    outcome: outcomeTerms.optional(),
+    uses: uses.optional(),
     timeout: durationMs.optional(),
     schema: z.record(z.string(), z.json()).optional(),
     pin: pinDigest.optional(),

@@ -3,6 +3,7 @@
 import { refusal } from '../../util/errors.ts';
 import { canonical, type Digest, isList, type Json, type JsonObject, valueAt, withValueAt } from '../../util/json.ts';
 import type { Money } from '../../util/money.ts';
+import type { Quantity } from '../../util/quantity.ts';
 import type { View } from '../grants/covers.ts';
 import type { Resource } from '../grants/resource.ts';
 import type { Verb } from '../grants/verbs.ts';
@@ -25,11 +26,20 @@ export interface Item {
   readonly money: Money | undefined;
   /** The digest of its business key. */
   readonly key: Digest | undefined;
+  /** Present if that key may be paid in parts. */
+  readonly instalment?: Instalment | undefined;
   /** What its resolvers say that a person should read of it. */
   readonly summary?: string | undefined;
   /** What an approval that stands must name besides its resources. */
   readonly forms?: readonly Resource[] | undefined;
   readonly steps?: readonly Step[] | undefined;
+}
+
+export interface Instalment {
+  /** What all of them together may come to, in minor units. */
+  readonly upTo: number;
+  /** What tells it from the others, if the tool has such an argument. */
+  readonly part: string | undefined;
 }
 
 /** An argument that does not fit its server's schema as it was sent, but does as it was meant. */
@@ -48,6 +58,8 @@ export interface ToolRequest {
   readonly resources: readonly Resource[];
   /** The sum for each currency. */
   readonly money: readonly Money[];
+  /** The most that it can use, if its tool declares any. */
+  readonly uses?: readonly Quantity[];
   /** Absent if there are none. */
   readonly sloppy?: readonly Sloppy[];
 }

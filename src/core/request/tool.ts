@@ -3,8 +3,10 @@ import type { Prospect } from '../grants/covers.ts';
 import { matches, overlaps, type Pattern } from '../grants/resource.ts';
 import { riskClassOf } from '../grants/verbs.ts';
 import type { Declaration } from './declaration.ts';
+import type { OutcomeTerms } from './outcome.ts';
 import type { Resolver } from './resolver.ts';
 import { isVariable } from './template.ts';
+import { type Metered, pathsIn } from './uses.ts';
 
 /** A declared tool of one service. */
 export interface Tool extends Declaration, Prospect {
@@ -14,6 +16,8 @@ export interface Tool extends Declaration, Prospect {
   readonly riskClass: string;
   readonly timeoutMs: number;
   readonly hasFacts: boolean;
+  /** Its money or its business key is known only once its facts are. */
+  readonly restsOnFacts: boolean;
   readonly inspection: Requirement | undefined;
   readonly exponents: Common['exponents'];
   /** It is a server's request to the agent's client. No grant lists those, and only a rule that names it applies. */
@@ -53,6 +57,7 @@ export function toolOf(service: string, name: string, declared: Declaration, com
     inspection: common.inspection,
     exponents: common.exponents,
     hasFacts: Object.keys(declared.facts).length > 0,
+    restsOnFacts: businessUses(declared).some(({ path }) => isFact(declared, path)),
     requiredVerbs:
       required.length > 0
         ? required.flatMap(({ verbs, finds }) => (finds ? [] : (verbs ?? least)))
@@ -77,14 +82,27 @@ export interface Use {
   readonly path: readonly string[];
 }
 
+const at = (field: Use['field'], paths: readonly (readonly string[] | undefined)[]): Use[] =>
+  paths.flatMap((path) => (path ? [{ field, path }] : []));
+
+/** Whether a path of its money or its business key, such as `facts.invoice.id`, names a fact and no argument. */
+export const isFact = ({ facts }: Pick<Declaration, 'facts'>, [first, name = '']: readonly string[]): boolean =>
+  first === 'facts' && Object.hasOwn(facts, name);
+
+/** What its money and its business key read, of its arguments and its facts. */
+export const businessUses = ({ money, once }: Declaration): Use[] => [
+  ...at(['money', 'amount'], [money?.amount]),
+  ...at(['money', 'currency'], Array.isArray(money?.currency) ? [money.currency] : []),
+  ...at(['money', 'payment'], money?.payment ?? []),
+  ...at(['once'], [...(once?.key ?? []), once?.part, once?.up_to?.amount, once?.up_to?.currency]),
+];
+
 /** Every argument that goes into a resource, money, a business key or a facts URL. */
-export function usesOf({ resources, money, once, facts }: Declaration): Use[] {
-  const at = (field: Use['field'], paths: readonly (readonly string[])[]) => paths.map((path) => ({ field, path }));
+export function usesOf(declared: Declaration): Use[] {
+  const { resources, facts } = declared;
   return [
     ...resources.flatMap(({ reads }, index) => at(['resources', index], reads)),
-    ...at(['money', 'amount'], money ? [money.amount] : []),
-    ...at(['money', 'currency'], Array.isArray(money?.currency) ? [money.currency] : []),
-    ...at(['once'], once?.key ?? []),
+    ...businessUses(declared).filter(({ path }) => !isFact(declared, path)),
     ...Object.entries(facts).flatMap(([name, fact]) =>
       at(['facts', name], 'url' in fact ? fact.url.filter(isVariable).map(({ path }) => path) : []),
     ),
@@ -100,3 +118,14 @@ export function touchesSecret({ secret, each }: Declaration, path: readonly stri
 
 /** Whether a call that ends in doubt leaves a hold: it has money or a business key. */
 export const canBeHeld = ({ spends, once }: Tool): boolean => spends || once !== undefined;
+
+interface ReadsReplies {
+  readonly outcome?: OutcomeTerms | undefined;
+  readonly uses?: readonly Metered[] | undefined;
+}
+
+/** The values of a reply that its declaration reads. */
+export const replyPathsOf = ({ outcome, uses = [] }: ReadsReplies): (readonly string[])[] =>
+  [outcome?.field, outcome?.reference, ...uses.flatMap(({ used }) => pathsIn(used))].filter((path) => !!path);
+
+export const readsReply = (tool: Tool): boolean => replyPathsOf(tool).length > 0;

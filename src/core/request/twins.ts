@@ -20,10 +20,10 @@ export interface Gap {
 
 const same = (a: Path | undefined, b: Path): boolean => a?.join('.') === b.join('.');
 
-/** Any two that move money do the same. Other tools do if they are of one service, with the same verbs. */
+/** Any two that pay do the same, and so do any two that refund. Other tools do if they are of one service, with the same verbs. */
 const doesTheSame = (limited: Tool, tool: Tool): boolean =>
   limited.spends
-    ? tool.spends
+    ? tool.spends && !limited.money?.refund === !tool.money?.refund
     : limited.service === tool.service && limited.verbs.every((verb) => tool.verbs.includes(verb));
 
 /** The argument of `tool` that has the place of `path` in `limited`: in its money, key or resources, or by its name. */

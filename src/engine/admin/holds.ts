@@ -13,7 +13,7 @@ export interface Hold extends Parties {
   holdId: string;
   decisionId: string;
   state: 'unknown' | 'committed' | 'released';
-  /** Why the outcome is unknown: `error_reply`, `timeout`, `cancelled`, `lost` or `crash`. */
+  /** Why the outcome is unknown: `pending`, `error_reply`, `unclear_reply`, `timeout`, `cancelled`, `lost` or `crash`. */
   cause: string;
   since: string;
   tool: string;
@@ -22,6 +22,10 @@ export interface Hold extends Parties {
   /** The arguments of its business key. */
   args: JsonObject;
   idempotencyKey: string;
+  /** What its provider calls it, if a reply has said. */
+  reference?: string;
+  /** For a refund, the decision of its payment. */
+  refunds?: string;
 }
 
 type Reconciling = ChangeOptions & { reason: string };
@@ -64,6 +68,7 @@ export class Holds {
 
 function view(reservation: Reservation): Hold {
   const { id, state, cause = '', sinceMs, tool, principal, actor, grant, chain, money, subject } = reservation;
+  const { reference, refund } = reservation;
   return {
     holdId: id,
     decisionId: id,
@@ -76,8 +81,10 @@ function view(reservation: Reservation): Hold {
     grant,
     chain,
     resources: subject?.resources ?? [],
-    money: money.map(toAmount),
+    money: (refund ? [refund] : money).map(toAmount),
     args: parseJson(subject?.args ?? '{}', Infinity) as JsonObject,
     idempotencyKey: reservation.idempotencyKey,
+    ...(reference && { reference }),
+    ...(refund && { refunds: refund.payment }),
   };
 }

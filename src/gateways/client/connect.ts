@@ -3,17 +3,19 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { freeze } from '../../core/request/freeze.ts';
+import { scalarAt } from '../../core/request/outcome.ts';
+import { replyPathsOf } from '../../core/request/tool.ts';
 import { type CallOptions, claimsOf, type Dispatch, type Send } from '../../engine/call.ts';
 import type { Host } from '../../engine/engine.ts';
 import { type Outcome, refused } from '../../engine/outcome.ts';
 import type { Asked } from '../../engine/questions.ts';
 import { reasonsFor } from '../../engine/refusal.ts';
 import type { Report, Reserved } from '../../engine/remote.ts';
-import { type Reply, readReply } from '../../engine/reply.ts';
+import { type Reply, type ReplyTerms, readReply } from '../../engine/reply.ts';
 import { cancelled, meetObligations, type Obligations, sendAndWait, sendBy } from '../../engine/send.ts';
 import { within } from '../../util/deadline.ts';
 import { type Reason, refusal } from '../../util/errors.ts';
-import { isObject, type JsonObject, parseJson, stringify } from '../../util/json.ts';
+import { isObject, type Json, type JsonObject, objectOr, parseJson, stringify, valueAt } from '../../util/json.ts';
 import { webFetch } from '../../util/network.ts';
 import { MINUTE_MS, SECOND_MS } from '../../util/time.ts';
 import { comparisonOf, SIZE } from './compare.ts';
@@ -140,7 +142,7 @@ export class Connection {
     if (dispatched.status !== 200 || dispatched.body.status !== 'dispatched')
       return stop(outcomeOf(dispatched, decisionId));
 
-    const report = (reply: Reply<Value>) => this.#report(reservation, reportOf(reply));
+    const report = (reply: Reply<Value>) => this.#report(reservation, reportOf(reply, reserved));
     const reply = await sendAndWait(send, comparison.args, {
       decisionId,
       idempotencyKey: reserved.idempotencyKey,
@@ -217,14 +219,29 @@ async function post(base: string, path: string, credential: string, body: object
   }
 }
 
-function reportOf(reply: Reply<unknown>): Report {
+function reportOf(reply: Reply<unknown>, terms: ReplyTerms): Report {
   if (reply.ended === 'never_left') return { ended: reply.ended, reason: reply.reasons[0]?.code };
   const code = reply.ended === 'error_reply' ? reply.code : undefined;
   return {
     ended: reply.ended,
     code: Number.isInteger(code) || (typeof code === 'string' && code.length <= 256) ? (code as string) : undefined,
+    reply: 'data' in reply ? excerptOf(reply.data, replyPathsOf(terms)) : undefined,
   };
 }
+
+/** The server is told no more of a reply than the declaration reads. */
+function excerptOf(data: unknown, paths: readonly (readonly string[])[]): JsonObject | undefined {
+  let excerpt: JsonObject | undefined;
+  const put = (into: Json | undefined, [key, ...rest]: readonly string[], text: string): Json =>
+    key === undefined ? text : { ...objectOr(into), [key]: put(valueAt(into, [key]), rest, text) };
+  for (const path of paths) {
+    const text = scalarAt(data, path);
+    if (text !== undefined && text.length <= MAX_EXCERPT_LENGTH) excerpt = put(excerpt, path, text) as JsonObject;
+  }
+  return excerpt;
+}
+
+const MAX_EXCERPT_LENGTH = 512;
 
 const REFUSALS: readonly unknown[] = ['denied', 'approval_required', 'invalid', 'duplicate', 'unavailable'];
 

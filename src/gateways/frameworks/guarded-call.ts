@@ -80,10 +80,15 @@ export async function guardedCall<Run>(procura: Enforcer, options: Options<Run>,
     ask: (): Promise<Asked> => procura.ask(tool, call.args, claims),
     /** `handler` gets a copy of the checked arguments, since a tool that was written without Procura may change them. */
     async run<Value>(handler: (args: never, dispatch: Dispatch) => Value): Promise<Outcome<Awaited<Value>>> {
-      const guarded = procura.guard(tool, (args, dispatch) => handler(structuredClone(args) as never, dispatch));
+      let returned: { value: Awaited<Value> } | undefined;
+      const guarded = procura.guard(tool, async (args, dispatch) => {
+        returned = { value: await handler(structuredClone(args) as never, dispatch) };
+        return returned.value;
+      });
       const outcome = await guarded(call.args, claims);
       await announce(outcome);
-      return outcome;
+      // A declaration can read a failure from what a tool returns. That is still the tool's answer, and nothing to throw.
+      return outcome.status === 'failed' && returned ? { ...outcome, status: 'done', ...returned } : outcome;
     },
   };
 }

@@ -1,7 +1,7 @@
-import { canBeHeld, type Tool } from '../../core/request/tool.ts';
+import { canBeHeld, readsReply, type Tool } from '../../core/request/tool.ts';
 import type { Call, Dispatch, Send } from '../../engine/call.ts';
 import { type Outcome, replyIn } from '../../engine/outcome.ts';
-import { neverLeft, noEffectOf, type Reply } from '../../engine/reply.ts';
+import { neverLeft, type Reply } from '../../engine/reply.ts';
 import { digest, type Json, type JsonObject, listOr, valueAt } from '../../util/json.ts';
 import { NOT_READING } from './backpressure.ts';
 import { answerTo, forServer, requestsIn, Withheld, withheldOf } from './demands.ts';
@@ -17,6 +17,7 @@ import {
   written,
 } from './jsonrpc.ts';
 import { IDEMPOTENCY_KEY, telling } from './outcome.ts';
+import { withData } from './reply-data.ts';
 import { type Exchange, outcomeText, paramsOf, type Session } from './session.ts';
 import { taskIdOf } from './tasks.ts';
 import type { Failure } from './transport.ts';
@@ -86,7 +87,10 @@ export class Conversation {
     return addressed(isHeld ? written(telling(outcome, reply.value)) : reply, request.id);
   }
 
-  readonly send: Send<Message | undefined> = async (args, dispatch, recheck) => {
+  readonly send: Send<Message | undefined> = (...given) =>
+    readsReply(this.#tool) ? this.#converse(...given).then(withData) : this.#converse(...given);
+
+  readonly #converse: Send<Message | undefined> = async (args, dispatch, recheck) => {
     const { upstream } = this.#session;
     const unavailable = (failure?: Failure) => neverLeft(upstream.errorOf(failure).reasons);
     if (!upstream.isReady) return unavailable();
@@ -137,7 +141,7 @@ export class Conversation {
   }
 
   #awaitTask(taskId: string, { decisionId, progress }: Dispatch): Promise<Reply<Message>> {
-    const terms = { canHold: canBeHeld(this.#tool), noEffect: noEffectOf(this.#tool) };
+    const terms = { canHold: canBeHeld(this.#tool), noEffect: false };
     const outcome = new Promise<Outcome>((resolve) => {
       this.#onConcluded = resolve;
     });

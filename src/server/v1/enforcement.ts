@@ -103,7 +103,11 @@ export const ENFORCEMENT = [
       code: z
         .union([z.int(), z.string().max(256)])
         .optional()
-        .describe('Of an error reply.'),
+        .describe('Of a reply, such as its HTTP status.'),
+      reply: z
+        .unknown()
+        .optional()
+        .describe("What the tool said: at least what its declaration's outcome and uses read."),
       reason: z.enum(REASON_CODES).optional().describe('Why the call never left.'),
     }),
     response: statusOf('settled'),

@@ -60,6 +60,8 @@ export const reserved = object({
   timeoutMs: z.int(),
   canHold: z.boolean(),
   noEffect: z.union([z.boolean(), array(z.union([string(), z.int()]))]),
+  outcome: anyObject.optional().describe('How the declaration reads a state from a reply. Paths are lists of keys.'),
+  uses: array(anyObject).optional().describe('How it reads what was used.'),
 });
 
 export const statement = object({

@@ -2,9 +2,9 @@
 import { randomUUID } from 'node:crypto';
 import { checkGrant } from '../../analysis/check/check.ts';
 import { toolsOf } from '../../analysis/check/target.ts';
+import { capsOf } from '../../core/grants/caps.ts';
 import { chainOf, type Grant, type Link, linkOf, statusOfChain } from '../../core/grants/chain.ts';
 import { couldCover } from '../../core/grants/covers.ts';
-import { capOf } from '../../core/grants/limits.ts';
 import { childDraft, type Entity, type RootDraft, rootDraft } from '../../core/grants/statement.ts';
 import type { Tool } from '../../core/request/tool.ts';
 import type { Config } from '../../deployment/config/config.ts';
@@ -171,7 +171,7 @@ function nodeOf(books: Books, grant: Grant, blocked: ReadonlySet<string>) {
   const source = states.findLast(
     (each) => statusOfChain([each], books.nowMs).replace('superseded', 'revoked') === status,
   );
-  const metered = { id, statement, caps: statement.limits?.budgets?.map(capOf) } as Link;
+  const metered = { id, statement, ...capsOf(statement.limits) } as Link;
   const { calls, budgets } = usage(metered, books.need('accounts', grant.account), books.nowMs);
   return {
     ...outline,

@@ -1,0 +1,55 @@
+/** How a declaration reads what became of a call, from its reply or from what its provider says later. */
+import * as z from 'zod';
+import { argumentPath, listOf, strict } from '../../util/fields.ts';
+import { isOversizeNumber, type Json, valueAt } from '../../util/json.ts';
+
+/** In the order in which they can follow each other. A payment that is done may yet fail. */
+export const STATES = ['pending', 'done', 'failed'] as const;
+
+export type State = (typeof STATES)[number];
+
+const MAX_REFERENCE_LENGTH = 512;
+
+const values = listOf(z.union([z.int(), z.string(), z.boolean()])).default([]);
+
+export const outcomeTerms = strict({
+  field: argumentPath.optional(),
+  reference: argumentPath.optional(),
+  done: values,
+  pending: values,
+  failed: values,
+}).superRefine((terms, context) => {
+  const all = STATES.flatMap((state) => [...new Set(terms[state])]);
+  const twice = all.find((value, index) => all.indexOf(value) !== index);
+  if (twice !== undefined) context.addIssue({ code: 'custom', message: `lists ${twice} under two states` });
+  if (!terms.field && all.some((value) => typeof value !== 'number'))
+    context.addIssue({ code: 'custom', path: ['field'], message: 'is required, to say where a reply has its state' });
+});
+
+export type OutcomeTerms = z.output<typeof outcomeTerms>;
+
+/** Text, a number or a boolean in a reply, as text. A host's value may be anything, and may throw when it is read. */
+export function scalarAt(data: unknown, path: readonly string[] | undefined): string | undefined {
+  try {
+    const value = path && valueAt(data as Json, path);
+    return ['string', 'number', 'boolean'].includes(typeof value) || isOversizeNumber(value) ? `${value}` : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The state that the lists give a reply: by its field, or else by the protocol's own code. */
+export function stateIn(terms: OutcomeTerms | undefined, data: unknown, code?: unknown): State | undefined {
+  if (!terms) return undefined;
+  const said = scalarAt(data, terms.field);
+  return (
+    STATES.find((state) => terms[state].some((value) => typeof value !== 'number' && String(value) === said)) ??
+    STATES.find((state) => terms[state].some((value) => typeof value === 'number' && value === code))
+  );
+}
+
+/** What the provider calls the payment. */
+export function referenceIn(terms: OutcomeTerms | undefined, data: unknown): string | undefined {
+  const reference = scalarAt(data, terms?.reference);
+  return reference && reference.length <= MAX_REFERENCE_LENGTH ? reference.toWellFormed() : undefined;
+}

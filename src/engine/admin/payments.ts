@@ -1,0 +1,84 @@
+import { STATES } from '../../core/request/outcome.ts';
+import type { Tool } from '../../core/request/tool.ts';
+import { findTool } from '../../deployment/config/config.ts';
+import type { Tenant } from '../../deployment/tenant.ts';
+import { referenceId, sentId } from '../../ledger/aliases.ts';
+import { reversal } from '../../ledger/payments.ts';
+import { hearing, type Report } from '../../ledger/reports.ts';
+import { refusal } from '../../util/errors.ts';
+import { type JsonObject, valueAt } from '../../util/json.ts';
+import { type Amount, toAmount } from '../../util/money.ts';
+import { type ChangeOptions, changeOf } from './operator.ts';
+
+/** What a provider has said of a call. It names the call in at least one way, and the first that is known counts. */
+export interface PaymentReport extends Report {
+  readonly decisionId?: string | undefined;
+  readonly idempotencyKey?: string | undefined;
+  /** Those of its business key. */
+  readonly args?: JsonObject | undefined;
+}
+
+/** The log is read only for old payments, so it is loaded on first use. */
+const finder = () => import('../find-payment.ts');
+
+export class Payments {
+  readonly #tenant: Tenant;
+
+  /** @internal */
+  constructor(tenant: Tenant) {
+    this.#tenant = tenant;
+  }
+
+  /** Undoes a spent payment that failed later: its money and its business key are free again. It is safe to repeat. */
+  async reverse(
+    decisionId: string,
+    options: ChangeOptions & { reason: string },
+  ): Promise<{ decisionId: string; state: 'reversed'; tool: string; money: Amount[] }> {
+    const { reason, ...author } = changeOf(options);
+    if (reason === undefined) throw refusal('ARGUMENTS_INVALID', 'give a reason: it is the evidence that it failed');
+    const payment = await (await finder()).paymentOf(this.#tenant, decisionId);
+    if (!payment) {
+      const isHeld = (await this.#tenant.row('reservations', decisionId))?.state === 'unknown';
+      const why = isHeld
+        ? `${decisionId} is not spent but held.\nRelease that hold.`
+        : `${decisionId} has paid nothing`;
+      throw refusal('PAYMENT_NOT_FOUND', why);
+    }
+    const { tool, money, refund } = await this.#tenant.commit(reversal(payment, reason, author));
+    return { decisionId, state: 'reversed', tool, money: (refund ? [refund] : money).map(toAmount) };
+  }
+
+  /**
+   * Takes what a provider says, once that is verified. It is safe to repeat, out of order, and before the call's own reply.
+   * It resolves when that is durable, to the call's decision if one is known.
+   */
+  async report(report: PaymentReport): Promise<{ decisionId: string | undefined }> {
+    const tenant = this.#tenant;
+    const tool = findTool(tenant.config, report.tool);
+    if (!tool) throw refusal('TOOL_NOT_DECLARED', 'the tool of the report is not declared in the configuration');
+    if (!STATES.includes(report.state)) throw refusal('ARGUMENTS_INVALID', `state: give one of ${STATES.join(', ')}`);
+    const { state, source, reference } = report;
+    while (true) {
+      const id = await this.#callOf(tool, report);
+      // A reservation turns into a payment, so in this order no call is missed.
+      const found = id ? ((await tenant.row('reservations', id)) ?? (await tenant.row('payments', id))) : undefined;
+      if (found && found.tool !== tool.action) return { decisionId: undefined };
+      const heard = await tenant.commit(hearing({ tool: tool.action, state, source, reference }, id, found));
+      if (heard !== 'stale') return { decisionId: heard === 'applied' ? id : undefined };
+    }
+  }
+
+  async #callOf(tool: Tool, { reference, decisionId, idempotencyKey, args }: PaymentReport) {
+    const tenant = this.#tenant;
+    const behind = async (alias: string | undefined) => (await tenant.row('aliases', alias))?.decisionId;
+    const known =
+      (await behind(reference && referenceId(tool.action, reference))) ??
+      decisionId ??
+      (await behind(idempotencyKey && sentId(tool.action, idempotencyKey)));
+    const parts = tool.once?.key.flatMap((path) => valueAt(args, path)?.toString() ?? []) ?? [];
+    if (known || tool.each || parts.length !== tool.once?.key.length) return known;
+    // Where an invoice has several instalments, its key does not say which is meant.
+    const claims = await (await finder()).claimsOf(tenant, tool, parts);
+    return claims.length === 1 ? claims[0]?.decisionId : undefined;
+  }
+}

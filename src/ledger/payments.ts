@@ -1,0 +1,132 @@
+/** A payment after it is spent. It can still be reversed, or refunded, and either goes back to the accounts that paid. */
+import type { Author } from '../core/records/record.ts';
+import { type Reason, refusal } from '../util/errors.ts';
+import { formatMinor, type Money } from '../util/money.ts';
+import { changeMeters, meterOf } from './accounts.ts';
+import { type Books, byId, type Operation, type Read } from './books.ts';
+import { freeKeys } from './keys.ts';
+import { withAmended } from './meter.ts';
+import type { Payment, Refund, Return } from './payment-rows.ts';
+import type { Reservation, Ticket } from './rows.ts';
+import { tallyReads, withdrawShares } from './tallies.ts';
+import { type Details, transition } from './transition.ts';
+
+const MAX_REFUNDS = 1000;
+
+/** The rows that settling a call, or reversing its payment, can change. */
+export function moneyReads(call: Ticket | Payment): Read[] {
+  const { accounts, keys, nonce, shares, refund } = call;
+  const reads: Read[] = accounts.map((account) => byId('accounts', account));
+  for (const key of keys) reads.push(byId('keys', key));
+  if (nonce) reads.push(byId('nonces', nonce));
+  if (shares) reads.push(...tallyReads(shares));
+  if (refund) reads.push(byId('payments', refund.payment), ...refund.accounts.map((id) => byId('accounts', id)));
+  return reads;
+}
+
+export function keepPayment(books: Books, reservation: Reservation): void {
+  const { id, tool, principal, actor, grant, chain, accounts, money, keys, nonce, reference, shares, refund } =
+    reservation;
+  if (money.length === 0 && !refund && !reference) return;
+  const spentAtMs = books.nowMs;
+  books.put('payments', {
+    id,
+    tool,
+    principal,
+    actor,
+    grant,
+    chain,
+    accounts,
+    money,
+    keys,
+    nonce,
+    reference,
+    shares,
+    refund,
+    spentAtMs,
+  });
+}
+
+export const adopt = (payment: Payment): Operation<Payment> => ({
+  reads: [byId('payments', payment.id)],
+  apply(books) {
+    if (!books.get('payments', payment.id)) books.put('payments', payment);
+    return books.need('payments', payment.id);
+  },
+});
+
+const sumOf = (amounts: readonly Money[], currency: string): number =>
+  amounts.reduce((sum, each) => (each.currency === currency ? sum + each.minor : sum), 0);
+
+/** What still counts against its budgets. */
+function outstanding({ money, returns = [], isReversed }: Payment, currency: string): number {
+  const confirmed = returns.filter(({ isConfirmed }) => isConfirmed);
+  return isReversed ? 0 : Math.max(0, sumOf(money, currency) - sumOf(confirmed, currency));
+}
+
+/** Replaces a payment, and moves its accounts by as much as that changes. */
+function amend(books: Books, before: Payment, after: Payment): void {
+  books.put('payments', after);
+  for (const { currency } of before.money) {
+    const change = outstanding(after, currency) - outstanding(before, currency);
+    if (change === 0) continue;
+    changeMeters(books, before.accounts, 0, (meters, account) => {
+      meters[currency] = withAmended(meterOf(account, currency), change, before.spentAtMs);
+    });
+  }
+}
+
+/** What can still be refunded. Refunds that are under way count, so two cannot both take the last of it. */
+export function refundable({ money, returns = [], isReversed }: Payment, { currency, item }: Refund): number {
+  if (isReversed || returns.length >= MAX_REFUNDS) return 0;
+  const ofItem = returns.filter((each) => each.item === item?.[0]);
+  const left = sumOf(money, currency) - sumOf(returns, currency);
+  return Math.max(0, item ? Math.min(left, item[1] - sumOf(ofItem, currency)) : left);
+}
+
+export function unrefundable(books: Books, { refund }: Ticket): Reason[] {
+  if (!refund) return [];
+  const payment = books.get('payments', refund.payment);
+  const left = payment ? refundable(payment, refund) : 0;
+  const amount = `${formatMinor(left, refund.currency)} ${refund.currency}`;
+  if (refund.minor <= left) return [];
+  return [{ code: 'AMOUNT_EXCEEDED', detail: `only ${amount} of the payment ${refund.payment} can be refunded` }];
+}
+
+/** Tells its payment what has become of a refund. The payment of a person who was erased is no longer there. */
+export function noteRefund(books: Books, { id, refund }: Ticket | Payment, state: 'open' | 'confirmed' | 'void'): void {
+  const payment = refund && books.get('payments', refund.payment);
+  if (!payment) return;
+  const { currency, minor, item } = refund;
+  const own: Return = { id, currency, minor, item: item?.[0], isConfirmed: state === 'confirmed' || undefined };
+  const others = payment.returns?.filter((each) => each.id !== id) ?? [];
+  amend(books, payment, { ...payment, returns: state === 'void' ? others : [...others, own] });
+}
+
+export function freeNonce(books: Books, { id, nonce }: Ticket | Payment): void {
+  if (nonce && books.get('nonces', nonce)?.decisionId === id) books.remove('nonces', nonce);
+}
+
+/** Undoes a payment that failed after it was spent. The next attempt at its business key gets another idempotency key. */
+export function reverse(books: Books, id: string, details: Details): void {
+  const payment = books.get('payments', id);
+  if (!payment || payment.isReversed) return;
+  amend(books, payment, { ...payment, isReversed: true });
+  withdrawShares(books, payment.shares, payment.spentAtMs);
+  noteRefund(books, payment, 'void');
+  freeNonce(books, payment);
+  freeKeys(books, payment, 'no_effect');
+  // If an operator reconciled it, no late reply may now say that it stands.
+  if (books.get('reservations', id)) books.remove('reservations', id);
+  transition(books, payment, 'reversed', { reference: payment.reference, ...details });
+}
+
+/** An operator says that it failed. It is safe to repeat. */
+export const reversal = (payment: Payment, reason: string, author: Author): Operation<Payment> => ({
+  reads: [byId('payments', payment.id), byId('reservations', payment.id), ...moneyReads(payment)],
+  apply(books) {
+    if (!books.get('payments', payment.id)) throw refusal('PAYMENT_NOT_FOUND', `there is no payment ${payment.id}`);
+    reverse(books, payment.id, { cause: 'reconciled', reason, ...author });
+    return books.need('payments', payment.id);
+  },
+});
