@@ -1,4 +1,5 @@
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer } from 'vitest/node';
 import { hasPostgres } from './test/support/postgres.js';
 
 /** The contract suite: all that the library promises is run again on the other store. */
@@ -14,16 +15,31 @@ const onPostgres = {
   provide: { onPostgres: true },
 };
 
+/** Short files that take minutes. Vitest would start them last, and one core would idle until they ended. */
+const SLOW =
+  /test\/(faults\/campaign|clients\/real|console\/browser|sim\/sim|profiles\/\w+|conformance\/mcp|guards\/guards|docs\/tutorials)\.test\.js$/;
+
+class SlowFirst extends BaseSequencer {
+  async sort(files) {
+    return (await super.sort(files)).sort((a, b) => SLOW.test(b.moduleId) - SLOW.test(a.moduleId));
+  }
+}
+
+const common = {
+  testTimeout: 60_000,
+  hookTimeout: 60_000,
+  isolate: false,
+  setupFiles: 'test/support/fresh-start.js',
+};
+
 export default defineConfig({
   test: {
     globalSetup: 'test/support/setup.js',
     // One more than CI has cores, since tests also wait: for a timeout, a database or a browser.
     maxWorkers: 3,
-    // Each file gets a process of its own, so none can depend on what another left behind.
+    sequence: { sequencer: SlowFirst },
     projects: [{ name: 'all', include: ['test/**/*.test.js'] }, ...(hasPostgres ? [onPostgres] : [])].map(
-      (project) => ({
-        test: { testTimeout: 60_000, hookTimeout: 60_000, setupFiles: 'test/support/declared-reads.js', ...project },
-      }),
+      (project) => ({ test: { ...common, ...project } }),
     ),
   },
 });

@@ -3,7 +3,7 @@ import { readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
-import { SpanStatusCode } from '@opentelemetry/api';
+import { context, propagation, SpanStatusCode, trace } from '@opentelemetry/api';
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
 import Fastify from 'fastify';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
@@ -20,7 +20,10 @@ import { credentials, serveProcess } from '../support/served.js';
 const exporter = new InMemorySpanExporter();
 const provider = new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] });
 provider.register();
-afterAll(() => provider.shutdown());
+afterAll(() => {
+  for (const api of [trace, context, propagation]) api.disable();
+  return provider.shutdown();
+});
 
 const [TRACE, PARENT] = ['a'.repeat(32), 'b'.repeat(16)];
 const traceparent = `00-${TRACE}-${PARENT}-01`;
