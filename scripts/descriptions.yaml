@@ -54,6 +54,7 @@ keys:
     services: Services by name, in the form of `tenant`.
   config.limits:
     request_bytes: "The size of a call's arguments: 1 KiB to 256 MiB."
+    reply_bytes: The size of an HTTP API's reply, or of its stream.
     request_values: "The JSON values in them: 100 to 10,000,000."
     nesting: "Their depth: up to 512."
     chain_depth: "Grants in one chain: up to 256."

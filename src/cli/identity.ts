@@ -53,7 +53,7 @@ export function addIdentity(program: Command): void {
     return {
       json: { kid },
       text: () =>
-        `Every tenant's tokens are now signed with ${kid}. Earlier ones ${revoke ? 'are refused' : 'work until they expire'}.`,
+        `Every tenant's tokens are now signed with ${kid}. Earlier ones ${revoke ? 'are refused' : 'work for an hour at most'}.`,
     };
   });
 }
@@ -61,20 +61,26 @@ export function addIdentity(program: Command): void {
 function addToken(program: Command): void {
   const command = program
     .command('token <grant>')
-    .description('print a short-lived Bearer token for a grant and a service')
+    .description('print a Bearer token for a grant and a service')
     .requiredOption('--service <name>', 'its audience')
     .option('--context <name>', "names this run of the agent's memory")
-    .option('--for <duration>', 'at most 1h (default: serve.token_ttl)');
+    .option('--for <duration>', 'at most 1h, or 90d for an HTTP API (default: serve.token_ttl)');
   act<{ service: string; context?: string; for?: string }>(command, async (tenant, [grant], options) => {
     const { outOfForce } = await import('../core/grants/chain.ts');
-    const { MAX_TOKEN_TTL_MS } = await import('../deployment/config/serve.ts');
+    const { MAX_SDK_KEY_TTL_MS, MAX_TOKEN_TTL_MS } = await import('../deployment/config/serve.ts');
     const { serviceUrn } = await import('../server/identity/access.ts');
     const { LOCAL_ISSUER, mintToken } = await import('../server/identity/tokens.ts');
     const { config, store } = tenant;
     const ttlMs = options.for === undefined ? config.serve.token_ttl : durationFlag('--for', options.for);
-    if (ttlMs > MAX_TOKEN_TTL_MS)
-      throw refusal('ARGUMENTS_INVALID', 'a token lasts at most 1h. Register the agent, so that it can log in itself.');
-    const audience = serviceUrn(serviceNamed(config, options.service).name);
+    const service = serviceNamed(config, options.service);
+    if (ttlMs > (service.api ? MAX_SDK_KEY_TTL_MS : MAX_TOKEN_TTL_MS)) {
+      const most = service.api ? '90d' : '1h';
+      throw refusal(
+        'ARGUMENTS_INVALID',
+        `a token lasts at most ${most}. Register the agent, so that it can log in itself.`,
+      );
+    }
+    const audience = serviceUrn(service.name);
     const { chain, blocks } = await tenant.authority(grant);
     const nowMs = store.nowMs();
     for (const { detail } of outOfForce(chain.links, blocks, nowMs)) warn(`calls will be refused: ${detail}`);

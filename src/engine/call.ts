@@ -2,10 +2,12 @@ import type { Authentication } from '../core/grants/assurance.ts';
 import { freeze } from '../core/request/freeze.ts';
 import type { ServerMemory } from '../core/request/resolver.ts';
 import type { Tool } from '../core/request/tool.ts';
+import type { Ticket } from '../ledger/rows.ts';
 import type { Setting } from '../resolve/workspace/worksite.ts';
 import { type ReasonCode, refusal } from '../util/errors.ts';
 import { isObject, type JsonObject } from '../util/json.ts';
 import { isName } from '../util/text.ts';
+import type { Outcome } from './outcome.ts';
 import type { Reply } from './reply.ts';
 
 /** What the host says about a call. None of it should come from the model unchecked. */
@@ -55,6 +57,15 @@ export interface Call {
   };
   /** Set by the host of a coding agent. */
   readonly agent?: AgentCall | undefined;
+  /** Set if a retry under its nonce is to get its answer. */
+  readonly retriable?: Retriable;
+}
+
+export interface Retriable {
+  /** Stands for the request and its caller. */
+  readonly request: string;
+  /** Is given each outcome of the call. It queues its commit at once, ahead of the settlement's. */
+  keep(ticket: Ticket, outcome: Outcome, ended: Reply<unknown>['ended']): Promise<void>;
 }
 
 /** What whoever sends a call is given besides its arguments. */

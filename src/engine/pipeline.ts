@@ -25,7 +25,7 @@ import { loadResolvers, validate } from '../resolve/validate.ts';
 import { StoreError } from '../store/store.ts';
 import { codesOf, type Reason, refusal } from '../util/errors.ts';
 import { digest, type JsonObject } from '../util/json.ts';
-import { type Call, claimsOf, type Send } from './call.ts';
+import { type Call, claimsOf, type Retriable, type Send } from './call.ts';
 import { CallContext } from './context.ts';
 import { consult } from './decision-point.ts';
 import type { Engine } from './engine.ts';
@@ -52,7 +52,7 @@ export const enforce = <Value>(engine: Engine, call: Call, send: Send<Value>): P
     const objections = await compare(ctx, ticket);
     const reply = objections.length > 0 ? neverLeft(objections) : await dispatch(ctx, ticket, send);
 
-    const outcome = await waitFor(ctx.stopwatch, 'store', () => settle(engine, ticket, reply));
+    const outcome = await waitFor(ctx.stopwatch, 'store', () => settle(engine, ticket, reply, call.retriable));
     ctx.stopwatch?.('settle');
     if (reply.ended === 'never_left') ctx.stopwatch?.refused?.(reply.reasons);
     return outcome;
@@ -322,7 +322,7 @@ async function dispatch<Value>(ctx: CallContext, ticket: Reservation, send: Send
         wasDecided(ctx, freeze(outgoing, { ...config.limits, requestBytes: Infinity }) as JsonObject),
       recheck: () => tenant.commit(recheck(ticket)).catch(reasonsFor).then(codesOf),
       onWait: (stop) => calls.add(decisionId, stop),
-      onLateReply: (late) => settle(engine, ticket, late),
+      onLateReply: (late) => settle(engine, ticket, late, call.retriable),
     }),
   );
   stopwatch?.('dispatch');
@@ -333,12 +333,19 @@ async function dispatch<Value>(ctx: CallContext, ticket: Reservation, send: Send
  * 9. Settle: reads the tool's reply, spends, frees or holds what the ticket reserved, and gives the outcome. A gateway
  * answers the call only from what the outcome carries. It is safe to repeat.
  */
-export async function settle<Value>(engine: Engine, ticket: Ticket, reply: Reply<Value>): Promise<Outcome<Value>> {
+export async function settle<Value>(
+  engine: Engine,
+  ticket: Ticket,
+  reply: Reply<Value>,
+  retriable?: Retriable,
+): Promise<Outcome<Value>> {
   const { tenant, config, calls } = engine;
   const tool = findTool(config, ticket.tool);
   const { cause, ending, outcome } = readReply(ticket.id, reply, replyTermsOf(tool, canHold(ticket)), config.explain);
   const commit = () => tenant.commit(settlement(ticket, cause, ending));
+  const keeping = retriable?.keep(ticket, outcome, reply.ended);
   // Another process hears of an outage, and tries again itself. A caller in this one gets its tool's result regardless.
   await (isRemote(ticket) ? commit() : calls.retrying(commit));
+  if (keeping) await keeping;
   return outcome;
 }

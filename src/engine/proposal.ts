@@ -10,6 +10,7 @@ import { replaceSecrets } from '../core/request/request.ts';
 import { canBeHeld } from '../core/request/tool.ts';
 import { memoriesOf } from '../ledger/contexts.ts';
 import type { Proposal } from '../ledger/reserve.ts';
+import { nonceId } from '../ledger/retries.ts';
 import type { ApprovalRequest, Ask, BusinessEvent } from '../ledger/rows.ts';
 import { digest, type Json, type JsonObject, mapTexts, stringify } from '../util/json.ts';
 import { CALLS, ONE, type Quantity } from '../util/quantity.ts';
@@ -50,7 +51,7 @@ export function propose(ctx: CallContext, traces: Traces = {}): Proposal {
       uses: quantitiesOf(ctx),
       shares,
       keys,
-      nonce: claims.nonce && digest([chain.root.account, claims.nonce]),
+      nonce: claims.nonce && nonceId(chain.root.account, claims.nonce),
       process: call.remote ? 'remote' : (engine.background.process ?? ''),
       remoteTimeoutMs: call.remote && tool.timeoutMs,
       subject: canBeHeld(tool)
@@ -79,6 +80,7 @@ export function propose(ctx: CallContext, traces: Traces = {}): Proposal {
     sightings: traces.sightings,
     awaitsReports: tool.outcome !== undefined,
     mayRepeat: ctx.mayRepeat,
+    retriedAs: call.retriable?.request,
     maxHolds: engine.config.limits.holds,
     asking:
       verdict.asks.length > 0 || ctx.mayRepeat

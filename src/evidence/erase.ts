@@ -19,6 +19,7 @@ import {
 } from '../ledger/erasure.ts';
 import type { Change } from '../ledger/lifecycle.ts';
 import { rewrite } from '../ledger/pruning.ts';
+import { dropAnswers, isKeptAnswer } from '../ledger/retries.ts';
 import { digestOfText } from '../util/json.ts';
 import { deleteArchived } from './archive.ts';
 import { pruningOf, undisturbed } from './archived.ts';
@@ -91,6 +92,10 @@ class Eraser {
       const rows = page.filter(({ principal }) => this.#is(principal));
       if (rows.length > 0) await tenant.commit(dropApprovals(rows));
       this.#done.approvals += rows.length;
+    }
+    for await (const page of everyRow(tenant, 'marks')) {
+      const rows = page.filter(isKeptAnswer).filter(({ principal }) => this.#is(principal));
+      if (rows.length > 0) await tenant.commit(dropAnswers(rows));
     }
     for await (const page of everyRow(tenant, 'reservations')) {
       const rows = page.filter(({ principal }) => this.#is(principal));

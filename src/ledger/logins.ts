@@ -74,7 +74,7 @@ export const takeAttempt = (id: string): Operation<LoginAttempt | undefined> => 
   reads: [byId('marks', id)],
   apply(books) {
     const attempt = books.get('marks', id);
-    if (!attempt || !('sealed' in attempt)) return undefined;
+    if (!attempt || !('service' in attempt)) return undefined;
     books.remove('marks', id);
     return books.nowMs < attempt.dueAtMs ? attempt : undefined;
   },

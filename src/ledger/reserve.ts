@@ -56,6 +56,8 @@ export interface Proposal extends Authority {
   readonly awaitsReports: boolean;
   /** It was decided in the knowledge that it may be a repeat, and so on fresh facts. */
   readonly mayRepeat: boolean;
+  /** What a retry under its nonce must have, to be given its answer. */
+  readonly retriedAs?: string | undefined;
   /** Present if the verdict asks for approval, or it may be a repeat. */
   readonly asking: Asking | undefined;
   /** Under its root grant. */
@@ -233,7 +235,13 @@ export function recordEvaluation(given: Proposal): Operation<Stale | Assessment>
 function claim(books: Books, proposal: Proposal, { approval, asking }: Assessment): Reservation {
   const { ticket, chain, context, leavesNow } = proposal;
   const decisionId = ticket.id;
-  if (ticket.nonce) books.put('nonces', { id: ticket.nonce, decisionId, dueAtMs: books.nowMs + KEEP_NONCE_MS });
+  if (ticket.nonce)
+    books.put('nonces', {
+      id: ticket.nonce,
+      decisionId,
+      request: proposal.retriedAs,
+      dueAtMs: books.nowMs + KEEP_NONCE_MS,
+    });
   const idempotencyKey = claimKeys(books, ticket, proposal.events, proposal.firstToken);
   if (approval && asking) consumeApproval(books, approval, asking);
   post(books, ticket, { calls: 1, held: 1 });

@@ -22,7 +22,20 @@ export interface Account extends Detail {
 export interface Nonce {
   readonly id: string;
   readonly decisionId: string;
+  /** The request and its caller, under the deployment's secret, if a retry is to get its answer. */
+  readonly request?: string | undefined;
   readonly dueAtMs: number;
+}
+
+/** What the call that used a nonce was told. */
+export interface KeptAnswer extends Nonce {
+  readonly principal: string;
+  /** Its outcome, encrypted. One that was too large is not kept. */
+  readonly sealed: string | undefined;
+  /** The tool refused it, and would again. It answers a retry although the nonce was given back. */
+  readonly isFinalRefusal: boolean;
+  /** It ended without its reply, which this process may still get. A retry waits for that until then. */
+  readonly awaited?: { readonly process: string; readonly untilMs: number } | undefined;
 }
 
 /** What a call, or one item of a batch, says that it does. */
@@ -446,6 +459,7 @@ export interface Tables {
     | Backlog
     | Sweep
     | LoginAttempt
+    | KeptAnswer
     | Upgrading
     | Pruning
     | Turn

@@ -1,11 +1,22 @@
-import { pipeline } from 'node:stream/promises';
+import { once } from 'node:events';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
-import { type Outcome, replyIn } from '../engine/outcome.ts';
-import { enforce } from '../engine/pipeline.ts';
+import type { Service } from '../deployment/config/config.ts';
+import type { Send } from '../engine/call.ts';
+import { replyIn } from '../engine/outcome.ts';
+import { enforceOrRepeat, type Repeatable } from '../engine/retries.ts';
 import { waitForApproval } from '../engine/wait.ts';
-import { type Answer, chunksOf, cutWhenUnread } from '../gateways/http/answer.ts';
+import {
+  type Answer,
+  answerKeeper,
+  type Body,
+  chunksOf,
+  cutWhenUnread,
+  INVITES_RETRY,
+} from '../gateways/http/answer.ts';
 import { callOf, type RoutedRequest } from '../gateways/http/arguments.ts';
-import { Forwarder } from '../gateways/http/forward.ts';
+import { Forwarder, type Relay } from '../gateways/http/forward.ts';
+import { type Asked, throughGateway } from '../gateways/http/links.ts';
+import { MAX_TIMER_MS, MINUTE_MS } from '../util/time.ts';
 import { bodyOf } from './bodies.ts';
 import { authenticated, serviceIn, whenGone, whenOver } from './connection.ts';
 import type { Caller } from './identity/authenticator.ts';
@@ -24,34 +35,37 @@ export function addApi(app: FastifyInstance, site: Site): void {
     const { method, headers } = request;
     const { bytes, unread } = bodyOf(request);
     const [prefix = ''] = (isNamed(request) && /^\/[^/]*\/[^/?]*/.exec(request.url)) || [];
-    const { routed, ...call } = await callOf(engine, chain, {
-      service: prefix ? serviceIn(request) : (apiOf(caller) as string),
-      method,
-      target: request.url.slice(prefix.length),
-      headers,
-      body: bytes,
-      fault: unread?.fault,
-    });
+    const service = prefix ? serviceIn(request) : (apiOf(caller) as string);
+    const target = request.url.slice(prefix.length);
+    const incoming = { service, method, target, headers, body: bytes, fault: unread?.fault };
+    const { routed, ...read } = await callOf(engine, chain, incoming);
     const claims = {
       nonce: headers['idempotency-key'] as string | undefined,
       purpose: headers['procura-purpose'] as string | undefined,
       signal: whenGone(reply),
       ...options,
     };
+    const responder = new Responder(reply, config.limits.replyBytes, {
+      service: config.services.get(service) as Service,
+      tool: routed?.tool as RoutedRequest['tool'],
+      gateway: site.address.originOf(request) + prefix,
+      path: target.replace(/\?.*/s, ''),
+    });
     const parties = { principal: chain.leaf.statement.principal.id, actor: options.actor, grant: options.grant };
     const share = site.bodies.memoryOf(config.tenant, 'replies').share();
-    const forwarded = { config, routed: routed as RoutedRequest, headers, parties, share };
+    const forwarded = { config, routed: routed as RoutedRequest, headers, parties, share, relay: responder.relay };
+    // The request stays open for a late reply, and keeps its body for as long.
+    const send: Send<Answer> = (args, dispatch) =>
+      site.bodies.during(request, forwarder.send(forwarded, args, dispatch));
     const attempt = () =>
-      enforce(engine, { options: claims, authentication, ...call }, (args, dispatch) =>
-        // The request stays open for a late reply, and keeps its body for as long.
-        site.bodies.during(request, forwarder.send(forwarded, args, dispatch)),
-      );
+      enforceOrRepeat(engine, chain, { options: claims, authentication, ...read }, send, answerKeeper);
     let outcome = await attempt();
     const waitLimit = site.waitLimitOf(caller, request, reply);
     if (outcome.status === 'approval_required' && waitLimit)
       outcome = await waitForApproval(engine, outcome, waitLimit, attempt);
     whenOver(reply, () => share.set(0));
-    return respond(reply, outcome, config.limits.requestBytes);
+    responder.respond(outcome);
+    return reply;
   }
 
   async function authenticate(request: FastifyRequest, reply: FastifyReply): Promise<Caller> {
@@ -71,34 +85,74 @@ export function addApi(app: FastifyInstance, site: Site): void {
 
 const isNamed = (request: FastifyRequest): boolean => request.routeOptions.url !== '/*';
 
-/** What tells a client to send a request again. */
-const INVITES_RETRY = /^(retry-after(-ms)?|.*should-retry)$/;
+/** Answers one request, with the API's reply or with a problem. */
+class Responder {
+  readonly #reply: FastifyReply;
+  readonly #maxBytes: number;
+  readonly #asked: Asked;
+  #hasRelayedAll = false;
 
-function respond(reply: FastifyReply, outcome: Outcome<Answer>, maxBytes: number): FastifyReply {
-  const { status, decisionId, message } = outcome;
-  reply.raw.setHeader('procura-decision-id', decisionId).setHeader('procura-outcome', status);
-  const answer = replyIn(outcome) as Answer | undefined;
-  if (!answer) return sendOutcome(reply, outcome);
-  const { body } = answer;
-  if (!body) {
-    const detail = `${message} The service's reply, with status ${answer.status}, was too large or broke off.`;
-    return sendProblem(reply, 502, detail, { ...outcomeMembers(status), decisionId });
+  constructor(reply: FastifyReply, maxBytes: number, asked: Asked) {
+    this.#reply = reply;
+    this.#maxBytes = maxBytes;
+    this.#asked = asked;
   }
-  let headers = Object.entries(answer.headers);
-  if (status === 'outcome_unknown')
-    headers = [
-      ...headers.filter(([name]) => !INVITES_RETRY.test(name)),
-      ...Object.entries(retryAdvice(false)),
-      ['procura-message', message],
-    ];
-  // Fastify would add a content type, and refuses some statuses.
-  const response = reply.hijack().raw.writeHead(answer.status, Object.fromEntries(headers));
-  if (body.chunks.length <= 1 && !body.rest) response.end(body.chunks[0]);
-  else {
-    cutWhenUnread(response);
-    whenOver(reply, () => body.rest?.destroy());
-    // The call is settled. All that is left of a failure is a connection that breaks.
-    pipeline(chunksOf(body, maxBytes), response).catch(() => {});
+
+  /** The response stays open until its call is settled, so that the caller's next call finds the books as they are. */
+  readonly relay: Relay = async (answer, decisionId, watch) => {
+    const { status, headers } = throughGateway(answer, this.#asked);
+    this.#begin(status, { ...headers, 'procura-decision-id': decisionId });
+    this.#hasRelayedAll = await this.#pour(answer.body as Body, watch);
+    return this.#hasRelayedAll;
+  };
+
+  respond(outcome: Repeatable<Answer>): void {
+    const reply = this.#reply;
+    const { status, decisionId, message, isRepeated } = outcome;
+    if (reply.raw.headersSent) return void this.#end(this.#hasRelayedAll);
+    reply.raw.setHeader('procura-decision-id', decisionId).setHeader('procura-outcome', status);
+    if (isRepeated) reply.raw.setHeader('idempotent-replayed', 'true');
+    const given = replyIn(outcome) as Answer | undefined;
+    if (!given) return void sendOutcome(reply, outcome);
+    const { body, ...answer } = throughGateway(given, this.#asked);
+    if (!body) {
+      const detail = `${message} The service's reply, with status ${answer.status}, was too large or broke off.`;
+      return void sendProblem(reply, 502, detail, { ...outcomeMembers(status), decisionId });
+    }
+    const isHeld = status === 'outcome_unknown';
+    const calm = () => Object.fromEntries(Object.entries(answer.headers).filter(([name]) => !INVITES_RETRY.test(name)));
+    const headers = isHeld || isRepeated ? { ...calm(), ...retryAdvice(false) } : answer.headers;
+    const response = this.#begin(answer.status, isHeld ? { ...headers, 'procura-message': message } : headers);
+    if (body.chunks.length <= 1 && !body.rest) response.end(body.chunks[0]);
+    else void this.#pour(body).then((isWhole) => this.#end(isWhole));
   }
-  return reply;
+
+  /** Fastify would add a content type, and refuses some statuses. */
+  #begin(status: number, headers: Answer['headers']) {
+    return this.#reply.hijack().raw.writeHead(status, headers);
+  }
+
+  /** False if it broke off. */
+  async #pour(body: Body, watch?: (chunk: Buffer) => void): Promise<boolean> {
+    const { raw } = this.#reply;
+    const signal = whenGone(this.#reply);
+    raw.flushHeaders();
+    cutWhenUnread(raw, Math.min(Math.max(MINUTE_MS, this.#asked.tool.timeoutMs), MAX_TIMER_MS));
+    whenOver(this.#reply, () => body.rest?.destroy());
+    try {
+      for await (const chunk of chunksOf(body, this.#maxBytes)) {
+        watch?.(chunk);
+        if (!raw.write(chunk)) await once(raw, 'drain', { signal });
+      }
+      return true;
+    } catch {
+      return false;
+    }
+  }
+
+  /** Once the head has left, only a broken connection can say that the body is not whole. */
+  #end(isWhole: boolean): void {
+    if (isWhole) this.#reply.raw.end();
+    else this.#reply.raw.destroy();
+  }
 }

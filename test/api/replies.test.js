@@ -66,12 +66,32 @@ test.each(['a timeout', 'the caller has hung up'])('a reply that comes after %s 
 });
 
 test('a body that is too large or breaks off is withheld, and the status still settles the call', async () => {
-  const { api, pay, procura } = await apiBank({ config: { limits: { request_bytes: 1024 } } });
+  const { api, pay, procura } = await apiBank({ config: { limits: { reply_bytes: 1024 } } });
   api.handle = answering(200, {}, 'x'.repeat(1025));
   expect(await pay('i-1')).toMatchObject({ status: 502, outcome: 'done' });
   api.handle = (_, response) => response.write('{', () => response.socket.end());
   expect(await pay('i-2')).toMatchObject({ status: 502, outcome: 'done' });
   expect((await statesOf(procura)).filter((state) => state === 'committed')).toHaveLength(2);
+});
+
+test('a download passes as it comes, beyond the size of a request and up to that of a reply', async () => {
+  const { api, server, token } = await apiBank({ config: { limits: { request_bytes: 1024, reply_bytes: 8192 } } });
+  for (const size of [8191, 8192]) {
+    let sending;
+    api.handle = (_, response) => {
+      sending = response.writeHead(200, { 'content-type': 'text/csv' });
+      sending.write('a');
+    };
+    const response = await fetch(`${server.url}/payments`, { headers: { 'x-api-key': token } });
+    expect(response.headers.get('procura-outcome')).toBe('done');
+    sending.end('b'.repeat(size));
+    expect(
+      await response.text().then(
+        ({ length }) => length,
+        () => 'cut',
+      ),
+    ).toBe(size < 8192 ? 8192 : 'cut');
+  }
 });
 
 test('a hung service fills only its own places, and a shutdown leaves its calls on hold', async () => {

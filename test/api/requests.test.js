@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { check } from '../../src/analysis/check/check.ts';
+import { findRoute, parseRoute } from '../../src/core/request/route.ts';
 import { loadConfig } from '../../src/deployment/config/config.ts';
 import { expectSameDecisions, SETTING } from '../mcp/cases.js';
 import { project, records, rootGrant } from '../support/project.js';
@@ -105,6 +106,94 @@ test('a schema gives the values of the path and the query their types', async ()
     '/accounts/12345678901234567890123?days=10&all=true&n=1&n=2&page%5Bsize%5D=07',
     '/accounts/1?days=1&n=1',
   ]);
+});
+
+const FORM = { 'content-type': 'application/x-www-form-urlencoded' };
+
+test('a form is typed as its JSON is, by the schema or else by the rules, and leaves as a form', async () => {
+  const emptyable = (type) => ({
+    anyOf: [
+      { type, items: { type: 'string' } },
+      { type: 'string', enum: [''] },
+    ],
+  });
+  const items = { type: 'array', items: { properties: { n: emptyable('integer') } } };
+  const properties = { amount: { type: 'integer' }, items, tags: emptyable('array'), metadata: { type: 'object' } };
+  const tool = (route, more) => ({ verbs: ['read'], route, ...more });
+  const deny = (name, tools, when) => ({ name, tools, when, effect: 'deny' });
+  const { api, call, procura } = await apiBank({
+    service: { headers: { 'Stripe-Context': 'fixed' } },
+    tools: {
+      typed: tool('POST /typed', { schema: { properties } }),
+      bare: tool('POST /bare'),
+      json: tool('POST /json', { http: { body: 'json', headers: ['X-Ledger'] } }),
+      list: tool('GET /list?page[size]'),
+      plain: tool('GET /plain', { schema: { properties }, http: { lists: 'repeated' } }),
+    },
+    rules: [
+      { name: 'all', tools: ['bank/typed'], effect: 'approval_required' },
+      deny('amount', ['bank/bare'], 'has(args.amount) && args.amount == 5000'),
+      deny('account', ['bank/bare', 'bank/list'], 'has(args.account) && args.account in ["123"]'),
+      deny('live', ['bank/bare'], 'has(args.items) && args.items.exists(item, item.live == true)'),
+      deny('ids', ['bank/bare'], 'has(args.ids) && args.ids.exists(id, id == "7")'),
+    ],
+  });
+  const form = 'amount=5&items[1][n]=&items[0][n]=2&tags[]=1&tags[]=a+b&metadata[9]=true';
+  const args = { amount: 5, items: [{ n: 2 }, { n: '' }], tags: ['1', 'a b'], metadata: { 9: 'true' } };
+  await procura.approvals.approve(JSON.parse((await call('POST', '/typed', args)).text).approvalId);
+  expect((await call('POST', '/typed', form, FORM)).outcome).toBe('done');
+  expect((await call('POST', '/bare', 'amount=10&zip=01234&v=1.10&items[0][live]=false', FORM)).outcome).toBe('done');
+  expect((await call('GET', '/list?expand[]=x&created[gte]=1&page[size]=2')).outcome).toBe('done');
+  expect((await call('POST', '/json', {}, { 'x-ledger': 'a', 'stripe-context': 'fixed' })).outcome).toBe('done');
+  expect(api.received.map(({ url, body }) => decodeURIComponent(`${url} ${body}`))).toEqual([
+    '/typed amount=5&items[0][n]=2&items[1][n]=&tags[]=1&tags[]=a b&metadata[9]=true',
+    '/bare amount=10&zip=01234&v=1.10&items[0][live]=false',
+    '/list?expand[]=x&created[gte]=1&page[size]=2 ',
+    '/json {}',
+  ]);
+  expect(api.received[0].headers).toMatchObject(FORM);
+  expect(api.received[3].headers['x-ledger']).toBe('a');
+
+  const outcomes = {
+    denied: ['amount=5000', 'amount=5e3', '%61mount=5000.0', 'account=123', 'items[0][live]=true', 'ids[]=7'],
+    invalid: [
+      ...['amount=05000', 'amount=+5000', 'amount=1e21', 'amount[]=5000', 'account[a]=123', 'items[0][live]=1'],
+      ...['a=1&a=2', 'a=1&a[b]=2', 'a[]=1&a[0]=2', 'a[0]=1&a[b]=2', 'a[1]=1', 'a[00]=1', 'a[][b]=1', 'a[b]=1&a[B]=2'],
+      ...['a.b=1', 'a+b=1', 'a[b=1', 'a]=1', '[a]=1', 'a[b]c=1', 'a[%00]=1', 'a[__proto__]=1', 'a=%ff', '_method=PUT'],
+      ...['Stripe-Account=a', `a${'[b]'.repeat(64)}=1`, 'a[]=1&'.repeat(1001)],
+    ],
+  };
+  for (const [outcome, bodies] of Object.entries(outcomes))
+    for (const body of bodies) expect((await call('POST', '/bare', body, FORM)).outcome, body).toBe(outcome);
+  for (const request of [
+    ['POST', '/json', 'a=1', FORM],
+    ['POST', '/json', { 'x-ledger': 'a' }],
+    ['POST', '/bare', 'a=1', { 'content-type': `${FORM['content-type']}; charset=latin1` }],
+    ['POST', '/bare', {}, { 'stripe-account': ['a', 'b'] }],
+    ['POST', '/bare', {}, { 'stripe-context': 'other' }],
+    ['GET', '/list?account[]=123'],
+    ['GET', '/list?page[size][]=1'],
+    ['GET', '/plain?tags[]=a'],
+  ])
+    expect((await call(...request)).outcome, JSON.stringify(request)).toBe('invalid');
+  expect(api.received).toHaveLength(4);
+});
+
+test('a fixed segment wins in any order, and a path that an API could rank otherwise is not clear', () => {
+  const routes = ['/u/{id}', '/u/me', '/u/me.csv', '/u/{id}/keys', '/u/all/{kind}', '/b/{+name}', '/b/{+name}/lock'];
+  const tools = routes.map((path) => ({ path, route: parseRoute(`GET ${path}`) }));
+  const found = {
+    ...{ '/u/7': '/u/{id}', '/u/me': '/u/me', '/u/me.csv': '/u/me.csv', '/u/all/x': '/u/all/{kind}' },
+    ...{ '/b/a/b': '/b/{+name}', '/b/a%2Fb/lock': '/b/{+name}/lock', '/b/lock': '/b/{+name}' },
+    ...{ '/u/ME': false, '/u/%6De': false, '/u/me%20': false, '/u/me.json': false, '/u/all/keys': false },
+    ...{ '/b/a%2Flock': false, '/b/a/Lock': false, '/u/': undefined, '/b/a//b': undefined },
+  };
+  for (const all of [tools, tools.toReversed()]) {
+    for (const [path, expected] of Object.entries(found)) {
+      const match = findRoute(all, 'GET', path.slice(1).split('/'));
+      expect(match?.isClear && match.found.path, path).toBe(expected);
+    }
+  }
 });
 
 test('authentication comes first, and a refusal is a problem document', async () => {

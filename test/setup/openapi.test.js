@@ -12,10 +12,13 @@ test('an OpenAPI description becomes routes that the starter policy decides', as
     headers: { 'X-Key': '${SHOP_KEY}' },
     tools: {
       getOrder: { route: 'GET /orders/{id}', resources: ['mcp://shop/orders/{id}'] },
+      exportOrders: { route: 'GET /orders/export' },
+      post_photos: { http: { api: 'https://files.shop.example', body: 'bytes' } },
+      moveFile: { route: 'POST /files/{+path_in_path}', http: { body: 'form', headers: ['X-Store'] } },
       createRefund: { route: 'POST /refunds', money: { amount: 'amount', currency: 'currency', unit: 'minor' } },
     },
   });
-  expect(stderr).not.toContain('left out');
+  expect(stderr.match(/\S+(?= is left out)/g)).toEqual(['/reports/{year}.pdf']);
   await site.expectSound();
 
   const procura = await site.open();

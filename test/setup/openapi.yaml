@@ -18,7 +18,20 @@ paths:
             schema: { $ref: "#/components/schemas/Refund" }
   /photos:
     post:
+      servers: [{ url: "https://files.shop.example" }]
       requestBody: { content: { image/png: {} } }
+  /files/{path}:
+    post:
+      operationId: moveFile
+      parameters:
+        - { name: path, in: path, required: true, schema: { type: string } }
+        - { name: X-Store, in: header, required: true }
+      requestBody:
+        content:
+          application/x-www-form-urlencoded:
+            schema: { properties: { path: { type: string } } }
+  /reports/{year}.pdf:
+    get: {}
 components:
   securitySchemes:
     key: { type: apiKey, in: header, name: X-Key }

@@ -50,6 +50,7 @@ export interface Config {
   readonly seenWindowMs: number;
   readonly permitted: Permitted;
   readonly limits: Bounds['limits'] & {
+    readonly replyBytes: number;
     readonly requestValues: number;
     readonly bytesInFlight: number;
     readonly chainDepth: number;

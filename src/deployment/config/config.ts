@@ -150,6 +150,7 @@ export function sharedFrom(source: Source, file: string | undefined, read?: Conf
     },
     limits: {
       requestBytes: request_bytes,
+      replyBytes: document.limits.reply_bytes,
       requestValues: document.limits.request_values,
       bytesInFlight: document.limits.bytes_in_flight,
       nesting,

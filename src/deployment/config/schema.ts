@@ -116,6 +116,10 @@ export const configDocument = strict({
       .min(1024)
       .max(256 * MIB)
       .default(8 * MIB),
+    reply_bytes: z
+      .int()
+      .min(1024)
+      .default(1024 * MIB),
     request_values: z.int().min(100).max(10_000_000).default(250_000),
     bytes_in_flight: z
       .int()

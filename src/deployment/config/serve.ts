@@ -2,10 +2,13 @@ import * as z from 'zod';
 import { PROFILES } from '../../core/grants/statement.ts';
 import { durationMs, listOf, oneOf, strict } from '../../util/fields.ts';
 import { isLoopback } from '../../util/network.ts';
-import { HOUR_MS, MINUTE_MS, SECOND_MS } from '../../util/time.ts';
+import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from '../../util/time.ts';
 
-/** A signing key is accepted for this long after its rotation, so no token may live longer. */
+/** A signing key is accepted for this long after its rotation, so no token from a login may live longer. */
 export const MAX_TOKEN_TTL_MS = HOUR_MS;
+
+/** An API's SDK holds one key and cannot log in. An operator may give it a longer token, which a rotation cuts short. */
+export const MAX_SDK_KEY_TTL_MS = 90 * DAY_MS;
 
 /** An http or https URL, or text that the environment will turn into one. */
 export const webUrl = z.string().regex(/^(https?:\/\/\S+|\$\{\w+\}\S*)$/, 'must be an http or https URL');

@@ -1,8 +1,11 @@
 /** An API's reply: read within limits, and then passed on as fast as its caller reads. */
 
 import type { IncomingHttpHeaders, ServerResponse } from 'node:http';
-import { addAbortSignal, type Readable } from 'node:stream';
+import { pipeline, type Readable, type Transform } from 'node:stream';
+import { createBrotliDecompress, createUnzip } from 'node:zlib';
 import type { Dispatcher } from 'undici';
+import type { Config } from '../../deployment/config/config.ts';
+import type { Keeper } from '../../engine/retries.ts';
 import { MINUTE_MS } from '../../util/time.ts';
 import type { Share } from '../message.ts';
 
@@ -14,10 +17,10 @@ export interface Answer {
   readonly body: Body | undefined;
 }
 
-interface Body {
+export interface Body {
   readonly chunks: Buffer[];
-  /** What there was no room for. It is read as the caller reads, so it must be passed on or destroyed. */
-  readonly rest?: Readable;
+  /** What had not come yet, or had no room. It is read as the caller reads, so it must be passed on or destroyed. */
+  readonly rest?: Readable | undefined;
 }
 
 const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade)$/;
@@ -25,34 +28,80 @@ const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|transfer-encodin
 const NOT_THE_APIS =
   /^(set-cookie2?|procura-.*|access-control-.*|alt-svc|strict-transport-security|clear-site-data|(.*-)?cache-control|surrogate-control|x-accel-.*|x-content-type-options)$/;
 
+/** A download that has not ended by then passes as it comes. */
+const PATIENCE_MS = 100;
+const MAX_KEPT_BYTES = 256 * 1024;
+
+/** How a body is cut into pieces of JSON, if its type says so. */
+export function formatOf({ 'content-type': type = '' }: IncomingHttpHeaders): 'json' | 'events' | 'lines' | undefined {
+  if (/^text\/event-stream/i.test(type)) return 'events';
+  if (/^application\/(x-)?(ndjson|jsonl)/i.test(type)) return 'lines';
+  return /^application\/([\w.-]+\+)?json\s*(;|$)/i.test(type) ? 'json' : undefined;
+}
+
+const DECODERS = new Map<string, () => Transform>([
+  ['gzip', createUnzip],
+  ['x-gzip', createUnzip],
+  ['deflate', createUnzip],
+  ['br', createBrotliDecompress],
+]);
+
+/** JSON is passed on unpacked, because the gateway reads it and some SDKs cannot unpack. A download stays as it is. */
+function unpacked({ statusCode, headers, body }: Dispatcher.ResponseData, method: string) {
+  const { 'content-encoding': encoding, 'content-length': _, ...rest } = headers;
+  const decoder = DECODERS.get(String(encoding).toLowerCase());
+  if (!decoder || !formatOf(headers) || method === 'HEAD' || [204, 206, 304].includes(statusCode))
+    return { headers, body };
+  return { headers: rest, body: pipeline(body, decoder(), () => {}) };
+}
+
 export async function readAnswer(
-  { statusCode, headers, body }: Dispatcher.ResponseData,
-  maxBytes: number,
+  response: Dispatcher.ResponseData,
+  method: string,
+  { requestBytes, replyBytes }: Config['limits'],
   share: Share,
-  signal: AbortSignal,
 ): Promise<Answer> {
+  const { statusCode: status } = response;
+  const { headers, body } = unpacked(response, method);
   const named = String(headers.connection ?? '')
     .toLowerCase()
     .split(/\s*,\s*/);
   const passes = ([name]: [string, unknown]) =>
     !(HOP_BY_HOP.test(name) || NOT_THE_APIS.test(name) || named.includes(name));
-  const declaredBytes = Number(headers['content-length'] ?? 0);
-  addAbortSignal(signal, body).on('error', () => {});
-  const read = await readWithin(body, declaredBytes, maxBytes, share).catch(() => undefined);
-  if (!read) body.destroy();
-  return { status: statusCode, headers: Object.fromEntries(Object.entries(headers).filter(passes)), body: read };
+  const declared = Number(headers['content-length'] ?? 0);
+  const mayFlow = status < 300 && formatOf(headers) !== 'json';
+  const hasRoom = (bytes: number) =>
+    Math.max(bytes, declared) <= Math.min(requestBytes, replyBytes) && share.grow(bytes);
+  const read = await gather(body, hasRoom, mayFlow ? PATIENCE_MS : undefined);
+  const isTooLarge = read?.rest && Math.max(declared, sizeOf(read)) > replyBytes;
+  if (isTooLarge) body.destroy();
+  return {
+    status,
+    headers: Object.fromEntries(Object.entries(headers).filter(passes)),
+    body: isTooLarge ? undefined : read,
+  };
 }
 
-async function readWithin(body: Readable, declared: number, maxBytes: number, share: Share): Promise<Body | undefined> {
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of body.iterator({ destroyOnReturn: false })) {
-    chunks.push(chunk);
-    bytes += chunk.length;
-    if (Math.max(bytes, declared) > maxBytes) return undefined;
-    if (!share.grow(bytes)) return { chunks, rest: body };
-  }
-  return { chunks };
+const sizeOf = ({ chunks }: Body): number => chunks.reduce((bytes, chunk) => bytes + chunk.length, 0);
+
+function gather(body: Readable, hasRoom: (bytes: number) => boolean, forMs?: number): Promise<Body | undefined> {
+  return new Promise((resolve) => {
+    const chunks: Buffer[] = [];
+    let bytes = 0;
+    const stop = (read: Body | undefined) => {
+      clearTimeout(timer);
+      body.off('data', take).pause();
+      resolve(read);
+    };
+    const take = (chunk: Buffer) => {
+      chunks.push(chunk);
+      bytes += chunk.length;
+      if (!hasRoom(bytes)) stop({ chunks, rest: body });
+    };
+    const timer = forMs === undefined ? undefined : setTimeout(stop, forMs, { chunks, rest: body });
+    body.on('error', () => stop(undefined)).on('end', () => stop({ chunks }));
+    body.on('data', take);
+  });
 }
 
 /** A body from its start. It fails past `maxBytes`, and keeps no chunk that it has given. */
@@ -69,7 +118,25 @@ export async function* chunksOf({ chunks, rest }: Body, maxBytes: number): Async
   }
 }
 
-/** A response of which nothing moves for a minute loses its connection, and gives back what it holds. */
-export function cutWhenUnread(response: ServerResponse): void {
-  response.setTimeout(MINUTE_MS, () => response.destroy());
+/** A response of which nothing moves for that long loses its connection, and gives back what it holds. */
+export function cutWhenUnread(response: ServerResponse, afterMs = MINUTE_MS): void {
+  response.setTimeout(afterMs, () => response.destroy());
 }
+
+/** What tells a client to send a request again. */
+export const INVITES_RETRY = /^(retry-after(-ms)?|.*should-retry)$/;
+
+export const answerKeeper: Keeper<Answer> = {
+  write({ status, headers, body }) {
+    if (!body || body.rest || sizeOf(body) > MAX_KEPT_BYTES) return undefined;
+    return JSON.stringify([status, headers, Buffer.concat(body.chunks).toString('base64')]);
+  },
+  read(text) {
+    const [status, headers, body] = JSON.parse(text);
+    return { status, headers, body: { chunks: [Buffer.from(body, 'base64')] } };
+  },
+  isTransient: ({ status, headers }) =>
+    [401, 408, 409, 425, 429].includes(status) ||
+    status >= 500 ||
+    Object.entries(headers).some(([name, value]) => INVITES_RETRY.test(name) && value !== 'false'),
+};

@@ -1,26 +1,30 @@
 import type { IncomingHttpHeaders } from 'node:http';
-import { canBeHeld } from '../../core/request/tool.ts';
+import { canBeHeld, readsReply } from '../../core/request/tool.ts';
 import type { Config, Service } from '../../deployment/config/config.ts';
 import type { Signer } from '../../deployment/signer.ts';
 import type { Dispatch } from '../../engine/call.ts';
 import { reasonsFor } from '../../engine/refusal.ts';
 import { neverLeft, type Reply } from '../../engine/reply.ts';
-import { expand } from '../../util/env.ts';
-import { messageOf, type Reason, refusal } from '../../util/errors.ts';
-import type { JsonObject } from '../../util/json.ts';
+import { messageOf, type Reason } from '../../util/errors.ts';
+import type { Json, JsonObject } from '../../util/json.ts';
 import { warn } from '../../util/text.ts';
 import { MINUTE_MS } from '../../util/time.ts';
 import type { Share } from '../message.ts';
-import { type Answer, readAnswer } from './answer.ts';
+import { type Answer, formatOf, readAnswer } from './answer.ts';
 import { type RoutedRequest, readArguments, writeArguments } from './arguments.ts';
+import { DataReader } from './data.ts';
+import { baseOf } from './links.ts';
 import { type AssertedCall, type Outbound, type OutboundRequest, outboundOf, wasNotSent } from './outbound.ts';
 
 /** No rule sees these, so they only choose the API's version or a reply's form, or make a request conditional. */
 const PASSED_HEADER =
   /^(accept(-language)?|if-((none-)?match|(un)?modified-since|range)|range|last-event-id|[a-z-]+-(version|beta))$/;
 
-/** How long a connection stays open, after its caller has stopped waiting, for the reply that would settle its hold. */
+/** How long a connection stays open, after its caller has stopped waiting, for a reply that settles its hold or answers its retry. */
 const LATE_REPLY_MS = 5 * MINUTE_MS;
+
+/** Passes a reply on before its call is settled, and shows `watch` each chunk. False if it broke off at either end. */
+export type Relay = (answer: Answer, decisionId: string, watch: (chunk: Buffer) => void) => Promise<boolean>;
 
 /** A call that was allowed. */
 interface Forwarded {
@@ -29,6 +33,7 @@ interface Forwarded {
   readonly headers: IncomingHttpHeaders;
   /** Counts the reply until its caller has read it. */
   readonly share: Share;
+  readonly relay: Relay;
   readonly parties: Omit<AssertedCall, 'decisionId'>;
 }
 
@@ -66,7 +71,8 @@ export class Forwarder {
     const controller = new AbortController();
     let lingering: NodeJS.Timeout | undefined;
     const onAbandoned = () => {
-      if (!canBeHeld(tool) || link.lingering >= config.serve.max_in_flight) return controller.abort();
+      const isAwaited = canBeHeld(tool) || 'idempotency-key' in call.headers;
+      if (!isAwaited || link.lingering >= config.serve.max_in_flight) return controller.abort();
       link.lingering++;
       lingering = setTimeout(() => controller.abort(), LATE_REPLY_MS).unref();
     };
@@ -74,15 +80,20 @@ export class Forwarder {
     this.#underWay.add(controller);
     try {
       const response = await link.outbound.request({ signal: controller.signal, ...request });
-      const answer = await readAnswer(response, config.limits.requestBytes, call.share, dispatch.signal);
+      const { data, ...answer } = await withData(
+        call,
+        await readAnswer(response, request.method, config.limits, call.share),
+        dispatch,
+      );
       return answer.status < 400
-        ? { ended: 'succeeded', value: answer, code: answer.status }
-        : { ended: 'error_reply', error: answer, code: answer.status };
+        ? { ended: 'succeeded', value: answer, code: answer.status, data }
+        : { ended: 'error_reply', error: answer, code: answer.status, data };
     } catch (error) {
       return wasNotSent(error) ? unreachable(messageOf(error)) : { ended: 'lost' };
     } finally {
       dispatch.signal.removeEventListener('abort', onAbandoned);
       this.#underWay.delete(controller);
+      if (dispatch.signal.aborted) call.share.set(0);
       if (lingering) link.lingering--;
       clearTimeout(lingering);
     }
@@ -108,16 +119,13 @@ async function requestOf(
   dispatch: Dispatch,
 ): Promise<OutboundRequest> {
   const { routed, headers, parties } = call;
-  const { route, http } = routed.tool;
+  const { tool } = routed;
   const message = writeArguments(routed, args);
   // Step 1 may have rewritten an argument, so what was built is read back and held against the decision.
   dispatch.verify((await readArguments(routed, message)).args);
-  const base = expand(http?.api ?? service.api ?? '');
-  if (!/^https?:\/\/[^?#]+$/.test(base) || !URL.canParse(base))
-    throw refusal('CONFIGURATION_INVALID', `the api of ${service.name} must be an http or https URL with no query`);
   return {
-    method: route.method,
-    url: `${base.replace(/\/$/, '')}/${message.segments.join('/')}${message.query && `?${message.query}`}`,
+    method: tool.route.method,
+    url: `${baseOf(service, tool)}/${message.segments.join('/')}${message.query && `?${message.query}`}`,
     headers: {
       ...Object.fromEntries(Object.entries(headers).filter(([name]) => PASSED_HEADER.test(name))),
       ...message.headers,
@@ -128,6 +136,31 @@ async function requestOf(
     body: message.body?.bytes,
     call: { decisionId: dispatch.decisionId, ...parties },
   };
+}
+
+/** Reads the reply if its tool's declaration does. A stream is passed on meanwhile, since its end says what was used. */
+async function withData(
+  call: Forwarded,
+  answer: Answer,
+  dispatch: Dispatch,
+): Promise<Answer & { data?: Json | undefined }> {
+  const { status, headers, body } = answer;
+  if (body?.rest && dispatch.signal.aborted) {
+    body.rest.destroy();
+    return { ...answer, body: undefined };
+  }
+  if (!body || !readsReply(call.routed.tool)) return answer;
+  const reader = new DataReader(headers, call.config.limits);
+  if (!body.rest) {
+    for (const chunk of body.chunks) reader.add(chunk);
+    return { ...answer, data: reader.end() };
+  }
+  if (status >= 300 || formatOf(headers) === 'json') return answer;
+  const isWhole = await call.relay(answer, dispatch.decisionId, (chunk) => {
+    dispatch.progress();
+    reader.add(chunk);
+  });
+  return isWhole ? { ...answer, data: reader.end() } : answer;
 }
 
 function unreachable(detail: string): Reply<never> {

@@ -122,7 +122,7 @@ export function addCallback(app: FastifyInstance, site: Site): void {
   app.get(CALLBACK, async (request, reply) => {
     const answer = new URLSearchParams(request.url.replace(/^[^?]*/, ''));
     const kept = await homeOf(site).row('marks', attemptId(answer.get('state') ?? ''));
-    const page = kept && 'sealed' in kept ? `${PAGE}/${kept.service}?tenant=${kept.tenant}` : PAGE;
+    const page = kept && 'service' in kept ? `${PAGE}/${kept.service}?tenant=${kept.tenant}` : PAGE;
     return reply.redirect(`${page}#${new URLSearchParams({ answer: String(answer) })}`, 303);
   });
 }
