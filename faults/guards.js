@@ -179,6 +179,18 @@ export const GUARDS = {
     },
     foundBy: 'delegation',
   },
+  'earlier-sums': {
+    standIns: { totalIn: () => () => 0 },
+    foundBy: 'policy',
+  },
+  'refund-bound': {
+    standIns: { unrefundable: noReasons },
+    foundBy: 'overspend',
+  },
+  reversal: {
+    standIns: { reverse: nothing },
+    foundBy: 'accounting',
+  },
   'expired-stays-expired': {
     standIns: { keepExpired: nothing },
     foundBy: 'expiry',

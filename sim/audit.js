@@ -22,8 +22,9 @@ export async function audit(world) {
   checker.calm();
 
   await replaceProcesses(world);
-  for (const { client, operator } of people) {
+  for (const { client, operator, provider } of people) {
     const { tenant } = client;
+    await provider.catchUp();
     checker.listed(tenant, await client.command('holds', ({ procura }) => procura.holds.list()));
     for (const id of checker.tenants[tenant].model.grants.keys())
       checker.used(tenant, await client.command('usage', ({ procura }) => procura.grants.usage(id)));

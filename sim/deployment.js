@@ -12,11 +12,20 @@ const { policy, services, ...settings } = configuration(STATE);
 
 const peek = { verbs: ['transact'], resources: ['mcp://bank/suppliers/{supplier}'], labels: ['private'] };
 
+/** What the payouts of one run may come to. */
+export const SUM_CENTS = 6000;
+
+const { once: _, ...paying } = services.bank.tools.pay;
+const outcome = { field: 'state', reference: 'id', pending: ['pending'] };
+const payout = { ...paying, once: { key: ['run', 'part'], scope: 'payouts', exact: true }, outcome };
+const refund = { ...paying, money: { ...paying.money, refund: true, payment: 'payout' } };
+
 const RULES = [
   ...policy.rules.map((rule) =>
     rule.effect === 'approval_required' ? { ...rule, approval: { ttl: `${APPROVAL_TTL_MS}ms` } } : rule,
   ),
   { name: 'leak', tools: ['bank/notify'], when: '"private" in seen', effect: 'deny' },
+  { name: 'split', tools: ['bank/payout'], when: `sum("3650d", "run") > ${SUM_CENTS / 100}`, effect: 'deny' },
 ];
 
 const MODULES = [
@@ -24,9 +33,11 @@ const MODULES = [
   'deployment/deployment',
   'deployment/policy',
   'deployment/tenant',
+  'engine/admin/payments',
   'engine/admin/resume',
   'engine/background',
   'engine/engine',
+  'engine/pipeline',
   'engine/procura',
   'store/history',
   'store/journal',
@@ -47,7 +58,7 @@ export async function loadBuild(library) {
   for (const name of MODULES) Object.assign(build, await loadWhole(new URL(`${name}.js`, library)));
 
   const policyOf = (rules) => build.policySource({ ...policy, rules }, STATE).current();
-  const tools = { ...services.bank.tools, peek };
+  const tools = { ...services.bank.tools, peek, payout, refund };
   return {
     ...build,
     config: build.loadConfig({ ...settings, seen: { window: '30d' }, services: { bank: { ...services.bank, tools } } }),

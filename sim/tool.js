@@ -1,6 +1,7 @@
 /** The bank. It recognises no repeat, so each call that it acts on is one more effect. */
 import { DECLINED, TOOL_TIMEOUT_MS } from '../faults/deployment.js';
 import { OUTSIDE } from './clock.js';
+import { referenceOf } from './provider.js';
 
 /** Whether it acts, and what it answers. A call that is late arrives, or is answered, after Procura has given up. */
 const CONDUCT = {
@@ -28,8 +29,9 @@ export function sendToTool({ clock, random, checker, mishaps }, process, call, a
       const { acts, status } = call.isFenced ? CONDUCT.declines : conduct;
       call.toolStatus = status;
       if (acts) checker.acted(call);
-      if (status)
-        clock.after(delayMs(conduct.answersLate), process, status === 200 ? resolve : () => reject({ status }));
+      if (acts) call.onActed?.(call);
+      const answer = () => (status === 200 ? resolve({ id: referenceOf(call), state: 'pending' }) : reject({ status }));
+      if (status) clock.after(delayMs(conduct.answersLate), process, answer);
     });
   });
 }

@@ -9,6 +9,7 @@ const MIX = {
   race: 20,
   lookalike: 12,
   approve: 12,
+  payOut: 12,
   meddle: 8,
   leak: 6,
   delegate: 8,
@@ -25,7 +26,7 @@ const MIX = {
 const WORN_OUT = /^(GRANT_|ACTOR_BLOCKED|CALL_LIMIT|BUDGET)/;
 
 /** Returns a function that makes one move. */
-export function movesOf(world, client, operator) {
+export function movesOf(world, { client, operator, provider }) {
   const { clock, random } = world;
   const agent = new Agent(random);
   let contexts = 0;
@@ -70,6 +71,7 @@ export function movesOf(world, client, operator) {
     },
     lookalike: (grant) => callAndAsk(grant, agent.lookalike(grant)),
     approve: (grant) => callAndAsk(grant, agent.large(grant)),
+    payOut: (grant) => provider.payOut(grant),
     meddle: (grant) => call({ ...agent.fresh(grant), meddles: random.pick(['caller', 'adapter']) }),
     async leak({ id: grant }) {
       const asked = { args: { supplier: 's-1' }, grant, context: `context-${++contexts}` };

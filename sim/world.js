@@ -10,6 +10,7 @@ import { databasesWith, Faults } from './faults.js';
 import { Operator } from './operator.js';
 import { enter } from './platform.js';
 import { Machine, Process } from './process.js';
+import { Provider } from './provider.js';
 import { randomStream } from './random.js';
 import { movesOf } from './workload.js';
 
@@ -63,7 +64,7 @@ class World {
     this.faults = new Faults(this, plan);
     this.people = this.tenants.map((tenant) => {
       const client = new Client(this, tenant);
-      return { client, operator: new Operator(this, client) };
+      return { client, operator: new Operator(this, client), provider: new Provider(this, client) };
     });
   }
 
@@ -119,7 +120,7 @@ class World {
     await Promise.all(Array.from({ length: random.between(2, 3) }, () => this.start(random.pick(machines))));
     this.firstLosable = database.commits.length;
 
-    const moves = this.people.map(({ client, operator }) => movesOf(this, client, operator));
+    const moves = this.people.map((people) => movesOf(this, people));
     const { burst, turnMs } = this.pace;
     let running = 0;
     while (running > 0 || this.#needsWork()) {

@@ -13,10 +13,10 @@ const EXAMPLES = 3;
 /** A run in which one of these never happened has not tested it. */
 const REQUIRED = [
   ...['done', 'failed', 'outcome_unknown'].map((status) => `answers of ${status}`),
-  ...['reserved', 'committed', 'released', 'unknown'].map((state) => `calls ${state}`),
+  ...['reserved', 'committed', 'released', 'unknown', 'pending', 'reversed'].map((state) => `calls ${state}`),
   ...`GRANT_REVOKED GRANT_SUSPENDED GRANT_EXPIRED ACTOR_BLOCKED RESOURCE_NOT_ALLOWED BUDGET_EXCEEDED CALL_LIMIT_EXCEEDED
     REPLAY_DETECTED DUPLICATE_REQUEST APPROVAL_REQUIRED APPROVAL_REJECTED POLICY_DENIED POLICY_BUNDLE_MISSING
-    DIGEST_MISMATCH STORE_UNAVAILABLE STORE_ROLLED_BACK`
+    AMOUNT_EXCEEDED DIGEST_MISMATCH STORE_UNAVAILABLE STORE_ROLLED_BACK`
     .split(/\s+/)
     .map((code) => `refusals for ${code}`),
   ...['approval.approved', 'approval.refused', 'grant.renewed', 'store.resumed'].map((type) => `records of ${type}`),

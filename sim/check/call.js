@@ -7,7 +7,8 @@ export const WINDOW_MS = 1000;
 const MOVES_MONEY = ['pay', 'pay_batch', 'wire', 'transfer'];
 
 /** What a call means, read from what its agent asked for, and what becomes of it outside the store. */
-export function callOf(tenant, { tool, args, grant, nonce, context, meddles }, process, clock) {
+export function callOf(tenant, asked, process, clock) {
+  const { tool, args, grant, nonce, context, meddles, refunds, onActed } = asked;
   const items = args.payments ?? [args];
   const movesMoney = MOVES_MONEY.includes(tool);
   const events = movesMoney ? eventsOf({ tool, args }) : [];
@@ -22,12 +23,17 @@ export function callOf(tenant, { tool, args, grant, nonce, context, meddles }, p
     context,
     meddles,
     suppliers: items.map(({ supplier }) => supplier),
-    cents: movesMoney ? items.reduce((sum, { cents }) => sum + cents, 0) : 0,
+    cents: movesMoney || tool === 'payout' ? items.reduce((sum, { cents }) => sum + cents, 0) : 0,
+    /** The payouts that a rule adds up have one run. */
+    run: args.run,
+    refund: refunds && { payout: refunds, cents: args.cents },
     isLarge: tool !== 'pay_batch' && movesMoney && args.cents > APPROVAL_ABOVE_CENTS,
     /** The invoices that it pays, however they are written. */
     events,
     /** For each of those, its business key. */
-    keys: events.map((_, index) => `${scope} ${items[index].supplier} ${items[index].invoice.toLowerCase()}`),
+    keys: args.run
+      ? [`${args.run} ${args.part}`]
+      : events.map((_, index) => `${scope} ${items[index].supplier} ${items[index].invoice.toLowerCase()}`),
 
     process,
     startedAt: clock.tick,
@@ -38,7 +44,11 @@ export function callOf(tenant, { tool, args, grant, nonce, context, meddles }, p
     markedIn: undefined,
     hasLeft: false,
     hasActed: false,
+    onActed,
     toolStatus: undefined,
+    /** Of a payout that the bank has taken. One that fails has then not acted after all. */
+    providerState: undefined,
+    refundedCents: 0,
     /** The tool has been told to decline it. */
     isFenced: false,
     /** Its refusal went to standard error. */

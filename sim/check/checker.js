@@ -250,7 +250,7 @@ export class Checker {
   calm() {
     for (const { model } of Object.values(this.tenants))
       for (const call of model.open)
-        if (model.states.get(call) !== 'unknown' && call.process.isAlive && !call.hasLostRecord)
+        if (!['unknown', 'pending'].includes(model.states.get(call)) && call.process.isAlive && !call.hasLostRecord)
           this.violated('accounting', `${call.id} stays ${model.states.get(call)}, though its process is done with it`);
   }
 
@@ -278,7 +278,7 @@ export class Checker {
     const counted = [...this.calls.values()].filter((call) => !call.isForgotten && !call.isMisjudged);
     for (const call of counted) {
       const state = this.tenants[call.tenant].model.states.get(call);
-      const isSettled = call.hasActed ? state === 'committed' : state === undefined || state === 'released';
+      const isSettled = call.hasActed ? state === 'committed' : [undefined, 'released', 'reversed'].includes(state);
       if (!isSettled && state !== 'ended')
         this.violated('accounting', `${call.id} is ${state}, and had ${call.hasActed ? 'an' : 'no'} effect`);
     }

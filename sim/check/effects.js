@@ -13,7 +13,7 @@ export function* countEffects(effects, grants) {
     }
     for (const grant of chain) {
       const { cents = 0, calls = 0 } = used.get(grant) ?? {};
-      used.set(grant, { cents: cents + call.cents, calls: calls + 1 });
+      used.set(grant, { cents: cents + Math.max(0, call.cents - call.refundedCents), calls: calls + 1 });
     }
   }
   for (const [grant, { cents, calls }] of used)

@@ -4,7 +4,7 @@
  */
 import { BARRED } from '../../faults/deployment.js';
 import { actorOf } from '../../faults/operator.js';
-import { APPROVAL_TTL_MS, CONTESTED } from '../deployment.js';
+import { APPROVAL_TTL_MS, CONTESTED, SUM_CENTS } from '../deployment.js';
 import { WINDOW_MS } from './call.js';
 
 /** An approver is shown this many earlier calls, and no more. */
@@ -29,6 +29,11 @@ export class Model {
   #rejections = new Map();
   /** The contexts that have read private data. */
   #informed = new Set();
+  /** The calls that were allowed: by their run, and by the payout that they refund. */
+  #runs = new Map();
+  #refunds = new Map();
+  /** By call that was spent, what it counts for and since when. */
+  #payments = new Map();
 
   /** `terms` has each grant that was asked for. */
   constructor(terms) {
@@ -72,9 +77,30 @@ export class Model {
     if (keys.some((key, index) => this.#owners.has(key) || keys.indexOf(key) < index)) codes.push('DUPLICATE_REQUEST');
     if (policy === 'missing') codes.push('POLICY_BUNDLE_MISSING');
     const leaks = call.tool === 'notify' && this.#informed.has(call.context);
-    if (leaks || suppliers.includes(BARRED) || (policy === 'strict' && suppliers.includes(CONTESTED)))
+    const isSplit = call.run && this.#total(this.#runs.get(call.run)) + cents > SUM_CENTS;
+    if (call.refund && call.refund.cents > this.#refundable(call.refund.payout)) codes.push('AMOUNT_EXCEEDED');
+    if (leaks || isSplit || suppliers.includes(BARRED) || (policy === 'strict' && suppliers.includes(CONTESTED)))
       codes.push('POLICY_DENIED');
     return codes;
+  }
+
+  /** Of those that are spent, or else held too. */
+  #total(calls = [], { isSpent = false } = {}) {
+    const counting = calls.filter((call) => this.states.get(call) === 'committed' || (!isSpent && this.open.has(call)));
+    return counting.reduce((sum, { cents, refund }) => sum + (refund?.cents ?? cents), 0);
+  }
+
+  #refundable(payout) {
+    return this.#total([payout], { isSpent: true }) - this.#total(this.#refunds.get(payout));
+  }
+
+  /** A payment counts for what has not come back. */
+  #recount(call) {
+    const payment = this.#payments.get(call);
+    const [paid, refunded] = [[call], this.#refunds.get(call)].map((calls) => this.#total(calls, { isSpent: true }));
+    const cents = Math.max(0, paid - refunded);
+    for (const grant of this.chainOf(call.grant)) grant.spent += cents - payment.cents;
+    payment.cents = cents;
   }
 
   /** The calls, rejections and items of its own that a call may repeat. */
@@ -176,8 +202,10 @@ export class Model {
     if (call.nonce) this.#owners.set(this.#nonceOf(call), call);
     for (const [index, key] of call.keys.entries()) {
       this.#owners.set(key, call);
-      if (!this.#keys.get(call.events[index])?.includes(key)) append(this.#keys, call.events[index], key);
+      if (!this.#keys.get(call.events[index])?.includes(key) && !call.run) append(this.#keys, call.events[index], key);
     }
+    if (call.run) append(this.#runs, call.run, call);
+    if (call.refund) append(this.#refunds, call.refund.payout, call);
     if (call.tool === 'peek') this.#informed.add(call.context);
     this.states.set(call, 'allowed');
     this.open.add(call);
@@ -188,16 +216,18 @@ export class Model {
     const isSpent = state === 'committed' && this.states.get(call) !== state;
     const closes = (isSpent || state === 'released' || state === 'ended') && this.open.delete(call);
     this.states.set(call, state);
-    if (!closes && !isSpent) return;
+    if (!closes && !isSpent && state !== 'reversed') return;
+    if (isSpent && cents > 0) this.#payments.set(call, { atMs, cents: 0 });
     for (const grant of this.chainOf(call.grant)) {
       if (closes) grant.held -= cents;
       if (cause === 'never_left') grant.calls--;
-      if (isSpent) grant.spent += cents;
-      if (isSpent && grant.terms.centsInWindow) grant.payments.push({ atMs, cents });
+      if (isSpent && cents > 0 && grant.terms.centsInWindow) grant.payments.push(this.#payments.get(call));
     }
+    const paid = call.refund?.payout ?? call;
+    if (this.#payments.has(paid)) this.#recount(paid);
     // A success that comes after a release takes its keys again.
-    if (!closes) for (const key of keys) this.#owners.set(key, call);
-    if (state !== 'released') return;
+    if (isSpent && !closes) for (const key of keys) this.#owners.set(key, call);
+    if (state !== 'released' && state !== 'reversed') return;
     for (const claim of [...keys, this.#nonceOf(call)])
       if (this.#owners.get(claim) === call) this.#owners.delete(claim);
   }

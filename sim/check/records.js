@@ -12,6 +12,7 @@ const CHECK_OF = {
   RESOURCE_NOT_ALLOWED: 'delegation',
   CALL_LIMIT_EXCEEDED: 'overspend',
   BUDGET_EXCEEDED: 'overspend',
+  AMOUNT_EXCEEDED: 'overspend',
   REPLAY_DETECTED: 'double-effect',
   DUPLICATE_REQUEST: 'double-effect',
   POLICY_BUNDLE_MISSING: 'policy',
@@ -26,6 +27,8 @@ const EXCUSES = {
     model.chainOf(call.grant).some(({ expiresAtMs }) => latestMs >= expiresAtMs),
   APPROVAL_REQUIRED: (model, { call }) => call.isLarge || model.precedents(call).length > 0,
   APPROVAL_REJECTED: (model, { approvalId }) => model.approvals.get(approvalId)?.state === 'rejected',
+  // A refund looks for its payment before it takes the lock, and by a reference that may have been lost with a reply.
+  PAYMENT_NOT_FOUND: (_, { call }) => call.refund,
   // These are judged as the caller is told of them.
   STORE_ROLLED_BACK: () => true,
   STORE_UNAVAILABLE: () => true,
@@ -36,10 +39,11 @@ const EXCUSES = {
 const NEXT_STATES = {
   allowed: ['reserved', 'dispatched'],
   reserved: ['dispatched', 'released'],
-  dispatched: ['committed', 'released', 'unknown', 'ended'],
-  unknown: ['committed', 'released', 'unknown'],
+  dispatched: ['committed', 'released', 'unknown', 'pending', 'ended'],
+  unknown: ['committed', 'released', 'unknown', 'pending'],
+  pending: ['committed', 'released'],
   // A late reply is recorded after an operator's verdict.
-  committed: ['committed'],
+  committed: ['committed', 'reversed'],
   released: ['committed', 'released'],
 };
 
@@ -78,7 +82,10 @@ function* transition(model, { call, state, atMs }, past) {
       yield [CHECK_OF[code], `${call.id} was dispatched in spite of ${code}`];
     if (past.mustHalt(call)) yield ['rollback', `${call.id} was dispatched by a store that had gone back in time`];
   }
-  if (state === 'committed' && !call.hasActed) yield ['accounting', `${call.id} was spent, and the tool has not acted`];
+  if ((state === 'committed' || state === 'pending') && !call.hasActed && !call.providerState)
+    yield ['accounting', `${call.id} is ${state}, and the tool has not acted`];
+  if (state === 'reversed' && call.providerState !== 'failed')
+    yield ['accounting', `${call.id} was reversed, and has not failed`];
   const mayAct = call.hasActed || (call.hasLeft && call.toolStatus !== DECLINED && !call.isFenced);
   if (state === 'released' && mayAct && !call.isForgotten && !call.isMisjudged)
     yield ['accounting', `${call.id} was released, though the tool has acted or may yet`];

@@ -11,15 +11,15 @@ import type { Payment, Refund } from '../ledger/payment-rows.ts';
 import { adopt, refundable } from '../ledger/payments.ts';
 import type { Claim } from '../ledger/rows.ts';
 import { keyFrom, keyPartsOf, valueFor } from '../resolve/business.ts';
+import { isRandomId } from '../util/id.ts';
 import { minorOf, totalsOf } from '../util/money.ts';
-import { isName } from '../util/text.ts';
 import type { CallContext } from './context.ts';
 import { instalmentsOf } from './events.ts';
 
 /** The payment that a decision spent, if it did. */
 export async function paymentOf(tenant: Tenant, decisionId: string): Promise<Payment | undefined> {
   const kept = await tenant.row('payments', decisionId);
-  if (kept || !isName(decisionId)) return kept;
+  if (kept || !isRandomId(decisionId)) return kept;
   const rebuilt = await rebuiltPayment(tenant, decisionId);
   return rebuilt && tenant.commit(adopt(rebuilt));
 }
