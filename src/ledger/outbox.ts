@@ -1,4 +1,5 @@
 /** What each of a tenant's channels has yet to deliver. Any process may work on it: a lease keeps two from sending one notice. */
+import { isSameParty } from '../core/grants/party.ts';
 import { DAY_MS, MINUTE_MS } from '../util/time.ts';
 import { type Books, byId, type Operation } from './books.ts';
 import type { Notice, Outbox, Pace, Thread, Told } from './rows.ts';
@@ -24,6 +25,8 @@ export interface News {
   readonly id: string;
   readonly seq: number;
   readonly to?: readonly string[] | undefined;
+  /** Who answered. */
+  readonly by?: string | undefined;
 }
 
 export interface Schedule {
@@ -75,11 +78,15 @@ class Intake {
     return this.#notices.size >= MAX_NOTICES && isFull({ notices: [...this.#notices.values()] });
   }
 
-  take({ kind, id, to }: News): void {
+  take({ kind, id, to, by }: News): void {
     const [books, channel] = [this.#books, this.#outbox.id];
     if (kind === 'answer') {
       const queued = [...this.#notices.values()].filter((notice) => notice.id === id);
-      for (const each of [...toldIn(books, channel, id), ...queued]) this.#add({ kind: 'approval', id, to: each.to });
+      const told = toldIn(books, channel, id);
+      for (const each of [...told, ...queued]) this.#add({ kind: 'approval', id, to: each.to });
+      // Someone who keeps up with their messages is not flooded.
+      const pace = this.#paces.get(told.find((each) => by !== undefined && isSameParty(each.to, by))?.to ?? '');
+      if (pace?.count) this.#paces.set(pace.to, { ...pace, count: pace.count - 1 });
       return;
     }
     if (kind === 'hold') {

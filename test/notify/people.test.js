@@ -148,6 +148,14 @@ test('a flood becomes a few messages and a summary, and what waits is recalled i
       .text.match(/^ap-/gm),
   ).toHaveLength(10);
   expect([slack.to('UONCALL'), office.to('oncall')]).toEqual([[], []]);
+
+  const later = await worker();
+  await later.procura.approvals.approve(JSON.parse(slack.to('UBEN').flatMap(buttonsOf)[0].value).approvalId, {
+    by: 'ben',
+  });
+  await later.pay({ amount: '777.00' });
+  await later.procura.close();
+  expect(slack.messages.filter(({ text }) => text.includes('777')).map(({ to }) => to)).toEqual(['UBEN']);
 });
 
 test('a channel that hangs, and a person who cannot be reached, hold up nobody', async () => {

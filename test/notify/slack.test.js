@@ -96,6 +96,21 @@ test('two people of a group approve in Slack what they were shown, and nobody el
   expect((await pay({ invoice: 'a 1' })).reasonCodes).toEqual(['APPROVAL_REJECTED']);
 });
 
+test('a request that asks again says which fact has changed', async () => {
+  const accounts = ['DE02', 'LT12'];
+  const { slack, pay, click } = await served({
+    rules: [askOf({ approvers: 'human:ben' })],
+    tools: { pay: { ...PAY, facts: { supplier: { function: 'supplier' } } } },
+    host: { facts: { supplier: () => ({ iban: accounts.shift() }) } },
+  });
+  await pay({ invoice: 'A-1' });
+  await eventually(() => slack.messages).toHaveLength(1);
+  await click(buttonsOf(slack.messages[0])[0], 'UBEN');
+  await pay({ invoice: 'A-1' });
+  await eventually(() => slack.messages).toHaveLength(2);
+  expect(shownIn(slack.messages[1])).toMatch(/CHANGED since it was approved: supplier.iban\n.*LT12/s);
+});
+
 test('Slack meets no rule that asks for a passkey, and approves nothing that it could not show', async () => {
   const { slack, call, pay, procura, click } = await served({
     rules: [askOf({ approvers: 'human:ben' }), askOf({ passkey: true }, { name: 'key', tools: 'bank/pay' })],

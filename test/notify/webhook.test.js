@@ -197,6 +197,23 @@ test('a new webhook hears of what is open, and of nothing that was answered', as
   expect(hook.attempts.map(({ data }) => data.approvalId)).toEqual([open.approvalId]);
 });
 
+test('an outbox that release 0.1 left is sent, and goes on from its cursor', async () => {
+  const hook = await receiver();
+  const site = project({ 'procura.yaml': configOf(undefined) });
+  const { pay } = await payer(site);
+  const [, left] = [await pay(large('sent')), await pay(large('left'))];
+  const { tenant } = await credentials(site);
+  const notices = [{ kind: 'approval', id: left.approvalId, sinceMs: Date.now(), failures: 2, nextAtMs: 0 }];
+  await tenant.commit({
+    reads: [],
+    apply: (books) => books.put('marks', { id: 'webhook', v: 1, seq: books.nextSeq, notices }),
+  });
+  const unread = await pay(large('unread'));
+  site.write('procura.yaml', configOf(hook.config));
+  await (await site.open()).close();
+  expect(hook.attempts.map(({ data }) => data.approvalId).sort()).toEqual([left.approvalId, unread.approvalId].sort());
+});
+
 test('Retry-After holds back every event, however many, and 410 turns the webhook off', async () => {
   const said = warnings();
   const hook = await receiver(() => [429, { 'retry-after': '3600' }]);

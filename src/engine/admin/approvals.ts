@@ -6,6 +6,7 @@ import type { RecordedAssertion } from '../../core/records/passkey.ts';
 import type { Parties, RecordedItem } from '../../core/records/record.ts';
 import { knownAs } from '../../deployment/config/people.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
+import { type ChangedFacts, changedFactsAmong, changedFactsOf } from '../../evidence/changed-facts.ts';
 import { type Answer, answer, withdraw } from '../../ledger/answer.ts';
 import { precedentsIn, stateAt } from '../../ledger/approvals.ts';
 import type { Precedent } from '../../ledger/keys.ts';
@@ -20,7 +21,6 @@ import { durationText, strict } from '../../util/fields.ts';
 import { type JsonObject, parseJson } from '../../util/json.ts';
 import { type Amount, parseMinor, toAmount } from '../../util/money.ts';
 import { DAY_MS, formatDuration, formatInstant, parseDuration } from '../../util/time.ts';
-import { approvedReads, type ChangedFacts, changedFactsAmong } from '../changed-facts.ts';
 import { type ChangeOptions, changeOf, checkedName, checkedNote } from './operator.ts';
 
 const POLL_EVERY_MS = 100;
@@ -131,9 +131,9 @@ export class Approvals {
     const row = await this.#row(id);
     const view = this.#view(row);
     if (view.status !== 'pending') return view;
-    const { keys, config, store } = this.#tenant;
-    view.changedFacts = changedFactsAmong(await this.#tenant.approvals(...approvedReads(row)), store.nowMs())(row);
+    view.changedFacts = await changedFactsOf(this.#tenant, row);
     if (!row.sealedArgs) return view;
+    const { keys, config } = this.#tenant;
     return {
       ...view,
       args: parseJson(keys.decrypt(row.sealedArgs, `${config.tenant} ${row.digest}`), Infinity) as JsonObject,
@@ -173,11 +173,11 @@ export class Approvals {
   async #open(state: ApprovalState, isWanted: (row: ApprovalRow) => boolean): Promise<Approval[]> {
     const open = await this.#tenant.approvals({ table: 'approvals', by: 'open' });
     const nowMs = this.#tenant.store.nowMs();
-    const changedFactsOf = state === 'pending' ? changedFactsAmong(open, nowMs) : undefined;
+    const whatChanged = state === 'pending' ? changedFactsAmong(open, nowMs) : undefined;
     return open
       .filter((row) => stateAt(row, nowMs) === state && isWanted(row))
       .sort((a, b) => a.createdAtMs - b.createdAtMs)
-      .map((row) => ({ ...this.#view(row), changedFacts: changedFactsOf?.(row) }));
+      .map((row) => ({ ...this.#view(row), changedFacts: whatChanged?.(row) }));
   }
 
   async #row(id: string): Promise<ApprovalRow> {

@@ -2,12 +2,14 @@
 import { subjectOf } from '../../core/records/readable.ts';
 import { type Config, projectOf } from '../../deployment/config/checked.ts';
 import { consoleUrl } from '../../deployment/config/origin.ts';
+import type { Tenant } from '../../deployment/tenant.ts';
 import { stateAt } from '../../ledger/approvals.ts';
 import { type Approver, awaits, needsPasskey } from '../../ledger/approvers.ts';
 import type { Approval, Reservation } from '../../ledger/rows.ts';
 import { itemsOf } from '../../ledger/standing.ts';
 import { toAmount, totalsOf } from '../../util/money.ts';
 import { formatInstant } from '../../util/time.ts';
+import { changedFactsOf } from '../changed-facts.ts';
 import { amounts, askers } from '../words.ts';
 import { brief, type Row, wholeRequest, withoutSecrets } from './request.ts';
 
@@ -77,23 +79,27 @@ const rowsOf = (config: Config, row: Approval | Reservation): Row[] => [
   ['For', aboutOf(config, row)],
 ];
 
-export function approvalLetter(
-  config: Config,
+export async function approvalLetter(
+  tenant: Tenant,
   id: string,
   approval: Approval | undefined,
   stage: Stage,
   reader: Approver,
-): Letter {
+): Promise<Letter> {
+  const { config } = tenant;
   const url = consoleUrl(config, `approvals/${id}`);
   if (!approval) return { title: `${TITLES[stage]}: ${id}`, lead: 'It needs no answer.', rows: [], url };
   const whole = wholeRequest(approval);
+  // Whoever approved this call before must not take it for the same.
+  const changed = stage === 'pending' ? await changedFactsOf(tenant, approval) : undefined;
+  const warning: Row[] = changed ? [['CHANGED since it was approved', brief(changed.fields.join(', '))]] : [];
   const takesPasskey = needsPasskey(reader, approval);
   const isAwaited = stage === 'pending' && awaits(reader, approval);
   return {
     title: `${TITLES[stage]}: ${headOf(approval)}`,
     lead: leadOf(approval, stage) + (isAwaited && takesPasskey ? ' Your answer needs a passkey.' : ''),
-    rows: [...rowsOf(config, approval), ['Asked by', brief(askers(approval.asks, approval.precedents))]],
-    whole: whole && [...tenantRow(config), ...whole],
+    rows: [...warning, ...rowsOf(config, approval), ['Asked by', brief(askers(approval.asks, approval.precedents))]],
+    whole: whole && [...warning, ...tenantRow(config), ...whole],
     answerable:
       whole && isAwaited && !takesPasskey
         ? { tenant: config.tenant, approvalId: id, digest: approval.digest }

@@ -21,8 +21,8 @@ const ABOUT_APPROVALS = [
 export async function newsFrom(tenant: Tenant, from: number) {
   const end = Math.max(from, Math.min(from + PAGE, await logSize(tenant)));
   const found: News[] = [];
-  for await (const { type, approvalId, seq } of readRecords(tenant, { from, end, types: ABOUT_APPROVALS }))
-    found.push({ kind: type === 'approval.requested' ? 'approval' : 'answer', id: approvalId as string, seq });
+  for await (const { type, approvalId, seq, by } of readRecords(tenant, { from, end, types: ABOUT_APPROVALS }))
+    found.push({ kind: type === 'approval.requested' ? 'approval' : 'answer', id: approvalId as string, seq, by });
   for await (const { decisionId, seq } of readRecords(tenant, { from, end, types: ['transition'], outcome: 'unknown' }))
     found.push({ kind: 'hold', id: decisionId, seq });
   return { found: found.sort((a, b) => a.seq - b.seq), end };

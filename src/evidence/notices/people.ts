@@ -73,7 +73,7 @@ export function channelToPeople(tenant: Tenant, courier: Courier): Channel {
     const state = stage === 'pending' && courier.canEdit ? `pending ${approval?.answers.length}` : stage;
     const isNews = told ? told.state !== state : stage === 'pending' && awaits(person, approval as Approval);
     if (!isNews) return undefined;
-    const message = await post(approvalLetter(config, id, approval, stage, person), state, told?.message);
+    const message = await post(await approvalLetter(tenant, id, approval, stage, person), state, told?.message);
     if (typeof message !== 'string') return message;
     const untilMs = (approval?.expiresAtMs ?? store.nowMs()) + FOLLOW_MS;
     return { thread: { told: { to: person.id, state, message: told?.message ?? message }, untilMs } };

@@ -1,5 +1,5 @@
 import type { Offer } from '../../../engine/admin/approvals.ts';
-import type { ChangedFacts } from '../../../engine/changed-facts.ts';
+import type { ChangedFacts } from '../../../evidence/changed-facts.ts';
 import type { Precedent } from '../../../ledger/keys.ts';
 import type { Amount } from '../../../util/money.ts';
 import type { Earlier } from '../earlier.ts';

@@ -1,7 +1,7 @@
 /** Why a request that a person has approved asks again, when only its facts differ. It is for operators, and never for an agent. */
 import type { RecordedItem } from '../core/records/record.ts';
+import type { Tenant } from '../deployment/tenant.ts';
 import { stateAt } from '../ledger/approvals.ts';
-import type { Read } from '../ledger/books.ts';
 import { type Approval, approvedKey, standingKey } from '../ledger/rows.ts';
 import { itemsOf } from '../ledger/standing.ts';
 import { getOrInsert } from '../util/cache.ts';
@@ -61,11 +61,14 @@ const likenessOf = (row: Approval, stands: boolean): string =>
     ? canonical([standingKey(row), placesOf(itemsOf(row))])
     : canonical([row.grant, row.tool, row.purpose ?? null, parseJson(row.args, Infinity)]);
 
-/** Where to find the approvals that a request could have had. */
-export const approvedReads = (pending: Approval): (Read & { table: 'approvals' })[] => [
-  { table: 'approvals', by: 'prefix', key: approvedKey({ chain: pending.chain }), limit: MAX_READ },
-  { table: 'approvals', by: 'lookup', key: standingKey(pending) },
-];
+export async function changedFactsOf(tenant: Tenant, pending: Approval): Promise<ChangedFacts | undefined> {
+  if (!itemsOf(pending).some(({ facts }) => facts)) return undefined;
+  const open = await tenant.approvals(
+    { table: 'approvals', by: 'prefix', key: approvedKey({ chain: pending.chain }), limit: MAX_READ },
+    { table: 'approvals', by: 'lookup', key: standingKey(pending) },
+  );
+  return changedFactsAmong(open, tenant.store.nowMs())(pending);
+}
 
 /** Gives a function that holds a pending request against the latest approval in force for the same call. */
 export function changedFactsAmong(open: readonly Approval[], nowMs: number) {
