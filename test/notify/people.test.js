@@ -15,6 +15,9 @@ const LARGE = { amount: '500.00' };
 const subjects = (mails) => mails.map(({ subject }) => subject);
 const titles = (messages) => messages.map(({ text }) => text);
 
+/** These need its clock, or ask nothing more of a store. */
+const onSqlite = test.skipIf(inject('onPostgres'));
+
 async function notified({ rules = [TO_FINANCE], settings, ...rest } = {}) {
   const [slack, office] = [await workspace(), await postOffice()];
   const config = { people: PEOPLE, slack: { ...slack.config, ...settings }, mail: { ...office.config, ...settings } };
@@ -61,7 +64,7 @@ test('those who can answer hear once of a request and of its end, across replica
   expect(JSON.stringify(await tenant.rows({ table: 'marks', by: 'all' }))).not.toMatch(/(ada|ben|oncall)@/);
 });
 
-test.skipIf(inject('onPostgres'))('a reminder waits its time, and an expiry or an erasure is told too', async () => {
+onSqlite('a reminder waits its time, and an expiry or an erasure is told too', async () => {
   const { slack, office, pay, procura, site } = await notified({
     rules: [askOf({ approvers: 'human:ben', ttl: '9h' })],
   });
@@ -89,7 +92,7 @@ test.skipIf(inject('onPostgres'))('a reminder waits its time, and an expiry or a
   await eventually(() => JSON.stringify(slack.messages)).not.toContain('MARKER');
 });
 
-test("an agent's text stays text, and no secret leaves", async () => {
+onSqlite("an agent's text stays text, and no secret leaves", async () => {
   const tools = { send: { verbs: ['read'], resources: [{ url: 'to' }], secret: ['pin'] } };
   const grant = {
     resources: ['https://evil.example/**', 'mcp://bank/**'],
@@ -158,7 +161,7 @@ test('a flood becomes a few messages and a summary, and what waits is recalled i
   expect(slack.messages.filter(({ text }) => text.includes('777')).map(({ to }) => to)).toEqual(['UBEN']);
 });
 
-test('a channel that hangs, and a person who cannot be reached, hold up nobody', async () => {
+onSqlite('a channel that hangs, and a person who cannot be reached, hold up nobody', async () => {
   const said = captureStderr();
   const { slack, office, pay, procura, worker } = await notified();
   slack.fail = () => 'hang';
@@ -177,7 +180,7 @@ test('a channel that hangs, and a person who cannot be reached, hold up nobody',
   expect([slack.calls.length, office.mails.length]).toEqual([5, 1]);
 });
 
-test('mail goes over TLS to a server whose certificate is trusted, and otherwise not at all', async () => {
+onSqlite('mail goes over TLS to a server whose certificate is trusted, and otherwise not at all', async () => {
   const said = captureStderr();
   const files = project();
   const command = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem';
