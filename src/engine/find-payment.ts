@@ -12,7 +12,7 @@ import { adopt, refundable } from '../ledger/payments.ts';
 import type { Claim } from '../ledger/rows.ts';
 import { keyFrom, keyPartsOf, valueFor } from '../resolve/business.ts';
 import { isRandomId } from '../util/id.ts';
-import { minorOf, totalsOf } from '../util/money.ts';
+import { toMoney, totalsOf } from '../util/money.ts';
 import type { CallContext } from './context.ts';
 import { instalmentsOf } from './events.ts';
 
@@ -29,17 +29,16 @@ async function rebuiltPayment(tenant: Tenant, id: string): Promise<Payment | und
   const { value: decision } = await readRecords(tenant, { types: ['decision'], decisionId: id }).next();
   const spent = { types: ['transition'], decisionId: id, outcome: 'committed' } as const;
   const { value: transition } = await readRecords(tenant, spent).next();
-  const money = totalsOf(decision?.items ?? []).map((each) => ({
-    currency: each.currency,
-    minor: Number(minorOf(each)),
-  }));
+  const paid = decision?.items ?? [];
+  const money = totalsOf(paid).map(toMoney);
   if (!decision || transition?.v !== 1 || money.length === 0) return undefined;
   const { tool: action, principal, actor, grant, chain } = transition;
   const tool = findTool(tenant.config, action);
   const keys = tool?.once ? businessKeysOf(decision).map((parts) => keyFrom(tool, parts.map(String))) : [];
   const accounts = (await tenant.rows(...chain.map((each) => byId('grants', each)))).map(({ account }) => account);
   const spentAtMs = Date.parse(transition.time);
-  return { id, tool: action, principal, actor, grant, chain, accounts, money, keys, spentAtMs, isRebuilt: true };
+  const items = paid.length > 1 ? paid.flatMap((item) => (item.money ? toMoney(item.money) : [])) : undefined;
+  return { id, tool: action, principal, actor, grant, chain, accounts, money, items, keys, spentAtMs, isRebuilt: true };
 }
 
 /** The calls that have a tool's business key: one, or its instalments, latest first. */
@@ -61,9 +60,7 @@ export async function refundOf(ctx: CallContext): Promise<Refund | undefined> {
   for await (const { decisionId = '', id, event } of namedBy(ctx)) {
     const payment = money && (await paymentOf(ctx.engine.tenant, decisionId));
     if (!payment || payment.money.length === 0) continue;
-    const paid = payment.keys.length > 1 ? event?.money : undefined;
-    const minor = paid?.currency === money.currency ? Number(minorOf(paid)) : 0;
-    const item = paid && ([payment.keys.indexOf(id), minor] as const);
+    const item = payment.items && event ? payment.keys.indexOf(id) : undefined;
     const refund = { ...money, payment: payment.id, accounts: payment.accounts, item };
     if (refundable(payment, refund) >= money.minor) return refund;
     found ??= refund;

@@ -47,6 +47,7 @@ export function propose(ctx: CallContext, traces: Traces = {}): Proposal {
       revisions: chain.links.map(({ revision }) => revision),
       accounts: chain.links.map(({ account }) => account),
       money: tool.money?.refund ? [] : money,
+      items: items.length > 1 && money.length > 0 ? items.flatMap((item) => item.money ?? []) : undefined,
       refund: ctx.refund,
       uses: quantitiesOf(ctx),
       shares,

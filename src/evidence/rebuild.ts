@@ -7,7 +7,7 @@ import { type Item, requestOf, type ToolRequest, viewsOf } from '../core/request
 import { isAliasOfTable, isTable } from '../core/request/table.ts';
 import type { Tool } from '../core/request/tool.ts';
 import { isList, isObject, type JsonObject, valueAt } from '../util/json.ts';
-import { parseMinor } from '../util/money.ts';
+import { toMoney } from '../util/money.ts';
 
 type Inputs = 'principal' | 'actor' | 'items' | 'verbs' | 'grantDigests' | 'requestDigest' | 'stateVersion';
 
@@ -57,7 +57,7 @@ export function recordedRequest(record: Pick<DecidedRecord, 'args' | 'each' | 'i
       views: each === undefined ? [[args]] : viewsOf(own, args),
       effects: effects ?? [{ verbs: tool.verbs, resources }],
       resources,
-      money: money && { currency: money.currency, minor: parseMinor(money.amount, money.currency, 'major') },
+      money: money && toMoney(money),
       key: undefined,
     };
   });

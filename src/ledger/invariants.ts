@@ -106,10 +106,14 @@ function usedBy({ before, after }: Change<Reservation>, accounts: Accounts): Pos
   });
 }
 
-/** What a payment counts for: its money, less its confirmed refunds, unless it was reversed. */
+/** What a payment counts for: its money, less the items that were reversed and the confirmed refunds of the others. */
 function owedBy(payment: Payment | undefined, currency: string): bigint {
-  let minor = payment?.isReversed ? 0 : (payment?.money.find((each) => each.currency === currency)?.minor ?? 0);
-  for (const each of payment?.returns ?? []) if (each.isConfirmed && each.currency === currency) minor -= each.minor;
+  if (!payment || payment.isReversed) return 0n;
+  const { money, items = [], reversedItems = [], returns = [] } = payment;
+  const refunds = returns.filter(({ isConfirmed, item = -1 }) => isConfirmed && !reversedItems.includes(item));
+  let minor = money.find((each) => each.currency === currency)?.minor ?? 0;
+  for (const each of [...refunds, ...reversedItems.map((item) => items[item])])
+    if (each?.currency === currency) minor -= each.minor;
   return BigInt(Math.max(0, minor));
 }
 

@@ -9,8 +9,8 @@ export interface Refund extends Money {
   /** The payment's decision, and the accounts that paid it. */
   readonly payment: string;
   readonly accounts: readonly string[];
-  /** The item of a batch that it names, by its place, and what that item paid. */
-  readonly item?: readonly [index: number, minor: number] | undefined;
+  /** The item of a batch that it names, counted from 0. */
+  readonly item?: number | undefined;
 }
 
 /** A refund, as its payment has it from the moment that it is reserved. */
@@ -27,6 +27,8 @@ export interface Payment extends Parties {
   readonly tool: string;
   readonly accounts: readonly string[];
   readonly money: readonly Money[];
+  /** For a batch, that of each item. */
+  readonly items?: readonly Money[] | undefined;
   readonly keys: readonly string[];
   readonly nonce?: string | undefined;
   readonly spentAtMs: number;
@@ -35,6 +37,8 @@ export interface Payment extends Parties {
   readonly refund?: Refund | undefined;
   readonly returns?: readonly Return[] | undefined;
   readonly isReversed?: true | undefined;
+  /** The items of a batch that were reversed by themselves. */
+  readonly reversedItems?: readonly number[] | undefined;
   /** It was spent before stores kept payments, and has been rebuilt from the evidence. */
   readonly isRebuilt?: true | undefined;
 }

@@ -1,5 +1,4 @@
 /** A payment after it is spent. It can still be reversed, or refunded, and either goes back to the accounts that paid. */
-import type { Author } from '../core/records/record.ts';
 import { type Reason, refusal } from '../util/errors.ts';
 import { formatMinor, type Money } from '../util/money.ts';
 import { changeMeters, meterOf } from './accounts.ts';
@@ -25,26 +24,11 @@ export function moneyReads(call: Ticket | Payment): Read[] {
 }
 
 export function keepPayment(books: Books, reservation: Reservation): void {
-  const { id, tool, principal, actor, grant, chain, accounts, money, keys, nonce, reference, shares, refund } =
-    reservation;
+  const { id, tool, principal, actor, grant, chain, accounts, keys, nonce } = reservation;
+  const { money, items, reference, shares, refund } = reservation;
   if (money.length === 0 && !refund && !reference) return;
-  const spentAtMs = books.nowMs;
-  books.put('payments', {
-    id,
-    tool,
-    principal,
-    actor,
-    grant,
-    chain,
-    accounts,
-    money,
-    keys,
-    nonce,
-    reference,
-    shares,
-    refund,
-    spentAtMs,
-  });
+  // biome-ignore format: every call that pays comes here, and a spread is slow
+  books.put('payments', { id, tool, principal, actor, grant, chain, accounts, money, items, keys, nonce, reference, shares, refund, spentAtMs: books.nowMs });
 }
 
 export const adopt = (payment: Payment): Operation<Payment> => ({
@@ -58,11 +42,18 @@ export const adopt = (payment: Payment): Operation<Payment> => ({
 const sumOf = (amounts: readonly Money[], currency: string): number =>
   amounts.reduce((sum, each) => (each.currency === currency ? sum + each.minor : sum), 0);
 
-/** What still counts against its budgets. */
-function outstanding({ money, returns = [], isReversed }: Payment, currency: string): number {
-  const confirmed = returns.filter(({ isConfirmed }) => isConfirmed);
-  return isReversed ? 0 : Math.max(0, sumOf(money, currency) - sumOf(confirmed, currency));
+/** What was paid and not reversed, less some of its refunds. Those of an item that was reversed no longer count. */
+function leftOf(payment: Payment, currency: string, returns: readonly Return[]): number {
+  const { money, items = money, isReversed, reversedItems = [] } = payment;
+  const reversed = new Set<number | undefined>(reversedItems);
+  const paid = items.filter((_, index) => !reversed.has(index));
+  const returned = returns.filter(({ item }) => !reversed.has(item));
+  return isReversed ? 0 : Math.max(0, sumOf(paid, currency) - sumOf(returned, currency));
 }
+
+/** What still counts against its budgets. */
+const outstanding = (payment: Payment, currency: string): number =>
+  leftOf(payment, currency, payment.returns?.filter(({ isConfirmed }) => isConfirmed) ?? []);
 
 /** Replaces a payment, and moves its accounts by as much as that changes. */
 function amend(books: Books, before: Payment, after: Payment): void {
@@ -77,11 +68,13 @@ function amend(books: Books, before: Payment, after: Payment): void {
 }
 
 /** What can still be refunded. Refunds that are under way count, so two cannot both take the last of it. */
-export function refundable({ money, returns = [], isReversed }: Payment, { currency, item }: Refund): number {
-  if (isReversed || returns.length >= MAX_REFUNDS) return 0;
-  const ofItem = returns.filter((each) => each.item === item?.[0]);
-  const left = sumOf(money, currency) - sumOf(returns, currency);
-  return Math.max(0, item ? Math.min(left, item[1] - sumOf(ofItem, currency)) : left);
+export function refundable(payment: Payment, { currency, item }: Refund): number {
+  const { returns = [], items = [], reversedItems = [] } = payment;
+  const left = returns.length < MAX_REFUNDS ? leftOf(payment, currency, returns) : 0;
+  if (item === undefined) return left;
+  const paid = reversedItems.includes(item) ? [] : items.slice(item, item + 1);
+  const returned = returns.filter((each) => each.item === item);
+  return Math.max(0, Math.min(left, sumOf(paid, currency) - sumOf(returned, currency)));
 }
 
 export function unrefundable(books: Books, { refund }: Ticket): Reason[] {
@@ -98,7 +91,7 @@ export function noteRefund(books: Books, { id, refund }: Ticket | Payment, state
   const payment = refund && books.get('payments', refund.payment);
   if (!payment) return;
   const { currency, minor, item } = refund;
-  const own: Return = { id, currency, minor, item: item?.[0], isConfirmed: state === 'confirmed' || undefined };
+  const own: Return = { id, currency, minor, item, isConfirmed: state === 'confirmed' || undefined };
   const others = payment.returns?.filter((each) => each.id !== id) ?? [];
   amend(books, payment, { ...payment, returns: state === 'void' ? others : [...others, own] });
 }
@@ -121,12 +114,33 @@ export function reverse(books: Books, id: string, details: Details): void {
   transition(books, payment, 'reversed', { reference: payment.reference, ...details });
 }
 
-/** An operator says that it failed. It is safe to repeat. */
-export const reversal = (payment: Payment, reason: string, author: Author): Operation<Payment> => ({
+/** Likewise for some items of a batch. The sums that rules read keep them. */
+function reverseItems(books: Books, id: string, items: readonly number[], details: Details): void {
+  const payment = books.need('payments', id);
+  const before = new Set(payment.reversedItems);
+  const fresh = [...new Set(items)].filter((item) => !before.has(item));
+  if (payment.isReversed || fresh.length === 0) return;
+  if (before.size + fresh.length === (payment.items?.length ?? 1)) {
+    reverse(books, id, details);
+    return;
+  }
+  amend(books, payment, { ...payment, reversedItems: [...before, ...fresh] });
+  freeKeys(books, { id, keys: fresh.flatMap((item) => payment.keys[item] ?? []) }, 'no_effect');
+  transition(books, payment, 'reversed', {
+    reference: payment.reference,
+    only: fresh.map((item) => item + 1),
+    ...details,
+  });
+}
+
+/** An operator says that it failed, or that those items did. It is safe to repeat. */
+export const reversal = (payment: Payment, items: readonly number[] | undefined, change: Details): Operation<void> => ({
   reads: [byId('payments', payment.id), byId('reservations', payment.id), ...moneyReads(payment)],
   apply(books) {
-    if (!books.get('payments', payment.id)) throw refusal('PAYMENT_NOT_FOUND', `there is no payment ${payment.id}`);
-    reverse(books, payment.id, { cause: 'reconciled', reason, ...author });
-    return books.need('payments', payment.id);
+    const { id } = payment;
+    if (!books.get('payments', id)) throw refusal('PAYMENT_NOT_FOUND', `there is no payment ${id}`);
+    const details = { cause: 'reconciled', ...change };
+    if (items) reverseItems(books, id, items, details);
+    else reverse(books, id, details);
   },
 });

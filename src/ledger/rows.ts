@@ -84,6 +84,8 @@ export interface Ticket extends Parties {
   readonly revisions: readonly number[];
   readonly accounts: readonly string[];
   readonly money: readonly Money[];
+  /** For a batch of several payments, the money of each. */
+  readonly items?: readonly Money[] | undefined;
   readonly keys: readonly string[];
   readonly nonce?: string | undefined;
   /** The most that it can use, until it first ends. */

@@ -75,6 +75,11 @@ export interface Amount {
 
 export const toAmount = ({ minor, currency }: Money): Amount => ({ amount: formatMinor(minor, currency), currency });
 
+export const toMoney = ({ amount, currency }: Amount): Money => ({
+  currency,
+  minor: parseMinor(amount, currency, 'major'),
+});
+
 export const minorOf = ({ amount, currency }: Amount): bigint => BigInt(parseMinor(amount, currency, 'major'));
 
 /** The sum in each currency. */

@@ -187,3 +187,30 @@ test('an amount that the agent chooses cannot bound instalments', async () => {
   const pay = { ...PAY, once: { key: 'invoice', up_to: 'total' } };
   expect(await codeOf(guarded({ tools: { pay } }))).toBe('CONFIGURATION_INVALID');
 });
+
+test('check passes rules that look back, and fixtures give them a history', async () => {
+  const { site, pay } = await withErp(bySupplier, [SPLIT, MOVED]);
+  await pay({ amount: '4000' });
+  const { decisionId } = await pay({ amount: '4000' });
+  const args = { supplier: 's-1', invoice: 'A', amount: '4000', currency: 'EUR' };
+  const fixture = (name, expected, more) => ({
+    name,
+    tool: 'bank/pay',
+    args,
+    facts: { supplier: {} },
+    expect: expected,
+    ...more,
+  });
+  site.write('policy.test.yaml', {
+    fixtures: [
+      fixture('first', 'allow'),
+      fixture('second', 'approval', { history: { "sum('7d','supplier')": 8000 }, rule: 'split' }),
+      fixture('moved', 'approval', { history: { [MOVED.when]: true }, rule: 'moved' }),
+      fixture('unknown', 'deny', { facts: undefined, facts_not_found: 'supplier', code: 'FACT_NOT_FOUND' }),
+    ],
+  });
+  expect(await site.cli(['policy', 'test', '--save', decisionId])).toMatchObject({ code: 0 });
+  const [tested, checked] = await Promise.all([site.cli(['policy', 'test', '--json']), site.cli(['check'])]);
+  expect(tested.json).toMatchObject({ passed: 5, failed: 0 });
+  expect(checked.stdout + checked.stderr).not.toMatch(/split|moved/);
+});

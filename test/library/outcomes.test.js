@@ -185,3 +185,20 @@ test('a refund of one item of a batch is bounded by that item', async () => {
   expect(await ending(refund('B', '20.00'))).toBe('done');
   expect(await moneyOf(procura)).toMatchObject({ spent: '0.00' });
 });
+
+test('a batch is reversed item by item, and whole only if that is said', async () => {
+  const { procura, call, pay } = await guarded(options);
+  const payments = ['A', 'B', 'C'].map((invoice, at) => ({ payee: { id: 's-1' }, invoice, cents: 1000 * (at + 1) }));
+  const { decisionId } = await call('pay_batch', { payments });
+  const reverse = (items) => procura.payments.reverse(decisionId, { reason: 'returned', items });
+  for (const items of [undefined, [], [0], [4], '2']) expect(await codeOf(reverse(items))).toBe('ARGUMENTS_INVALID');
+  await refunder(call)('B', '5.00');
+  await reverse([2]);
+  expect(await reverse([2, 2])).toMatchObject({ money: [{ amount: '20.00' }] });
+  expect(await moneyOf(procura)).toMatchObject({ spent: '40.00' });
+  const again = (invoice) => pay({ invoice, amount: '1.00' }, {}, says('paid'));
+  expect(await endings([again('A'), again('B')])).toEqual(['DUPLICATE_REQUEST', 'done']);
+  await reverse('all');
+  expect(await moneyOf(procura)).toMatchObject({ spent: '1.00' });
+  expect(await endings([again('A'), again('B')])).toEqual(['done', 'DUPLICATE_REQUEST']);
+});

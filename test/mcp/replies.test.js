@@ -155,3 +155,19 @@ describe('a reply that cannot be passed on', () => {
     expect(readOutput('{"id":7, debug}')).toBeUndefined();
   });
 });
+
+test("a declaration reads an outcome from a result's structured content or its text, which passes unchanged", async () => {
+  const outcome = { field: 'status', reference: 'id', done: 'paid', pending: 'queued', failed: 'refused' };
+  const bank = await scriptedBank({ tools: { pay: { ...PAY, outcome } } });
+  const client = await bank.connect();
+  const refusal = { content: [{ type: 'text', text: '{"status":"refused"}' }] };
+  expect((await client.call('pay', invoice('i-1', raw(refusal)))).result).toEqual(refusal);
+  const queued = { content: [], structuredContent: { status: 'queued', id: 'po-1' } };
+  expect((await client.call('pay', invoice('i-1', raw(queued)))).result).toEqual(queued);
+  const { result } = await client.call('pay', invoice('i-2', raw({ content: [{ type: 'text', text: 'Sent.' }] })));
+  expect(result.content[0].text).toMatch(HELD);
+  expect(await bank.procura.holds.list()).toMatchObject([
+    { cause: 'pending', reference: 'po-1' },
+    { cause: 'unclear_reply' },
+  ]);
+});

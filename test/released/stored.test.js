@@ -68,6 +68,17 @@ describe.each(KEPT)('what %s stored', (name) => {
     expect((await verify('edited')).problem).toMatch(/no erasure accounts/);
   });
 
+  test('a payment that it spent can be reversed, once, and then made again', async () => {
+    const procura = await restored().open();
+    const { decisionId } = (await records(procura, { key: 'paid' })).find(({ effect }) => effect === 'allow');
+    const spent = async () => (await procura.grants.usage('clerk')).map(({ budgets }) => Number(budgets[0].spent));
+    const atFirst = await spent();
+    for (const _ of [1, 2]) await procura.payments.reverse(decisionId, { reason: 'it came back' });
+    expect(await spent()).toEqual(atFirst.map((amount) => amount - 100));
+    const { status } = await procura.guard('bank/pay', () => {})(payment('paid', '100.00'), { grant: 'clerk' });
+    expect(status).toBe('done');
+  });
+
   test('its agent cannot log in to the console, in any letters', async () => {
     const { tenant } = await credentials(restored());
     await expect(issueLink(tenant, agent.id.toUpperCase())).rejects.toThrow(/is an agent/);

@@ -142,3 +142,20 @@ test('a token for another grant, and a server that is down, run nothing', async 
   expect((await cutOff.pay(invoice('i-1'))).status).toBe('unavailable');
   expect([...paid, ...cutOff.paid]).toEqual([]);
 });
+
+test('a remote call is settled by what its declaration reads of the reply, and the server is told no more', async () => {
+  const outcome = { field: 'payout.status', reference: 'payout.id', pending: 'queued', failed: 'refused' };
+  const tools = { pay: { ...PAY, outcome, uses: { EUR: { most: 5, used: 'fee' } } } };
+  const reports = [];
+  const tamper = (path, body, forward) => {
+    if (path === '/v1/settle') reports.push(body);
+    return forward(body);
+  };
+  const { remote, remaining } = await setUp({ tools, tamper });
+  const pay = (id, status) =>
+    remote.guard('bank/pay', () => ({ payout: { id, status, iban: 'DE1' }, fee: 0.5 }))(invoice(id, { amount: '10' }));
+  expect(await pay('a', 'queued')).toMatchObject({ status: 'done', pending: true });
+  expect(await pay('b', 'refused')).toMatchObject({ status: 'failed' });
+  expect(await remaining()).toBe('89.00');
+  expect(reports[0]).toEqual({ ended: 'succeeded', reply: { payout: { id: 'a', status: 'queued' }, fee: '0.5' } });
+});

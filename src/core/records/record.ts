@@ -149,6 +149,8 @@ export interface TransitionEntry extends Parties, Partial<Author> {
   readonly source?: 'webhook' | 'lookup' | undefined;
   /** What its provider calls it. */
   readonly reference?: string | undefined;
+  /** The items of a batch that were reversed, counted from 1, if the others stand. */
+  readonly only?: readonly number[] | undefined;
   /** What counts for it of the quantities that it reserved. */
   readonly used?: readonly StatedQuantity[] | undefined;
   readonly reasonCodes?: readonly ReasonCode[] | undefined;

@@ -7,7 +7,7 @@ import { reversal } from '../../ledger/payments.ts';
 import { hearing, type Report } from '../../ledger/reports.ts';
 import { refusal } from '../../util/errors.ts';
 import { type JsonObject, valueAt } from '../../util/json.ts';
-import { type Amount, toAmount } from '../../util/money.ts';
+import { type Amount, toAmount, totalsOf } from '../../util/money.ts';
 import { type ChangeOptions, changeOf } from './operator.ts';
 
 /** What a provider has said of a call. It names the call in at least one way, and the first that is known counts. */
@@ -32,7 +32,7 @@ export class Payments {
   /** Undoes a spent payment that failed later: its money and its business key are free again. It is safe to repeat. */
   async reverse(
     decisionId: string,
-    options: ChangeOptions & { reason: string },
+    options: ChangeOptions & { reason: string; items?: readonly number[] | 'all' | undefined },
   ): Promise<{ decisionId: string; state: 'reversed'; tool: string; money: Amount[] }> {
     const { reason, ...author } = changeOf(options);
     if (reason === undefined) throw refusal('ARGUMENTS_INVALID', 'give a reason: it is the evidence that it failed');
@@ -44,8 +44,11 @@ export class Payments {
         : `${decisionId} has paid nothing`;
       throw refusal('PAYMENT_NOT_FOUND', why);
     }
-    const { tool, money, refund } = await this.#tenant.commit(reversal(payment, reason, author));
-    return { decisionId, state: 'reversed', tool, money: (refund ? [refund] : money).map(toAmount) };
+    const items = chosenItems(payment.items?.length ?? 1, options.items);
+    await this.#tenant.commit(reversal(payment, items, { reason, ...author }));
+    const { tool, money, refund, items: each = refund ? [refund] : money } = payment;
+    const undone = each.filter((_, index) => items?.includes(index) ?? true);
+    return { decisionId, state: 'reversed', tool, money: totalsOf(undone.map((paid) => ({ money: toAmount(paid) }))) };
   }
 
   /**
@@ -81,4 +84,19 @@ export class Payments {
     const claims = await (await finder()).claimsOf(tenant, tool, parts);
     return claims.length === 1 ? claims[0]?.decisionId : undefined;
   }
+}
+
+/** Counted from 0, or undefined for all. To reverse a whole batch by mistake would let its paid invoices be paid again. */
+function chosenItems(count: number, given: readonly number[] | 'all' | undefined): number[] | undefined {
+  if (given === 'all' || (given === undefined && count === 1)) return undefined;
+  if (
+    Array.isArray(given) &&
+    given.length > 0 &&
+    given.every((item) => Number.isInteger(item) && item >= 1 && item <= count)
+  )
+    return given.map((item) => item - 1);
+  throw refusal(
+    'ARGUMENTS_INVALID',
+    `it has ${count} ${count > 1 ? 'items' : 'item'}: say which failed, by their numbers from 1, or all`,
+  );
 }
