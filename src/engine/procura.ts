@@ -13,6 +13,7 @@ import { type Explanation, explain } from './explain.ts';
 import { type Inspection, type InspectOptions, inspect } from './inspection/inspect.ts';
 import type { StateProvider } from './inspection/state.ts';
 import type { Outcome } from './outcome.ts';
+import { type OwnGrant, ownGrant } from './own-grant.ts';
 import { enforce } from './pipeline.ts';
 import { type Asked, ask } from './questions.ts';
 import { sendBy } from './send.ts';
@@ -64,6 +65,11 @@ export class Procura {
   ): (args: Args, options: CallOptions) => Promise<Outcome<Awaited<Value>>> {
     const send = sendBy(handler);
     return (args, options) => enforce(this.#engine, this.#call(tool, args, options), send);
+  }
+
+  /** What the agent of a grant may learn and do about it. Unlike `grants` and `approvals`, this is safe to give a model. */
+  own({ grant, actor }: Pick<CallOptions, 'grant' | 'actor'>): OwnGrant {
+    return ownGrant(this.#engine, { grant, actor });
   }
 
   /** What would happen to a call now, step by step. It reserves nothing. */

@@ -1,9 +1,10 @@
 /** Keeps a call waiting until a person answers. The wait decides nothing: it repeats the call, as the agent would have. */
 import { setTimeout as sleep } from 'node:timers/promises';
+import { decodeSegment, splitUri } from '../core/grants/resource.ts';
 import { stateAt } from '../ledger/approvals.ts';
 import { byId, type Read } from '../ledger/books.ts';
-import { standingKey } from '../ledger/rows.ts';
-import { longestStandingMs } from '../ledger/standing.ts';
+import { type Approval, type ApprovalState, standingKey } from '../ledger/rows.ts';
+import { covers, longestStandingMs, ownResources } from '../ledger/standing.ts';
 import { StoreError } from '../store/store.ts';
 import type { Engine } from './engine.ts';
 import type { Outcome } from './outcome.ts';
@@ -48,6 +49,37 @@ export async function waitForApproval<Value>(
     last = outcome;
   }
   return last;
+}
+
+interface Answer {
+  readonly status: ApprovalState;
+  readonly note?: string | undefined;
+}
+
+/** Waits in the same way for an agent that will repeat its call itself. */
+export async function answerTo(engine: Engine, asked: Approval, waitLimit: WaitLimit): Promise<Answer> {
+  const deadlineMs = performance.now() + waitLimit.forMs;
+  const isOver = () => engine.calls.isClosing || waitLimit.isOver();
+  const hasNews = watch(engine, asked.id);
+  let answer = await answerNow(engine, asked);
+  while (answer.status === 'pending' && hasRoomToWait(engine)) {
+    if (!(await untilNews(engine, hasNews, deadlineMs, isOver)) || (await waitLimit.mayGoOn?.()) === false) break;
+    answer = await answerNow(engine, asked);
+  }
+  return answer;
+}
+
+/** A request that a standing approval has come to cover is as good as approved. */
+async function answerNow({ tenant }: Engine, asked: Approval): Promise<Answer> {
+  const own = await tenant.approval(asked.id);
+  const nowMs = tenant.store.nowMs();
+  const status = own ? stateAt(own, nowMs) : 'expired';
+  if (status === 'rejected') return { status, note: own?.note };
+  if (status !== 'pending' || longestStandingMs(asked) === 0) return { status };
+  const resources = ownResources(asked).map((uri) => splitUri(uri)?.map(decodeSegment) ?? []);
+  const standing = await tenant.approvals({ table: 'approvals', by: 'lookup', key: standingKey(asked) });
+  const isCovered = standing.some((each) => stateAt(each, nowMs) === 'approved' && covers(each, asked, resources));
+  return { status: isCovered ? 'approved' : 'pending' };
 }
 
 async function untilNews(

@@ -19,6 +19,7 @@ import { addConsole } from './console/console.ts';
 import { sendError } from './errors.ts';
 import { addHealth } from './health.ts';
 import { addMcp } from './mcp.ts';
+import { addOwnMcp } from './mcp-own.ts';
 import { addMetadata } from './metadata.ts';
 import { addMonitoring } from './monitoring.ts';
 import { resumeNotices } from './notices.ts';
@@ -39,6 +40,7 @@ const PARTS: readonly ((app: FastifyInstance, site: Site) => void)[] = [
   addConsole,
   addApi,
   addMcp,
+  addOwnMcp,
   addSlack,
   resumeNotices,
 ];

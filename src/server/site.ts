@@ -143,13 +143,17 @@ export class Site {
     return caller;
   }
 
-  /** A wait outlasts neither its connection nor the token that it came with. Undefined without `--wait`. */
-  waitLimitOf({ access, engine }: Caller, request: FastifyRequest, { raw }: FastifyReply): WaitLimit | undefined {
-    if (!this.#waitMs) return undefined;
+  /** Undefined without `--wait`. */
+  waitLimitOf(caller: Caller, request: FastifyRequest, reply: FastifyReply): WaitLimit | undefined {
+    return this.#waitMs ? this.limitOf(this.#waitMs, caller, request, reply) : undefined;
+  }
+
+  /** A wait outlasts neither its connection nor the token that it came with. */
+  limitOf(waitMs: number, { access, engine }: Caller, request: FastifyRequest, { raw }: FastifyReply): WaitLimit {
     const verify = () =>
       this.authenticator.token(credentialOf(authorizationOf(request)).token, this.address.originOf(request));
     return {
-      forMs: Math.min(this.#waitMs, access.expiresAtMs - engine.tenant.store.nowMs()),
+      forMs: Math.min(waitMs, access.expiresAtMs - engine.tenant.store.nowMs()),
       isOver: () => this.isDraining || raw.destroyed,
       mayGoOn: () => verify().then(Boolean, () => false),
     };

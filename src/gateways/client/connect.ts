@@ -8,17 +8,19 @@ import { replyPathsOf } from '../../core/request/tool.ts';
 import { type CallOptions, claimsOf, type Dispatch, type Send } from '../../engine/call.ts';
 import type { Host } from '../../engine/engine.ts';
 import { type Outcome, refused } from '../../engine/outcome.ts';
+import type { OwnGrant } from '../../engine/own-grant.ts';
 import type { Asked } from '../../engine/questions.ts';
 import { reasonsFor } from '../../engine/refusal.ts';
 import type { Report, Reserved } from '../../engine/remote.ts';
 import { type Reply, type ReplyTerms, readReply } from '../../engine/reply.ts';
 import { cancelled, meetObligations, type Obligations, sendAndWait, sendBy } from '../../engine/send.ts';
 import { within } from '../../util/deadline.ts';
-import { type Reason, refusal } from '../../util/errors.ts';
-import { isObject, type Json, type JsonObject, objectOr, parseJson, stringify, valueAt } from '../../util/json.ts';
+import { ProcuraError, REASON_CODES, type Reason, refusal } from '../../util/errors.ts';
+import { isList, isObject, type Json, type JsonObject, objectOr, parseJson, stringify, valueAt } from '../../util/json.ts';
 import { webFetch } from '../../util/network.ts';
 import { MINUTE_MS, SECOND_MS } from '../../util/time.ts';
 import { comparisonOf, SIZE } from './compare.ts';
+import { type Ask, remoteGrant } from './own.ts';
 
 const TIMEOUT_MS = 30 * SECOND_MS;
 const CLOSING_GRACE_MS = 2 * SECOND_MS;
@@ -55,13 +57,17 @@ export class Connection {
   readonly #obligations: Obligations;
   readonly #running = new Set<Promise<unknown>>();
   readonly #stops = new Map<string, () => void>();
-  #isClosed = false;
+  readonly #closing = new AbortController();
 
   /** @internal */
   constructor(url: string, { token, obligations = {} }: ConnectOptions) {
     this.#url = url.replace(/\/$/, '');
     this.#token = token;
     this.#obligations = new Map(Object.entries(obligations));
+  }
+
+  get #isClosed(): boolean {
+    return this.#closing.signal.aborted;
   }
 
   /** The same as `guard` of a local Procura. */
@@ -80,13 +86,24 @@ export class Connection {
     };
   }
 
+  /** The same as `own` of a local Procura. The options are only for a `token` that is a function. */
+  own({ service = '', ...options }: Pick<RemoteCallOptions, 'grant' | 'context'> & { service?: string } = {}): OwnGrant {
+    const ask: Ask = async (path, body, signal) => {
+      if (this.#isClosed) throw refusal('SERVICE_UNAVAILABLE', 'the connection is closed');
+      const answer = await request(this.#url, `own/${path}`, await this.#tokenFor(service, options), body, signal);
+      if (answer.status !== 200) throw errorOf(answer);
+      return answer.body as never;
+    };
+    return remoteGrant(ask, this.#closing.signal);
+  }
+
   /** @internal */
   async ask(tool: string, args: unknown, options: RemoteCallOptions): Promise<Asked> {
     if (this.#isClosed) return { isRoutine: false };
     try {
       const call = { tool, args: freeze(args ?? {}, SIZE), ...claimsOf(options as CallOptions) };
       const question = { ...call, obligations: [...this.#obligations.keys()], ask: true };
-      const { body } = await post(this.#url, 'decide', await this.#tokenFor(tool, options), question);
+      const { body } = await request(this.#url, 'decide', await this.#tokenFor(tool, options), question);
       if (body.approvalId === undefined) return { isRoutine: body.effect === 'allow' };
       return { isRoutine: false, pending: body as unknown as Outcome<never> };
     } catch {
@@ -106,7 +123,7 @@ export class Connection {
     if (this.#isClosed) throw refusal('SERVICE_UNAVAILABLE', 'the connection is closed');
     const token = await this.#tokenFor(tool, options);
     const askedAtMs = Date.now();
-    const answer = await post(this.#url, 'reserve', token, {
+    const answer = await request(this.#url, 'reserve', token, {
       tool,
       args,
       ...claims,
@@ -136,7 +153,7 @@ export class Connection {
     if (reasons.length > 0) return stop(refused(decisionId, reasons, false), reasons[0]);
 
     // If this answer is lost, the call may be marked dispatched. It has not left, and the report says so.
-    const dispatched = await post(this.#url, 'dispatch', reservation, {
+    const dispatched = await request(this.#url, 'dispatch', reservation, {
       inputDigest: comparison.digestOf(comparison.args),
     });
     if (dispatched.status !== 200 || dispatched.body.status !== 'dispatched')
@@ -174,7 +191,7 @@ export class Connection {
   /** Resolves after the first try, and keeps trying through an outage. A call that is never reported becomes a hold. */
   async #report(reservation: string, report: Report): Promise<void> {
     const isOver = async () => {
-      const { status } = await post(this.#url, 'settle', reservation, report);
+      const { status } = await request(this.#url, 'settle', reservation, report);
       return status !== 0 && status !== 429 && status < 500;
     };
     const retry = async () => {
@@ -188,7 +205,7 @@ export class Connection {
   /** Takes no more calls. One whose tool has not answered within two seconds ends with an unknown outcome. */
   async close(): Promise<void> {
     const finished = Promise.all(this.#running);
-    this.#isClosed = true;
+    this.#closing.abort();
     await within(CLOSING_GRACE_MS, finished);
     for (const stop of this.#stops.values()) stop();
     await finished;
@@ -201,15 +218,16 @@ interface Answer {
   readonly body: JsonObject;
 }
 
-/** Posts to a server's `/v1`. It never rejects. */
-async function post(base: string, path: string, credential: string, body: object): Promise<Answer> {
+/** Posts to a server's `/v1`, or without a body reads from it. It never rejects. */
+async function request(base: string, path: string, credential: string, body?: object, signal?: AbortSignal): Promise<Answer> {
   try {
+    const timeout = AbortSignal.timeout(TIMEOUT_MS);
     const response = await webFetch(`${base}/v1/${path}`, {
-      method: 'POST',
+      method: body ? 'POST' : 'GET',
       headers: { authorization: `Bearer ${credential}`, 'content-type': 'application/json' },
-      body: stringify(body),
+      body: body && stringify(body),
       redirect: 'error',
-      signal: AbortSignal.timeout(TIMEOUT_MS),
+      signal: signal ? AbortSignal.any([signal, timeout]) : timeout,
     });
     const text = await response.text();
     const parsed = /json/.test(response.headers.get('content-type') ?? '') ? parseJson(text, 1000) : {};
@@ -242,6 +260,12 @@ function excerptOf(data: unknown, paths: readonly (readonly string[])[]): JsonOb
 }
 
 const MAX_EXCERPT_LENGTH = 512;
+
+function errorOf({ status, body: { reasonCodes, detail } }: Answer): ProcuraError {
+  const named = isList(reasonCodes) && status !== 503 && REASON_CODES.find((code) => code === reasonCodes[0]);
+  const code = named || (status === 401 ? 'CREDENTIAL_NOT_FOUND' : status === 400 && 'ARGUMENTS_INVALID');
+  return code ? refusal(code, String(detail)) : new ProcuraError([unreachable]);
+}
 
 const REFUSALS: readonly unknown[] = ['denied', 'approval_required', 'invalid', 'duplicate', 'unavailable'];
 

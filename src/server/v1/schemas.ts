@@ -7,6 +7,7 @@ const { string, looseObject: object, array } = z;
 export const anyObject = z.record(string(), z.unknown());
 const reasonCodes = array(z.enum(REASON_CODES));
 const effect = z.enum(['allow', 'deny', 'approval_required']);
+const approvalStatus = z.enum(['pending', 'approved', 'rejected', 'used', 'expired', 'cancelled']);
 const parties = { principal: string(), actor: string(), grant: string(), chain: array(string()) };
 const amount = object({ amount: string(), currency: string() });
 const changes = array(object({ path: array(string()), value: z.unknown() }));
@@ -82,6 +83,17 @@ export const usage = array(
   }),
 );
 
+const left = { remaining: string(), refillsAt: string().optional().describe('When there will next be more.') };
+
+export const allowance = object({
+  budgets: array(object({ currency: string(), ...left }))
+    .optional()
+    .describe('Absent if no budget bounds it. Otherwise it can pay in no other currency.'),
+  quotas: array(object({ unit: string(), ...left })),
+});
+
+export const approvalAnswer = object({ approvalId: string(), status: approvalStatus, note: string().optional() });
+
 export const reach = object({
   grants: array(string()),
   inFlight: array(object({ decisionId: string(), tool: string(), grant: string(), state: string() })),
@@ -91,7 +103,7 @@ export const reach = object({
 
 export const approval = object({
   approvalId: string(),
-  status: z.enum(['pending', 'approved', 'rejected', 'used', 'expired', 'cancelled']),
+  status: approvalStatus,
   decisionId: string(),
   digest: string(),
   tool: string(),

@@ -7,10 +7,11 @@ import type { Site } from '../site.ts';
 import { ENFORCEMENT } from './enforcement.ts';
 import { GRANTS } from './grants.ts';
 import { OVERSIGHT } from './oversight.ts';
+import { OWN } from './own.ts';
 import { addRoute, type Route } from './route.ts';
 import { problem } from './schemas.ts';
 
-const ROUTES = [...ENFORCEMENT, ...GRANTS, ...OVERSIGHT];
+const ROUTES = [...ENFORCEMENT, ...OWN, ...GRANTS, ...OVERSIGHT];
 
 export function addV1(app: FastifyInstance, site: Site): void {
   for (const route of ROUTES) addRoute(app, site, route);
