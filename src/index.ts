@@ -13,6 +13,8 @@ export { type OpenOptions, open, type Procura } from './engine/procura.ts';
 export type { Archived } from './evidence/archive.ts';
 export type { Erasure } from './evidence/erase.ts';
 export type { Exported, Receipt } from './evidence/export.ts';
+export type { Payment, Total } from './evidence/payments/figures.ts';
+export type { PaymentFilter } from './evidence/payments/scope.ts';
 export type { Verification } from './evidence/verify.ts';
 export { type Connection, type ConnectOptions, connect } from './gateways/client/connect.ts';
 export type { Allowance } from './ledger/allowance.ts';

@@ -1,22 +1,23 @@
 import { describeBudget } from '../core/grants/caps.ts';
 import { expiryNotice, type Grant, roughly } from '../core/grants/chain.ts';
-import type { ArgumentLimit, Limits, Statement } from '../core/grants/statement.ts';
+import type { ArgumentLimit, Budget, Limits, Quota, Statement } from '../core/grants/statement.ts';
 import type { Tenant } from '../deployment/tenant.ts';
 import type { GrantTree } from '../engine/admin/grants.ts';
-import type { Usage } from '../ledger/accounts.ts';
+import type { Usage, Used } from '../ledger/accounts.ts';
 import type { Reason } from '../util/errors.ts';
 import { fields, table } from './output.ts';
 
 type Line = [label: string, value: string | undefined];
 
-export const describeUsage = ({ grant, calls, budgets }: Usage): Line[] => [
+function describeLeft({ spent, held, remaining, refillsAt, ...stated }: (Budget | Quota) & Used): string {
+  const refills = refillsAt ? `, refills at ${refillsAt}` : '';
+  return `${remaining} of ${describeBudget(stated)} left (${spent} spent, ${held} held)${refills}`;
+}
+
+export const describeUsage = ({ grant, calls, budgets, quotas = [] }: Usage): Line[] => [
   [`Calls of ${grant}`, calls.limit === undefined ? undefined : `${calls.used} of ${calls.limit} used`],
-  ...budgets.map(
-    ({ spent, held, remaining, ...budget }): Line => [
-      `Budget of ${grant}`,
-      `${remaining} of ${describeBudget(budget)} left (${spent} spent, ${held} held)`,
-    ],
-  ),
+  ...budgets.map((budget): Line => [`Budget of ${grant}`, describeLeft(budget)]),
+  ...quotas.map((quota): Line => [`Quota of ${grant}`, describeLeft(quota)]),
 ];
 
 /** An empty list allows nothing, so it must not look like an omitted one. */
@@ -31,10 +32,11 @@ const bounds = ({ in: values, min, max }: ArgumentLimit): string =>
     .filter(Boolean)
     .join(', ');
 
-const describeLimits = ({ tools, calls, budgets, args = {} }: Limits = {}): Line[] => [
+const describeLimits = ({ tools, calls, budgets, quotas, args = {} }: Limits = {}): Line[] => [
   ['Tools', list(tools)],
   ['Calls', calls === undefined ? undefined : `at most ${calls}`],
   ['Budgets', list(budgets?.map(describeBudget))],
+  ['Quotas', list(quotas?.map(describeBudget))],
   ...Object.entries(args).flatMap(([tool, limits]) =>
     Object.entries(limits).map(([name, limit]): Line => ['Argument', `${name} of ${tool}: ${bounds(limit)}`]),
   ),

@@ -61,6 +61,12 @@ const EXAMPLES: Readonly<Record<string, readonly string[]>> = {
   'holds list': [''],
   'holds commit': ['HOLD --reason "it is on the bank statement"'],
   'holds release': ['HOLD --reason "the bank has no such payment"'],
+  'payments list': [
+    '--since 2027-01 --until 2027-01 --csv',
+    '--grant payables --totals',
+    '--file export.jsonl --key evidence.key',
+  ],
+  'payments reverse': ['DECISION --reason "the bank returned it"'],
 
   log: ['--follow', '--effect deny --since 24h', '--key INV-001', '--grant payables --csv > payables.csv'],
   'evidence key': ['> evidence.pub'],
@@ -96,7 +102,7 @@ const EXAMPLES: Readonly<Record<string, readonly string[]>> = {
 const SECTIONS: Readonly<Record<string, readonly string[]>> = {
   'Set up:': ['init', 'wrap', 'unwrap', 'check', 'doctor'],
   'Run:': ['run', 'hook', 'mcp', 'serve', 'console'],
-  'Decide what agents may do:': ['grants', 'policy', 'explain', 'approvals', 'holds', 'principals'],
+  'Decide what agents may do:': ['grants', 'policy', 'explain', 'approvals', 'holds', 'payments', 'principals'],
   'See what they did:': ['log', 'evidence', 'inspect'],
 };
 const OTHERS = 'Run a deployment:';

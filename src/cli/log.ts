@@ -24,7 +24,10 @@ export function addLog(program: Command): void {
     .option('--tool <service/tool>', 'only this tool')
     .option('--effect <effect>', 'only decisions that are allow, deny or approval_required')
     .option('--rule <name>', 'only decisions that this rule matched')
-    .option('--outcome <outcome>', 'only allow, approval, deny or outage; or committed, released, unknown or ended')
+    .option(
+      '--outcome <outcome>',
+      'only allow, approval, deny or outage; or committed, released, unknown, ended, pending or reversed',
+    )
     .option('--key <value>', "only decisions with this value in their business key, such as an invoice's number")
     .option('--since <time>', 'from this time, this date in UTC, or this long ago, such as 24h')
     .option('--until <time>', 'before this time')

@@ -13,7 +13,7 @@ const styled = (style: Style, text: string): string => styleText(style, text, { 
 export const bold = (text: string): string => styled('bold', text);
 
 const WORDS: readonly [Style, readonly string[]][] = [
-  ['green', ['allow', 'active', 'passed', 'committed', 'Verified']],
+  ['green', ['allow', 'active', 'passed', 'committed', 'paid', 'Verified']],
   ['yellow', ['approval_required', 'suspended', 'unknown', 'warning']],
   ['red', ['deny', 'revoked', 'blocked', 'expired', 'refused', 'failed', 'error', 'Refused']],
 ];
@@ -36,7 +36,8 @@ const coloured = (text: string): string =>
     })
     .replace(TABLE_HEAD, bold);
 
-async function writeLine(line: string): Promise<void> {
+/** For text that has been made harmless in another way. */
+export async function writeLine(line: string): Promise<void> {
   if (!process.stdout.write(`${line}\n`)) await once(process.stdout, 'drain');
 }
 

@@ -18,6 +18,7 @@ import { addLog } from './log.ts';
 import { addLogin } from './login.ts';
 import { addMcp } from './mcp.ts';
 import { bold, hasColour } from './output.ts';
+import { addPayments } from './payments.ts';
 import { addPolicy } from './policy.ts';
 import { addServe } from './serve.ts';
 import { addStore } from './store.ts';
@@ -39,6 +40,7 @@ const COMMANDS = [
   addBlocks,
   addApprovals,
   addHolds,
+  addPayments,
   addLog,
   addEvidence,
   addInspect,

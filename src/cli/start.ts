@@ -31,6 +31,7 @@ const FIXES: Partial<Record<ReasonCode, string>> = {
   APPROVAL_NOT_FOUND: 'List those that wait with "procura approvals list".',
   APPROVAL_NOT_PENDING: 'List those that wait with "procura approvals list".',
   HOLD_NOT_FOUND: 'List the holds with "procura holds list".',
+  PAYMENT_NOT_FOUND: 'List them with "procura payments list".',
   DECISION_NOT_FOUND: 'Each line of "procura log" ends with the id of its decision.',
   CREDENTIAL_NOT_FOUND: 'List them with "procura agents list" or "procura operators list".',
 };

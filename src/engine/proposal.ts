@@ -100,6 +100,7 @@ export function propose(ctx: CallContext, traces: Traces = {}): Proposal {
       remote: call.remote && true,
       run: call.agent?.run,
       refunds: tool.money?.refund ? (ctx.refund?.payment ?? null) : undefined,
+      refundsItem: ctx.refund?.item?.[0],
       ...recordedInputs(input, ctx, verdict, engine.config.observe),
     },
   };

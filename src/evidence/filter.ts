@@ -6,7 +6,15 @@ import type { Query } from './log.ts';
 
 export const EFFECTS = ['allow', 'deny', 'approval_required'] as const;
 /** How a call was decided, or how one that was allowed has ended. */
-export const OUTCOMES = [...DECISION_KINDS, 'committed', 'released', 'unknown', 'ended'] as const;
+export const OUTCOMES = [
+  ...DECISION_KINDS,
+  'committed',
+  'released',
+  'unknown',
+  'ended',
+  'pending',
+  'reversed',
+] as const;
 
 /** A record passes if it meets all that are given. */
 export interface LogFilter {

@@ -91,11 +91,19 @@ export interface CallSummary extends Record<Copied, unknown> {
   readonly outcome: TransitionEntry['state'] | undefined;
 }
 
-export async function verifyFile(file: string, { key, checkpoint, replay }: VerifyOptions): Promise<Verification> {
+/** It is given each record that is proved, though the file may yet fail. */
+type Reader = (record: EvidenceRecord) => void;
+
+export async function verifyFile(
+  file: string,
+  { key, checkpoint, replay }: VerifyOptions,
+  reader?: Reader,
+): Promise<Verification> {
   const keys = trustedKeys(key);
   const verifier = new FileVerifier(
     linesOfFile(file),
     replay ? new (await import('./replay.ts')).ReplayAudit() : undefined,
+    reader,
   );
   try {
     return await verifier.verify(keys, checkpoint === undefined ? undefined : await earlierNote(checkpoint));
@@ -115,6 +123,7 @@ class FileVerifier {
   records = 0;
   readonly lines: AsyncGenerator<Buffer, undefined>;
   readonly #replays: ReplayAudit | undefined;
+  readonly #reader: Reader | undefined;
   readonly #policies = new Set<string>();
   readonly #passkeys = new PasskeyAudit();
   readonly #erasures = new Erasures();
@@ -125,9 +134,10 @@ class FileVerifier {
   /** The earlier checkpoint, until the log has been shown to extend it. */
   #unmet: Checkpoint | undefined;
 
-  constructor(lines: AsyncGenerator<Buffer, undefined>, replays: ReplayAudit | undefined) {
+  constructor(lines: AsyncGenerator<Buffer, undefined>, replays: ReplayAudit | undefined, reader: Reader | undefined) {
     this.lines = lines;
     this.#replays = replays;
+    this.#reader = reader;
   }
 
   async verify(trusted: readonly NoteKey[], note: string | undefined): Promise<Verification> {
@@ -256,8 +266,8 @@ class FileVerifier {
     const line = await this.#before(seq);
     const text = textOf(line);
     if (!leafOf(text).equals(leaf)) throw new Flaw(`record ${seq} ${await this.#whatBecameOf(seq, leaf, line)}`, seq);
-    // Only a replay reads the numbers that a double would change.
-    const record = this.#erasures.open(seq, text, this.#replays && parseExact);
+    // Only those two read the numbers that a double would change.
+    const record = this.#erasures.open(seq, text, (this.#replays ?? this.#reader) && parseExact);
     if (!record) throw new Flaw(`record ${seq} was edited: it lacks data, and no erasure accounts for that`, seq);
     this.records++;
     if (record.erased || record.noteErased) this.#erased++;
@@ -270,6 +280,7 @@ class FileVerifier {
     const digest = isDecision(record) && record.policyDigest;
     if (digest && !this.#policies.has(digest)) await this.#policy(digest, seq);
     this.#replays?.take(record);
+    this.#reader?.(record);
     return record;
   }
 

@@ -70,8 +70,24 @@ function takenOf(account: Account, cap: Cap, nowMs: number, charges?: ReadonlyMa
   return taken;
 }
 
+/** The most that one more call could put on a meter of the cap. */
+export function roomIn(account: Account, cap: Cap, meter: string, nowMs: number): bigint {
+  const takenOn = (worth: Cap['worth']) => takenOf(account, { ...cap, worth }, nowMs, new Map());
+  const [numerator = 1n, denominator = 1n] = cap.worth.get(meter) ?? [];
+  const others = takenOn(new Map([...cap.worth].filter(([name]) => name !== meter)));
+  const room = ((cap.most - others) * denominator) / numerator - takenOn(new Map([[meter, [1n, 1n]]]));
+  return room > 0n ? room : 0n;
+}
+
+/** Infinite if nothing will leave its period. */
+export function refillOf(account: Account, { calendar, windowMs, worth }: Cap, nowMs: number): number {
+  if (calendar) return periodAt(calendar, nowMs).endMs;
+  const firstMs = (name: string) => firstSpentAfter(meterOf(account, name), nowMs - windowMs) ?? Infinity;
+  return Math.min(...Array.from(worth.keys(), firstMs)) + windowMs;
+}
+
 /** Amounts are decimals, and money is in major units. */
-interface Used {
+export interface Used {
   spent: string;
   held: string;
   remaining: string;
@@ -88,15 +104,12 @@ export interface Usage {
 }
 
 function usageOf<Stated extends Budget | Quota>(account: Account, cap: Cap<Stated>, nowMs: number): Stated & Used {
-  const { most, calendar, windowMs, worth } = cap;
+  const { most } = cap;
   const stated: Budget | Quota = cap.stated;
   const format = (amount: bigint) =>
     'unit' in stated ? formatMillionths(amount) : formatMinor(amount, stated.currency);
   const [spent, taken] = [takenOf(account, cap, nowMs), takenOf(account, cap, nowMs, new Map())];
-  const firstMs = (name: string) => firstSpentAfter(meterOf(account, name), nowMs - windowMs) ?? Infinity;
-  const refillsMs = calendar
-    ? periodAt(calendar, nowMs).endMs
-    : Math.min(...Array.from(worth.keys(), firstMs)) + windowMs;
+  const refillsMs = refillOf(account, cap, nowMs);
   return {
     ...cap.stated,
     spent: format(spent),

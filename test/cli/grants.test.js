@@ -11,6 +11,8 @@ test('grants are issued from flags or a file, delegated, checked and shown', asy
     ...words('grants issue --json --id lead --actor agent:lead --principal human:owner --allow read,transact --for 8h'),
     ...words('--on ./work/** --on mcp://bank/** --purpose payables --tool bank/pay --calls 5 --depth 2 --budget'),
     '500 EUR per 7d',
+    ...['--budget', '5000 EUR per month in Europe/Berlin with USD at 0.92, GBP at 1.15', '--budget', '900 EUR/day'],
+    ...['--quota', '100 calls per 1h', '--quota', '2000 tokens per week in UTC'],
   ]);
   expect(issued.code).toBe(0);
   expect(issued.json).toMatchObject({
@@ -20,7 +22,16 @@ test('grants are issued from flags or a file, delegated, checked and shown', asy
     aars_actions: ['read', 'transact'],
     resources: [`${pathToFileURL(path('work'))}/**`, 'mcp://bank/**'],
     purposes: ['payables'],
-    limits: { calls: 5, tools: ['bank/pay'], budgets: [{ currency: 'EUR', per: '7d' }] },
+    limits: {
+      calls: 5,
+      tools: ['bank/pay'],
+      budgets: [
+        { currency: 'EUR', per: '7d' },
+        { per: 'month', time_zone: 'Europe/Berlin', rates: { USD: '0.92', GBP: '1.15' } },
+        { per: '1 day' },
+      ],
+      quotas: [{ amount: 100, unit: 'calls', per: '1h' }, { unit: 'tokens', per: 'week', time_zone: 'UTC' }],
+    },
     delegation: { redelegation: true, max_depth: 2 },
   });
 
@@ -49,6 +60,8 @@ test('grants are issued from flags or a file, delegated, checked and shown', asy
   expect(list.json.map(({ authority_id }) => authority_id).sort()).toEqual(['child', 'lead', 'root']);
   expect(tree.stdout).toMatch(/^lead .*\n└─ child /m);
   expect(shown.stdout).toMatch(/490\.00 of 500(\.00)? EUR per 7d left/);
+  expect(shown.stdout).toMatch(/4990\.00 of 5000 EUR per month in Europe\/Berlin \(USD at 0\.92, .*refills at \S+:00:00Z/);
+  expect(shown.stdout).toMatch(/Quota of lead +99 of 100 calls per 1h left .*refills at/);
   expect(missing).toMatchObject({ code: 1, stdout: '', stderr: expect.stringContaining('GRANT_NOT_FOUND') });
 });
 

@@ -34,7 +34,14 @@ describe.each(KEPT)('what %s stored', (name) => {
 
   test('reads back as it did, and its export, receipt and fixtures still pass', async () => {
     const { open, cli } = restored();
-    expect(await contentsOf(await open())).toMatchObject(before);
+    const procura = await open();
+    expect(await contentsOf(procura)).toMatchObject(before);
+    const { payments, totals } = await procura.payments.list({ grant: 'payables' });
+    expect(payments).toMatchObject([
+      { key: { invoice: 'paid' }, amount: 100, state: 'paid' },
+      { key: { invoice: 'lost' }, amount: 200, state: 'held' },
+    ]);
+    expect(totals).toMatchObject([{ currency: 'EUR', spent: 100, held: 200 }]);
     const [agents, operators, ...checks] = await Promise.all([
       cli(['agents', 'list', '--json']),
       cli(['operators', 'list', '--json']),

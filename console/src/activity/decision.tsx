@@ -33,6 +33,7 @@ export function Decision({ id }: { id: string }) {
 function Detail({ decision }: { decision: DecisionDetail }) {
   const { tool, money, kind, time, observed, summary, reasons, matched, approvalId } = decision;
   const isOpen = kind === 'allow' && decision.steps.some(({ state }) => state === 'waiting');
+  const isReversed = decision.transitions.some(({ state }) => state === 'reversed');
   return (
     <>
       <div className="summary">
@@ -46,7 +47,7 @@ function Detail({ decision }: { decision: DecisionDetail }) {
           <Instant time={time} />
         </p>
         <CommandLine command={decision.command} />
-        <Notice tone={observed || isOpen ? 'warn' : KINDS[kind].tone} title={<Text>{summary}</Text>}>
+        <Notice tone={observed || isOpen || isReversed ? 'warn' : KINDS[kind].tone} title={<Text>{summary}</Text>}>
           {[...new Set(reasons)].map((reason) => (
             <p key={reason}>
               <Text>{capitalised(reason)}</Text>
@@ -116,9 +117,9 @@ function Recorded({ decision }: { decision: DecisionDetail }) {
         <Field name="Risk class">{riskClass}</Field>
         <Field name="Reason codes">{codes.length > 0 && <Chips items={codes.map(({ code }) => code)} />}</Field>
         <Field name="In shadow">{shadow && `${KINDS[shadow.kind].name} under version ${shadow.version}`}</Field>
-        {transitions.map(({ time, state, cause, by, reason }) => (
+        {transitions.map(({ time, state, cause, by, reason, reference }) => (
           <Field key={`${time} ${state}`} name={inWords(state)}>
-            <Text>{[secondOf(time), cause && inWords(cause), by, reason].filter(Boolean).join(' · ')}</Text>
+            <Text>{[secondOf(time), cause && inWords(cause), by, reason, reference].filter(Boolean).join(' · ')}</Text>
           </Field>
         ))}
         <Field name="Decision">

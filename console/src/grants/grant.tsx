@@ -4,6 +4,7 @@ import { grouped } from '../lib/format.ts';
 import { useRead } from '../lib/queries.ts';
 import { Link, pathTo } from '../lib/router.tsx';
 import { GrantBadge } from '../parts/badges.tsx';
+import { periodOf, Refills } from '../parts/budget.tsx';
 import { Instant, TimeLeft } from '../parts/figures.tsx';
 import { Field, Fields, Notice, Section } from '../parts/layout.tsx';
 import { GrantLink } from '../parts/links.tsx';
@@ -52,6 +53,12 @@ function Detail({ chain, statement, tools }: GrantDetail) {
           <Field name="Calls">
             {grouped(calls.used)} {calls.limit !== undefined && `of ${grouped(calls.limit)}`}
           </Field>
+          {grant.quotas?.map((quota) => (
+            <Field key={`${quota.amount} ${quota.unit} ${periodOf(quota)}`} name="Quota">
+              {grouped(quota.remaining)} of {grouped(quota.amount)} {quota.unit} {periodOf(quota)} left{' '}
+              <Refills at={quota.refillsAt} />
+            </Field>
+          ))}
           <Field name="Issued">
             <Instant time={grant.issuedAt} />
           </Field>

@@ -13,7 +13,9 @@ import { Terms } from './terms.tsx';
 /** What is left blank is left out, so that a child inherits it. */
 function draftOf(entered: Entered) {
   const [amount, calls, depth, validFor] = ['amount', 'calls', 'depth', 'for'].map(entered);
-  const budgets = amount && [{ amount, currency: entered('currency'), per: entered('per') }];
+  const budgets = amount && [
+    { amount, currency: entered('currency'), per: entered('per'), time_zone: entered('zone') },
+  ];
   return {
     authority_id: entered('id'),
     principal: entered('principal'),
@@ -107,7 +109,10 @@ function Form({ parent }: { parent: GrantNode | undefined }) {
       <div className="pair">
         <Input name="amount" label="Budget" inputMode="decimal" placeholder={example('No limit')} />
         <Input name="currency" label="Currency" placeholder="Such as EUR" maxLength={3} />
-        <Input name="per" label="Per" placeholder="Such as 30d" />
+      </div>
+      <div className="pair">
+        <Input name="per" label="Per" placeholder="Such as 30d or month" />
+        <Input name="zone" label="Time zone" placeholder="For a month, such as Europe/Berlin" />
       </div>
       <div className="pair">
         <Input name="for" label="Valid for" placeholder={example('Such as 30d')} required={!parent} />

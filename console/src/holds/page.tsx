@@ -26,9 +26,12 @@ interface Hold {
   money: Amount[];
   args: Record<string, unknown>;
   idempotencyKey: string;
+  reference?: string;
 }
 
 const CAUSES: Record<string, string> = {
+  pending: 'Pending at its provider',
+  unclear_reply: 'The reply did not say',
   error_reply: 'The tool gave an error',
   timeout: 'No answer in time',
   cancelled: 'Cancelled after it left',
@@ -45,7 +48,7 @@ export function HoldsPage() {
     <>
       <PageHead
         title="Holds"
-        about="Calls that may or may not have taken effect. Their money stays held until you say which."
+        about="Calls that are pending, or may have taken effect. Their money stays held until their provider says, or you do."
       />
       <Loaded query={query}>{(holds) => <Holds holds={holds} />}</Loaded>
     </>
@@ -69,7 +72,7 @@ function Holds({ holds }: { holds: Hold[] }) {
       title={counted(holds.length, 'hold')}
       aside={<Amounts amounts={totals(holds.flatMap(({ money }) => money))} />}
     >
-      <Table label="Holds" columns={['Call', 'Business key', 'Why it is unknown', 'Amount', 'Actions']}>
+      <Table label="Holds" columns={['Call', 'Business key', 'Why it is held', 'Amount', 'Actions']}>
         {shown.map((row) => (
           <HoldRow key={row.id} row={row} />
         ))}
@@ -134,6 +137,7 @@ function Reconcile({ hold, onClose }: { hold: Hold; onClose(): void }) {
         <Field name="Held since">
           <Instant time={hold.since} />
         </Field>
+        <Field name="Provider’s reference">{hold.reference && <Text mono>{hold.reference}</Text>}</Field>
         <Field name="Idempotency key">
           <Text mono>{hold.idempotencyKey}</Text>
         </Field>

@@ -1,6 +1,6 @@
 import type { Budget } from '../../../src/server/views/contract.ts';
 import { grouped } from '../lib/format.ts';
-import { Money } from './figures.tsx';
+import { Instant, Money } from './figures.tsx';
 
 type Props = { budget: Budget & { request?: string | undefined; after?: string | undefined } };
 
@@ -18,7 +18,21 @@ function Bar({ budget: { amount, currency, spent, held, free, request = '0' } }:
   );
 }
 
-export const budgetKey = ({ currency, per, amount }: Budget): string => `${amount} ${currency} ${per}`;
+export const periodOf = ({ per, time_zone }: Pick<Budget, 'per' | 'time_zone'>): string =>
+  per ? `per ${per}${time_zone ? ` in ${time_zone}` : ''}` : 'in all';
+
+export const ratesOf = ({ rates = {}, currency }: Pick<Budget, 'rates' | 'currency'>): string[] =>
+  Object.entries(rates).map(([from, rate]) => `1 ${from} counts as ${rate} ${currency}`);
+
+export const budgetKey = (budget: Budget): string =>
+  `${budget.amount} ${budget.currency} ${periodOf(budget)} ${ratesOf(budget)}`;
+
+export const Refills = ({ at }: { at: string | undefined }) =>
+  at && (
+    <small>
+      Refills <Instant time={at} />
+    </small>
+  );
 
 export function ShortBudget({ budget }: Props) {
   return (
@@ -38,7 +52,7 @@ export function ShortBudget({ budget }: Props) {
 }
 
 export function FullBudget({ budget }: Props) {
-  const { spent, held, request, after, free, per } = budget;
+  const { spent, held, request, after, free } = budget;
   return (
     <div className="budget">
       <p className="spread">
@@ -46,7 +60,7 @@ export function FullBudget({ budget }: Props) {
           <Money amount={after ?? free} currency={budget.currency} /> {after ? 'left after this' : 'free'}
         </span>
         <span className="muted">
-          of {grouped(budget.amount)} {per ? `per ${per}` : 'in all'}
+          of {grouped(budget.amount)} {periodOf(budget)}
         </span>
       </p>
       <Bar budget={budget} />
@@ -55,6 +69,8 @@ export function FullBudget({ budget }: Props) {
         <span className="held">Held {grouped(held)}</span>
         {request && <span className="asked">This request {grouped(request)}</span>}
       </p>
+      {budget.rates && <small>{ratesOf(budget).join(', ')}</small>}
+      <Refills at={budget.refillsAt} />
     </div>
   );
 }

@@ -28,13 +28,18 @@ const periodOf = ({ per, time_zone = 'UTC' }: Budget | Quota) => ({
 
 export const currenciesIn = ({ currency, rates = {} }: Budget): string[] => [currency, ...Object.keys(rates)];
 
+/** What one unit with `from` decimals is worth in units with `to` decimals. */
+export function worthAt(rate: string, from: number, to: number): Fraction {
+  const [whole, fraction = ''] = rate.split('.');
+  return [BigInt(whole + fraction) * 10n ** BigInt(to), 10n ** BigInt(fraction.length + from)];
+}
+
 function capOfBudget(stated: Budget): Cap<Budget> {
   const worth = new Map<string, Fraction>();
   for (const currency of currenciesIn(stated)) {
-    const [whole, fraction = ''] = (stated.rates?.[currency] ?? '1').split('.');
-    const numerator = BigInt(whole + fraction) * 10n ** BigInt(decimalsOf(stated.currency));
-    worth.set(currency, [numerator, 10n ** BigInt(fraction.length + decimalsOf(currency))]);
-    worth.set(meterFor(currency), [numerator, 10n ** BigInt(fraction.length + DECIMALS)]);
+    const rate = stated.rates?.[currency] ?? '1';
+    worth.set(currency, worthAt(rate, decimalsOf(currency), decimalsOf(stated.currency)));
+    worth.set(meterFor(currency), worthAt(rate, DECIMALS, decimalsOf(stated.currency)));
   }
   return { most: BigInt(parseMinor(stated.amount, stated.currency, 'major')), worth, stated, ...periodOf(stated) };
 }

@@ -94,6 +94,8 @@ export interface DecisionEntry extends Partial<Parties> {
   readonly factsNotFound?: readonly string[] | undefined;
   /** It is a refund: of this decision's payment, or with null of none that was found. */
   readonly refunds?: string | null | undefined;
+  /** The item of that batch which it names, counted from 0. */
+  readonly refundsItem?: number | undefined;
   /** The most that it could use. */
   readonly uses?: readonly StatedQuantity[] | undefined;
   /** The rates at which budgets in other currencies count its money. */

@@ -80,6 +80,8 @@ const FIELDS = {
   resource: ofDecision(({ items }) => indexedResources(items)),
   /** Whether observe mode let it through. */
   observed: ofDecision(({ observed }) => (observed ? 'true' : 'false')),
+  /** The decision of the payment that it gives back. */
+  refunds: member('refunds'),
   hasApproval: ofDecision(({ approvalId }) => (approvalId === undefined ? undefined : 'true')),
 } satisfies Record<string, (record: EvidenceRecord) => Values>;
 

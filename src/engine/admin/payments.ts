@@ -2,6 +2,9 @@ import { STATES } from '../../core/request/outcome.ts';
 import type { Tool } from '../../core/request/tool.ts';
 import { findTool } from '../../deployment/config/config.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
+import { type Payment, withNumbers } from '../../evidence/payments/figures.ts';
+import { PaymentList, type Summary } from '../../evidence/payments/list.ts';
+import { type PaymentFilter, scopeOf } from '../../evidence/payments/scope.ts';
 import { referenceId, sentId } from '../../ledger/aliases.ts';
 import { reversal } from '../../ledger/payments.ts';
 import { hearing, type Report } from '../../ledger/reports.ts';
@@ -21,12 +24,52 @@ export interface PaymentReport extends Report {
 /** The log is read only for old payments, so it is loaded on first use. */
 const finder = () => import('../find-payment.ts');
 
+async function summaryOf(list: PaymentList): Promise<Summary> {
+  const { totals, ...period } = await list.summary();
+  return { ...period, totals: totals.map((total) => withNumbers(total)) };
+}
+
 export class Payments {
   readonly #tenant: Tenant;
 
   /** @internal */
   constructor(tenant: Tenant) {
     this.#tenant = tenant;
+  }
+
+  /** One row a payment, as it stands now, with totals that equal the budgets'. */
+  async list(filter: PaymentFilter = {}): Promise<Summary & { payments: Payment[] }> {
+    const list = await this.#listOf(filter);
+    const payments: Payment[] = [];
+    for await (const dated of list.payments()) for (const each of dated.payments) payments.push(withNumbers(each));
+    return { ...(await summaryOf(list)), payments };
+  }
+
+  /** The same without the rows, in bounded memory. */
+  async totals(filter: PaymentFilter = {}): Promise<Summary> {
+    const list = await this.#listOf(filter);
+    for await (const _ of list.payments());
+    return summaryOf(list);
+  }
+
+  /** @internal */
+  async page(from: number, limit: number, filter: PaymentFilter) {
+    const list = await this.#listOf(filter);
+    const payments: Payment[] = [];
+    let next: number | undefined;
+    for await (const dated of list.payments(from)) {
+      for (const each of dated.payments) payments.push(withNumbers(each));
+      if (payments.length < limit) continue;
+      next = dated.seq + 1;
+      break;
+    }
+    return { ...(await list.period()), payments, next };
+  }
+
+  async #listOf(filter: PaymentFilter): Promise<PaymentList> {
+    const { storeSource } = await import('../../evidence/payments/sources.ts');
+    const source = await storeSource(this.#tenant);
+    return new PaymentList(source, await scopeOf(source, filter, this.#tenant.store.nowMs()));
   }
 
   /** Undoes a spent payment that failed later: its money and its business key are free again. It is safe to repeat. */

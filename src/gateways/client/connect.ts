@@ -16,7 +16,16 @@ import { type Reply, type ReplyTerms, readReply } from '../../engine/reply.ts';
 import { cancelled, meetObligations, type Obligations, sendAndWait, sendBy } from '../../engine/send.ts';
 import { within } from '../../util/deadline.ts';
 import { ProcuraError, REASON_CODES, type Reason, refusal } from '../../util/errors.ts';
-import { isList, isObject, type Json, type JsonObject, objectOr, parseJson, stringify, valueAt } from '../../util/json.ts';
+import {
+  isList,
+  isObject,
+  type Json,
+  type JsonObject,
+  objectOr,
+  parseJson,
+  stringify,
+  valueAt,
+} from '../../util/json.ts';
 import { webFetch } from '../../util/network.ts';
 import { MINUTE_MS, SECOND_MS } from '../../util/time.ts';
 import { comparisonOf, SIZE } from './compare.ts';
@@ -87,7 +96,10 @@ export class Connection {
   }
 
   /** The same as `own` of a local Procura. The options are only for a `token` that is a function. */
-  own({ service = '', ...options }: Pick<RemoteCallOptions, 'grant' | 'context'> & { service?: string } = {}): OwnGrant {
+  own({
+    service = '',
+    ...options
+  }: Pick<RemoteCallOptions, 'grant' | 'context'> & { service?: string } = {}): OwnGrant {
     const ask: Ask = async (path, body, signal) => {
       if (this.#isClosed) throw refusal('SERVICE_UNAVAILABLE', 'the connection is closed');
       const answer = await request(this.#url, `own/${path}`, await this.#tokenFor(service, options), body, signal);
@@ -219,7 +231,13 @@ interface Answer {
 }
 
 /** Posts to a server's `/v1`, or without a body reads from it. It never rejects. */
-async function request(base: string, path: string, credential: string, body?: object, signal?: AbortSignal): Promise<Answer> {
+async function request(
+  base: string,
+  path: string,
+  credential: string,
+  body?: object,
+  signal?: AbortSignal,
+): Promise<Answer> {
   try {
     const timeout = AbortSignal.timeout(TIMEOUT_MS);
     const response = await webFetch(`${base}/v1/${path}`, {

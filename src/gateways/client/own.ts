@@ -32,7 +32,8 @@ export const remoteGrant = (ask: Ask, closing: AbortSignal): OwnGrant => ({
         if (!isOutage(error)) throw error;
       }
       // One that has no room to wait answers at once.
-      if (answer.status === 'pending') await sleep(Math.max(0, Math.min(leftMs(), askedMs + SECOND_MS - performance.now())));
+      if (answer.status === 'pending')
+        await sleep(Math.max(0, Math.min(leftMs(), askedMs + SECOND_MS - performance.now())));
     }
     return answer;
   },

@@ -25,7 +25,9 @@ export const isForAgent = (error: unknown): error is ProcuraError =>
   error instanceof ProcuraError && httpStatusOf(error) !== 503;
 
 function tell(error: unknown): never {
-  throw isForAgent(error) ? new HttpError(httpStatusOf(error), error.message, { reasonCodes: error.reasonCodes }) : error;
+  throw isForAgent(error)
+    ? new HttpError(httpStatusOf(error), error.message, { reasonCodes: error.reasonCodes })
+    : error;
 }
 
 const holder: Gate<Caller> = {
@@ -49,7 +51,10 @@ export const OWN = [
     gate: holder,
     query: strict({ wait: durationMs.optional().describe('Such as 30s. After 50s it answers, whatever was asked.') }),
     response: approvalAnswer,
-    handle: (asked) => ownGrantOf(asked).waitForApproval(asked.id, { timeoutMs: asked.query.wait ?? 0 }).catch(tell),
+    handle: (asked) =>
+      ownGrantOf(asked)
+        .waitForApproval(asked.id, { timeoutMs: asked.query.wait ?? 0 })
+        .catch(tell),
   }),
   route('POST /v1/own/grants/{id}/revoke', {
     summary: 'Revoke a grant that was delegated from it.',

@@ -1,5 +1,6 @@
 /** What the routes answer. Objects may gain members, so none is closed. */
 import * as z from 'zod';
+import { PAYMENT_STATES } from '../../evidence/payments/rows.ts';
 import { REASON_CODES } from '../../util/errors.ts';
 
 const { string, looseObject: object, array } = z;
@@ -75,15 +76,17 @@ export const statement = object({
   expires_at: string(),
 }).describe('An AADP 0.1 authority statement.');
 
+const left = { remaining: string(), refillsAt: string().optional().describe('When there will next be more.') };
+const used = { per: string().optional(), time_zone: string().optional(), spent: string(), held: string(), ...left };
+
 export const usage = array(
   object({
     grant: string(),
     calls: object({ used: z.int(), limit: z.int().optional() }),
-    budgets: array(amount.extend({ per: string().optional(), spent: string(), held: string(), remaining: string() })),
+    budgets: array(amount.extend({ ...used, rates: z.record(string(), string()).optional() })),
+    quotas: array(object({ amount: z.int(), unit: string(), ...used })).optional(),
   }),
 );
-
-const left = { remaining: string(), refillsAt: string().optional().describe('When there will next be more.') };
 
 export const allowance = object({
   budgets: array(object({ currency: string(), ...left }))
@@ -149,6 +152,53 @@ export const hold = object({
   ...parties,
   money: array(amount),
   idempotencyKey: string(),
+});
+
+const figure = z.number().optional();
+
+const payment = object({
+  date: string().describe('When it was spent, or else asked for.'),
+  key: z.record(string(), string()),
+  ...{ amount: figure, currency: string().optional(), state: z.enum(PAYMENT_STATES) },
+  ...{ refunded: figure, spent: figure, held: figure },
+  ...{ budgetSpent: figure, budgetCurrency: string().optional(), rate: figure },
+  reference: string().optional(),
+  kind: z.enum(['payment', 'cost']),
+  ...{ tool: string(), resources: array(string()), principal: string(), actor: string(), chain: array(string()) },
+  approvers: array(string()),
+  ...{ requestedAt: string(), paidAt: string().optional(), updatedAt: string() },
+  decisionId: string(),
+  item: z.int().optional().describe('Its place in its batch, from 1.'),
+});
+
+const period = {
+  since: string().optional(),
+  until: string().optional(),
+  timeZone: string(),
+  incomplete: array(string()).describe('Why payments may be missing or wrong. It is empty if none is.'),
+};
+
+export const paymentPage = object({
+  ...period,
+  payments: array(payment),
+  next: z.int().optional().describe('The `from` of the next page, unless this is the last.'),
+});
+
+export const paymentTotals = object({
+  ...period,
+  totals: array(
+    object({
+      ...{ currency: string(), atRates: z.boolean(), payments: z.int() },
+      ...{ spent: z.number(), refunded: z.number(), held: z.number(), heldEarlier: z.number() },
+    }),
+  ),
+});
+
+export const reversed = object({
+  decisionId: string(),
+  state: z.literal('reversed'),
+  tool: string(),
+  money: array(amount),
 });
 
 export const page = object({

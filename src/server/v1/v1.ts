@@ -8,10 +8,11 @@ import { ENFORCEMENT } from './enforcement.ts';
 import { GRANTS } from './grants.ts';
 import { OVERSIGHT } from './oversight.ts';
 import { OWN } from './own.ts';
+import { PAYMENTS } from './payments.ts';
 import { addRoute, type Route } from './route.ts';
 import { problem } from './schemas.ts';
 
-const ROUTES = [...ENFORCEMENT, ...OWN, ...GRANTS, ...OVERSIGHT];
+const ROUTES = [...ENFORCEMENT, ...OWN, ...GRANTS, ...OVERSIGHT, ...PAYMENTS];
 
 export function addV1(app: FastifyInstance, site: Site): void {
   for (const route of ROUTES) addRoute(app, site, route);

@@ -1,3 +1,4 @@
+import { worthAt, worthOf } from '../../core/grants/caps.ts';
 import { commandOf } from '../../core/records/readable.ts';
 import { resourcesOf } from '../../core/records/record.ts';
 import { findTool } from '../../deployment/config/config.ts';
@@ -9,7 +10,7 @@ import { answererOf, approvedBy, awaits, isAsked, mayBeOnePerson, openTo } from 
 import type { Approval, ApprovalState, Ask as ApprovalTerms } from '../../ledger/rows.ts';
 import { longestStandingMs, ownResources } from '../../ledger/standing.ts';
 import { refusal } from '../../util/errors.ts';
-import { formatMinor, minorOf, totalsOf } from '../../util/money.ts';
+import { decimalsOf, formatMinor, minorOf, totalsOf } from '../../util/money.ts';
 import { formatInstant } from '../../util/time.ts';
 import type { Amount, ApprovalDetail, Ask, ChainLink, GrantNode, Inbox, InboxItem, Rule } from './contract.ts';
 import { argsOf, earlierThan, itemsOf } from './earlier.ts';
@@ -74,11 +75,15 @@ function askOf(approval: Approval, terms: ApprovalTerms, rules: readonly Rule[])
 function linkOf(node: GrantNode, wanted: readonly Amount[]): ChainLink {
   const budgets = node.budgets.map((budget) => {
     const { currency, free } = budget;
-    const request = wanted.find((each) => each.currency === currency);
-    if (!request) return budget;
-    const left = minorOf({ amount: free, currency }) - minorOf(request);
+    const charges = wanted.flatMap((each) => {
+      const rate = each.currency === currency ? '1' : budget.rates?.[each.currency];
+      return rate ? worthOf(minorOf(each), worthAt(rate, decimalsOf(each.currency), decimalsOf(currency))) : [];
+    });
+    if (charges.length === 0) return budget;
+    const request = charges.reduce((sum, each) => sum + each);
+    const left = minorOf({ amount: free, currency }) - request;
     const after = left < 0n ? `-${formatMinor(-left, currency)}` : formatMinor(left, currency);
-    return { ...budget, request: request.amount, after };
+    return { ...budget, request: formatMinor(request, currency), after };
   });
   return { ...node, budgets };
 }
@@ -127,12 +132,15 @@ export async function approvalDetail(tenant: Tenant, viewer: Viewer, id: string)
   const shown = status === 'pending' && isAsked(viewer, approval) ? await new Approvals(tenant).show(id) : undefined;
   const tool = findTool(tenant.config, approval.tool);
   const isUnspent = status === 'pending' || (status === 'approved' && !standing?.used);
+  const isRefund = findTool(tenant.config, approval.tool)?.money?.refund;
   const maxMs = longestStandingMs(approval);
   return {
     ...summary,
     ...{ status, digest, decisionId, note },
     command: commandOf(itemsOf(approval)),
-    chain: (await chainNodes(tenant, approval.chain)).map((node) => linkOf(node, isUnspent ? summary.money : [])),
+    chain: (await chainNodes(tenant, approval.chain)).map((node) =>
+      linkOf(node, isUnspent && !isRefund ? summary.money : []),
+    ),
     arguments: argumentsOf(tool, shown?.args ?? argsOf(approval.args), { revealed: shown?.status === 'pending' }),
     items: itemsOf(approval).map(itemOf),
     asks: approval.asks.map((terms) => askOf(approval, terms, rules)),

@@ -77,7 +77,14 @@ export async function decisionDetail(tenant: Tenant, viewer: Viewer, id: string)
     matched: await rulesOf(tenant, viewer, record),
     arguments: argumentsOf(findTool(tenant.config, record.tool), record.args),
     items: items.map(itemOf),
-    transitions: transitions.map(({ time, state, cause, by, reason }) => ({ time, state, cause, by, reason })),
+    transitions: transitions.map(({ time, state, cause, by, reason, reference }) => ({
+      time,
+      state,
+      cause,
+      by,
+      reason,
+      reference,
+    })),
     shadow:
       shadow && oversees(viewer)
         ? { version: shadow.version, change: shadow.change, kind: kindOf(shadow), rules: shadow.rules }
@@ -104,6 +111,7 @@ type ApprovalUse = 'pending' | 'standing' | undefined;
 
 const CAUSES: Record<string, string> = {
   error_reply: 'The tool answered with an error',
+  unclear_reply: 'The reply did not say what became of it',
   timeout: 'The tool did not answer in time',
   cancelled: 'The caller cancelled after the call had left',
   lost: 'The connection to the tool was lost',
@@ -130,10 +138,13 @@ function decided({ rules = [], decided, observed }: DecisionEntry): Progress {
   return ['passed', `The grant covers it${asks ? ', subject to approval' : ''}. ${matched}`];
 }
 
-function reserved({ type, effect, items = [], approvalId }: DecisionEntry, approval: ApprovalUse): Progress {
+function reserved({ type, effect, items = [], approvalId, refunds }: DecisionEntry, approval: ApprovalUse): Progress {
   if (type === 'evaluation' || effect !== 'allow') return ['skipped', 'Nothing was reserved.'];
   const money = totalsOf(items).map(({ amount, currency }) => `${amount} ${currency}`);
-  const held = money.length > 0 ? `Held ${money.join(' and ')}.` : 'Counted against the limits of the chain.';
+  const held =
+    money.length > 0
+      ? `${refunds ? 'Set aside for a refund:' : 'Held'} ${money.join(' and ')}.`
+      : 'Counted against the limits of the chain.';
   const which = approval === 'standing' ? 'standing approval' : 'approval';
   return ['passed', approvalId ? `${held} The ${which} ${approvalId} covers it.` : held];
 }
@@ -145,7 +156,14 @@ function dispatched(transitions: readonly TransitionEntry[]): Progress {
   return ['waiting', 'The call is reserved, and has not left yet.'];
 }
 
-function settled({ state, cause = '', by }: TransitionEntry): Progress {
+function settled({ state, cause = '', by, source }: TransitionEntry): Progress {
+  if (state === 'pending')
+    return ['waiting', 'Its provider has it as pending, so it is on hold until that settles it.'];
+  if (state === 'reversed')
+    return [
+      'stopped',
+      `It was spent, and then ${by ?? 'its provider'} said that it had failed. Its money and its key are free again.`,
+    ];
   const what = CAUSES[cause] ?? 'The call did not succeed';
   if (state === 'unknown')
     return ['waiting', `${what}, so it is on hold until an operator says whether it took effect.`];
@@ -153,6 +171,7 @@ function settled({ state, cause = '', by }: TransitionEntry): Progress {
   if (state !== 'committed' && state !== 'released') return ['waiting', 'The tool has not answered yet.'];
   const effect = state === 'committed' ? 'took effect' : 'had no effect';
   if (cause === 'reconciled') return ['passed', `${by} found that it ${effect}.`];
+  if (source) return ['passed', `Its provider reported that it ${effect}.`];
   return ['passed', state === 'committed' ? 'The tool succeeded.' : 'The tool refused it, and it had no effect.'];
 }
 

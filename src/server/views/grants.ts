@@ -172,7 +172,7 @@ function nodeOf(books: Books, grant: Grant, blocked: ReadonlySet<string>) {
     (each) => statusOfChain([each], books.nowMs).replace('superseded', 'revoked') === status,
   );
   const metered = { id, statement, ...capsOf(statement.limits) } as Link;
-  const { calls, budgets } = usage(metered, books.need('accounts', grant.account), books.nowMs);
+  const { calls, budgets, quotas } = usage(metered, books.need('accounts', grant.account), books.nowMs);
   return {
     ...outline,
     principal: partyOf(statement.principal),
@@ -183,6 +183,7 @@ function nodeOf(books: Books, grant: Grant, blocked: ReadonlySet<string>) {
     ...firstResources(statement.resources),
     /** Use by its descendants counts too. */
     budgets: budgets.map(({ remaining, ...budget }) => ({ ...budget, free: remaining })),
+    quotas,
     calls,
     canDelegate: status === 'active' && statement.delegation.redelegation && statement.delegation.max_depth > 0,
     issuedAt: statement.issued_at,

@@ -29,7 +29,7 @@ export interface DecisionDetail extends DecisionRow {
   /** Only those that a rule, a limit or the business key read. */
   arguments: Field[];
   items: Item[];
-  transitions: { time: string; state: string; cause?: string; by?: string; reason?: string }[];
+  transitions: { time: string; state: string; cause?: string; by?: string; reason?: string; reference?: string }[];
   /** What the policy in shadow would have said, where that differs. */
   shadow?: { version: number; change: string; kind: DecisionKind; rules: readonly string[] };
 }

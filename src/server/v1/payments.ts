@@ -1,0 +1,45 @@
+import * as z from 'zod';
+import { Payments } from '../../engine/admin/payments.ts';
+import { strict } from '../../util/fields.ts';
+import { by } from './grants.ts';
+import { operator, route } from './route.ts';
+import { paymentPage, paymentTotals, reversed } from './schemas.ts';
+
+const overseer = operator('operator', 'auditor');
+
+const filter = strict({
+  since: z
+    .string()
+    .optional()
+    .describe('A time with a zone, a duration back from now, or the start of a date or month.'),
+  until: z.string().optional().describe('A date or a month counts to its end.'),
+  timeZone: z.string().optional().describe('Where a date starts.'),
+  grant: z.string().optional().describe("Only what counts against this grant's budgets."),
+});
+
+export const PAYMENTS = [
+  route('GET /v1/payments', {
+    summary: "Read a page of a period's payments, as they stand now.",
+    gate: overseer,
+    query: filter.extend({
+      from: z.coerce.number().int().min(0).default(0),
+      limit: z.coerce.number().int().min(1).max(1000).default(1000).describe('A page never ends within a batch.'),
+    }),
+    response: paymentPage,
+    handle: ({ who, query: { from, limit, ...rest } }) => new Payments(who.engine.tenant).page(from, limit, rest),
+  }),
+  route('GET /v1/payments/totals', {
+    summary: "Add up a period's payments, as budgets do.",
+    gate: overseer,
+    query: filter,
+    response: paymentTotals,
+    handle: ({ who, query }) => new Payments(who.engine.tenant).totals(query),
+  }),
+  route('POST /v1/payments/{id}/reverse', {
+    summary: 'Undo a spent payment that failed later. It is safe to repeat.',
+    gate: operator('operator'),
+    body: strict({ reason: z.string() }),
+    response: reversed,
+    handle: ({ who, id, body }) => new Payments(who.engine.tenant).reverse(id, by(who, body)),
+  }),
+];
