@@ -30,7 +30,10 @@ test('grants are issued from flags or a file, delegated, checked and shown', asy
         { per: 'month', time_zone: 'Europe/Berlin', rates: { USD: '0.92', GBP: '1.15' } },
         { per: '1 day' },
       ],
-      quotas: [{ amount: 100, unit: 'calls', per: '1h' }, { unit: 'tokens', per: 'week', time_zone: 'UTC' }],
+      quotas: [
+        { amount: 100, unit: 'calls', per: '1h' },
+        { unit: 'tokens', per: 'week', time_zone: 'UTC' },
+      ],
     },
     delegation: { redelegation: true, max_depth: 2 },
   });
@@ -60,7 +63,9 @@ test('grants are issued from flags or a file, delegated, checked and shown', asy
   expect(list.json.map(({ authority_id }) => authority_id).sort()).toEqual(['child', 'lead', 'root']);
   expect(tree.stdout).toMatch(/^lead .*\n└─ child /m);
   expect(shown.stdout).toMatch(/490\.00 of 500(\.00)? EUR per 7d left/);
-  expect(shown.stdout).toMatch(/4990\.00 of 5000 EUR per month in Europe\/Berlin \(USD at 0\.92, .*refills at \S+:00:00Z/);
+  expect(shown.stdout).toMatch(
+    /4990\.00 of 5000 EUR per month in Europe\/Berlin \(USD at 0\.92, .*refills at \S+:00:00Z/,
+  );
   expect(shown.stdout).toMatch(/Quota of lead +99 of 100 calls per 1h left .*refills at/);
   expect(missing).toMatchObject({ code: 1, stdout: '', stderr: expect.stringContaining('GRANT_NOT_FOUND') });
 });

@@ -1,6 +1,7 @@
 import { expect } from 'vitest';
+import { guarded, PAY } from '../support/guarded.js';
 import { records } from '../support/project.js';
-import { button, dialog, financeSite, press, sees, submit, test, turnTo } from './browser-site.js';
+import { button, dialog, financeSite, press, sees, siteOf, submit, test, turnTo } from './browser-site.js';
 
 const grantsIn = (within) => within.getByRole('link').allTextContents();
 const tree = (page) => page.getByRole('list', { name: 'Delegation tree' });
@@ -154,4 +155,32 @@ test('a large tree starts folded, and says where an ancestor leaves less than a 
   await page.getByLabel('Find a grant').fill('desk-99');
   await sees(page, 'treasury has only 70,950.00 EUR free');
   expect(await grantsIn(tree(page))).toEqual(['treasury', 'desk-99']);
+});
+
+test('the pages show calendar budgets, rates, quotas, and payments that are pending or reversed', async () => {
+  const limits = {
+    budgets: [{ amount: '500.00', currency: 'EUR', per: 'month', time_zone: 'Europe/Berlin', rates: { USD: '0.9' } }],
+    quotas: [{ amount: 10, unit: 'calls', per: '1h' }],
+  };
+  const { site, procura, pay } = await guarded({
+    tools: { pay: { ...PAY, outcome: { field: 'status', reference: 'id', done: ['paid'], pending: ['queued'] } } },
+    rules: [{ name: 'dollars', when: 'money.currency == "USD"', effect: 'approval_required' }],
+    grant: { limits },
+  });
+  await pay({}, {}, () => ({ status: 'queued', id: 'po-1' }));
+  const { decisionId } = await pay({}, {}, () => ({ status: 'paid', id: 'po-2' }));
+  await procura.payments.reverse(decisionId, { by: 'human:controller', reason: 'returned' });
+  const { approvalId } = await pay({ amount: '100.00', currency: 'USD' });
+
+  const { logIn, url } = await siteOf(site);
+  const page = await logIn('human:controller', 'grants/root');
+  for (const [path, ...texts] of [
+    ['grants/root', 'per month in Europe/Berlin', '1 USD counts as 0.9 EUR', '8 of 10 calls per 1h left', 'Refills'],
+    ['holds', 'Pending at its provider'],
+    [`activity/${decisionId}`, 'human:controller said that it had failed', 'po-2'],
+    [`approvals/${approvalId}`, 'This request 90.00', '400.00 EUR left after this'],
+  ]) {
+    await page.goto(url(path));
+    for (const text of texts) await sees(page, text);
+  }
 });

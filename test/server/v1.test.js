@@ -79,8 +79,16 @@ test('every route works, and answers as the OpenAPI document says', async () => 
     held: '0.00',
     spent: '10.00',
   });
+  expect((await agent('GET', '/v1/own/budget')).json.budgets).toEqual([{ currency: 'EUR', remaining: '90.00' }]);
+  await operator('POST', '/v1/payments/{id}/reverse', { reason: 'returned' }, holds[1]);
+  expect((await operator('GET', '/v1/payments')).json.payments).toMatchObject([
+    { state: 'failed' },
+    { state: 'reversed' },
+  ]);
+  expect((await operator('GET', '/v1/payments/totals')).json.totals).toMatchObject([{ spent: 0 }]);
   const again = (await agent('POST', '/v1/reserve', large)).json.approvalId;
   await approver('POST', '/v1/approvals/{id}/reject', { note: 'no' }, again);
+  expect((await agent('GET', '/v1/own/approvals/{id}?wait=1s', undefined, again)).json.status).toBe('rejected');
   expect((await operator('POST', '/v1/explain', { ...large, grant: 'root' })).json.reasonCodes).toEqual([
     'APPROVAL_REJECTED',
   ]);
@@ -103,6 +111,7 @@ test('every route works, and answers as the OpenAPI document says', async () => 
     await operator('POST', `/v1/principals/{id}/${verb}`, { reason: 'drill' }, 'human:owner');
   for (const verb of ['block', 'unblock', 'revoke'])
     await operator('POST', `/v1/actors/{id}/${verb}`, undefined, 'agent:sub');
+  await agent('POST', '/v1/own/grants/{id}/revoke', undefined, 'child');
   expect((await operator('GET', '/v1/grants/{id}', undefined, 'child')).json.revocation.status).toBe('revoked');
   expect((await operator('GET', '/v1/grants')).json).toHaveLength(3);
 
