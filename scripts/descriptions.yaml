@@ -98,6 +98,15 @@ keys:
       "Decimals of a minor unit, where the service departs from ISO 4217. Under `{ IDR: 0, CLP: 2 }`, 1500 is IDR
       1500 or CLP 15."
     profile: "The [profile](../guides/profiles.md) whose tools it has. One under `tools` takes the place of the profile's."
+    overrides: "By tool, [changes](../guides/providers.md#stripe-and-adyen) to the profile's declaration."
+    webhook: "Takes its [provider's webhooks](../guides/providers.md#webhooks)."
+    webhook.scheme: "How they are signed."
+    webhook.secret: "The provider's signing secret. To rotate, list up to eight."
+    webhook.live: "Whether live events count, or those of test mode. Default: as the service's key or address shows."
+    webhook.payment: "For `standard`: where a message has the payment. Default: `data`."
+    webhook.reference: "Where it has the reference, if not where a reply does."
+    webhook.field: "Likewise the state."
+    webhook.idempotency_key: "Where it has the key that the tool was sent."
     base: "Where the server's relative paths start, as the server names that folder. Default: as its profile reads it from `args`."
     mounts: "For a server in a [container](../guides/profiles.md#containers): `command` reads them from `args`. Or each folder of the container, with its place on this machine or `null`."
     pins: The digests of the profile's tools, by name.
@@ -154,6 +163,10 @@ keys:
     money.currency.const: A fixed code instead.
     money.unit: "`major`, or `minor` for cents."
     money.refund: It [gives money back](../guides/money.md#refunds) to the budget that paid it.
+    money.otherwise: "With `spend`, a refund of a payment that was not made here is spending. Default: `deny`."
+    money.rest: "The amount of a call that gives none."
+    money.rest.of: "The fact with the whole amount."
+    money.rest.less: "The fact with what is already gone of it."
     money.payment: "The arguments that name the refunded payment: its reference, or its business key. Default: those that the paying tool's `once` names."
     outcome: How to read [what became of a payment](../guides/money.md#outcomes-that-come-later).
     outcome.field: Where a reply has its state.
@@ -161,6 +174,27 @@ keys:
     outcome.done: The states that spend it. A number is an HTTP status.
     outcome.pending: Those that keep it held.
     outcome.failed: Those that free it, or reverse it.
+    outcome.events: "The kinds of a [webhook's](../guides/providers.md#webhooks) events that are about it. Default: any, by its reference alone."
+    outcome.account: "The argument that picks the provider's account. Events of another are ignored."
+    outcome.lookup: "Ways to [ask its provider](../guides/providers.md#lookups) about a hold."
+    outcome.lookup.url: "Fetched with GET, without redirects. It must give JSON of up to 4 MiB."
+    outcome.lookup.headers: "Sent with it."
+    outcome.lookup.function: "In place of `url`: a [function of the host](library.md#open)."
+    outcome.lookup.list: "Where the answer has a list to search, or `true` if it is one."
+    outcome.lookup.where: "By path, the values of the item that is looked for."
+    outcome.lookup.at: "Where that item has the payment. Default: it is the payment."
+    outcome.lookup.more: "Where the answer says that the list goes on."
+    outcome.lookup.cursor: "The query parameter that takes the last item's `id`, for the next of up to 20 pages."
+    outcome.lookup.field: "In place of the outcome's."
+    outcome.lookup.reference: "Likewise."
+    outcome.lookup.done: "With `pending` and `failed`, in place of the outcome's lists. A number is the status of the answer."
+    outcome.lookup.pending: "See `done`."
+    outcome.lookup.failed: "See `done`."
+    outcome.lookup.not_found: "Frees a hold that the provider does not have."
+    outcome.lookup.not_found.after: "Only once the hold is this old."
+    outcome.lookup.not_found.until: "And only before this age, if the provider forgets."
+    outcome.lookup.timeout: "Default: `30s`."
+    outcome.lookup_after: "The age at which a hold is first looked up. Default: `10s`."
     uses: By unit or currency, [what a call uses up](../guides/money.md#quantities-and-costs). A plain value is short for `most`.
     uses.*.most: What is reserved, from the arguments.
     uses.*.used: "What is spent, from the reply. Default: the most."
@@ -168,6 +202,7 @@ keys:
     once.key: The arguments that name one event, each of up to 4,096 characters. A batch's keys may average 512.
     once.scope: "Tools with one scope refuse each other's repeats. Another name keeps a tool apart. Default: `SERVICE/TOOL`."
     once.exact: Compares keys as written. Otherwise letter case, outer spaces and Unicode variants are ignored.
+    once.optional: "A call that lacks one of the arguments runs without a business key."
     once.up_to: The fact with the amount up to which the key is paid in [instalments](../guides/money.md#instalments).
     once.up_to.amount: That fact.
     once.up_to.unit: "`major`, or `minor` for cents."
@@ -175,8 +210,12 @@ keys:
     once.part: The argument that tells one instalment from another.
     secret: Arguments kept out of evidence. No resource, money, key, fact, limit or rule may read one.
     facts: What to look up for rules and approvers. If a lookup fails, the call is `unavailable`.
-    facts.*.url: Fetched with GET, without redirects. It may have `{argument}` after the host, and must give JSON of up to 1 MiB.
+    facts.*.url: Fetched with GET, without redirects. It may have `{argument}` after the host, or be a path below the service's `api`. It must give JSON of up to 1 MiB.
     facts.*.headers: Sent with it.
+    facts.*.as: "By name, the path of each value to take from the answer."
+    facts.*.otherwise: "For a call that lacks an argument of `url`."
+    facts.*.otherwise.url: "In place of the fact's."
+    facts.*.otherwise.as: "Likewise."
     facts.*.function: "In place of `url`: a [function of the host](library.md#open)."
     facts.*.fields: The fields to keep, by default all. They bind an approval, so leave out any that changes by itself.
     facts.*.max_age: How long to reuse an answer. Approvals always use fresh facts.

@@ -1,6 +1,7 @@
 export type { Statement } from './core/grants/statement.ts';
 export type { RuntimeDecision, RuntimeDecisionInput } from './core/policy/contract.ts';
 export type { EvidenceRecord } from './core/records/record.ts';
+export type { HeldCall, LookupFunction } from './core/request/lookup.ts';
 export type { Approval } from './engine/admin/approvals.ts';
 export type { Hold } from './engine/admin/holds.ts';
 export type { CallOptions, Dispatch } from './engine/call.ts';
@@ -10,6 +11,7 @@ export type { StateItem, StateProvider } from './engine/inspection/state.ts';
 export type { Outcome } from './engine/outcome.ts';
 export type { ApprovalAnswer, OwnGrant } from './engine/own-grant.ts';
 export { type OpenOptions, open, type Procura } from './engine/procura.ts';
+export type { HoldCheck } from './engine/providers/check.ts';
 export type { Archived } from './evidence/archive.ts';
 export type { Erasure } from './evidence/erase.ts';
 export type { Exported, Receipt } from './evidence/export.ts';

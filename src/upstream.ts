@@ -7,7 +7,7 @@ import {
   type JWTVerifyGetKey,
   jwtVerify,
 } from 'jose';
-import { ASSERTION_HEADER, ASSERTION_TTL_SECONDS, ASSERTION_TYPE, digestOfRequest } from './gateways/http/assertion.ts';
+import { ASSERTION_HEADER, ASSERTION_TTL_SECONDS, ASSERTION_TYPE, digestOfRequest } from './deployment/assertion.ts';
 
 const CLOCK_TOLERANCE_SECONDS = 5;
 const KEYS_MAX_AGE_MS = 5000;

@@ -26,6 +26,13 @@ export function addHolds(program: Command): void {
     };
   });
 
+  const check = group.command('check').description('ask the provider what became of one, or of each').argument('[id]');
+  act(check, async (tenant, [id]) => {
+    const checks = await (await holdsOf(tenant)).check(id);
+    const rows = checks.map(({ holdId, tool, state, detail }) => [holdId, tool, state, detail]);
+    return { json: checks, text: () => table(['HOLD', 'TOOL', 'STATE', 'WHY'], rows, 'Nothing is on hold.') };
+  });
+
   for (const [verb, description] of [
     ['commit', 'it took effect: its money is spent and its key stays used'],
     ['release', 'it had no effect: its money and key are free again'],

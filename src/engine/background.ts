@@ -6,16 +6,18 @@ import { StoreError } from '../store/store.ts';
 import { messageOf } from '../util/errors.ts';
 import { warn } from '../util/text.ts';
 import { SECOND_MS } from '../util/time.ts';
+import type { Lookups } from './providers/lookups.ts';
 
 const UPKEEP_EVERY_MS = 15 * SECOND_MS;
 const MAX_PRUNES = 1000;
 const LAST_CHECKPOINT_WITHIN_MS = SECOND_MS;
 
-/** What a process does for a tenant between calls: recovery, pruning, following and archiving the log, folding the journal, and notices. */
+/** What a process does for a tenant between calls: recovery, pruning, following and archiving the log, folding the journal, notices and lookups. */
 export class Background {
   /** This process's id in the store, once it has registered. */
   process: string | undefined;
   readonly #tenant: Tenant;
+  readonly #lookups: Lookups;
   #isPaused = false;
   #timer: NodeJS.Timeout | undefined;
   #signingProblem: string | undefined;
@@ -23,8 +25,9 @@ export class Background {
   #archivingProblem: string | undefined;
   #announcers: Promise<Announcer | undefined>[] | undefined;
 
-  constructor(tenant: Tenant) {
+  constructor(tenant: Tenant, lookups: Lookups) {
     this.#tenant = tenant;
+    this.#lookups = lookups;
   }
 
   /** Makes this process known to the store, so that others can tell when it has ended, and starts the upkeep. */
@@ -34,8 +37,10 @@ export class Background {
     if (!this.#timer) this.#plan(0, UPKEEP_EVERY_MS * (1 - Math.random() / 3));
   }
 
+  /** Starts what only a process that stays does: notices, and the lookups of holds that it finds. */
   startNotices(): void {
     const tenant = this.#tenant;
+    this.#lookups.plan(SECOND_MS);
     this.#announcers ??= CHANNELS.filter((name) => tenant.config[name]).map(async (name) =>
       (await import('../evidence/notices/channels.ts')).startAnnouncer(tenant, name),
     );
@@ -49,6 +54,7 @@ export class Background {
       if (quietRounds < 4 || !isQuiet || quietRounds % 20 === 0) {
         // An outage is reported by the calls that it refuses, and the next round does this one's work.
         await this.#tenant.recover().catch(() => {});
+        this.#lookups.plan(0);
         await sweepAll(this.#tenant).catch(() => {});
         await pruneDue(this.#tenant, MAX_PRUNES).catch(() => {});
         await this.#follow(() => this.#isPaused);

@@ -71,6 +71,12 @@ export class CallContext implements Circumstances {
     this.isConfined = call.agent?.hides !== undefined;
   }
 
+  /** False for a refund of no known payment, if its tool then spends. */
+  get isRefund(): boolean {
+    const { refund = false, otherwise } = this.request.tool.money ?? {};
+    return refund && (this.refund !== undefined || otherwise !== 'spend');
+  }
+
   get isCancelled(): boolean {
     return this.engine.calls.hasStopped || this.call.options.signal?.aborted === true;
   }

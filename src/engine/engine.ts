@@ -1,4 +1,5 @@
 import type { FactFunction } from '../core/request/declaration.ts';
+import type { LookupFunction } from '../core/request/lookup.ts';
 import { type Config, observing } from '../deployment/config/config.ts';
 import type { PolicySource } from '../deployment/policy.ts';
 import type { Tenant } from '../deployment/tenant.ts';
@@ -9,6 +10,7 @@ import { Authorities } from './authorities.ts';
 import { Background } from './background.ts';
 import { CallsInFlight } from './in-flight.ts';
 import { Policies } from './policies.ts';
+import { Lookups } from './providers/lookups.ts';
 import type { Obligations, ObligedCall } from './send.ts';
 import type { Stopwatch, Watched } from './stopwatch.ts';
 import { Worksites } from './worksites.ts';
@@ -17,6 +19,8 @@ import { Worksites } from './worksites.ts';
 export interface Host {
   /** Functions that facts name with `function:`. */
   facts?: Readonly<Record<string, FactFunction>> | undefined;
+  /** Functions that `outcome.lookup` names with `function:`. */
+  lookups?: Readonly<Record<string, LookupFunction>> | undefined;
   /** Handlers for the obligations that rules name. Each runs before dispatch; if one throws, the call does not leave. */
   obligations?: Readonly<Record<string, (call: ObligedCall) => unknown>> | undefined;
 }
@@ -29,6 +33,7 @@ export class Engine {
   readonly policies: Policies;
   readonly worksites: Worksites;
   readonly facts: FactFinder;
+  readonly lookups: Lookups;
   readonly obligations: Obligations;
   /** By context, the labels that it has seen. */
   readonly seen = boundedCache<readonly string[]>(10_000);
@@ -46,9 +51,10 @@ export class Engine {
     this.authorities = new Authorities(tenant);
     this.policies = new Policies(tenant, policy);
     this.worksites = new Worksites(this.config, this.policies.source);
-    this.facts = new FactFinder(this.config.tenant, host.facts);
+    this.lookups = new Lookups(tenant, host.lookups);
+    this.facts = new FactFinder(this.config.tenant, this.lookups.reader, host.facts);
     this.obligations = new Map(Object.entries(host.obligations ?? {}));
-    this.background = new Background(tenant);
+    this.background = new Background(tenant, this.lookups);
     if (this.config.observe) warn(observing(this.config));
   }
 
@@ -56,6 +62,7 @@ export class Engine {
   async drain(graceMs: number): Promise<void> {
     this.background.pause();
     await this.calls.drain(graceMs, this.config.limits.storeTimeoutMs);
+    await this.lookups.close();
     await this.background.close();
     this.calls.close();
   }

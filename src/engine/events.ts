@@ -5,7 +5,7 @@ import { findTool } from '../deployment/config/config.ts';
 import { bucketOf, type EventScope, type Events } from '../ledger/keys.ts';
 import type { Share } from '../ledger/payment-rows.ts';
 import type { BusinessEvent } from '../ledger/rows.ts';
-import { valueFor } from '../resolve/business.ts';
+import { instalmentsOf, valueFor } from '../resolve/business.ts';
 import { digest } from '../util/json.ts';
 import { toAmount } from '../util/money.ts';
 import type { CallContext } from './context.ts';
@@ -13,10 +13,6 @@ import type { Engine } from './engine.ts';
 
 /** How many instalments of one amount an invoice can have, where nothing tells them apart. */
 const MAX_ALIKE = 120;
-
-/** Names the tally of a business key's instalments. */
-export const instalmentsOf = ({ conceal }: Pick<Engine, 'conceal'>, key: string): string =>
-  conceal(`instalments ${key}`).slice(-40);
 
 export function eventsOf({ engine, request: { tool, items }, facts }: CallContext): Events {
   const { action, once } = tool;

@@ -1,20 +1,17 @@
-/** Finds a payment: by its decision, for an operator or a provider, and by what a refund calls it. */
+/** Finds a payment: by its decision, and by its business key. */
 import { businessKeysOf } from '../core/records/terms.ts';
 import type { Tool } from '../core/request/tool.ts';
 import { findTool } from '../deployment/config/config.ts';
 import type { Tenant } from '../deployment/tenant.ts';
 import { readRecords } from '../evidence/log.ts';
-import { referenceId } from '../ledger/aliases.ts';
 import { byId } from '../ledger/books.ts';
 import { bucketOf } from '../ledger/keys.ts';
-import type { Payment, Refund } from '../ledger/payment-rows.ts';
-import { adopt, refundable } from '../ledger/payments.ts';
+import type { Payment } from '../ledger/payment-rows.ts';
+import { adopt } from '../ledger/payments.ts';
 import type { Claim } from '../ledger/rows.ts';
-import { keyFrom, keyPartsOf, valueFor } from '../resolve/business.ts';
+import { instalmentsOf, keyFrom } from '../resolve/business.ts';
 import { isRandomId } from '../util/id.ts';
 import { toMoney, totalsOf } from '../util/money.ts';
-import type { CallContext } from './context.ts';
-import { instalmentsOf } from './events.ts';
 
 /** The payment that a decision spent, if it did. */
 export async function paymentOf(tenant: Tenant, decisionId: string): Promise<Payment | undefined> {
@@ -51,33 +48,4 @@ export async function claimsOf(tenant: Tenant, tool: Tool, parts: readonly strin
   return (await tenant.rows({ table: 'keys', by: 'lookup', key: bucket }))
     .filter(({ event, rejection }) => event?.instalment?.of === of && !rejection)
     .sort((a, b) => (b.atMs ?? 0) - (a.atMs ?? 0));
-}
-
-/** What a call of a refunding tool gives back. Of several instalments, it takes the latest that has enough left. */
-export async function refundOf(ctx: CallContext): Promise<Refund | undefined> {
-  const [money] = ctx.request.money;
-  let found: Refund | undefined;
-  for await (const { decisionId = '', id, event } of namedBy(ctx)) {
-    const payment = money && (await paymentOf(ctx.engine.tenant, decisionId));
-    if (!payment || payment.money.length === 0) continue;
-    const item = payment.items && event ? payment.keys.indexOf(id) : undefined;
-    const refund = { ...money, payment: payment.id, accounts: payment.accounts, item };
-    if (refundable(payment, refund) >= money.minor) return refund;
-    found ??= refund;
-  }
-  return found;
-}
-
-/** The calls of its own service that a refund may mean: by their provider's reference, or by their business key. */
-async function* namedBy({ engine, request: { tool, args }, facts: [facts] }: CallContext): AsyncGenerator<Claim> {
-  const { tenant, config } = engine;
-  const named = tool.money?.payment && keyPartsOf(tool, tool.money.payment, args, facts);
-  for (const payer of config.services.get(tool.service)?.tools.values() ?? []) {
-    if (!payer.money || payer.money.refund) continue;
-    const alias = named?.length === 1 && (await tenant.row('aliases', referenceId(payer.action, named[0] as string)));
-    if (alias) yield alias;
-    const paths = payer.once?.key ?? [];
-    const parts = named ?? paths.flatMap((path) => valueFor(tool, path, args, facts)?.toString() ?? []);
-    if (paths.length > 0 && parts.length === paths.length) yield* await claimsOf(tenant, payer, parts);
-  }
 }

@@ -10,6 +10,7 @@ import { readsSeen } from '../core/policy/compile.ts';
 import { inputDigestOf, inputOf } from '../core/policy/contract.ts';
 import { decide, unauthorised } from '../core/policy/decide.ts';
 import { freeze } from '../core/request/freeze.ts';
+import { firstLookupOf } from '../core/request/outcome.ts';
 import { digestedForm } from '../core/request/request.ts';
 import { evadedLimits } from '../core/request/twins.ts';
 import { findTool } from '../deployment/config/config.ts';
@@ -181,7 +182,7 @@ export async function lookUpFacts(ctx: CallContext): Promise<void> {
     ctx.hasCachedFacts = found?.cached ?? false;
   }
   if (request.tool.restsOnFacts && ctx.facts.length > 0) await completeFromFacts(ctx);
-  if (request.tool.money?.refund && isCovered()) ctx.refund = await (await import('./find-payment.ts')).refundOf(ctx);
+  if (request.tool.money?.refund && isCovered()) ctx.refund = await (await import('./find-refund.ts')).refundOf(ctx);
   stopwatch?.('facts');
 }
 
@@ -212,7 +213,7 @@ async function gatherObjections(ctx: CallContext): Promise<void> {
   const objections = evadedLimits(chain, request, (action) => findTool(engine.config, action));
   // Observe mode may waive what kept step 4 from completing a call, which must not then run uncounted.
   if (request.tool.restsOnFacts && ctx.facts.length === 0 && ctx.missing.length === 0) objections.push(withoutFacts);
-  if (request.tool.money?.refund && !ctx.refund) objections.push(withoutPayment);
+  if (ctx.isRefund && !ctx.refund) objections.push(withoutPayment);
   const point = decisionPointOf(ctx);
   // An outside decision point never hears of a call that is denied already.
   if (point && verdict.decision.effect !== 'deny') {
@@ -347,5 +348,6 @@ export async function settle<Value>(
   // Another process hears of an outage, and tries again itself. A caller in this one gets its tool's result regardless.
   await (isRemote(ticket) ? commit() : calls.retrying(commit));
   if (keeping) await keeping;
+  if (outcome.status === 'outcome_unknown' || cause === 'pending') engine.lookups.plan(firstLookupOf(tool?.outcome));
   return outcome;
 }

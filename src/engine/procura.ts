@@ -49,7 +49,7 @@ export class Procura {
     this.principals = new Blocks(tenant, 'principal');
     this.actors = new Blocks(tenant, 'actor');
     this.approvals = new Approvals(tenant);
-    this.holds = new Holds(tenant);
+    this.holds = new Holds(tenant, engine.lookups);
     this.payments = new Payments(tenant);
     this.evidence = new Evidence(tenant);
   }

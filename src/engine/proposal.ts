@@ -6,7 +6,10 @@ import { termsOfApprovers } from '../core/policy/terms.ts';
 import { argumentsAt, REDACTED, recordedInputs, recordedItems } from '../core/records/decision.ts';
 import { type Parties, partiesOf } from '../core/records/record.ts';
 import { COMMAND_SCHEME, commandResource } from '../core/request/command.ts';
+import { argumentsOf } from '../core/request/lookup.ts';
+import { scalarAt } from '../core/request/outcome.ts';
 import { replaceSecrets } from '../core/request/request.ts';
+import { ACCOUNT_HEADERS } from '../core/request/route.ts';
 import { canBeHeld } from '../core/request/tool.ts';
 import { memoriesOf } from '../ledger/contexts.ts';
 import type { Proposal } from '../ledger/reserve.ts';
@@ -20,6 +23,8 @@ import { eventsOf, instalmentShares } from './events.ts';
 import type { Traces } from './history.ts';
 
 const REPEAT: Ask = { repeat: true, digest: 'a possible repeat', ttlMs: 72 * HOUR_MS, quorum: 1 };
+
+const ACCOUNTS = ACCOUNT_HEADERS.map((name) => [name]);
 
 /** Puts a decision in the ledger's terms. */
 export function propose(ctx: CallContext, traces: Traces = {}): Proposal {
@@ -46,11 +51,12 @@ export function propose(ctx: CallContext, traces: Traces = {}): Proposal {
       actors: actorsOf(chain),
       revisions: chain.links.map(({ revision }) => revision),
       accounts: chain.links.map(({ account }) => account),
-      money: tool.money?.refund ? [] : money,
+      money: ctx.isRefund ? [] : money,
       items: items.length > 1 && money.length > 0 ? items.flatMap((item) => item.money ?? []) : undefined,
       refund: ctx.refund,
       uses: quantitiesOf(ctx),
       shares,
+      account: scalarAt(request.args, tool.outcome?.account),
       keys,
       nonce: claims.nonce && nonceId(chain.root.account, claims.nonce),
       process: call.remote ? 'remote' : (engine.background.process ?? ''),
@@ -59,6 +65,9 @@ export function propose(ctx: CallContext, traces: Traces = {}): Proposal {
         ? {
             resources: request.resources.map(({ uri }) => uri),
             args: stringify(keyArgumentsOf(ctx, events.all)),
+            asked:
+              tool.outcome?.lookup &&
+              stringify(argumentsAt(request, [...ACCOUNTS, ...argumentsOf(tool.outcome.lookup)])),
           }
         : undefined,
     },
@@ -99,8 +108,8 @@ export function propose(ctx: CallContext, traces: Traces = {}): Proposal {
       context: claims.context,
       remote: call.remote && true,
       run: call.agent?.run,
-      refunds: tool.money?.refund ? (ctx.refund?.payment ?? null) : undefined,
-      refundsItem: ctx.refund?.item?.[0],
+      refunds: ctx.isRefund ? (ctx.refund?.payment ?? null) : undefined,
+      refundsItem: ctx.refund?.item,
       ...recordedInputs(input, ctx, verdict, engine.config.observe),
     },
   };

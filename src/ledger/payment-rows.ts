@@ -33,6 +33,7 @@ export interface Payment extends Parties {
   readonly nonce?: string | undefined;
   readonly spentAtMs: number;
   readonly reference?: string | undefined;
+  readonly account?: string | undefined;
   readonly shares?: readonly Share[] | undefined;
   readonly refund?: Refund | undefined;
   readonly returns?: readonly Return[] | undefined;

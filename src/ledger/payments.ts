@@ -25,10 +25,10 @@ export function moneyReads(call: Ticket | Payment): Read[] {
 
 export function keepPayment(books: Books, reservation: Reservation): void {
   const { id, tool, principal, actor, grant, chain, accounts, keys, nonce } = reservation;
-  const { money, items, reference, shares, refund } = reservation;
+  const { money, items, reference, account, shares, refund } = reservation;
   if (money.length === 0 && !refund && !reference) return;
   // biome-ignore format: every call that pays comes here, and a spread is slow
-  books.put('payments', { id, tool, principal, actor, grant, chain, accounts, money, items, keys, nonce, reference, shares, refund, spentAtMs: books.nowMs });
+  books.put('payments', { id, tool, principal, actor, grant, chain, accounts, money, items, keys, nonce, reference, account, shares, refund, spentAtMs: books.nowMs });
 }
 
 export const adopt = (payment: Payment): Operation<Payment> => ({

@@ -4,8 +4,8 @@ import { noteReference, referenceId } from './aliases.ts';
 import { type Books, byId, type Operation } from './books.ts';
 import type { Payment } from './payment-rows.ts';
 import { moneyReads, reverse } from './payments.ts';
-import type { Reservation } from './rows.ts';
-import { CAUSE_OF, endSent, settlementReads } from './settle.ts';
+import type { Reservation, Round } from './rows.ts';
+import { CAUSE_OF, endSent, reconcile, settlementReads } from './settle.ts';
 
 export interface Report {
   readonly tool: string;
@@ -48,3 +48,33 @@ function apply(books: Books, id: string, { state, source, reference }: Report): 
     endSent(books, reservation, CAUSE_OF[state], { source, reference });
   else if (state === 'failed') reverse(books, id, { cause: 'no_effect', source, ...(reference && { reference }) });
 }
+
+/**
+ * Its provider has never had the call. That may be wrong, so it ends as by an operator: the next attempt gets the same
+ * idempotency key, and later word corrects the books. False if word has come since `hold` was read.
+ */
+export function absence(hold: Reservation): Operation<boolean> {
+  const release = reconcile(hold, 'released', 'its provider does not have it', { source: 'lookup' });
+  return {
+    reads: release.reads,
+    apply(books) {
+      const { state, cause, reference } = books.get('reservations', hold.id) ?? {};
+      if (state !== 'unknown' || cause !== hold.cause || reference !== undefined) return false;
+      release.apply(books);
+      return true;
+    },
+  };
+}
+
+export const roundId = (tool: string): string => `lookups ${tool}`;
+
+/** Of the processes that saw the same `last`, one gets true. */
+export const claimRound = (tool: string, last: Round | undefined, untilMs: number): Operation<boolean> => ({
+  reads: [byId('marks', roundId(tool))],
+  apply(books) {
+    const id = roundId(tool);
+    if ((books.get('marks', id) as Round | undefined)?.untilMs !== last?.untilMs) return false;
+    books.put('marks', { id, untilMs });
+    return true;
+  },
+});

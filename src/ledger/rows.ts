@@ -93,11 +93,15 @@ export interface Ticket extends Parties {
   readonly shares?: readonly Share[] | undefined;
   /** A refund has this in place of `money`. */
   readonly refund?: Refund | undefined;
+  /** The account at its provider that it names. */
+  readonly account?: string | undefined;
   /** Who will settle it: a process that is registered with the store, or a remote one that has this long after dispatch. */
   readonly process: string;
   readonly remoteTimeoutMs?: number | undefined;
-  /** For whoever has to reconcile it: the resources, and the arguments of the business key as JSON text. */
-  readonly subject?: { readonly resources: readonly string[]; readonly args: string } | undefined;
+  /** For whoever has to reconcile it: the resources, and as JSON text the arguments of its key and of its lookups. */
+  readonly subject?:
+    | { readonly resources: readonly string[]; readonly args: string; readonly asked?: string | undefined }
+    | undefined;
   /** The approval that it used. Only its reservation knows. */
   readonly approvalId?: string | undefined;
 }
@@ -429,6 +433,12 @@ export interface Turn {
   readonly dueAtMs: number;
 }
 
+/** The holds of one tool that fell due up to this time have been looked up, or some process is doing so. */
+export interface Round {
+  readonly id: string;
+  readonly untilMs: number;
+}
+
 /** The sizes of the latest checkpoints that were handed out in one way. */
 export interface Published {
   readonly id: string;
@@ -465,6 +475,7 @@ export interface Tables {
     | Upgrading
     | Pruning
     | Turn
+    | Round
     | Published;
   /** By digest. */
   policies: { readonly id: string; readonly text: string };

@@ -172,7 +172,7 @@ export function reconcile(
   hold: Ticket,
   state: 'committed' | 'released',
   reason: string,
-  author: Author,
+  author: Author | Pick<Details, 'source'>,
 ): Operation<Reservation> {
   return {
     reads: settlementReads(hold),

@@ -33,8 +33,14 @@ export function moneyOf(tool: Tool, args: JsonObject, facts: JsonObject = {}): M
   if (!money) return undefined;
   const named = money.currency;
   const currency = 'const' in named ? named.const : read(tool, named, args, facts, parseCurrency);
+  const parse = (value?: Json) => parseMinor(value, currency, money.unit, exponents?.[currency]);
+  if (money.rest && valueFor(tool, money.amount, args, facts) === undefined) {
+    const minor = read(tool, money.rest.of, args, facts, parse) - read(tool, money.rest.less, args, facts, parse);
+    if (minor <= 0) throw refusal('AMOUNT_EXCEEDED', 'nothing is left of the payment');
+    return { currency, minor };
+  }
   return read(tool, money.amount, args, facts, (value) => {
-    const minor = parseMinor(value, currency, money.unit, exponents?.[currency]);
+    const minor = parse(value);
     if (minor === 0) throw new RangeError('is zero; it must be positive');
     return { currency, minor };
   });
@@ -61,6 +67,10 @@ export const keyFrom = (tool: Tool, parts: readonly string[]): Digest =>
 
 export const keyOf = (tool: Tool, args: JsonObject, facts?: JsonObject): Digest | undefined =>
   tool.once && keyFrom(tool, keyPartsOf(tool, tool.once.key, args, facts));
+
+/** Names the tally of a business key's instalments. */
+export const instalmentsOf = ({ conceal }: { conceal(text: string): string }, key: string): string =>
+  conceal(`instalments ${key}`).slice(-40);
 
 function instalmentOf(tool: Tool, { currency }: Money, args: JsonObject, facts: JsonObject): Instalment | undefined {
   const { up_to: whole, part } = tool.once ?? {};

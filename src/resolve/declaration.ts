@@ -30,6 +30,12 @@ export const declaration = declarationWith(z.union(KINDS)).superRefine((declared
   if (once?.up_to && (!money || money.refund)) refuse('bounds payments, and the tool makes none', 'once', 'up_to');
   if (once?.up_to && !isFact(declared, once.up_to.amount))
     refuse('must be in a declared fact, such as facts.invoice.amount, or the agent would choose it', 'once', 'up_to');
+  if (once?.optional && (each || once.up_to || once.key.some((path) => isFact(declared, path))))
+    refuse('is only for a key of plain arguments, without a batch or instalments', 'once', 'optional');
+  if (money?.otherwise === 'spend' && money.payment?.length !== 1)
+    refuse("needs money.payment, with the provider's reference", 'money', 'otherwise');
+  if (money?.rest && !(isFact(declared, money.rest.of) && isFact(declared, money.rest.less)))
+    refuse('must be in declared facts, or the agent would choose it', 'money', 'rest');
   const stray = businessUses(declared).find(({ path }) => path[0] === 'facts' && !isFact(declared, path));
   if (stray && Object.keys(declared.facts).length > 0)
     refuse(`reads ${stray.path.join('.')}, but no such fact is declared`, ...stray.field);

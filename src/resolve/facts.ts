@@ -1,14 +1,16 @@
 import type { FactContext, FactDeclaration, FactFunction } from '../core/request/declaration.ts';
 import { freeze } from '../core/request/freeze.ts';
 import type { ToolRequest } from '../core/request/request.ts';
+import { accountHeadersIn } from '../core/request/route.ts';
+import { isOwnUrl } from '../core/request/source.ts';
 import { fillUrl } from '../core/request/template.ts';
+import type { Tool } from '../core/request/tool.ts';
 import { boundedCache } from '../util/cache.ts';
 import { LATE, within } from '../util/deadline.ts';
-import { expand, expandValues } from '../util/env.ts';
+import { expand } from '../util/env.ts';
 import type { Reason } from '../util/errors.ts';
 import { digest, isObject, type Json, type JsonObject, valueAt } from '../util/json.ts';
-import { webFetch } from '../util/network.ts';
-import { BadAnswer, jsonOf, NotFound, whyNoAnswer } from '../util/response.ts';
+import { type Answered, BadAnswer, jsonOf, NotFound, whyNoAnswer } from '../util/response.ts';
 import { MAX_TIMER_MS, SECOND_MS } from '../util/time.ts';
 
 const DEFAULT_TIMEOUT_MS = 5 * SECOND_MS;
@@ -26,28 +28,48 @@ export interface Facts {
   readonly missing: readonly Reason[];
 }
 
+/** A GET for a fact or a lookup. */
+export interface Question {
+  readonly url: string;
+  /** The URL is a path below the `api` of the tool's service. */
+  readonly isOwn: boolean;
+  readonly headers: Readonly<Record<string, string>> | undefined;
+  /** Those of the call, which may pick an account. */
+  readonly args: JsonObject;
+  readonly signal: AbortSignal;
+}
+
+type UrlFact = Extract<FactDeclaration, { url: unknown }>;
+
+interface Reader {
+  get(tool: Tool, question: Question): Promise<Answered>;
+}
+
 /** Step 4: asks the systems of record of one tenant. */
 export class FactFinder {
   readonly #tenant: string;
+  readonly #reader: Reader;
   readonly #functions: Readonly<Record<string, FactFunction>>;
   // Ages are wall-clock times, because a monotonic clock stands still while a laptop sleeps.
   readonly #cache = boundedCache<{ value: Json; atMs: number }>(10_000);
 
-  constructor(tenant: string, functions: Readonly<Record<string, FactFunction>> = {}) {
+  constructor(tenant: string, reader: Reader, functions: Readonly<Record<string, FactFunction>> = {}) {
     this.#tenant = tenant;
+    this.#reader = reader;
     this.#functions = functions;
   }
 
   /** Each lookup has its own deadline, and the first failure ends the rest. */
-  async lookUp({ tool, items }: ToolRequest, mustBeFresh: boolean): Promise<Facts> {
+  async lookUp({ tool, items, args: whole }: ToolRequest, mustBeFresh: boolean): Promise<Facts> {
     const values = items.map((): Record<string, Json> => ({}));
     const waiting = new Map<string, { name: string; fact: FactDeclaration; args: JsonObject; into: typeof values }>();
     let cached = false;
+    const accounts = tool.route ? JSON.stringify(accountHeadersIn(whole)) : '';
     for (const [name, fact] of Object.entries(tool.facts)) {
       items.forEach(({ args }, index) => {
         const target = values[index] as Record<string, Json>;
         const subject = 'url' in fact ? fillUrl(fact.url, args, String) : fact.max_age ? digest(args) : index;
-        const key = `${tool.action}\n${name}\n${subject}`;
+        const key = `${tool.action}\n${name}\n${subject}\n${accounts}`;
         const known = fact.max_age && !mustBeFresh ? this.#cache.get(key) : undefined;
         if (known && Math.abs(Date.now() - known.atMs) < (fact.max_age ?? 0)) {
           target[name] = known.value;
@@ -65,7 +87,7 @@ export class FactFinder {
         const [key, { name, fact, args, into }] = next;
         const atMs = Date.now();
         try {
-          const value = pick(await this.#ask(fact, args, tool.action), fact.fields);
+          const value = pick(await this.#ask(fact, args, tool, whole), fact.fields);
           for (const target of into) target[name] = value;
           if (fact.max_age) this.#cache.set(key, { value, atMs });
         } catch (error) {
@@ -85,11 +107,11 @@ export class FactFinder {
     return { values: missing.length > 0 ? [] : values, cached, notFound: [...notFound].sort(), missing };
   }
 
-  async #ask(fact: FactDeclaration, args: JsonObject, tool: string): Promise<Json> {
+  async #ask(fact: FactDeclaration, args: JsonObject, tool: Tool, whole: JsonObject): Promise<Json> {
     const timeoutMs = Math.min(fact.timeout ?? DEFAULT_TIMEOUT_MS, MAX_TIMER_MS);
     let controller: AbortController | undefined;
     const context: FactContext = {
-      tool,
+      tool: tool.action,
       tenant: this.#tenant,
       get signal() {
         controller ??= new AbortController();
@@ -98,13 +120,19 @@ export class FactFinder {
     };
     const answer =
       'url' in fact
-        ? fetchJson(fillUrl(fact.url, args, expand), fact.headers, context.signal)
+        ? this.#fetch(tool, fact, { url: fillUrl(fact.url, args, expand), args: whole, signal: context.signal })
         : this.#call(fact.function, args, context);
     if (typeof (answer as Partial<PromiseLike<unknown>> | undefined)?.then !== 'function') return freeze(answer, SIZE);
     const value = await within(timeoutMs, answer);
     if (value !== LATE) return freeze(value, SIZE);
     controller?.abort();
     throw new BadAnswer(`no answer came within ${timeoutMs} ms`);
+  }
+
+  async #fetch(tool: Tool, fact: UrlFact, asked: Pick<Question, 'url' | 'args' | 'signal'>): Promise<Json> {
+    const response = await this.#reader.get(tool, { ...asked, isOwn: isOwnUrl(fact.url), headers: fact.headers });
+    const answer = await jsonOf(response, SIZE.requestBytes / 1024);
+    return fact.as ? renamed(answer, fact.as) : answer;
   }
 
   #call(named: string | FactFunction, args: JsonObject, context: FactContext): unknown {
@@ -114,14 +142,9 @@ export class FactFinder {
   }
 }
 
-async function fetchJson(url: string, headers: Record<string, string> | undefined, signal: AbortSignal): Promise<Json> {
-  const response = await webFetch(url, {
-    headers: { accept: 'application/json', ...expandValues(headers) },
-    redirect: 'manual',
-    signal,
-  });
-  return jsonOf(response, SIZE.requestBytes / 1024);
-}
+/** Gives values of an answer other names, so that two sources can give one fact. What is not there is null. */
+const renamed = (answer: Json, names: Readonly<Record<string, readonly string[]>>): Json =>
+  Object.fromEntries(Object.entries(names).map(([name, path]) => [name, valueAt(answer, path) ?? null]));
 
 /** Keeps only the named fields, so that no other reaches a rule, an approver or the evidence. */
 function pick(value: Json, fields: readonly (readonly string[])[] | undefined): Json {

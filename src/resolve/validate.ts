@@ -6,7 +6,7 @@ import { freeze, type SizeLimits } from '../core/request/freeze.ts';
 import { type Item, isPlain, requestOf, type Sloppy, type ToolRequest, viewsOf } from '../core/request/request.ts';
 import { type Effect, MAX_RESOURCES, type Scope, tooManyResources } from '../core/request/resolver.ts';
 import { fillUrl, invalidArgument } from '../core/request/template.ts';
-import { type Tool, usesOf } from '../core/request/tool.ts';
+import { fittedTo, type Tool, usesOf } from '../core/request/tool.ts';
 import { mostOf, pathsIn } from '../core/request/uses.ts';
 import type { Workspace } from '../core/request/workspace.ts';
 import { ProcuraError, refusal } from '../util/errors.ts';
@@ -39,7 +39,7 @@ export function loadResolvers({ resources }: Tool): Promise<unknown> | undefined
 
 /** Freezes the arguments and derives what they touch. Throws a ProcuraError that names the cause. */
 export function validate(
-  tool: Tool,
+  declared: Tool,
   input: unknown,
   liveSchemas: readonly JsonObject[],
   bounds: Bounds,
@@ -48,6 +48,7 @@ export function validate(
 ): ToolRequest {
   const frozen = freeze(input === undefined ? {} : input, bounds.limits);
   if (!isObject(frozen)) throw refusal('ARGUMENTS_INVALID', 'the arguments must be an object');
+  const tool = fittedTo(frozen, declared);
   if (someText(frozen, hasMask)) {
     const fix = 'Leave that part as it is, and change only what lies around it';
     throw refusal(

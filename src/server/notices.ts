@@ -1,12 +1,14 @@
 import type { FastifyInstance } from 'fastify';
 import { allTenants } from '../deployment/config/tenant.ts';
 import { CHANNELS } from '../ledger/outbox.ts';
+import { reservationKey } from '../ledger/rows.ts';
 import { MINUTE_MS } from '../util/time.ts';
 import type { Site } from './site.ts';
 
 const RESUME_EVERY_MS = 10 * MINUTE_MS;
+const HELD = reservationKey('unknown');
 
-/** A tenant is opened by its first request. What a dead server left unsent must not have to wait for one. */
+/** A tenant is opened by its first request. What a dead server left unsent or on hold must not have to wait for one. */
 export function resumeNotices(app: FastifyInstance, site: Site): void {
   if (!site.config.tenants) return;
   let timer: NodeJS.Timeout | undefined;
@@ -15,7 +17,8 @@ export function resumeNotices(app: FastifyInstance, site: Site): void {
     const outboxes = await Promise.all(
       CHANNELS.map((key) => site.tenants.peek(name, { table: 'marks', by: 'id', key })),
     );
-    if (outboxes.some(Boolean) && !site.isDraining) await site.tenants.engineOf(name);
+    const hold = await site.tenants.peek(name, { table: 'reservations', by: 'prefix', key: HELD, limit: 1 });
+    if ((hold || outboxes.some(Boolean)) && !site.isDraining) await site.tenants.engineOf(name);
   }
 
   async function resumeAll(): Promise<void> {

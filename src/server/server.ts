@@ -25,6 +25,7 @@ import { addMonitoring } from './monitoring.ts';
 import { resumeNotices } from './notices.ts';
 import { addOAuth } from './oauth.ts';
 import { HttpError, noSuchRoute, shuttingDown } from './problem.ts';
+import { addProviderWebhooks } from './providers/route.ts';
 import { Site } from './site.ts';
 import { addSlack } from './slack.ts';
 import { addV1 } from './v1/v1.ts';
@@ -39,6 +40,7 @@ const PARTS: readonly ((app: FastifyInstance, site: Site) => void)[] = [
   addV1,
   addConsole,
   addApi,
+  addProviderWebhooks,
   addMcp,
   addOwnMcp,
   addSlack,

@@ -25,7 +25,12 @@ export async function readAtMost(
   return Buffer.concat(chunks);
 }
 
-export async function jsonOf({ status, body }: Response, maxKibibytes: number): Promise<Json> {
+export interface Answered {
+  readonly status: number;
+  readonly body: (AsyncIterable<Uint8Array> & { cancel(): Promise<void> }) | null;
+}
+
+export async function jsonOf({ status, body }: Answered, maxKibibytes: number): Promise<Json> {
   if (status !== 200) {
     await body?.cancel();
     throw new (status === 404 ? NotFound : BadAnswer)(`the service answered with status ${status}`);

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { expect, onTestFinished, test } from 'vitest';
 import { loadConfig } from '../../src/deployment/config/config.ts';
-import { outboundOf, wasNotSent } from '../../src/gateways/http/outbound.ts';
+import { outboundOf, wasNotSent } from '../../src/deployment/outbound.ts';
 
 async function setUp(handle, fields = {}) {
   const seen = [];

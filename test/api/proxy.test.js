@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { loadConfig } from '../../src/deployment/config/config.ts';
-import { outboundOf, wasNotSent } from '../../src/gateways/http/outbound.ts';
+import { outboundOf, wasNotSent } from '../../src/deployment/outbound.ts';
 import { Reach } from '../../src/gateways/mcp/oauth/reach.ts';
 import { webFetch } from '../../src/util/network.ts';
 

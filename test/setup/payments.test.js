@@ -66,6 +66,16 @@ test('an imported payment is counted in true units, and its card stays out of th
   expect(JSON.stringify(log)).not.toMatch(/4111111111111111|cvc-737/);
 });
 
+test('an operation of a known API that its profile declares is left to the profile', async () => {
+  const body = object({ amount: MONEY, merchantAccount: TEXT, reference: TEXT });
+  const servers = [{ url: 'https://checkout-test.adyen.com/v71' }];
+  const site = workspace({ 'api.json': JSON.stringify(described(body, { path: '/payments', servers })) });
+  for (const _ of ['first', 'again']) await site.run(['init', '--openapi', 'api.json']);
+  await site.run(['check']);
+  expect(site.yaml('procura.yaml').services).toEqual({ till: { api: servers[0].url, profile: 'adyen', tools: {} } });
+  expect(site.yaml('grants/till.yaml').aars_actions).toEqual(['transact']);
+});
+
 test.each([
   ['twelve levels down', nested(12, object({ amount: MONEY })), at(within(12, 'amount'))],
   ['in an allOf', { allOf: [object({ note: TEXT }), object({ sum: { allOf: [MONEY] } })] }, at('sum')],

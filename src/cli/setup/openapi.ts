@@ -1,6 +1,7 @@
 /** Drafts a service for the HTTP gateway from an OpenAPI description: one tool for each operation. */
 
 import { outlineOf } from '../../core/request/route.ts';
+import { profileNamed } from '../../deployment/config/profiles.ts';
 import { endsInPayment, namesPayment } from '../../resolve/guess/money.ts';
 import { type Guess, ROUTINE } from '../../resolve/guess/verbs.ts';
 import { type JsonObject, listOr, objectOr, withValueAt } from '../../util/json.ts';
@@ -10,6 +11,7 @@ import { knownApi } from './known-apis.ts';
 import { variableName } from './launch.ts';
 import { type OpenApi, withMember, withoutProse } from './openapi-document.ts';
 import { baseAmong, type Operation, operationOf } from './openapi-operation.ts';
+import { profiledOperation } from './profiled.ts';
 import { firstFree } from './project.ts';
 import { type DraftedService, type DraftedTool, draftTool } from './tool.ts';
 
@@ -53,8 +55,11 @@ export function draftApi(name: string, api: OpenApi): DraftedService {
     throw invalid(['the API has no operation that the gateway can pass on', ...warnings.slice(0, 10)].join('\n'));
   for (const { path, method } of stated) excludeFromWider(kept, method, path);
 
-  const names = new Set<string>();
+  const profile = known && profileNamed(known.profile, []);
+  const names = new Set(profile?.tools.keys());
   const tools = Array.from(kept.values(), (operation) => {
+    const shipped = profile && profiledOperation(name, profile, operation);
+    if (shipped) return shipped;
     const id = firstFree(operation.id, (each) => names.has(each));
     names.add(id);
     return toolOf(name, { ...operation, id }, known !== undefined);
@@ -64,7 +69,7 @@ export function draftApi(name: string, api: OpenApi): DraftedService {
   const settings = {
     api: baseAmong(api.root.servers) ?? `\${${variableName(name, 'url')}}`,
     headers: headersOf(name, api),
-    exponents: known?.exponents,
+    ...(tools.some(({ profiled }) => profiled) ? { profile: profile?.name } : { exponents: profile?.exponents }),
   };
   const needed = JSON.stringify(settings).match(/(?<=\$\{)\w+/g);
   if (needed) warnings.push(`${name}: set ${needed.join(' and ')} in the environment of "procura serve".`);

@@ -1,7 +1,9 @@
 /** What the drafts of a grant, of fixtures and of a summary need to know of a tool that a profile declares. */
-import { toolOf } from '../../core/request/tool.ts';
-import type { ProfiledTool } from '../../deployment/config/profiles.ts';
-import type { JsonObject } from '../../util/json.ts';
+import { outlineOf } from '../../core/request/route.ts';
+import { businessUses, isFact, toolOf } from '../../core/request/tool.ts';
+import type { Profile, ProfiledTool } from '../../deployment/config/profiles.ts';
+import { type JsonObject, objectOr } from '../../util/json.ts';
+import type { Operation } from './openapi-operation.ts';
 import { COMMAND_RESOURCES, URLS } from './starter.ts';
 import type { DraftedTool } from './tool.ts';
 
@@ -32,4 +34,20 @@ export function profiledTool(service: string, known: ProfiledTool, tool: Describ
     },
     warnings: [],
   };
+}
+
+/** The profile's tool for an operation of an API, if it has one with that route whose money and key the operation takes. */
+export function profiledOperation(service: string, profile: Profile, operation: Operation): DraftedTool | undefined {
+  const { route, description, schema } = operation;
+  for (const [name, known] of profile.tools) {
+    const declared = known.declarationFor(service);
+    if (!declared.route || outlineOf(declared.route) !== outlineOf(route)) continue;
+    const taken = [...Object.keys(objectOr(schema.properties)), ...declared.route.variables];
+    if (businessUses(declared).some(({ path }) => !isFact(declared, path) && !taken.includes(path[0] as string))) break;
+    const { verbs } = declared;
+    const profiled = { verbs, dependsOnCall: false, hasSample: false, hasPaths: false, reaches: [] };
+    const drafted = { verbs, route: declared.route.text };
+    return { name, description, schema, basis: 'profile', declared: drafted, profiled, warnings: [] };
+  }
+  return undefined;
 }

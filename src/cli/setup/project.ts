@@ -328,7 +328,9 @@ export class Project {
 /** A tool that a profile declares needs only its pin. */
 const linesOfTools = ({ tools }: DraftedService) => ({
   guessed: tools.filter(({ profiled }) => !profiled).flatMap(linesOfTool),
-  pins: tools.flatMap(({ name, declared, profiled }) => (profiled ? entries({ [name]: declared.pin }) : [])),
+  pins: tools.flatMap(({ name, declared, profiled }) =>
+    profiled && declared.pin ? entries({ [name]: declared.pin }) : [],
+  ),
 });
 
 const policyOf = ({ policy, folder }: Config): Policy =>

@@ -1,6 +1,6 @@
 /** Tells which profile fits a live server. Its tools decide, since any script or address can stand before it. */
 import { usesOf } from '../../core/request/tool.ts';
-import type { Profile, ProfiledTool } from '../../deployment/config/profiles.ts';
+import { isOfApi, type Profile, type ProfiledTool } from '../../deployment/config/profiles.ts';
 import { objectAt } from '../../gateways/mcp/jsonrpc.ts';
 import { wordsOf } from '../../resolve/guess/words.ts';
 import { RISKY_ARGUMENT } from '../../resolve/unread.ts';
@@ -33,6 +33,7 @@ function fitsProfile({ mayLack }: Profile, known: ProfiledTool, definition: Json
 /** `clues` are its command line, its URL and the name that it gives itself. */
 export function recognise(profiles: readonly Profile[], tools: Definitions, clues: string): Profile | undefined {
   const scored = profiles.flatMap((profile) => {
+    if (isOfApi(profile)) return [];
     const shared = [...tools].flatMap(([name, definition]) => {
       const known = profile.tools.get(name);
       if (!known || !fitsProfile(profile, known, definition)) return [];

@@ -1,25 +1,17 @@
 import * as z from 'zod';
-import { argumentPath, durationMs, listOf, name, oneOf, reading, strict, textOrNumber } from '../../util/fields.ts';
+import { argumentPath, durationMs, listOf, name, oneOf, reading, strict } from '../../util/fields.ts';
 import { parseCurrency } from '../../util/money.ts';
 import { VERBS } from '../grants/verbs.ts';
 import { outcomeTerms } from './outcome.ts';
 import type { Resolver } from './resolver.ts';
 import { httpTerms, parseRoute } from './route.ts';
-import { isVariable, parsePieces } from './template.ts';
+import { type FactContext, sourceUrl, stringMap } from './source.ts';
 import { uses } from './uses.ts';
-
-/** What a function that looks up a fact is told besides the arguments. */
-export interface FactContext {
-  tool: string;
-  tenant: string;
-  /** Aborts when the lookup has taken too long. */
-  signal: AbortSignal;
-}
 
 // biome-ignore lint/suspicious/noExplicitAny: the host knows the type of its own tool's arguments
 export type FactFunction = (args: any, context: FactContext) => unknown;
 
-export const stringMap = z.record(z.string(), z.union([textOrNumber, z.boolean().transform(String)]));
+export { type FactContext, stringMap };
 
 export const verbList = listOf(oneOf(VERBS)).refine((verbs) => verbs.length > 0, 'must have at least one verb');
 
@@ -33,7 +25,13 @@ const money = strict({
   unit,
   refund: z.boolean().optional(),
   payment: keyArguments.optional(),
-}).refine(({ refund, payment }) => refund || !payment, { path: ['payment'], error: 'belongs only to a refund' });
+  rest: strict({ of: argumentPath, less: argumentPath }).optional(),
+  otherwise: oneOf(['deny', 'spend']).optional(),
+}).superRefine((stated, context) => {
+  for (const key of ['payment', 'otherwise'] as const)
+    if (stated[key] && !stated.refund)
+      context.addIssue({ code: 'custom', path: [key], message: 'belongs only to a refund' });
+});
 
 export const exponents = z.record(z.string().transform(reading(parseCurrency)), z.int().min(0).max(8));
 
@@ -43,6 +41,7 @@ const businessKey = strict({
   key: keyArguments,
   scope: name.optional(),
   exact: z.boolean().optional(),
+  optional: z.boolean().optional(),
   up_to: z
     .union([argumentPath.transform((amount): z.output<typeof wholeAmount> => ({ amount, unit: 'major' })), wholeAmount])
     .optional(),
@@ -55,27 +54,14 @@ const factOptions = {
   timeout: durationMs.optional(),
 };
 
-const factUrl = z.string().transform(
-  reading((text) => {
-    const pieces = parsePieces(text);
-    const [first = ''] = pieces;
-    // The host comes before the first variable, so an argument can never choose who is asked.
-    if (
-      isVariable(first) ||
-      !(pieces.length === 1 ? /^(https?:\/\/|\$\{)/ : /^(https?:\/\/[^/?]+|\$\{\w+\}[^/?]*)[/?]/).test(first)
-    ) {
-      throw new RangeError('must be an http or https URL with a fixed host');
-    }
-    return pieces;
-  }),
-);
+const factSource = { url: sourceUrl, as: z.record(name, argumentPath).optional() };
 
 const factFunction = z.custom<FactFunction>((value) => typeof value === 'function');
 
 const fact = z.preprocess(
   (value) => (typeof value === 'function' ? { function: value } : value),
   z.union([
-    strict({ url: factUrl, headers: stringMap.optional(), ...factOptions }),
+    strict({ ...factSource, otherwise: strict(factSource).optional(), headers: stringMap.optional(), ...factOptions }),
     strict({ function: z.union([name, factFunction]), ...factOptions }),
   ]),
 );

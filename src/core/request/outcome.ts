@@ -1,7 +1,9 @@
 /** How a declaration reads what became of a call, from its reply or from what its provider says later. */
 import * as z from 'zod';
-import { argumentPath, listOf, strict } from '../../util/fields.ts';
+import { argumentPath, durationMs, listOf, strict } from '../../util/fields.ts';
 import { isOversizeNumber, type Json, valueAt } from '../../util/json.ts';
+import { SECOND_MS } from '../../util/time.ts';
+import { lookup, stateValues } from './lookup.ts';
 
 /** In the order in which they can follow each other. A payment that is done may yet fail. */
 export const STATES = ['pending', 'done', 'failed'] as const;
@@ -9,8 +11,9 @@ export const STATES = ['pending', 'done', 'failed'] as const;
 export type State = (typeof STATES)[number];
 
 const MAX_REFERENCE_LENGTH = 512;
+const FIRST_LOOKUP_MS = 10 * SECOND_MS;
 
-const values = listOf(z.union([z.int(), z.string(), z.boolean()])).default([]);
+const values = stateValues.default([]);
 
 export const outcomeTerms = strict({
   field: argumentPath.optional(),
@@ -18,6 +21,10 @@ export const outcomeTerms = strict({
   done: values,
   pending: values,
   failed: values,
+  events: listOf(z.string()).optional(),
+  account: argumentPath.optional(),
+  lookup: listOf(lookup).optional(),
+  lookup_after: durationMs.optional(),
 }).superRefine((terms, context) => {
   const all = STATES.flatMap((state) => [...new Set(terms[state])]);
   const twice = all.find((value, index) => all.indexOf(value) !== index);
@@ -27,6 +34,10 @@ export const outcomeTerms = strict({
 });
 
 export type OutcomeTerms = z.output<typeof outcomeTerms>;
+
+/** How old a hold is when its provider is first asked about it. Undefined if it never is. */
+export const firstLookupOf = (terms: OutcomeTerms | undefined): number | undefined =>
+  terms?.lookup && (terms.lookup_after ?? FIRST_LOOKUP_MS);
 
 /** Text, a number or a boolean in a reply, as text. A host's value may be anything, and may throw when it is read. */
 export function scalarAt(data: unknown, path: readonly string[] | undefined): string | undefined {

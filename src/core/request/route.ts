@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { listOf, oneOf, strict } from '../../util/fields.ts';
+import type { JsonObject } from '../../util/json.ts';
 import { fold } from '../../util/text.ts';
 import { decodeSegment, isDotSegment } from '../grants/resource.ts';
 
@@ -31,6 +32,9 @@ export const ACCOUNT_HEADERS = [
   'OpenAI-Project',
   'Xero-Tenant-Id',
 ];
+
+export const accountHeadersIn = (args: JsonObject): Record<string, string> =>
+  Object.fromEntries(ACCOUNT_HEADERS.flatMap((name) => (typeof args[name] === 'string' ? [[name, args[name]]] : [])));
 
 /** Where an SDK puts its key, if not in `Authorization`. */
 export const KEY_HEADER = /^(x-)?([a-z]+-)?api-key$/i;

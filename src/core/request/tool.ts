@@ -1,8 +1,10 @@
+import { type JsonObject, valueAt } from '../../util/json.ts';
 import type { Requirement } from '../grants/ceiling.ts';
 import type { Prospect } from '../grants/covers.ts';
 import { matches, overlaps, type Pattern } from '../grants/resource.ts';
 import { riskClassOf } from '../grants/verbs.ts';
 import type { Declaration } from './declaration.ts';
+import { argumentsOf } from './lookup.ts';
 import type { OutcomeTerms } from './outcome.ts';
 import type { Resolver } from './resolver.ts';
 import { isVariable } from './template.ts';
@@ -92,20 +94,25 @@ export const isFact = ({ facts }: Pick<Declaration, 'facts'>, [first, name = '']
 /** What its money and its business key read, of its arguments and its facts. */
 export const businessUses = ({ money, once }: Declaration): Use[] => [
   ...at(['money', 'amount'], [money?.amount]),
+  ...at(['money', 'rest'], [money?.rest?.of, money?.rest?.less]),
   ...at(['money', 'currency'], Array.isArray(money?.currency) ? [money.currency] : []),
   ...at(['money', 'payment'], money?.payment ?? []),
   ...at(['once'], [...(once?.key ?? []), once?.part, once?.up_to?.amount, once?.up_to?.currency]),
 ];
 
-/** Every argument that goes into a resource, money, a business key or a facts URL. */
+/** Every argument that goes into a resource, money, a business key, a fact's URL or a lookup. */
 export function usesOf(declared: Declaration): Use[] {
-  const { resources, facts } = declared;
+  const { resources, facts, outcome } = declared;
   return [
     ...resources.flatMap(({ reads }, index) => at(['resources', index], reads)),
     ...businessUses(declared).filter(({ path }) => !isFact(declared, path)),
     ...Object.entries(facts).flatMap(([name, fact]) =>
-      at(['facts', name], 'url' in fact ? fact.url.filter(isVariable).map(({ path }) => path) : []),
+      at(
+        ['facts', name],
+        'url' in fact ? [...fact.url, ...(fact.otherwise?.url ?? [])].filter(isVariable).map(({ path }) => path) : [],
+      ),
     ),
+    ...at(['outcome'], [outcome?.account, ...argumentsOf(outcome?.lookup)]),
   ];
 }
 
@@ -114,6 +121,16 @@ export function touchesSecret({ secret, each }: Declaration, path: readonly stri
   const overlap = (other: readonly string[]) =>
     other.every((key, index) => index >= path.length || key === path[index]);
   return secret.some(overlap) || (secret.length > 0 && each !== undefined && overlap(each));
+}
+
+/** The tool as it is for a call that leaves out an optional business key, or what a fact is first asked by. */
+export function fittedTo(args: JsonObject, tool: Tool): Tool {
+  const lacks = (path: readonly string[]) => valueAt(args, path) === undefined;
+  let fitted = tool.once?.optional && tool.once.key.some(lacks) ? { ...tool, once: undefined } : tool;
+  for (const [name, fact] of Object.entries(tool.facts))
+    if ('url' in fact && fact.otherwise && fact.url.some((piece) => isVariable(piece) && lacks(piece.path)))
+      fitted = { ...fitted, facts: { ...fitted.facts, [name]: { ...fact, as: undefined, ...fact.otherwise } } };
+  return fitted;
 }
 
 /** Whether a call that ends in doubt leaves a hold: it has money or a business key. */

@@ -1,6 +1,7 @@
 import { basename, dirname, join, resolve } from 'node:path';
 import type { Declaration } from '../../core/request/declaration.ts';
 import { outlineOf } from '../../core/request/route.ts';
+import { isOwnUrl } from '../../core/request/source.ts';
 import { type Tool, toolOf, touchesSecret, usesOf } from '../../core/request/tool.ts';
 import { absolutePath } from '../../resolve/paths.ts';
 import { conform, objectSource, type Path, type Source, textSource } from '../../util/document.ts';
@@ -108,14 +109,19 @@ export function sharedFrom(source: Source, file: string | undefined, read?: Conf
     const tools = (): [string, Tool][] => {
       const profile = named === undefined ? undefined : profileNamed(named, profiles);
       const layout = layoutFor(name, service, profile, folder, path);
-      return [...profiledTools(name, service, profile), ...Object.entries(service.tools)].map(([tool, declared]) => {
-        refuseExposedSecrets(declared, source, ['services', name, 'tools', tool]);
+      const common = profile ? { ...service, exponents: { ...profile.exponents, ...service.exponents } } : service;
+      const all = [...profiledTools(name, service, profile, source), ...Object.entries(service.tools)];
+      return all.map(([tool, declared]) => {
+        const at = ['services', name, Object.hasOwn(service.overrides, tool) ? 'overrides' : 'tools', tool];
+        refuseExposedSecrets(declared, source, at);
+        if (service.api === undefined) refuseOwnUrls(declared, source, at);
         const resources = declared.resources.map((each) => each.withFolders?.(path, layout) ?? each);
-        return [tool, toolOf(name, tool, { ...declared, resources }, service)];
+        return [tool, toolOf(name, tool, { ...declared, resources }, common)];
       });
     };
     // A shipped profile has no mistake to report, so the gateway of another service need not read it.
-    const isShipped = named !== undefined && !profiles.some(({ profile }) => profile.name === named);
+    const isAsShipped = service.api === undefined && Object.keys(service.overrides).length === 0;
+    const isShipped = isAsShipped && named !== undefined && !profiles.some(({ profile }) => profile.name === named);
     const isProfiled = (tool: string) => named !== undefined && !Object.hasOwn(service.tools, tool);
     return [
       name,
@@ -193,6 +199,15 @@ function refuseExposedSecrets(declared: Declaration, source: Source, at: Path): 
     'CONFIGURATION_INVALID',
     `${source.locate([...at, ...exposed.field])}: ${exposed.field[0]} would expose the secret argument "${exposed.path.join('.')}"`,
   );
+}
+
+function refuseOwnUrls({ facts, outcome }: Declaration, source: Source, at: Path): void {
+  const asked = [...Object.values(facts), ...(outcome?.lookup ?? [])];
+  if (asked.some((each) => 'url' in each && isOwnUrl(each.url)))
+    throw refusal(
+      'CONFIGURATION_INVALID',
+      `${source.locate(at)}: a url that starts with / needs a service with an api`,
+    );
 }
 
 /** The tool that `service/tool` names, if it is declared. */

@@ -1,10 +1,11 @@
-/** Profiles: declarations of well-known servers' tools, which Procura ships and a configuration can add to. */
+/** Profiles: declarations of well-known servers' and APIs' tools, which Procura ships and a configuration can add to. */
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod';
-import type { Declaration } from '../../core/request/declaration.ts';
+import { type Declaration, exponents } from '../../core/request/declaration.ts';
 import { declaration } from '../../resolve/declaration.ts';
-import { conform, type Source, textSource } from '../../util/document.ts';
+import { getOrInsert } from '../../util/cache.ts';
+import { conform, type Path, type Source, textSource } from '../../util/document.ts';
 import { refusal } from '../../util/errors.ts';
 import { listOf, name, strict } from '../../util/fields.ts';
 import { readContent } from '../../util/files.ts';
@@ -23,9 +24,11 @@ const profileDocument = strict({
   known_as: listOf(z.string().min(1)).default([]),
   base: listOf(z.string().min(1)).default([]),
   may_lack: listOf(z.string()).default([]),
+  exponents: exponents.default({}),
   /** Only a place for YAML's anchors. */
   shared: z.unknown().optional(),
   groups: z.array(z.looseObject({ tools: z.record(name, words) })).default([]),
+  tools: z.record(name, z.record(z.string(), z.unknown())).default({}),
 });
 
 export interface ProfiledTool {
@@ -33,6 +36,7 @@ export interface ProfiledTool {
   readonly arguments: readonly string[];
   /** As it is written, and as it is read for one service. */
   readonly written: object;
+  writtenFor(service: string): Record<string, unknown>;
   declarationFor(service: string): Declaration;
 }
 
@@ -44,6 +48,7 @@ export interface Profile {
   readonly base: readonly string[];
   /** Arguments that some releases or modes of the server do not have. */
   readonly mayLack: readonly string[];
+  readonly exponents: Readonly<Record<string, number>>;
   readonly tools: ReadonlyMap<string, ProfiledTool>;
 }
 
@@ -56,19 +61,29 @@ export interface ProfileFile {
 
 function profileFrom(source: Source): Profile {
   const document = conform(source, profileDocument, INVALID);
-  const tools = document.groups.flatMap(({ tools, ...written }, index) => {
+  const declaredAt = (at: Path, written: object) => {
     const read = new Map<string, Declaration>();
-    const declarationFor = (service: string): Declaration => {
-      const value = () => JSON.parse(JSON.stringify(written).replaceAll('mcp://SERVICE', `mcp://${service}`));
-      const locate: Source['locate'] = (path) => source.locate(['groups', index, ...path]);
-      if (!read.has(service)) read.set(service, conform({ value: value(), locate }, declaration, INVALID));
-      return read.get(service) as Declaration;
-    };
-    return Object.entries(tools).map(([tool, names]) => [tool, { arguments: names, written, declarationFor }] as const);
+    const writtenFor = (service: string) =>
+      JSON.parse(JSON.stringify(written).replaceAll('mcp://SERVICE', `mcp://${service}`));
+    const locate: Source['locate'] = (path) => source.locate([...at, ...path]);
+    const declarationFor = (service: string): Declaration =>
+      getOrInsert(read, service, () => conform({ value: writtenFor(service), locate }, declaration, INVALID));
+    return { written, writtenFor, declarationFor };
+  };
+  const grouped = document.groups.flatMap(({ tools, ...written }, index) => {
+    const declared = declaredAt(['groups', index], written);
+    return Object.entries(tools).map(([tool, names]) => [tool, { arguments: names, ...declared }] as const);
   });
-  const { name, known_as: knownAs, base, may_lack: mayLack } = document;
-  return { name, knownAs, base, mayLack, tools: new Map(tools) };
+  const single = Object.entries(document.tools).map(
+    ([tool, written]) => [tool, { arguments: [], ...declaredAt(['tools', tool], written) }] as const,
+  );
+  const { name, known_as: knownAs, base, may_lack: mayLack, exponents } = document;
+  const tools = new Map<string, ProfiledTool>([...grouped, ...single]);
+  return { name, knownAs, base, mayLack, exponents, tools };
 }
+
+/** Whether it describes an HTTP API, and no MCP server. */
+export const isOfApi = ({ tools }: Profile): boolean => [...tools.values()].some(({ written }) => 'route' in written);
 
 export function readProfile(path: string): ProfileFile {
   const text = readContent(path);
@@ -98,6 +113,7 @@ export function profileNamed(name: string, own: readonly ProfileFile[]): Profile
     knownAs: layers.flatMap(({ knownAs }) => knownAs),
     base: layers.toReversed().flatMap(({ base }) => base),
     mayLack: layers.flatMap(({ mayLack }) => mayLack),
+    exponents: Object.assign({}, ...layers.map(({ exponents }) => exponents)),
     tools: new Map(layers.flatMap(({ tools }) => [...tools])),
   };
 }

@@ -8,6 +8,7 @@ import { DAY_MS, MINUTE_MS, SECOND_MS } from '../../util/time.ts';
 import { consoleSettings } from './console.ts';
 import { mail, slack } from './notices.ts';
 import { people } from './people.ts';
+import { providerWebhook } from './provider.ts';
 import { issuer, serve, webUrl } from './serve.ts';
 import { webhook } from './webhook.ts';
 
@@ -66,7 +67,9 @@ const service = strict({
   labels: listOf(name).default([]),
   inspection: strict({ requires: oneOf(LEVELS), accepts: listOf(oneOf(ALTERNATIVES)).default([]) }).optional(),
   exponents: exponents.optional(),
+  webhook: providerWebhook.optional(),
   profile: name.optional(),
+  overrides: mapping(name, z.record(z.string(), z.unknown())),
   base: z.string().min(1).optional(),
   mounts: z
     .union([z.literal('command'), z.record(z.string().regex(/^\//, 'must be an absolute path'), z.string().nullable())])

@@ -15,6 +15,7 @@ import { fold, suggest } from '../../util/text.ts';
 import type { Config, Service } from './checked.ts';
 import { mail, slack } from './notices.ts';
 import { NOBODY, type People, people } from './people.ts';
+import { providerWebhook } from './provider.ts';
 import { serviceTls, tenantName } from './schema.ts';
 import { webUrl } from './serve.ts';
 import { webhook } from './webhook.ts';
@@ -27,6 +28,7 @@ const override = strict({
   env: stringMap.optional(),
   tls: serviceTls.optional(),
   assertion: z.boolean().optional(),
+  webhook: providerWebhook.optional(),
 });
 
 type Override = z.output<typeof override>;
@@ -53,6 +55,7 @@ function overridden(shared: Service, own: Override, folder: string): Service {
     env: { ...inherited.env, ...env },
     tls: { ...inherited.tls, ...Object.fromEntries(files) },
     assertion: assertion ?? inherited.assertion,
+    webhook: own.webhook ?? inherited.webhook,
   };
 }
 
@@ -63,6 +66,7 @@ const withoutCredentials = (service: Service): Service => ({
   tls: { ca: service.tls?.ca },
   oauth: service.oauth && true,
   assertion: false,
+  webhook: undefined,
   // A tool with a host of its own would take the tenant's credentials to the shared API.
   tools: service.api ? new Map([...service.tools].filter(([, { http }]) => !http?.api)) : service.tools,
 });

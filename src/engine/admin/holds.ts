@@ -6,6 +6,8 @@ import { refusal } from '../../util/errors.ts';
 import { type JsonObject, parseJson } from '../../util/json.ts';
 import { type Amount, toAmount } from '../../util/money.ts';
 import { formatInstant } from '../../util/time.ts';
+import type { HoldCheck } from '../providers/check.ts';
+import { Lookups } from '../providers/lookups.ts';
 import { type ChangeOptions, changeOf } from './operator.ts';
 
 /** A call that may or may not have taken effect. Its money and business key stay held until an operator says which. */
@@ -32,17 +34,24 @@ type Reconciling = ChangeOptions & { reason: string };
 
 export class Holds {
   readonly #tenant: Tenant;
+  readonly #lookups: Lookups | undefined;
 
   /** @internal */
-  constructor(tenant: Tenant) {
+  constructor(tenant: Tenant, lookups?: Lookups) {
     this.#tenant = tenant;
+    this.#lookups = lookups;
   }
 
   /** Oldest first, with those that a crash has just left. */
   async list(): Promise<Hold[]> {
-    await this.#tenant.recover();
-    const held = await this.#tenant.rows({ table: 'reservations', by: 'prefix', key: reservationKey('unknown') });
-    return held.sort((a, b) => a.sinceMs - b.sinceMs).map(view);
+    return (await this.#all()).map(view);
+  }
+
+  /** Asks the provider of one hold, or of each, what became of it, and settles those that it can. Nothing is sent again. */
+  async check(id?: string): Promise<HoldCheck[]> {
+    const holds = id === undefined ? await this.#all() : [await this.#one(id)];
+    const lookups = this.#lookups ?? new Lookups(this.#tenant);
+    return lookups.check(holds).finally(() => this.#lookups ?? lookups.close());
   }
 
   /** The call took effect: its money is spent, and its business key stays used. */
@@ -59,9 +68,19 @@ export class Holds {
     const { reason, ...author } = changeOf(options);
     if (reason === undefined)
       throw refusal('ARGUMENTS_INVALID', 'give a reason: it is the evidence for what became of the call');
+    return view(await this.#tenant.commit(reconcile(await this.#one(id), state, reason, author)));
+  }
+
+  async #all(): Promise<Reservation[]> {
+    await this.#tenant.recover();
+    const held = await this.#tenant.rows({ table: 'reservations', by: 'prefix', key: reservationKey('unknown') });
+    return held.sort((a, b) => a.sinceMs - b.sinceMs);
+  }
+
+  async #one(id: string): Promise<Reservation> {
     await this.#tenant.recover();
     const hold = await this.#tenant.row('reservations', id);
-    if (hold?.state === 'unknown') return view(await this.#tenant.commit(reconcile(hold, state, reason, author)));
+    if (hold?.state === 'unknown') return hold;
     throw refusal('HOLD_NOT_FOUND', hold ? `${id} is not on hold: it is ${hold.state}` : `there is no hold ${id}`);
   }
 }

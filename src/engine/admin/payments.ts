@@ -6,8 +6,10 @@ import { type Payment, withNumbers } from '../../evidence/payments/figures.ts';
 import { PaymentList, type Summary } from '../../evidence/payments/list.ts';
 import { type PaymentFilter, scopeOf } from '../../evidence/payments/scope.ts';
 import { referenceId, sentId } from '../../ledger/aliases.ts';
+import type { Payment as Spent } from '../../ledger/payment-rows.ts';
 import { reversal } from '../../ledger/payments.ts';
 import { hearing, type Report } from '../../ledger/reports.ts';
+import type { Reservation } from '../../ledger/rows.ts';
 import { refusal } from '../../util/errors.ts';
 import { type JsonObject, valueAt } from '../../util/json.ts';
 import { type Amount, toAmount, totalsOf } from '../../util/money.ts';
@@ -20,6 +22,14 @@ export interface PaymentReport extends Report {
   /** Those of its business key. */
   readonly args?: JsonObject | undefined;
 }
+
+/** The call that a report leads to: by its provider's reference, by an id of the one attempt, or by its business key. */
+interface Match {
+  readonly id: string | undefined;
+  readonly by: 'reference' | 'id' | 'key';
+}
+
+type IsAbout = (call: Reservation | Spent, by: Match['by']) => boolean;
 
 /** The log is read only for old payments, so it is loaded on first use. */
 const finder = () => import('../find-payment.ts');
@@ -98,34 +108,41 @@ export class Payments {
    * Takes what a provider says, once that is verified. It is safe to repeat, out of order, and before the call's own reply.
    * It resolves when that is durable, to the call's decision if one is known.
    */
-  async report(report: PaymentReport): Promise<{ decisionId: string | undefined }> {
+  report(report: PaymentReport): Promise<{ decisionId: string | undefined }> {
+    return this.reportIf(report, () => true);
+  }
+
+  /** @internal The same, where a call that is found must also pass a test. */
+  async reportIf(report: PaymentReport, isAbout: IsAbout): Promise<{ decisionId: string | undefined }> {
     const tenant = this.#tenant;
     const tool = findTool(tenant.config, report.tool);
     if (!tool) throw refusal('TOOL_NOT_DECLARED', 'the tool of the report is not declared in the configuration');
     if (!STATES.includes(report.state)) throw refusal('ARGUMENTS_INVALID', `state: give one of ${STATES.join(', ')}`);
     const { state, source, reference } = report;
     while (true) {
-      const id = await this.#callOf(tool, report);
+      const { id, by } = await this.#callOf(tool, report);
       // A reservation turns into a payment, so in this order no call is missed.
       const found = id ? ((await tenant.row('reservations', id)) ?? (await tenant.row('payments', id))) : undefined;
       if (found && found.tool !== tool.action) return { decisionId: undefined };
-      const heard = await tenant.commit(hearing({ tool: tool.action, state, source, reference }, id, found));
+      const isAnother = found !== undefined && !isAbout(found, by);
+      if ((isAnother && by === 'reference') || ((isAnother || !id) && !reference)) return { decisionId: undefined };
+      const said = { tool: tool.action, state, source, reference };
+      const heard = await tenant.commit(isAnother ? hearing(said) : hearing(said, id, found));
       if (heard !== 'stale') return { decisionId: heard === 'applied' ? id : undefined };
     }
   }
 
-  async #callOf(tool: Tool, { reference, decisionId, idempotencyKey, args }: PaymentReport) {
+  async #callOf(tool: Tool, { reference, decisionId, idempotencyKey, args }: PaymentReport): Promise<Match> {
     const tenant = this.#tenant;
     const behind = async (alias: string | undefined) => (await tenant.row('aliases', alias))?.decisionId;
-    const known =
-      (await behind(reference && referenceId(tool.action, reference))) ??
-      decisionId ??
-      (await behind(idempotencyKey && sentId(tool.action, idempotencyKey)));
+    const named = await behind(reference && referenceId(tool.action, reference));
+    if (named) return { id: named, by: 'reference' };
+    const known = decisionId ?? (await behind(idempotencyKey && sentId(tool.action, idempotencyKey)));
     const parts = tool.once?.key.flatMap((path) => valueAt(args, path)?.toString() ?? []) ?? [];
-    if (known || tool.each || parts.length !== tool.once?.key.length) return known;
+    if (known || tool.each || parts.length !== tool.once?.key.length) return { id: known, by: 'id' };
     // Where an invoice has several instalments, its key does not say which is meant.
     const claims = await (await finder()).claimsOf(tenant, tool, parts);
-    return claims.length === 1 ? claims[0]?.decisionId : undefined;
+    return { id: claims.length === 1 ? claims[0]?.decisionId : undefined, by: 'key' };
   }
 }
 

@@ -1,6 +1,13 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { canBeHeld, readsReply } from '../../core/request/tool.ts';
 import type { Config, Service } from '../../deployment/config/config.ts';
+import {
+  type AssertedCall,
+  type Outbound,
+  type OutboundRequest,
+  outboundOf,
+  wasNotSent,
+} from '../../deployment/outbound.ts';
 import type { Signer } from '../../deployment/signer.ts';
 import type { Dispatch } from '../../engine/call.ts';
 import { reasonsFor } from '../../engine/refusal.ts';
@@ -14,7 +21,6 @@ import { type Answer, formatOf, readAnswer } from './answer.ts';
 import { type RoutedRequest, readArguments, writeArguments } from './arguments.ts';
 import { DataReader } from './data.ts';
 import { baseOf } from './links.ts';
-import { type AssertedCall, type Outbound, type OutboundRequest, outboundOf, wasNotSent } from './outbound.ts';
 
 /** No rule sees these, so they only choose the API's version or a reply's form, or make a request conditional. */
 const PASSED_HEADER =

@@ -1,6 +1,6 @@
+import type { AssertedCall } from '../../deployment/outbound.ts';
 import type { ProcuraError } from '../../util/errors.ts';
 import type { Json, JsonObject } from '../../util/json.ts';
-import type { AssertedCall } from '../http/outbound.ts';
 import type { Message, Request } from './jsonrpc.ts';
 
 /** A request on its way to a server. One that was decided brings what a transport needs to know of that. */

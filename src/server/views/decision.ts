@@ -170,7 +170,7 @@ function settled({ state, cause = '', by, source }: TransitionEntry): Progress {
   if (state === 'ended') return ['passed', `${what}. There was nothing to hold.`];
   if (state !== 'committed' && state !== 'released') return ['waiting', 'The tool has not answered yet.'];
   const effect = state === 'committed' ? 'took effect' : 'had no effect';
-  if (cause === 'reconciled') return ['passed', `${by} found that it ${effect}.`];
+  if (cause === 'reconciled' && by) return ['passed', `${by} found that it ${effect}.`];
   if (source) return ['passed', `Its provider reported that it ${effect}.`];
   return ['passed', state === 'committed' ? 'The tool succeeded.' : 'The tool refused it, and it had no effect.'];
 }

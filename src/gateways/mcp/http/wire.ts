@@ -1,8 +1,8 @@
 /** What both transports over HTTP share: the server's URL, the account's token, and what a refusal means. */
 import type { Config, Service } from '../../../deployment/config/config.ts';
+import type { Outbound, OutboundError, OutboundRequest } from '../../../deployment/outbound.ts';
 import type { Signer } from '../../../deployment/signer.ts';
 import { ProcuraError, refusal } from '../../../util/errors.ts';
-import type { Outbound, OutboundError, OutboundRequest } from '../../http/outbound.ts';
 import { takesLogin, urlOf } from '../oauth/target.ts';
 import type { Failure } from '../transport.ts';
 import { discard, type Response } from './response.ts';
@@ -60,7 +60,9 @@ export class Wire {
     this.#service = service;
     this.#account = account;
     // The HTTP client is slow to load, and a gateway to a process must not wait for it.
-    this.#outbound = import('../../http/outbound.ts').then(({ outboundOf }) => outboundOf(service, config, signer));
+    this.#outbound = import('../../../deployment/outbound.ts').then(({ outboundOf }) =>
+      outboundOf(service, config, signer),
+    );
   }
 
   /** A server that answers 401 has done nothing, so the request goes once more, with the token that is good now. */

@@ -1,10 +1,10 @@
 /** OAuth as MCP has it, through the official SDK. This is loaded only to log in, to refresh and to log out. */
 import { randomBytes } from 'node:crypto';
 import * as sdk from '@modelcontextprotocol/client';
+import { tlsOf } from '../../../deployment/outbound.ts';
 import { expand } from '../../../util/env.ts';
 import { ProcuraError, refusal } from '../../../util/errors.ts';
 import { SECOND_MS } from '../../../util/time.ts';
-import { tlsOf } from '../../http/outbound.ts';
 import { challengeOf } from './challenge.ts';
 import { Reach } from './reach.ts';
 import type { Target } from './target.ts';

@@ -2,14 +2,14 @@ import { randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { SignJWT } from 'jose';
 import { Agent, buildConnector, type Dispatcher, EnvHttpProxyAgent, Pool } from 'undici';
-import type { Config, Service } from '../../deployment/config/config.ts';
-import type { Signer } from '../../deployment/signer.ts';
-import { absolutePath } from '../../resolve/paths.ts';
-import { getOrInsert } from '../../util/cache.ts';
-import { expand, expandValues } from '../../util/env.ts';
-import { errorCode, ProcuraError } from '../../util/errors.ts';
-import { proxyFor, throughProxy, USER_AGENT } from '../../util/network.ts';
+import { absolutePath } from '../resolve/paths.ts';
+import { getOrInsert } from '../util/cache.ts';
+import { expand, expandValues } from '../util/env.ts';
+import { errorCode, ProcuraError } from '../util/errors.ts';
+import { proxyFor, throughProxy, USER_AGENT } from '../util/network.ts';
 import { ASSERTION_HEADER, ASSERTION_TTL_SECONDS, ASSERTION_TYPE, digestOfRequest } from './assertion.ts';
+import type { Config, Service } from './config/config.ts';
+import type { Signer } from './signer.ts';
 
 /** Who acts for whom, and under which decision. */
 export interface AssertedCall {
