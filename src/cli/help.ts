@@ -66,7 +66,7 @@ const EXAMPLES: Readonly<Record<string, readonly string[]>> = {
     '--grant payables --totals',
     '--file export.jsonl --key evidence.key',
   ],
-  'payments reverse': ['DECISION --reason "the bank returned it"'],
+  'payments reverse': ['DECISION --reason "the bank returned it"', 'DECISION --item 2,5 --reason "closed accounts"'],
 
   log: ['--follow', '--effect deny --since 24h', '--key INV-001', '--grant payables --csv > payables.csv'],
   'evidence key': ['> evidence.pub'],

@@ -3,13 +3,12 @@ import { subjectOf } from '../core/records/readable.ts';
 import { type DecisionEntry, type EvidenceRecord, isDecision } from '../core/records/record.ts';
 import { projectOf } from '../deployment/config/checked.ts';
 import { whereArchived } from '../evidence/archived.ts';
-import { CSV_HEADER, csvRow } from '../evidence/csv.ts';
 import type { LogFilter } from '../evidence/filter.ts';
 import { refusal } from '../util/errors.ts';
 import { visible, warn } from '../util/text.ts';
 import { act, wantsJson } from './command.ts';
 import { evidenceOf } from './evidence.ts';
-import { print, printJson } from './output.ts';
+import { print, printJson, writeLine } from './output.ts';
 
 export function addLog(program: Command): void {
   const command = program
@@ -39,13 +38,16 @@ export function addLog(program: Command): void {
       const stop = new AbortController();
       if (follow) for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stop.abort());
       const records = (await evidenceOf(tenant)).log({ ...filter, follow, signal: stop.signal });
+      const { CSV_HEADER, csvRow } = await import('../evidence/csv.ts');
       if (csv) await print(CSV_HEADER);
       let isEmpty = true;
       for await (const record of records) {
         isEmpty = false;
         await (wantsJson(command)
           ? printJson(record)
-          : print(csv ? csvRow(record) : visible(describe(record, projectOf(tenant.config)))));
+          : csv
+            ? writeLine(csvRow(record))
+            : print(visible(describe(record, projectOf(tenant.config)))));
       }
       if (isEmpty && !follow && !csv && !wantsJson(command)) warn(`no record matches.${await whereArchived(tenant)}`);
       return undefined;

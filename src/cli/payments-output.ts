@@ -77,7 +77,7 @@ async function printTables(payments: Payments): Promise<void> {
       reference,
       who.chain.join(' > '),
       who.approvers.join(', '),
-      who.decisionId,
+      who.item ? `${who.decisionId} --item ${who.item}` : who.decisionId,
     ]);
     if (rows.length === TABLE_ROWS) await flush();
   }

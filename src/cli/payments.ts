@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { PaymentFilter } from '../evidence/payments/scope.ts';
 import { refusal } from '../util/errors.ts';
-import { act, configOf, repeated, wantsJson, withTenant } from './command.ts';
+import { act, configOf, listed, repeated, wantsJson, withTenant } from './command.ts';
 import { amounts } from './output.ts';
 
 interface ListFlags extends PaymentFilter {
@@ -41,13 +41,15 @@ export function addPayments(program: Command): void {
   const reverse = group
     .command('reverse <decision>')
     .description('undo a spent payment that failed later: its money and business key are free again')
+    .option('--item <numbers>', 'of a batch: the items that failed, as the list numbers them, or all', listed)
     .requiredOption('--reason <text>', 'how you know, for the evidence');
-  act<{ reason: string }>(reverse, async (tenant, [id], options) => {
+  act<{ reason: string; item?: string[] }>(reverse, async (tenant, [id], { reason, item }) => {
+    const items = item?.join() === 'all' ? 'all' : item?.map((each) => (/^\d+$/.test(each) ? Number(each) : NaN));
     const { Payments } = await import('../engine/admin/payments.ts');
-    const reversed = await new Payments(tenant).reverse(id, options);
+    const reversed = await new Payments(tenant).reverse(id, { reason, items });
     return {
       json: reversed,
-      text: () => `${id} is reversed: ${[reversed.tool, amounts(reversed.money)].join(' ').trim()}.`,
+      text: () => `Reversed ${amounts(reversed.money) || 'the call'} of ${id}.`,
     };
   });
 }

@@ -100,6 +100,9 @@ test('/v1 gives the same in pages, and only an operator reverses', async () => {
 test('the CSV is the same from the store and from its files, and says when it is incomplete', async () => {
   const { procura, site, pay, decisionId } = await month();
   const list = (...flags) => site.cli(['payments', 'list', ...flags]);
+  const batch = (await procura.payments.list()).payments.at(-1).decisionId;
+  const reversed = await site.cli(['payments', 'reverse', batch, '--item', '1', '--reason', 'returned']);
+  expect(reversed.stdout).toContain('Reversed 5.00 EUR');
   const [csv, log] = await Promise.all([list('--csv'), site.cli(['log', '--csv'])]);
   const [header, first, second] = csv.stdout.split('\n');
   expect(header).toMatch(/^\ufeffdate,key,key.supplier,key.invoice,key.payee.id,amount,currency,state,/);
@@ -117,7 +120,7 @@ test('the CSV is the same from the store and from its files, and says when it is
     list('--json', '--file', file, ...key),
   ]);
   expect(both).toMatchObject({ stdout: csv.stdout, stderr: '' });
-  expect(old.json).toHaveLength(5);
+  expect(old.json.map(({ state }) => state)).toEqual(['paid', 'paid', 'pending', 'reversed', 'partly_refunded']);
   expect(old.stderr).toMatch(/incomplete\. No file has the records after/);
   expect((await procura.payments.list()).incomplete).toEqual([expect.stringContaining(file)]);
 

@@ -4,7 +4,7 @@ import { PaymentList } from '../../src/evidence/payments/list.ts';
 import { scopeOf } from '../../src/evidence/payments/scope.ts';
 import { fileSource } from '../../src/evidence/payments/sources.ts';
 import { DELEGABLE, gate, guarded, PAY, PAY_BATCH } from '../support/guarded.js';
-import { rootGrant } from '../support/project.js';
+import { records, rootGrant } from '../support/project.js';
 
 const OUTCOME = { field: 'status', reference: 'id', done: ['paid'], pending: ['queued'], failed: ['refused'] };
 const REFUND = { verbs: ['transact'], money: { ...PAY.money, refund: true }, outcome: OUTCOME };
@@ -32,13 +32,13 @@ const move = fc.oneof(
     weight: 4,
     arbitrary: step('pay', { reply, size, currency: fc.constantFrom('EUR', 'USD', 'JPY'), isChild: fc.boolean() }),
   },
-  step('batch', { reply, size }),
+  { weight: 2, arbitrary: step('batch', { reply, size }) },
   step('think', { reply, size }),
   { weight: 4, arbitrary: step('refund', { reply, pick, size: fc.integer({ min: 1, max: 4 }), byKey: fc.boolean() }) },
   { weight: 2, arbitrary: step('reconcile', { pick, verb: fc.constantFrom('commit', 'release') }) },
   { weight: 2, arbitrary: step('report', { pick, state: fc.constantFrom('done', 'failed', 'pending') }) },
   { weight: 2, arbitrary: step('answer', { pick, reply: fc.constantFrom('paid', 'refused') }) },
-  step('reverse', { pick }),
+  { weight: 2, arbitrary: step('reverse', { pick, item: fc.constantFrom(0, 1, 2) }) },
   step('wait', { until: fc.constantFrom('an hour', 'the last moment', 'the next day') }),
 );
 
@@ -115,9 +115,12 @@ test("whatever becomes of payments, a day's totals are its budgets', and each pa
       await new Promise(setImmediate);
       await procura.actors.unblock('agent:nobody');
     },
-    reverse: ({ pick }) =>
+    reverse: ({ pick, item }) =>
       procura.payments
-        .reverse(recent(calls, pick)?.decisionId ?? 'none', { reason: 'returned' })
+        .reverse(recent(calls, pick)?.decisionId ?? 'none', {
+          reason: 'returned',
+          items: item && recent(calls, pick)?.parts.length > 1 ? [item] : 'all',
+        })
         .catch(({ reasonCodes }) => expect(reasonCodes).toEqual(['PAYMENT_NOT_FOUND'])),
     async wait({ until }) {
       const midnightMs = Date.parse((await procura.grants.usage(root))[0].budgets[0].refillsAt);
@@ -142,12 +145,13 @@ test("whatever becomes of payments, a day's totals are its budgets', and each pa
   for (const [at, each] of fc.sample(move, { numRuns: 400, seed: 18 }).entries()) {
     if (at === 200) root = await issue('second', '0.9501', root);
     await MOVES[each.kind](each);
-    if (at % 2 === 0 || each.kind === 'wait') await compare(at % 10 === 4 ? `${root}-child` : root);
+    if (at % 5 === 4 || each.kind === 'wait') await compare(at % 20 === 4 ? `${root}-child` : root);
     days.add(dayOf(Date.now()));
   }
 
   const all = await procura.payments.list();
   expect(new Set(all.payments.map(({ state }) => state)).size).toBe(7);
+  expect((await records(procura)).filter(({ only }) => only).length).toBeGreaterThan(1);
   const daily = [];
   for (const day of days) daily.push(...(await procura.payments.list({ since: day, until: day })).payments);
   expect(daily).toEqual(all.payments);

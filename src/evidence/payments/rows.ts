@@ -43,10 +43,10 @@ export const mayMoveMoney = ({ erased, refunds, items = [], uses }: Decided): bo
 
 export const isEnding = ({ state }: Moved): boolean => state !== 'reserved' && state !== 'dispatched';
 
-/** A reversal is final. Otherwise a later word corrects an earlier one. */
+/** Of the call, but for items that were reversed by themselves. A reversal is final, and any other word can be corrected. */
 function stateOf({ transitions }: History): Row['state'] {
-  if (transitions.some(({ state }) => state === 'reversed')) return 'reversed';
-  const { state } = transitions.at(-1) ?? {};
+  if (transitions.some(({ state, only }) => state === 'reversed' && !only)) return 'reversed';
+  const { state } = transitions.findLast(({ only }) => !only) ?? {};
   if (state === 'committed') return 'paid';
   return state === 'released' || state === 'ended' ? 'failed' : state === 'pending' ? state : 'held';
 }
@@ -59,13 +59,15 @@ function keysOf(decision: Decided): Record<string, string>[] {
 }
 
 /** What has come back of each item. A refund that names no item of a batch goes to the first that have some left. */
-function refundedOf({ items = [] }: Decided, refunds: readonly History[]): bigint[] {
+function refundedOf({ items = [] }: Decided, refunds: readonly History[], reversed: ReadonlySet<number>): bigint[] {
   const back = items.map(() => 0n);
   const isLoose = ({ decision }: History) => Number(decision.refundsItem === undefined);
   for (const { decision } of refunds.toSorted((a, b) => isLoose(a) - isLoose(b))) {
     const given = decision.items?.[0]?.money;
     let left = given ? minorOf(given) : 0n;
-    for (const at of [decision.refundsItem ?? 0, ...items.keys()]) {
+    const named = decision.refundsItem === undefined ? [] : [decision.refundsItem];
+    const others = named.some((at) => reversed.has(at)) ? [] : [...items.keys()].filter((at) => !reversed.has(at));
+    for (const at of [...named, ...others]) {
       if (left === 0n) break;
       const money = items[at]?.money;
       if (!money || money.currency !== given?.currency) continue;
@@ -81,7 +83,8 @@ function refundedOf({ items = [] }: Decided, refunds: readonly History[]): bigin
 /** `refunds` are the calls that name it, whatever became of them. */
 export function rowsOf(call: History, refunds: readonly History[]): Row[] {
   const { decision, transitions } = call;
-  const [state, keys] = [stateOf(call), keysOf(decision)];
+  const [ofCall, keys] = [stateOf(call), keysOf(decision)];
+  const reversed = new Set(transitions.flatMap(({ only = [] }) => only.map((place) => place - 1)));
   const confirmed = refunds.filter((each) => stateOf(each) === 'paid');
   const times = [call, ...confirmed].map((each) => (each.transitions.at(-1) ?? each.decision).time);
   const common = {
@@ -90,12 +93,13 @@ export function rowsOf(call: History, refunds: readonly History[]): Row[] {
     updatedAt: times.sort().at(-1) as string,
   };
 
-  const back = refundedOf(decision, confirmed);
+  const back = refundedOf(decision, confirmed, reversed);
   const spentIn = transitions.find((each) => each.state === 'committed');
   const isErased = decision.erased !== undefined && decision.verbs?.includes('transact');
   const items = decision.refunds !== undefined ? [] : isErased ? [{ money: undefined }] : (decision.items ?? []);
   const payments = items.flatMap(({ money }, item): Row[] => {
     if (!money && !isErased) return [];
+    const state = reversed.has(item) ? 'reversed' : ofCall;
     const [amount, refunded] = [money ? minorOf(money) : 0n, back[item] ?? 0n];
     return [
       {

@@ -38,7 +38,13 @@ export const PAYMENTS = [
   route('POST /v1/payments/{id}/reverse', {
     summary: 'Undo a spent payment that failed later. It is safe to repeat.',
     gate: operator('operator'),
-    body: strict({ reason: z.string() }),
+    body: strict({
+      reason: z.string(),
+      items: z
+        .union([z.literal('all'), z.array(z.int())])
+        .optional()
+        .describe('Required for a batch: those that failed, from 1.'),
+    }),
     response: reversed,
     handle: ({ who, id, body }) => new Payments(who.engine.tenant).reverse(id, by(who, body)),
   }),

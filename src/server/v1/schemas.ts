@@ -3,7 +3,8 @@ import * as z from 'zod';
 import { PAYMENT_STATES } from '../../evidence/payments/rows.ts';
 import { REASON_CODES } from '../../util/errors.ts';
 
-const { string, looseObject: object, array } = z;
+// To take these from `z` as one object would keep all of it in the command line's bundle, which every start parses.
+const [string, object, array] = [z.string, z.looseObject, z.array];
 
 export const anyObject = z.record(string(), z.unknown());
 const reasonCodes = array(z.enum(REASON_CODES));

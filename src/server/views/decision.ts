@@ -156,7 +156,8 @@ function dispatched(transitions: readonly TransitionEntry[]): Progress {
   return ['waiting', 'The call is reserved, and has not left yet.'];
 }
 
-function settled({ state, cause = '', by, source }: TransitionEntry): Progress {
+function settled({ state, cause = '', by, source, only }: TransitionEntry): Progress {
+  if (only) return ['stopped', 'It was spent, and then some of its items were reversed. The others stand.'];
   if (state === 'pending')
     return ['waiting', 'Its provider has it as pending, so it is on hold until that settles it.'];
   if (state === 'reversed')
