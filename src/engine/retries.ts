@@ -16,7 +16,8 @@ import type { Engine } from './engine.ts';
 import { type Outcome, replyIn } from './outcome.ts';
 import { enforce } from './pipeline.ts';
 
-const POLL_EVERY_MS = 50;
+const FIRST_PAUSE_MS = 10;
+const LONGEST_PAUSE_MS = 250;
 
 /** How a way in has its tools' replies kept. */
 export interface Keeper<Value> {
@@ -98,7 +99,10 @@ async function firstOutcome<Value>(attempt: Attempt<Value>): Promise<Repeatable<
   const deadlineMs = performance.now() + timeoutMs + engine.config.limits.storeTimeoutMs;
   const mayWait = () => performance.now() < deadlineMs && !engine.calls.isClosing && !call.options.signal?.aborted;
   let found = await look(attempt);
-  while (found.isUnderWay && mayWait()) found = await sleep(POLL_EVERY_MS).then(() => look(attempt));
+  for (let pauseMs = FIRST_PAUSE_MS; found.isUnderWay && mayWait(); pauseMs *= 2) {
+    await sleep(Math.min(pauseMs, LONGEST_PAUSE_MS));
+    found = await look(attempt);
+  }
   const { sealed, decisionId = '' } = found.kept ?? {};
   if (sealed === undefined) return undefined;
   const outcome = JSON.parse(engine.tenant.keys.decrypt(sealed, placeOf(engine, decisionId)));

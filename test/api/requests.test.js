@@ -4,7 +4,7 @@ import { findRoute, parseRoute } from '../../src/core/request/route.ts';
 import { loadConfig } from '../../src/deployment/config/config.ts';
 import { expectSameDecisions, SETTING } from '../mcp/cases.js';
 import { project, records, rootGrant } from '../support/project.js';
-import { credentials, serveProcess } from '../support/served.js';
+import { serveProcess } from '../support/served.js';
 import { apiBank, clientOf, send, TOOLS, upstream } from './support.js';
 
 const decisionsOf = async (procura) => (await records(procura)).filter(({ type }) => type === 'decision');
@@ -135,6 +135,7 @@ test('a form is typed as its JSON is, by the schema or else by the rules, and le
       deny('amount', ['bank/bare'], 'has(args.amount) && args.amount == 5000'),
       deny('account', ['bank/bare', 'bank/list'], 'has(args.account) && args.account in ["123"]'),
       deny('live', ['bank/bare'], 'has(args.items) && args.items.exists(item, item.live == true)'),
+      deny('first', ['bank/bare'], 'has(args.to) && args.to[0].bank == "1"'),
       deny('ids', ['bank/bare'], 'has(args.ids) && args.ids.exists(id, id == "7")'),
     ],
   });
@@ -155,7 +156,15 @@ test('a form is typed as its JSON is, by the schema or else by the rules, and le
   expect(api.received[3].headers['x-ledger']).toBe('a');
 
   const outcomes = {
-    denied: ['amount=5000', 'amount=5e3', '%61mount=5000.0', 'account=123', 'items[0][live]=true', 'ids[]=7'],
+    denied: [
+      'amount=5000',
+      'amount=5e3',
+      '%61mount=5000.0',
+      'account=123',
+      'items[0][live]=true',
+      'ids[]=7',
+      'to[0][bank]=1',
+    ],
     invalid: [
       ...['amount=05000', 'amount=+5000', 'amount=1e21', 'amount[]=5000', 'account[a]=123', 'items[0][live]=1'],
       ...['a=1&a=2', 'a=1&a[b]=2', 'a[]=1&a[0]=2', 'a[0]=1&a[b]=2', 'a[1]=1', 'a[00]=1', 'a[][b]=1', 'a[b]=1&a[B]=2'],
@@ -225,19 +234,22 @@ test('an approved request runs once', async () => {
 });
 
 test("each tenant's calls go to its own API, with its own credentials", async () => {
+  const own = await upstream();
   const { api, site, server, pay } = await apiBank({
+    tools: { ...TOOLS, list: { ...TOOLS.list, http: { api: own.url } } },
     service: { headers: { Authorization: 'shared' }, assertion: true },
     config: { tenants: 'tenants/*.yaml' },
   });
-  const own = await upstream();
   site.write('tenants/b.yaml', {
     services: { bank: { api: `${own.url}/v2/`, headers: { authorization: 'of b' }, assertion: true } },
   });
   const grant = site.write('grant.yaml', rootGrant());
   expect(await site.cli(['grants', 'issue', grant, '--tenant', 'b'])).toMatchObject({ code: 0 });
-  const call = clientOf(server.url, 'bank', await (await credentials(site, 'b')).token('root', 'bank'));
+  const { stdout: key } = await site.cli(['token', 'root', '--service', 'bank', '--tenant', 'b', '--for', '30d']);
+  const call = clientOf(server.url, 'bank', key.trim());
   await pay('i-1');
   await call('POST', '/suppliers/s-1/payments', { invoice: 'i-1', amount: '10.00' });
+  expect((await call('GET', '/payments')).outcome).toBe('denied');
   const seenBy = ({ received }) =>
     received.map(({ url, headers }) => [
       url,

@@ -13,6 +13,7 @@ import { validatorOf } from '../../resolve/schema.ts';
 import { messageOf } from '../../util/errors.ts';
 import { type Json, type JsonObject, listOr, objectOr } from '../../util/json.ts';
 import { fold } from '../../util/text.ts';
+import type { KnownApi } from './known-apis.ts';
 import type { OpenApi } from './openapi-document.ts';
 
 export interface Operation {
@@ -27,6 +28,9 @@ export interface Operation {
 /** The gateway sets these, or passes them on. */
 const HANDLED_HEADER =
   /^(accept(-language)?|content-type|authorization|if-(none-)?match|idempotency-key|.*-(version|beta))$/i;
+
+/** These differ each time, so a call with one would never match its approval. */
+const TRACING = /(request|correlation)-?id|trace/i;
 
 const ENCODINGS = [
   ['json', /^(application\/(json|\*)|\*\/\*)\s*(;|$)/i],
@@ -43,7 +47,7 @@ export function operationOf(
   method: string,
   path: string,
   item: JsonObject,
-  always: readonly string[],
+  known: KnownApi | undefined,
 ): Operation {
   const operation = api.follow(item[method]);
   const given = [...listOr(item.parameters), ...listOr(operation.parameters)].map((each) => api.follow(each));
@@ -53,7 +57,7 @@ export function operationOf(
   if (body.type && ![body.type].flat().includes('object')) throw new RangeError('its body is not an object');
 
   const query = stated.filter((each) => each.in === 'query');
-  const headers = headersAmong([...always.map((name) => ({ name, in: 'header' })), ...stated]);
+  const headers = headersAmong([...(known?.headers ?? []).map((name) => ({ name, in: 'header' })), ...stated]);
   const others = [...Object.keys(objectOr(body.properties)), ...query.map(nameOf)].map(fold);
   // A path's variable has a name only here, so it gives way to an argument that has the same.
   const renamed = (name: string) => (others.includes(fold(name)) ? `${name}_in_path` : name);
@@ -64,7 +68,7 @@ export function operationOf(
   const http: HttpTerms = {
     api: ownBase(api, listOr(operation.servers).length > 0 ? operation.servers : item.servers),
     body: takesBoth ? undefined : encoding,
-    lists: listsOf(api, query, encoding),
+    lists: known?.hasBrackets ? undefined : listsOf(api, query, encoding),
     headers: headers.map(nameOf).filter((name) => !ACCOUNT_HEADERS.includes(name)),
   };
   const bare = routeOf(`${method.toUpperCase()} ${template}`);
@@ -135,7 +139,8 @@ function headersAmong(parameters: readonly JsonObject[]): JsonObject[] {
   const outside = parameters.filter(
     (each) => each.in === 'cookie' || (each.in === 'header' && !HANDLED_HEADER.test(nameOf(each))),
   );
-  const passes = (each: JsonObject) => each.in === 'header' && canBeArgument(nameOf(each));
+  const passes = (each: JsonObject) =>
+    each.in === 'header' && canBeArgument(nameOf(each)) && (each.required || !TRACING.test(nameOf(each)));
   const lost = outside.find((each) => each.required && !passes(each));
   if (lost) throw new RangeError(`it needs the ${lost.in} ${lost.name}, which the gateway does not pass on`);
   const spelled = (name: string) => ACCOUNT_HEADERS.find((known) => fold(known) === fold(name)) ?? name;

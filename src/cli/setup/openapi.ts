@@ -37,7 +37,7 @@ export function draftApi(name: string, api: OpenApi): DraftedService {
   const known = knownApi(api.root);
   const all = stated.flatMap(({ path, item, method }) => {
     try {
-      return operationOf(api, method, path, item, known?.headers ?? []);
+      return operationOf(api, method, path, item, known);
     } catch (error) {
       if (!(error instanceof RangeError)) throw error;
       leaveOut(`${method.toUpperCase()} ${path}`, error.message);

@@ -12,6 +12,7 @@ import { expand } from '../../util/env.ts';
 import { isList, isObject, type Json, type JsonObject } from '../../util/json.ts';
 import { fold } from '../../util/text.ts';
 import { type Body, type Encoding, encodingOf, entriesOf, readBody, writeBody } from './body.ts';
+import { comparisonsOf } from './comparisons.ts';
 import { decode, type Entry, fieldsIn, fieldsOf, readFields, type Styles, textOf } from './fields.ts';
 import { about, invalid, Typing } from './typing.ts';
 
@@ -74,7 +75,7 @@ export async function callOf({ config, policies }: Engine, chain: Chain, incomin
     // The server does not read the body of a GET, so only the headers show that there was one.
     const isUnread = bytes === undefined && (headers['transfer-encoding'] || Number(headers['content-length']) > 0);
     if (isUnread) throw noBody(tool.route);
-    const typing = Typing.of(tool, await policies.source.current(tool), chain);
+    const typing = Typing.of(tool, comparisonsOf(tool, await policies.source.current(tool), chain));
     const terms = { tool, typing, limits: config.limits };
     const body = { type: headers['content-type'] ?? '', bytes: bytes ?? new Uint8Array() };
     const { args, ...spelling } = await readArguments(terms, { segments, query: query.join('?'), headers, body });

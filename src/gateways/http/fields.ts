@@ -96,14 +96,14 @@ function valueIn(name: string, { values, appended, members }: Node, typing: Typi
   if ([values.length, appended.length, members.size].filter(Boolean).length > 1)
     throw about(name, 'is given in two ways');
   const [first] = values;
-  if (values.length === 1 && typeof first === 'object') {
+  if (values.length === 1 && typeof first === 'string' && (!typing.isList || typing.takes(first)))
+    return typing.read(name, first);
+
+  typing.requireNesting(name);
+  if (values.length === 1 && typeof first === 'object' && !typing.isList) {
     styles.set(name, 'file');
     return first;
   }
-  if (values.length === 1 && (!typing.isList || typing.takes(first as string)))
-    return typing.read(name, first as string);
-
-  typing.requireNesting(name);
   const keys = [...members.keys()];
   const isIndexed = keys.some((key) => LIKE_AN_INDEX.test(key)) && !typing.isObject;
   const inner = (key: string, own: Typing) => valueIn(`${name}[${key}]`, members.get(key) as Node, own, reading);
