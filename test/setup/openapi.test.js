@@ -32,7 +32,7 @@ test('an OpenAPI description becomes routes that the starter policy decides', as
 });
 
 test('an API is declared once, unless it is given another name', async () => {
-  const site = workspace({ 'api.yaml': SHOP.replace('in: header', 'in: query') });
+  const site = workspace({ 'api.yaml': SHOP.replace('apiKey, in: header', 'apiKey, in: query') });
   expect((await site.run(['init', '--openapi', 'api.yaml'])).stderr).toContain('so the draft sends none');
   const before = site.files();
   expect((await site.run(['init', '--openapi', 'api.yaml'])).stdout).toContain('already declared, as shop');
