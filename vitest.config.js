@@ -6,6 +6,7 @@ import { hasPostgres } from './test/support/postgres.js';
 const onPostgres = {
   name: 'postgres',
   include: [
+    'test/providers/lookups.test.js',
     'test/library/**/*.test.js',
     'test/notify/*.test.js',
     'test/audit/store.test.js',

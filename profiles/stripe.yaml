@@ -21,7 +21,7 @@ shared:
     not_found: { after: 1h, until: 28d }
   # For an API key that may not read events.
   - &search { list: data, where: { metadata.invoice: "{args.metadata.invoice}" }, more: has_more, cursor: starting_after }
-  - &outcome { field: status, reference: id, account: Stripe-Account }
+  - &outcome { field: status, reference: id, account: [Stripe-Account, Stripe-Context] }
   - &payout { <<: *outcome, events: payout, pending: [pending, in_transit], done: paid, failed: [failed, canceled] }
   - &payout_by_id { url: "/v1/payouts/{reference}" }
   - &payout_event { <<: *event, url: "/v1/events?type=payout.created&created[gte]={since_unix}&limit=100" }

@@ -175,7 +175,7 @@ keys:
     outcome.pending: Those that keep it held.
     outcome.failed: Those that free it, or reverse it.
     outcome.events: "The kinds of a [webhook's](../guides/providers.md#webhooks) events that are about it. Default: any, by its reference alone."
-    outcome.account: "The argument that picks the provider's account. Events of another are ignored."
+    outcome.account: "The arguments that can pick the provider's account. Events of another are ignored."
     outcome.lookup: "Ways to [ask its provider](../guides/providers.md#lookups) about a hold."
     outcome.lookup.url: "Fetched with GET, without redirects. It must give JSON of up to 4 MiB."
     outcome.lookup.headers: "Sent with it."

@@ -7,7 +7,7 @@ import { argumentsAt, REDACTED, recordedInputs, recordedItems } from '../core/re
 import { type Parties, partiesOf } from '../core/records/record.ts';
 import { COMMAND_SCHEME, commandResource } from '../core/request/command.ts';
 import { argumentsOf } from '../core/request/lookup.ts';
-import { scalarAt } from '../core/request/outcome.ts';
+import { accountIn, scalarAt } from '../core/request/outcome.ts';
 import { replaceSecrets } from '../core/request/request.ts';
 import { ACCOUNT_HEADERS } from '../core/request/route.ts';
 import { canBeHeld } from '../core/request/tool.ts';
@@ -56,7 +56,7 @@ export function propose(ctx: CallContext, traces: Traces = {}): Proposal {
       refund: ctx.refund,
       uses: quantitiesOf(ctx),
       shares,
-      account: scalarAt(request.args, tool.outcome?.account),
+      account: tool.outcome && accountIn(tool.outcome, (path) => scalarAt(request.args, path)),
       keys,
       nonce: claims.nonce && nonceId(chain.root.account, claims.nonce),
       process: call.remote ? 'remote' : (engine.background.process ?? ''),

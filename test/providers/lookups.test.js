@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { loadConfig } from '../../src/deployment/config/config.ts';
 import { nextDue } from '../../src/engine/providers/rounds.ts';
 import { upstream } from '../api/support.js';
-import { eventually } from '../mcp/support.js';
+import { eventually, invoice, scriptedBank, statusOf } from '../mcp/support.js';
 import { budget, ending, guarded, moneyOf, PAY } from '../support/guarded.js';
 import { records } from '../support/project.js';
 import { provider } from '../support/provider.js';
@@ -29,7 +29,7 @@ test('"not found" frees only a call that was never accepted and cannot be on its
   await pay({ invoice: 'no-return' }, {}, lost);
   await call('unsure', { supplier: 's-2', invoice: 'unsure', amount: '10.00', currency: 'EUR' }, {}, lost);
   await pay({ invoice: 'running' }, {}, () => new Promise(() => {}));
-  for (const invoice of ['gone', 'accepted', 'unsure', 'running']) answers.set(invoice, null);
+  for (const each of ['gone', 'accepted', 'unsure', 'running']) answers.set(each, null);
   expect((await checked(procura)).sort()).toEqual(['released', 'unknown', 'unknown', 'unknown', 'unknown']);
   expect(effects).toHaveLength(5);
   expect((await records(procura)).at(-1)).toMatchObject({ state: 'released', source: 'lookup' });
@@ -53,9 +53,8 @@ test('an answer counts only if it is clear, and about this attempt', async () =>
     api.handle = (_, response) => status && response.writeHead(status, { location: '/' }).end(JSON.stringify(body));
     return checked(procura);
   };
-  const invoice = 'a&b=1';
-  await pay({ invoice }, {}, says('refused', 'p-1'));
-  await pay({ invoice }, {}, lost);
+  await pay({ invoice: 'a&b=1' }, {}, says('refused', 'p-1'));
+  await pay({ invoice: 'a&b=1' }, {}, lost);
   for (const [status, body] of [
     [500, { status: 'paid' }],
     [302, { status: 'paid' }],
@@ -115,6 +114,28 @@ test('of several processes one asks, and only one that can', async () => {
   expect(asked.sort()).toEqual(held.map(({ decisionId }) => decisionId).sort());
 });
 
+test("an MCP gateway asks about its server's payment by itself", async () => {
+  const api = await upstream();
+  api.handle = (_, response) => response.end('{"status":"paid","id":"p-1"}');
+  const tools = looking({ url: `${api.url}/{idempotency_key}` }, { lookup_after: '10ms' });
+  const { connect, procura, calls } = await scriptedBank({ tools, grant: { limits: budget('100.00') } });
+  const client = await connect();
+  expect(statusOf(await client.call('pay', invoice('i-1', { currency: 'EUR' })))).toBe('outcome_unknown');
+  await eventually(async () => expect(await moneyOf(procura)).toMatchObject({ spent: '10.00', held: '0.00' }));
+  expect(calls()).toHaveLength(1);
+});
+
+test('closing stops a lookup that hangs', async () => {
+  const signals = [];
+  const hang = (_, { signal }) => signals.push(signal) && new Promise(() => {});
+  const tools = looking({ function: 'hang' }, { lookup_after: '1ms' });
+  const { procura, pay } = await guarded({ tools, host: { lookups: { hang } } });
+  await pay({}, {}, lost);
+  await eventually(() => expect(signals).toHaveLength(1));
+  await procura.close();
+  expect(signals[0].aborted).toBe(true);
+});
+
 test('a hold is asked about each time that its age has doubled, and in the end hourly', () => {
   const seconds = [];
   for (let atMs = 0; seconds.length < 12; seconds.push(atMs / 1000 - 5)) atMs = nextDue(5000, 10_000, atMs);
@@ -137,8 +158,7 @@ test('Standard Webhooks settle by the paths that the service gives', async () =>
     };
     return (await bank.post(JSON.stringify(message), headers)).status;
   };
-  const pay = (invoice, act) =>
-    procura.guard('bank/pay', act)({ supplier: 's-1', invoice, amount: '10.00', currency: 'EUR' }, { grant: 'root' });
+  const pay = (number, act) => procura.guard('bank/pay', act)(invoice(number, { currency: 'EUR' }), { grant: 'root' });
   await pay('i-1', says('queued', 'p-1'));
   await pay('i-2', lost);
   const sent = { type: events[0], data: { payment_id: 'p-1' } };

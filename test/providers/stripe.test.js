@@ -122,6 +122,22 @@ test('a lost reply is reconciled by an event or by a lookup, on its own account,
   await verified();
 });
 
+test('a declaration of your own hears of a lost reply too, and a context names an account', async () => {
+  const outcome = { field: 'status', reference: 'id', done: 'paid', pending: 'pending' };
+  const money = { amount: 'amount', currency: 'currency', unit: 'minor' };
+  const own = await served({ tools: { pay: { route: 'POST /v1/payouts', verbs: 'transact', money, outcome } } });
+  await own.losing('reply', () => own.sdk.payouts.create(euros(1)));
+  own.stripe.settle(own.stripe.all('payout')[0].id, 'paid');
+  await own.stripe.flush();
+  expect(await own.books()).toEqual([1, 0]);
+
+  const { stripe, sdk, books } = await served();
+  const { id } = await sdk.payouts.create(euros(2), { stripeContext: 'acct_platform/acct_1' });
+  await stripe.deliver({ ...stripe.settle(id, 'failed'), account: 'acct_2' });
+  await stripe.deliver({ ...stripe.settle(id, 'paid'), account: 'acct_1' });
+  expect(await books()).toEqual([2, 0]);
+});
+
 test('the server asks by itself, under a business key that the operator chose', async () => {
   const overrides = { create_payout: { once: 'metadata.bill', outcome: { lookup_after: '20ms' } } };
   const { stripe, sdk, books, losing } = await served({ overrides, webhook: undefined });

@@ -11,13 +11,16 @@ export async function startAdyen() {
   const made = [];
   const transfers = () => made.filter(({ path }) => path === '/transfers').map(({ reply }) => reply);
 
-  function replyTo(path, { amount, reference, merchantAccount, paymentMethod, category }) {
+  function replyTo(path, { amount, reference, merchantAccount, paymentMethod, category, counterparty }) {
     const pspReference = `PSP${String(made.length + 1).padStart(13, '0')}`;
     const [, paymentPspReference] = /^\/payments\/(\w+)\/\w+$/.exec(path) ?? [];
     if (paymentPspReference)
       return [201, { pspReference, paymentPspReference, merchantAccount, amount, reference, status: 'received' }];
     if (path === '/transfers')
-      return [202, { id: pspReference, amount, reference, category, direction: 'outgoing', status: 'authorised' }];
+      return [
+        202,
+        { id: pspReference, amount, reference, category, counterparty, direction: 'outgoing', status: 'authorised' },
+      ];
     if (path === '/submitThirdParty') return [200, { pspReference, resultCode: '[payout-submit-received]' }];
     const resultCode = paymentMethod?.holderName === 'DECLINED' ? 'Refused' : 'Authorised';
     return [200, { pspReference, resultCode, amount, merchantReference: reference }];

@@ -22,7 +22,7 @@ export const outcomeTerms = strict({
   pending: values,
   failed: values,
   events: listOf(z.string()).optional(),
-  account: argumentPath.optional(),
+  account: listOf(argumentPath).optional(),
   lookup: listOf(lookup).optional(),
   lookup_after: durationMs.optional(),
 }).superRefine((terms, context) => {
@@ -58,6 +58,10 @@ export function stateIn(terms: OutcomeTerms | undefined, data: unknown, code?: u
     STATES.find((state) => terms[state].some((value) => typeof value === 'number' && value === code))
   );
 }
+
+/** The provider's account that a call names. Of a path of accounts, as in `Stripe-Context`, it is the last. */
+export const accountIn = (terms: OutcomeTerms, textAt: (path: string[]) => string | undefined) =>
+  terms.account?.map(textAt).find(Boolean)?.split('/').at(-1);
 
 /** What the provider calls the payment. */
 export function referenceIn(terms: OutcomeTerms | undefined, data: unknown): string | undefined {

@@ -112,7 +112,7 @@ export function usesOf(declared: Declaration): Use[] {
         'url' in fact ? [...fact.url, ...(fact.otherwise?.url ?? [])].filter(isVariable).map(({ path }) => path) : [],
       ),
     ),
-    ...at(['outcome'], [outcome?.account, ...argumentsOf(outcome?.lookup)]),
+    ...at(['outcome'], [...(outcome?.account ?? []), ...argumentsOf(outcome?.lookup)]),
   ];
 }
 

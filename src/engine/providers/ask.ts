@@ -1,4 +1,5 @@
 /** Asks a provider about one hold, in one of the ways that its tool declares. It changes nothing. */
+import { once } from 'node:events';
 import {
   type HeldCall,
   isExact,
@@ -35,6 +36,9 @@ export interface Asker {
   readonly tenant: string;
   readonly reader: Reader;
   readonly functions: Readonly<Record<string, LookupFunction>>;
+  /** One for each question under way, so that a process which ends can stop them. */
+  readonly underWay: Set<AbortController>;
+  readonly isClosed: boolean;
 }
 
 export interface Subject {
@@ -54,11 +58,16 @@ export function functionOf({ functions }: Asker, named: string | LookupFunction)
 }
 
 export async function ask(asker: Asker, way: Lookup, subject: Subject): Promise<Found> {
+  if (asker.isClosed) throw new BadAnswer('Procura is closed');
   const timeoutMs = way.timeout ?? DEFAULT_TIMEOUT_MS;
   const controller = new AbortController();
   const { signal } = controller;
   const asking = 'url' in way ? askUrl(asker, way, subject, signal) : askFunction(asker, way.function, subject, signal);
-  const found = await within(timeoutMs, asking);
+  const stopped = once(signal, 'abort').then((): typeof LATE => LATE);
+  asker.underWay.add(controller);
+  const found = await within(timeoutMs, Promise.race([asking, stopped])).finally(() =>
+    asker.underWay.delete(controller),
+  );
   if (found !== LATE) return found;
   controller.abort();
   throw new BadAnswer(`no answer came within ${timeoutMs} ms`);

@@ -30,6 +30,8 @@ export interface HoldCheck {
   /** It is still a hold while it is `pending` or `unknown`. */
   state: 'committed' | 'released' | 'pending' | 'unknown';
   detail: string;
+  /** Why its lookup got no answer, if it got none. */
+  problem?: string;
 }
 
 type Verdict = Pick<HoldCheck, 'state' | 'detail'>;
@@ -48,7 +50,7 @@ export async function check(tenant: Tenant, asker: Asker, hold: Reservation): Pr
   let problem: string | undefined;
   for (const way of tool.outcome.lookup.filter((each) => fits(each, subject))) {
     const found = await ask(asker, way, subject).catch((error: unknown) => {
-      problem ??= `the lookup got no answer: ${whyNoAnswer(error)}`;
+      problem ??= whyNoAnswer(error);
     });
     if (!found) continue;
     const verdict = await settleBy(found, { tenant, tool, hold, way, ageMs: askedAtMs - hold.sinceMs });
@@ -57,7 +59,8 @@ export async function check(tenant: Tenant, asker: Asker, hold: Reservation): Pr
       verdict.state === 'pending' && !hold.reference ? await tenant.row('reservations', hold.id) : undefined;
     return named?.reference && named.state === 'unknown' ? check(tenant, asker, named) : result(verdict);
   }
-  return result(unknown(problem ?? 'it has nothing that its lookup asks by'));
+  if (problem === undefined) return result(unknown('it has nothing that its lookup asks by'));
+  return { ...result(unknown(`the lookup got no answer: ${problem}`)), problem };
 }
 
 function subjectOf(tool: Tool, hold: Reservation, nowMs: number): Subject {

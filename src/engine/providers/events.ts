@@ -1,5 +1,5 @@
 /** Finds the call that a provider's verified event is about, and reports it. */
-import { referenceIn, type State, scalarAt, stateIn } from '../../core/request/outcome.ts';
+import { accountIn, referenceIn, type State, scalarAt, stateIn } from '../../core/request/outcome.ts';
 import type { Tool } from '../../core/request/tool.ts';
 import type { Service } from '../../deployment/config/config.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
@@ -40,9 +40,10 @@ export async function hear(tenant: Tenant, service: Service, event: ProviderEven
     const terms = { ...outcome, field: ['word'], reference: ['id'] };
     const [state, reference] = [event.state ?? stateIn(terms, { word }), referenceIn(terms, { id })];
     if (!state) continue;
-    // One request can give rise to several objects, which share its keys. Only `events` says which is the payment.
-    const { idempotencyKey, args }: Partial<ProviderEvent> = outcome.events ? event : {};
-    const fixed = outcome.account && headerOf(service, outcome.account.join('.'));
+    // One request can give rise to several objects, which share its keys. The payment is the one of the tool's kind.
+    const isOfItsKind = outcome.events !== undefined || tool.route?.segments.at(-1) === `${event.kind}s`;
+    const { idempotencyKey, args }: Partial<ProviderEvent> = isOfItsKind ? event : {};
+    const fixed = accountIn(outcome, (path) => headerOf(service, path.join('.')));
     await new Payments(tenant).reportIf(
       { tool: tool.action, state, source: 'webhook', reference, idempotencyKey, args },
       (call, by) => {

@@ -17,11 +17,14 @@ export class Lookups implements Asker {
   readonly tenant: string;
   readonly reader: Reader;
   readonly functions: Asker['functions'];
+  readonly underWay = new Set<AbortController>();
   readonly #tenant: Tenant;
+  /** By tool, the last trouble that operators were told of. */
+  readonly #told = new Map<string, string>();
   #timer: NodeJS.Timeout | undefined;
   #plannedAtMs = Infinity;
   #running: Promise<void> = Promise.resolve();
-  #isClosed = false;
+  isClosed = false;
 
   constructor(tenant: Tenant, functions: Readonly<Record<string, LookupFunction>> = {}) {
     this.#tenant = tenant;
@@ -32,14 +35,13 @@ export class Lookups implements Asker {
 
   /** Asks now, whether or not they are due. */
   async check(holds: readonly Reservation[]): Promise<HoldCheck[]> {
-    const checks = await (await rounds()).checkEach(this.#tenant, this, holds);
-    return checks.filter((each) => each !== undefined);
+    return (await rounds()).checkEach(this.#tenant, this, holds);
   }
 
   /** Has a round start within this time. Each plans the next, for as long as there is something to ask about. */
   plan(withinMs = Infinity): void {
     const atMs = performance.now() + withinMs;
-    if (this.#isClosed || atMs >= this.#plannedAtMs) return;
+    if (this.isClosed || atMs >= this.#plannedAtMs) return;
     clearTimeout(this.#timer);
     this.#plannedAtMs = atMs;
     const start = () => {
@@ -53,17 +55,25 @@ export class Lookups implements Asker {
     const tenant = this.#tenant;
     try {
       const holds = await tenant.rows({ table: 'reservations', by: 'prefix', key: reservationKey('unknown') });
-      if (holds.length > 0) this.plan(await (await rounds()).runRound(tenant, this, holds, () => this.#isClosed));
+      if (holds.length === 0) return;
+      const { checks, restMs } = await (await rounds()).runRound(tenant, this, holds);
+      this.plan(restMs);
+      for (const { tool, problem } of this.isClosed ? [] : checks) {
+        if (!problem || this.#told.get(tool) === problem) continue;
+        this.#told.set(tool, problem);
+        warn(`holds of ${tool} could not be looked up: ${problem}`);
+      }
     } catch (error) {
       // An outage is reported by the calls that it refuses, and upkeep plans another round.
-      if (!(error instanceof StoreError || this.#isClosed)) warn(`holds were not looked up: ${messageOf(error)}`);
+      if (!(error instanceof StoreError || this.isClosed)) warn(`holds were not looked up: ${messageOf(error)}`);
     }
   }
 
   /** Ends what is under way. Those holds are asked about when they are next due. */
   async close(): Promise<void> {
-    this.#isClosed = true;
+    this.isClosed = true;
     clearTimeout(this.#timer);
+    for (const controller of this.underWay) controller.abort();
     await this.reader.close();
   }
 }

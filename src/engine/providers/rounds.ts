@@ -32,21 +32,18 @@ export function nextDue(sinceMs: number, firstMs: number, afterMs: number): numb
   return sinceMs + ageMs + Math.max(0, Math.floor((afterMs - sinceMs - ageMs) / longestMs) + 1) * longestMs;
 }
 
-export function checkEach(tenant: Tenant, asker: Asker, holds: readonly Reservation[], mustStop = () => false) {
-  return pLimit(MAX_PARALLEL).map(holds, async ({ id }): Promise<HoldCheck | undefined> => {
+export async function checkEach(tenant: Tenant, asker: Asker, holds: readonly Reservation[]): Promise<HoldCheck[]> {
+  const checks = await pLimit(MAX_PARALLEL).map(holds, async ({ id }) => {
     // A webhook may have settled it while it waited for its turn.
-    const hold = mustStop() ? undefined : await tenant.row('reservations', id);
-    return hold?.state === 'unknown' ? check(tenant, asker, hold) : undefined;
+    const hold = asker.isClosed ? undefined : await tenant.row('reservations', id);
+    return hold?.state === 'unknown' ? [await check(tenant, asker, hold)] : [];
   });
+  return checks.flat();
 }
 
-/** Gives the time until the next round, or Infinity if none of the holds can be asked about. */
-export async function runRound(
-  tenant: Tenant,
-  asker: Asker,
-  holds: readonly Reservation[],
-  mustStop: () => boolean,
-): Promise<number> {
+/** `restMs` is the time until the next round, or Infinity if none of the holds can be asked about. */
+export async function runRound(tenant: Tenant, asker: Asker, holds: readonly Reservation[]) {
+  const checks: HoldCheck[] = [];
   const nowMs = tenant.store.nowMs();
   const byTool = new Map<string, Reservation[]>();
   for (const hold of holds) getOrInsert(byTool, hold.tool, () => []).push(hold);
@@ -59,10 +56,10 @@ export async function runRound(
     const last = (await tenant.row('marks', roundId(action))) as Round | undefined;
     const due = own.filter((hold) => dueAfter(last?.untilMs ?? 0, hold) <= nowMs);
     if (due.length > 0 && (await tenant.commit(claimRound(action, last, nowMs))))
-      await checkEach(tenant, asker, due, mustStop);
+      for (const each of await checkEach(tenant, asker, due)) checks.push(each);
     for (const hold of own) nextMs = Math.min(nextMs, dueAfter(nowMs, hold));
   }
-  return Math.max(nextMs - tenant.store.nowMs(), holds.length * REST_MS_A_HOLD);
+  return { checks, restMs: Math.max(nextMs - tenant.store.nowMs(), holds.length * REST_MS_A_HOLD) };
 }
 
 /** A process that lacks the function or the credential must leave the round to one that has it. */
