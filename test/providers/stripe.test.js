@@ -163,7 +163,9 @@ test('reversals and refunds go back to the budget that paid, and any other refun
   const own = await sdk.paymentIntents.create(euros(50, 'o-1', card));
   await sdk.refunds.create({ charge: own.latest_charge, amount: 2000 });
   expect(await books()).toEqual([30, 0]);
-  const rest = await sdk.refunds.create({ payment_intent: own.id });
+  const refundRest = () => sdk.refunds.create({ payment_intent: own.id }, { idempotencyKey: 'rest' });
+  const rest = await refundRest();
+  expect(await refundRest()).toEqual(rest);
   expect(await books()).toEqual([0, 0]);
   await stripe.deliver(stripe.settle(rest.id, 'failed'));
   expect(await books()).toEqual([30, 0]);
