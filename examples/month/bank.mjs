@@ -41,7 +41,7 @@ async function announce(payout, status) {
 async function pay(_, request) {
   const payout = { ...(await json(request)), id: `po-${payouts.length + 1}`, status: 'paid', refunded: 0 };
   payouts.push(Object.assign(payout, { request_id: request.headers['idempotency-key'] }));
-  if (payout.invoice === HUNG_UP) request.destroy();
+  if (payout.invoice === HUNG_UP) request.socket.destroy();
   if (payout.invoice === HUNG_UP || payout.invoice === UNANSWERED) return new Promise(() => {});
   void announce(payout, 'paid');
   return { ...payout, status: 'queued' };
