@@ -33,7 +33,9 @@ async function announce(payout, status) {
     const time = Math.floor(Date.now() / 1000);
     const signature = createHmac('sha256', key).update(`${id}.${time}.${body}`).digest('base64');
     const headers = { 'webhook-id': id, 'webhook-timestamp': time, 'webhook-signature': `v1,${signature}` };
-    const answer = await fetch(`${PROCURA_URL}/webhooks/default/bank`, { method: 'POST', headers, body }).catch(() => {});
+    const answer = await fetch(`${PROCURA_URL}/webhooks/default/bank`, { method: 'POST', headers, body }).catch(
+      () => {},
+    );
     if (answer?.ok) deliveries.delete(id);
   }
 }
