@@ -93,7 +93,9 @@ export function addMonitoring(app: FastifyInstance, site: Site): void {
   continueTraces(app);
 
   app.addHook('onResponse', ({ method, routeOptions }, reply, done) => {
-    const route = routeOptions.url ?? 'none';
+    // The HTTP gateway takes each path that no other route has, and answers 404 if the path is not its own either.
+    const isUnrouted = routeOptions.url === '/*' && reply.statusCode === 404 && !reply.hasHeader('procura-outcome');
+    const route = (!isUnrouted && routeOptions.url) || 'none';
     metrics.requests.inc({ method, route, status: reply.statusCode });
     metrics.responses.observe({ route }, reply.elapsedTime / SECOND_MS);
     done();
