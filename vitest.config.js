@@ -30,6 +30,8 @@ const common = {
   testTimeout: 60_000,
   hookTimeout: 60_000,
   isolate: false,
+  // Most of what a test allocates can die young, and no core is free to help collect it.
+  execArgv: ['--min-semi-space-size=32', '--max-semi-space-size=32', '--single-threaded-gc'],
   setupFiles: 'test/support/fresh-start.js',
 };
 

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { connect } from '../../src/gateways/client/connect.ts';
 import { TRANSFER } from '../support/guarded.js';
-import { project, records, rootGrant } from '../support/project.js';
+import { quickProject, records, rootGrant } from '../support/project.js';
 import { credentials, serve } from '../support/served.js';
 
 export const payment = z.object({
@@ -22,7 +22,7 @@ export const HELD = /Do not repeat it: it is on hold/;
 
 /** A bank whose `pay` has no business key, so that only the nonce stands between a replay and a second payment. */
 export async function bank() {
-  const made = project({
+  const made = quickProject({
     'procura.yaml': {
       policy: {
         default: 'allow',

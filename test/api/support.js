@@ -4,7 +4,7 @@ import { createServer as createTlsServer } from 'node:https';
 import { buffer } from 'node:stream/consumers';
 import { onTestFinished } from 'vitest';
 import { PAY } from '../mcp/support.js';
-import { project, rootGrant } from '../support/project.js';
+import { quickProject, rootGrant } from '../support/project.js';
 import { credentials, serve } from '../support/served.js';
 
 export const TOOLS = {
@@ -52,7 +52,7 @@ export const clientOf = (url, service, token) => (method, path, body, headers, s
 /** A served project whose service `bank` is an API, with the grant `root` issued. */
 export async function apiBank({ tools = TOOLS, service, services, config, rules = [], grant, start = serve } = {}) {
   const api = await upstream();
-  const site = project({
+  const site = quickProject({
     'procura.yaml': {
       policy: { default: 'allow', rules },
       services: { bank: { api: api.url, tools, ...service }, ...services },

@@ -4,7 +4,7 @@ import { onTestFinished, vi } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { issueLink } from '../../src/server/identity/sessions.ts';
 import { answerOf, on, SERVICES } from '../identity/support.js';
-import { project, records, rootGrant } from '../support/project.js';
+import { quickProject, records, rootGrant } from '../support/project.js';
 import { credentials, serve } from '../support/served.js';
 
 /** Passkeys need a name. */
@@ -74,7 +74,7 @@ export async function consoleFor({
   files,
   grant,
 } = {}) {
-  const site = project({
+  const site = quickProject({
     'procura.yaml': {
       ...{ version: 1, tenant: 'acme', policy: 'policy.yaml', services: SERVICES },
       ...on(store),

@@ -9,7 +9,7 @@ import { Evidence } from '../../src/engine/admin/evidence.ts';
 import { Grants } from '../../src/engine/admin/grants.ts';
 import { keyPair } from '../support/keys.js';
 import { createDatabase, hasPostgres } from '../support/postgres.js';
-import { project, rootGrant } from '../support/project.js';
+import { quickProject, rootGrant } from '../support/project.js';
 import { credentials, serve } from '../support/served.js';
 
 export const STATEMENT = '/ai/agent-authority.json';
@@ -135,7 +135,7 @@ export async function tenantOf(files, url, name) {
 
 /** A served project in which `agent:worker` holds the grant `root`, and may delegate it. */
 export async function served(config = {}, more = {}) {
-  const files = project({ 'procura.yaml': { services: SERVICES, ...config }, ...more });
+  const files = quickProject({ 'procura.yaml': { services: SERVICES, ...config }, ...more });
   const { url } = await serve(files);
   const tenant = await tenantOf(files, url);
   await tenant.grants.issue(rootGrant({ delegation: { redelegation: true, max_depth: 2 } }));

@@ -4,7 +4,7 @@ import { Releases } from '../../src/analysis/releases.ts';
 import { loadConfig } from '../../src/deployment/config/config.ts';
 import { openTenant } from '../../src/deployment/tenant.ts';
 import { createSigningKey, readSigningKey } from '../../src/engine/releases/keys.ts';
-import { project, records, rootGrant } from '../support/project.js';
+import { quickProject, records, rootGrant } from '../support/project.js';
 
 export const OPERATOR = { by: 'os:operator', as: 'operator' };
 
@@ -34,7 +34,7 @@ export const NEUTRAL = { name: 'invalid', tool: 'bank/pay', expect: 'deny', code
 
 /** A deployment that requires signed bundles, with a library process that calls and an operator that releases. */
 export async function signedBank({ config = {}, host } = {}) {
-  const site = project({ 'policy.test.yaml': { fixtures: [NEUTRAL] } });
+  const site = quickProject({ 'policy.test.yaml': { fixtures: [NEUTRAL] } });
   const publicKey = createSigningKey(site.path('signing.key'));
   const document = {
     policy: 'policy.yaml',

@@ -1,6 +1,6 @@
 import { createServer } from 'node:http';
 import { expect, onTestFinished, vi } from 'vitest';
-import { project, records, rootGrant } from './project.js';
+import { quickProject, records, rootGrant } from './project.js';
 
 /** A payment with no business key. */
 export const TRANSFER = {
@@ -26,7 +26,7 @@ export const budget = (amount, per) => ({ budgets: [{ amount, currency: 'EUR', p
 
 /** A project with the service `bank`, opened, and the grant `root` issued unless `grant` is null. */
 export async function guarded({ tools, rules = [], fallback = 'allow', config, files, grant = {}, host } = {}) {
-  const site = project({
+  const site = quickProject({
     'procura.yaml': {
       policy: 'policy.yaml',
       explain: true,

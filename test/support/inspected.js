@@ -1,4 +1,4 @@
-import { project } from './project.js';
+import { quickProject } from './project.js';
 
 export const BUYER = 'human:buyer';
 export const SELLER = 'human:seller';
@@ -32,7 +32,9 @@ export async function inspected({ grant, mail, rules = [], config, host } = {}) 
     bank: { tools: { pay: { verbs: ['transact'], resources: ['mcp://bank/{payee}'] } } },
     weather: { tools: { today: { verbs: ['read'] } } },
   };
-  const site = project({ 'procura.yaml': { explain: true, policy: { default: 'allow', rules }, services, ...config } });
+  const site = quickProject({
+    'procura.yaml': { explain: true, policy: { default: 'allow', rules }, services, ...config },
+  });
   const procura = await site.open(host);
   await procura.grants.issue(mailGrant(grant));
   /** The calls that reached a tool. */

@@ -57,8 +57,8 @@ export function createDatabase(url) {
 }
 
 /** Starts a throwaway cluster on loopback, or a standby of `primary`. It is durable unless `settings` say otherwise. */
-export async function startCluster(settings = {}, { primary } = {}) {
-  const folder = mkdtempSync(join(tmpdir(), 'procura-postgres-'));
+export async function startCluster(settings = {}, { primary, parent = tmpdir() } = {}) {
+  const folder = mkdtempSync(join(parent, 'procura-postgres-'));
   const options = { ...owner(), cwd: folder };
   if (options.uid !== undefined) chownSync(folder, options.uid, options.gid);
   const data = join(folder, 'data');

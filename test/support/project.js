@@ -7,13 +7,14 @@ import { inject, onTestFinished } from 'vitest';
 import { stringify } from 'yaml';
 import { open } from '../../src/engine/procura.ts';
 import { createDatabase } from './postgres.js';
+import { SCRATCH } from './scratch.js';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 export const BIN = join(ROOT, 'dist/cli/main.js');
 
 /** A temporary folder with these files, removed after the test. An object is written as YAML. */
-export function project(files = {}) {
-  const folder = realpathSync(mkdtempSync(join(tmpdir(), 'procura-')));
+export function project(files = {}, parent = tmpdir()) {
+  const folder = realpathSync(mkdtempSync(join(parent, 'procura-')));
   onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
   const path = (...parts) => join(folder, ...parts);
   // Where the suite runs on PostgreSQL, each project's configurations share a database of their own.
@@ -64,6 +65,9 @@ export function project(files = {}) {
     },
   };
 }
+
+/** The same in memory, where there is room. */
+export const quickProject = (files) => project(files, SCRATCH);
 
 export const inHours = (hours) => new Date(Date.now() + hours * 3_600_000).toISOString();
 

@@ -2,6 +2,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { hasPostgres, startCluster } from './postgres.js';
+import { SCRATCH } from './scratch.js';
 
 /** Starts the cluster that tests share. Those that crash a database start their own. */
 export default async function setup({ provide }) {
@@ -17,7 +18,7 @@ export default async function setup({ provide }) {
     return undefined;
   }
   // Autovacuum would visit each of the tests' hundreds of databases once a minute.
-  const cluster = await startCluster({ fsync: 'off', full_page_writes: 'off', autovacuum: 'off' });
+  const cluster = await startCluster({ fsync: 'off', full_page_writes: 'off', autovacuum: 'off' }, { parent: SCRATCH });
   provide('cluster', cluster.url);
   return () => cluster.stop();
 }
