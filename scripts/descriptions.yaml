@@ -8,6 +8,13 @@ keys:
     tenant: 1 to 64 letters, digits, dots, dashes or underscores.
     tenants: One file for each [tenant](../guides/server.md#tenants), as in `tenants/*.yaml`.
     issuers: Outside issuers of tokens.
+    templates: By name, [what people can give](../guides/identity.md#grants-from-templates) their agents. Up to 256.
+    templates.*.description: What a person is told that it is for.
+    templates.*.groups: Whose members can give it. `{tenant}` is the tenant's name.
+    templates.*.people: Who else can, or `"*"`.
+    templates.*.actors: "The only clients that can get it. Default: any."
+    templates.*.for: "How long a grant from it lasts at most. Default: `30d`."
+    templates.*.grant: "Its [terms](grants.md#terms): `aars_actions`, `resources`, `purposes`, `limits`, `delegation`, `inspection`, `assurance` and `approval`."
     serve: Settings of the server.
     console: Logins to the console.
     state: The folder of the SQLite file.
@@ -246,15 +253,18 @@ keys:
   config.issuers:
     url: The token's `iss`, or the SPIFFE trust domain of its `sub`.
     jwks: "The URL of its keys or SPIFFE bundle. Default: found by discovery."
-    audience: "The `aud` to expect. Without `{service}` in it, a token works at every service. Default: the service's URL."
+    audience: "The `aud` to expect, or several. Without `{service}` in it, a token works at every service. Default: the service's URL."
     tenant: The claim that names the tenant.
     tenants: The tenants that it may name, or `"*"`. Required with `tenant`.
     advertise: Lists it in the public resource metadata. A customer's issuer is left out by default.
     principal: "The claim that names the principal. Default: `sub`, or none with `actor: sub`."
-    actor: "The claim that names the actor, such as `act.sub`. Default: `azp`, or else `client_id`."
+    actor: "The claim that names the actor, such as `act.sub`. Default: `azp`, `client_id`, `appid` or `cid`."
     context: The claim that names the context.
     profile: The [authentication profile](grants.md#terms) of its logins.
-    step_up_acr: The `acr` values that count as a step up.
+    step_up_acr: The `acr` values, or Entra's `acrs`, that count as a step up.
+    groups: The claim with a person's groups.
+    scopes: What each of its [scopes](../guides/identity.md#scopes) allows, as verbs or `all`. No other then counts.
+    templates: The templates from which its tokens get a grant unasked, or `"*"`.
   config.console:
     session: "How long a login lasts: `1m` to `30d`. Default: `12h`."
     oidc: The OpenID provider.
@@ -305,6 +315,7 @@ keys:
     facts_not_found: The facts whose URL answered 404.
     history: 'What each [look back](#history) gives, this call included, as in `sum("7d"): 9000`. For a batch, one mapping or a list. Default: no earlier call.'
     hints: The host's hints.
+    claims: The token's.
     seen: The context's labels.
     confined: The call runs in the sandbox.
     time: "Default: now."
@@ -366,6 +377,9 @@ keys:
     limits.quotas.per: As for a budget.
     limits.quotas.time_zone: As for a budget.
     limits.tools: Only these, as `service/tool`.
+    limits.step_up: Asks for a stronger login, for some calls alone.
+    limits.step_up.verbs: Those with any of these verbs.
+    limits.step_up.within: How recent it must be.
     limits.approvers: Every approval under it needs one of these people or groups. A child may only shorten the list.
     limits.args: Bounds by tool and argument. A missing value fails, and each item of a list must pass.
     limits.args.*.*.in: The permitted values.

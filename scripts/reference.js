@@ -25,7 +25,9 @@ const table = (head, rows) =>
 
 /** By path. A key that several forms of its parent have is listed once. */
 export const KEYS = new Map(
-  SCHEMAS.flatMap(([name, schema]) => Array.from(keysOf(schema, name), (key) => [key.path, key])),
+  SCHEMAS.flatMap(([name, schema]) => Array.from(keysOf(schema, name), (key) => [key.path, key]))
+    // A template's terms are a grant's, and are listed there.
+    .filter(([path]) => !path.includes('.templates.*.grant.')),
 );
 
 /** Longer lists, such as the verbs, have a table of their own. */

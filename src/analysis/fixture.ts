@@ -31,6 +31,7 @@ const fixture = strict({
   /** What `sum`, `count` and `changed` give, this call included: for every item, or in a list for each. */
   history: listOf(z.record(z.string(), z.union([z.number(), z.boolean()]))).default([]),
   hints: z.record(z.string(), z.union([z.string(), z.number(), z.boolean()])).default({}),
+  claims: object.optional(),
   seen: listOf(name).default([]),
   confined: z.boolean().default(false),
   time: instant.optional(),

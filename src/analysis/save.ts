@@ -46,6 +46,7 @@ export async function saveFixture(
       ? record.items.map(({ history = [] }) => Object.fromEntries(history.map(({ of, value }) => [of, value])))
       : undefined,
     hints: record.hints,
+    claims: record.claims,
     seen: record.seen,
     confined: record.confined,
     time: record.decidedAt,

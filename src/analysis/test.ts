@@ -110,7 +110,7 @@ export function decideFixture(fixture: Fixture, config: Config, policy: Loaded, 
     blocks: [],
     missing: [],
     isConfined: fixture.confined,
-    authentication: undefined,
+    authentication: fixture.claims && { profiles: [], atMs, isSteppedUp: false, claims: fixture.claims },
   };
   const verdict = decide(inputOf(config.tenant, agent, call, atMs), call);
   return { ...answerOf(verdict), reasons: verdict.reasons };

@@ -34,8 +34,10 @@ async function* namedBy({ engine, request: { tool, args }, facts: [facts] }: Cal
     const alias = named?.length === 1 && (await tenant.row('aliases', referenceId(payer.action, named[0] as string)));
     if (alias) yield alias;
     // An agent could give any payment the key that this refund names, and have money that leaves credited to it.
-    if (maySpend) continue;
     const paths = payer.once?.key ?? [];
+    const mayBeReference =
+      named?.length === 1 && payer.outcome?.reference && tool.money?.payment?.join() !== paths.join();
+    if (maySpend || mayBeReference) continue;
     const parts = named ?? paths.flatMap((path) => valueFor(tool, path, args, facts)?.toString() ?? []);
     if (paths.length > 0 && parts.length === paths.length) yield* await claimsOf(tenant, payer, parts);
   }

@@ -39,6 +39,8 @@ function nextStep({ code, detail }: Reason, approval: Approval | undefined, url:
       return `The call did not run: ${detail}. Only the person you act for can do that.`;
     case 'STEP_UP_REQUIRED':
       return 'Your grant needs a stronger or more recent login, so the call did not run. Log in again.';
+    case 'SCOPE_INSUFFICIENT':
+      return `Your token's scopes do not allow this call, so it did not run. ${ASK}`;
     case 'CALL_CANCELLED':
       return 'The call was cancelled before it ran.';
     case 'APPROVAL_LIMIT_EXCEEDED':

@@ -2,7 +2,7 @@
 import { blockedPrincipal, type Chain, chainOf, type Link, unstoredLink } from '../core/grants/chain.ts';
 import { argumentIn } from '../core/grants/covers.ts';
 import type { Statement } from '../core/grants/statement.ts';
-import { argumentsReadBy, compilePolicy, type Policy, readsSeen, ruleSetsOf } from '../core/policy/compile.ts';
+import { compilePolicy, type Policy, pathsReadBy, readsSeen, ruleSetsOf } from '../core/policy/compile.ts';
 import { type Circumstances, type RuntimeDecision, SEMANTICS } from '../core/policy/contract.ts';
 import { decide, unauthorised } from '../core/policy/decide.ts';
 import { questionsOf, readingOf } from '../core/policy/history.ts';
@@ -106,7 +106,7 @@ export class Replayer {
         ...(record.principalBlocked ? [blockedPrincipal(record.principal)] : []),
         ...(record.actorBlocked ? [{ code: 'ACTOR_BLOCKED', detail: 'an actor was blocked' } as const] : []),
       ],
-      authentication: record.authentication,
+      authentication: record.authentication && { ...record.authentication, claims: record.claims },
       facts: record.factsMissing ? [] : record.items.map(({ facts = {} }) => facts),
       notFound: record.factsNotFound ?? [],
       history: record.items.map(({ history = [] }) => history),
@@ -150,6 +150,10 @@ type Path = readonly string[];
 
 const nameOf = (path: Path): string => ['args', ...path].join('.');
 
+/** The first path that lies under none of those that were kept. */
+const outside = (kept: readonly Path[], read: readonly Path[]): Path | undefined =>
+  read.find((path) => !kept.some((each) => each.every((key, at) => key === path[at])));
+
 /** Which of these arguments the record has in another form than the call had. */
 function lacks({ masked }: DecisionEntry, { request }: Circumstances, paths: readonly Path[]): string | undefined {
   if (!masked) return undefined;
@@ -171,13 +175,16 @@ function unknownTo(policy: Policy, recorded: Policy, record: DecisionEntry, call
   if (policy !== recorded || !hasSameSemantics(record)) {
     const kept = [
       ...ruleSetsOf(recorded, request).flatMap((set) =>
-        hasSameSemantics(record) ? set.argumentsRead : argumentsReadBy(set.rules),
+        hasSameSemantics(record) ? set.argumentsRead : pathsReadBy(set.rules, 'args'),
       ),
       ...limitedArguments(call.chain, record.tool),
       ...(record.keyArgs ?? []).map((path) => path.split('.')),
     ];
-    const unkept = argumentsRead.find((path) => !kept.some((each) => each.every((key, at) => key === path[at])));
+    const unkept = outside(kept, argumentsRead);
     if (unkept) return `the record did not keep ${nameOf(unkept)}`;
+    const claimsOf = (each: Policy) => ruleSetsOf(each, request).flatMap(({ claimsRead }) => claimsRead);
+    const claim = record.authentication && outside(claimsOf(recorded), claimsOf(policy));
+    if (claim) return `the record did not keep ${['claims', ...claim].join('.')}`;
   }
   const unread = questionsOf(call).find(({ item, rule, lookback }) => !readingOf(call.history[item], rule, lookback));
   if (unread) return `the record did not keep ${unread.lookback.text} of the rule "${unread.rule.stated.name}"`;

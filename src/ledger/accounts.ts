@@ -11,11 +11,17 @@ import type { Books } from './books.ts';
 import { type Detail, firstSpentAfter, type Meter, spentAfter, UNUSED, withHeld, withSpent } from './meter.ts';
 import type { Account, Ticket } from './rows.ts';
 
-export function detailFor(limits: Limits | undefined): Detail {
+/** Other grants may still count in an account, so it keeps the periods that it had. */
+export function detailFor(limits: Limits | undefined, before?: Detail): Detail {
   const { caps = [], quotas } = capsOf(limits);
-  const windowsMs = new Set([...caps, ...quotas].map(({ windowMs }) => windowMs).filter(Number.isFinite));
-  const calendars = [...caps, ...quotas].flatMap(({ calendar }) => calendar ?? []);
-  return { windowsMs: [...windowsMs].sort((a, b) => a - b), calendars: calendars.length > 0 ? calendars : undefined };
+  const all = [...caps, ...quotas];
+  const windowsMs = new Set([...(before?.windowsMs ?? []), ...all.map(({ windowMs }) => windowMs)]);
+  const stated = [...(before?.calendars ?? []), ...all.flatMap(({ calendar }) => calendar ?? [])];
+  const calendars = [...new Map(stated.map((each) => [`${each.period} ${each.timeZone}`, each])).values()];
+  return {
+    windowsMs: [...windowsMs].filter(Number.isFinite).sort((a, b) => a - b),
+    calendars: calendars.length > 0 ? calendars : undefined,
+  };
 }
 
 export const meterOf = ({ meters }: Account, name: string): Meter => meters[name] ?? UNUSED;

@@ -17,18 +17,21 @@ export interface Issuing {
   readonly id: string;
   readonly author: Author;
   readonly context?: string | undefined;
+  /** For a root, an account that it shares with others. */
+  readonly account?: string | undefined;
 }
 
 /** Issues a root grant. One that replaces another takes over its account, and so its spending, holds and nonces. */
 export function issue(
   draft: RootDraft,
-  { id, author }: Issuing,
+  { id, author, account }: Issuing,
   permitted: Permitted,
   old?: Grant,
 ): Operation<Statement> {
   return {
     reads: [
       byId('standings', draft.authority_id ?? id),
+      ...(account ? [byId('accounts', account)] : []),
       ...(old ? [...endingReads(old), byId('accounts', old.account)] : []),
     ],
     apply(books) {
@@ -36,7 +39,7 @@ export function issue(
         throw refusal('AUTHORITY_LAUNDERING', 'only an operator issues a root grant. Delegate instead.');
       const statement = completeRoot(draft, { id, nowMs: books.nowMs }, permitted);
       if (old) requireReplaceable(books, old, statement);
-      const grant = store(books, statement, [], { account: old?.account, inheritsExpiry: false });
+      const grant = store(books, statement, [], { account: account ?? old?.account, inheritsExpiry: false });
       if (old) endGrant(books, old, 'superseded', { ...author, replacedBy: grant.id });
       noteGrant(books, 'grant.issued', grant, { ...author, replaces: old?.id, digest: digest(statement), statement });
       return statement;
@@ -113,7 +116,7 @@ function store(
   books.put('grants', grant);
   for (const entry of entriesOf(grant)) books.put('holdings', entry);
   books.put('standings', { ...firstState(statement, path, books.nowMs), statementDigest: digest(statement) });
-  const account = options.account ? books.need('accounts', options.account) : { id, calls: 0, meters: {} };
-  books.put('accounts', { ...account, ...detailFor(limits) });
+  const shared = options.account ? books.get('accounts', options.account) : undefined;
+  books.put('accounts', { ...(shared ?? { id: grant.account, calls: 0, meters: {} }), ...detailFor(limits, shared) });
   return grant;
 }

@@ -348,6 +348,13 @@ export interface HolderEntry {
 export const holderKey = (actor: string, principal?: string): string =>
   JSON.stringify([actor, principal && exactId(principal)]);
 
+/** The last grant that a template made for an actor and a person, with the digest that the template had then. */
+export interface Vouched {
+  readonly id: string;
+  readonly grant: string;
+  readonly terms: string;
+}
+
 /** Which bundles serve a tenant's calls. */
 export interface ReleaseRow {
   readonly id: string;
@@ -472,6 +479,7 @@ export interface Tables {
     | Sweep
     | LoginAttempt
     | KeptAnswer
+    | Vouched
     | Upgrading
     | Pruning
     | Turn

@@ -21,6 +21,7 @@ import { bodyOf } from './bodies.ts';
 import { authenticated, serviceIn, whenGone, whenOver } from './connection.ts';
 import type { Caller } from './identity/authenticator.ts';
 import { apiOf, hasToken } from './identity/sdk-key.ts';
+import { requireAssurance } from './identity/step-up.ts';
 import { noSuchRoute, outcomeMembers, retryAdvice, sendOutcome, sendProblem } from './problem.ts';
 import type { Site } from './site.ts';
 
@@ -39,6 +40,7 @@ export function addApi(app: FastifyInstance, site: Site): void {
     const target = request.url.slice(prefix.length);
     const incoming = { service, method, target, headers, body: bytes, fault: unread?.fault };
     const { routed, ...read } = await callOf(engine, chain, incoming);
+    requireAssurance(caller, read.tool);
     const claims = {
       nonce: headers['idempotency-key'] as string | undefined,
       purpose: headers['procura-purpose'] as string | undefined,

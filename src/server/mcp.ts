@@ -23,6 +23,7 @@ import { warn } from '../util/text.ts';
 import { bodyOf } from './bodies.ts';
 import { authenticated, isJson, serviceIn } from './connection.ts';
 import { type Caller, requireUnrevoked } from './identity/authenticator.ts';
+import { requireAssurance } from './identity/step-up.ts';
 import { HttpError, overloaded, shuttingDown } from './problem.ts';
 import type { Site } from './site.ts';
 
@@ -102,6 +103,7 @@ async function post(asked: Asked): Promise<void> {
   const { request, fault } = incoming;
   // A call under a revoked grant is not stopped here, so that its refusal is recorded.
   if (OPENS.test(request.method)) await requireUnrevoked(caller);
+  if (request.method === 'tools/call') requireAssurance(caller, asked.service.tools.get(String(request.params?.name)));
   if (site.isDraining && !pool.find(keyOf(asked, undefined))?.gateway.awaits(request)) throw shuttingDown();
   if (version === STATELESS_VERSION || (!fault && isStateless(request.params))) return stateless(asked, incoming);
   if (request.method === 'initialize') return initialize(asked, incoming);

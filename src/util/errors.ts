@@ -28,6 +28,7 @@ export const CATALOGUE = {
     ACTOR_BLOCKED: 'denied',
     ACTOR_MISMATCH: 'denied',
     STEP_UP_REQUIRED: 'denied',
+    SCOPE_INSUFFICIENT: 'denied',
     ACTION_NOT_ALLOWED: 'denied',
     RESOURCE_NOT_ALLOWED: 'denied',
     PURPOSE_NOT_ALLOWED: 'denied',

@@ -55,6 +55,7 @@ export class Variables {
         depth: number,
         seen: list({ enum: labels }),
         hints: { type: 'object' },
+        claims: { type: 'object' },
         now: { type: 'time' },
       }),
     );

@@ -1,5 +1,6 @@
 import { compareNumber, isNumber } from 'lossless-json';
 import { isList, type Json } from '../../util/json.ts';
+import { parseDuration } from '../../util/time.ts';
 import { widerBudgets, widerQuotas } from './caps.ts';
 import type { ArgumentLimit, Limits } from './statement.ts';
 
@@ -42,6 +43,10 @@ export function* widerLimits(parent: Limits = {}, child: Limits = {}): Generator
     if (parent.approvers && !parent.approvers.includes(approver))
       yield `approvers: the parent does not name ${approver}`;
   }
+  const [asked, kept] = [parent.step_up, child.step_up];
+  const withinMs = (terms: Limits['step_up']) => (terms?.within ? parseDuration(terms.within) : Infinity);
+  if (asked?.verbs.some((verb) => !kept?.verbs.includes(verb)) || withinMs(kept) > withinMs(asked))
+    yield "step_up: it asks less than the parent's";
   if (parent.budgets) yield* widerBudgets(parent.budgets, child.budgets ?? []);
   if (parent.quotas) yield* widerQuotas(parent.quotas, child.quotas ?? []);
   for (const [tool, limits] of Object.entries(parent.args ?? {})) {

@@ -77,7 +77,7 @@ function* depthProblems(parent: Statement, child: Statement, maxChainLength: num
   }
 }
 
-function* widenings(parent: Statement, child: Statement): Generator<Reason> {
+export function* widenings(parent: Statement, child: Statement): Generator<Reason> {
   const outer = parent.resources.map(parsePattern);
   const inherited = new Set(parent.resources);
   const notIn = <T>(all: readonly T[] | undefined, some: readonly T[] = []) =>

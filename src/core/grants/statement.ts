@@ -133,6 +133,8 @@ const limits = strict({
   tools: set(toolName).optional(),
   /** AADP's `approval` has no place for names. */
   approvers: set(name).optional(),
+  /** AADP's `assurance` holds for every call. */
+  step_up: strict({ verbs: nonEmptySet(oneOf(VERBS)), within: durationText.optional() }).optional(),
   args: z.record(toolName, z.record(name, argumentLimit)).optional(),
 });
 

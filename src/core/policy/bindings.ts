@@ -125,6 +125,8 @@ export class CallBindings implements Bindings, Fields {
         return [this.#input.agent, { type: statement.actor.type }];
       case 'hints':
         return [this.#call.hints];
+      case 'claims':
+        return [this.#call.authentication?.claims ?? {}];
       case HISTORY:
         return [this.#history ?? {}];
       case 'money': {
@@ -198,6 +200,10 @@ export class CallBindings implements Bindings, Fields {
 
   get seen() {
     return toCel(this.#call.seen);
+  }
+
+  get claims() {
+    return layered(this.#layersOf('claims') as View);
   }
 
   get hints() {

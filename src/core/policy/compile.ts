@@ -41,6 +41,7 @@ export interface RuleSet {
   readonly looksBack: boolean;
   /** Paths below `args`. The empty path is all of them. */
   readonly argumentsRead: readonly (readonly string[])[];
+  readonly claimsRead: readonly (readonly string[])[];
 }
 
 export interface Policy {
@@ -150,9 +151,9 @@ export function coversVerbs({ verbs: listed, effect }: RuleDocument, verbs: read
 
 export const toolSelectors = (action: string): string[] => [action, `${action.slice(0, action.indexOf('/'))}/*`];
 
-/** Each path below `args` that some of the rules read. */
-export function argumentsReadBy(rules: readonly Rule[]): (readonly string[])[] {
-  const paths = rules.flatMap(({ reads }) => reads).filter(([variable]) => variable === 'args');
+/** Each path below a variable that some of the rules read. */
+export function pathsReadBy(rules: readonly Rule[], below: 'args' | 'claims'): (readonly string[])[] {
+  const paths = rules.flatMap(({ reads }) => reads).filter(([variable]) => variable === below);
   return [...new Map(paths.map((path) => [path.join('\0'), path.slice(1)])).values()];
 }
 
@@ -198,7 +199,8 @@ function indexByTool(rules: readonly Rule[], fallback: Policy['default']): Polic
         partial,
         readsSeen: all.some(({ reads }) => reads.some(([variable]) => variable === 'seen')),
         looksBack: all.some(({ lookbacks }) => lookbacks.length > 0),
-        argumentsRead: argumentsReadBy(all),
+        argumentsRead: pathsReadBy(all, 'args'),
+        claimsRead: pathsReadBy(all, 'claims'),
       };
       byTool.set(tool, sets.set(key, set));
     }

@@ -24,6 +24,7 @@ export const VARIABLES = {
   depth: [],
   seen: [],
   hints: undefined,
+  claims: undefined,
   now: [],
 } as const;
 

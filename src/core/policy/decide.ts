@@ -4,6 +4,7 @@ import { unmetAssurance } from '../grants/assurance.ts';
 import { type Alternative, aboveCeiling, alternativeFor } from '../grants/ceiling.ts';
 import { outOfForce } from '../grants/chain.ts';
 import { uncovered } from '../grants/covers.ts';
+import { outOfScope } from '../grants/scope.ts';
 import type { Effect } from '../request/resolver.ts';
 import { applyRules, UNRULED } from './apply.ts';
 import type { Rule } from './compile.ts';
@@ -110,7 +111,8 @@ export function unauthorised(
       detail: `${grant} belongs to ${statement.actor.id}, not ${actor}`,
     });
   }
-  reasons.push(...unmetAssurance(chain, authentication, nowMs));
+  reasons.push(...unmetAssurance(chain, authentication, nowMs, request.verbs));
+  if (!request.tool.isFromServer) reasons.push(...outOfScope(authentication?.scope, request));
   // A grant that is gone or is someone else's says nothing about what it would have covered.
   if (reasons.length > 0 || request.tool.isFromServer) return reasons;
   const { inspection } = request.tool;

@@ -2,6 +2,7 @@ import type { ReasonCode } from '../../util/errors.ts';
 import { isList, isObject, type Json, type JsonObject, someText, valueAt } from '../../util/json.ts';
 import { toAmount } from '../../util/money.ts';
 import { toStated } from '../../util/quantity.ts';
+import type { Authentication } from '../grants/assurance.ts';
 import type { Chain } from '../grants/chain.ts';
 import { resourceAt } from '../grants/resource.ts';
 import { ruleSetsOf } from '../policy/compile.ts';
@@ -92,7 +93,7 @@ function wholeInputs(input: RuntimeDecisionInput, call: Circumstances, verdict: 
     decidedAt: input.context.now,
     semantics: SEMANTICS,
     agentVersion: input.agent.version,
-    authentication: call.authentication,
+    ...(call.authentication && recordedLogin(call.authentication, call)),
     confined: call.isConfined || undefined,
     fromServer: tool.isFromServer || undefined,
     riskClass: input.context.riskClass,
@@ -116,6 +117,11 @@ function wholeInputs(input: RuntimeDecisionInput, call: Circumstances, verdict: 
     rules: unlessEmpty(verdict.rules),
     obligations: unlessEmpty(verdict.decision.obligations),
   };
+}
+
+function recordedLogin({ claims = {}, ...authentication }: Authentication, { policy, request }: Circumstances) {
+  const read = ruleSetsOf(policy, request).flatMap(({ claimsRead }) => claimsRead);
+  return { authentication, claims: unlessBlank(keep(claims, read) as JsonObject) };
 }
 
 function ratesOf({ links }: Chain, { money, uses = [] }: ToolRequest): NonNullable<DecisionEntry['rates']> {

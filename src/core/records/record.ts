@@ -56,7 +56,9 @@ export interface DecisionEntry extends Partial<Parties> {
   readonly stateVersion?: string;
   readonly decidedAt?: string;
   readonly agentVersion?: string;
-  readonly authentication?: Authentication | undefined;
+  readonly authentication?: Omit<Authentication, 'claims'> | undefined;
+  /** Only those that a rule read. */
+  readonly claims?: JsonObject | undefined;
   readonly riskClass?: string;
   readonly context?: string | undefined;
   /** The session of a coding agent that made the call. */

@@ -9,6 +9,7 @@ import type { People } from './people.ts';
 import type { ProfileFile } from './profiles.ts';
 import type { ServiceDocument } from './schema.ts';
 import type { Issuer, Serve } from './serve.ts';
+import type { Template } from './templates.ts';
 import type { Webhook } from './webhook.ts';
 
 export interface Service extends Omit<ServiceDocument, 'tools'> {
@@ -28,6 +29,7 @@ export interface Config {
   /** What stands before and after a tenant's name in the path of its file. */
   readonly tenants: { readonly before: string; readonly after: string } | undefined;
   readonly issuers: readonly Issuer[];
+  readonly templates: readonly Template[];
   readonly serve: Serve;
   readonly console: ConsoleSettings;
   readonly state: string;

@@ -135,6 +135,7 @@ export function sharedFrom(source: Source, file: string | undefined, read?: Conf
     ownTenant: tenant,
     tenants: tenants || undefined,
     issuers: document.issuers,
+    templates: document.templates ?? [],
     serve: document.serve,
     console: document.console,
     state,

@@ -10,6 +10,7 @@ import { mail, slack } from './notices.ts';
 import { people } from './people.ts';
 import { providerWebhook } from './provider.ts';
 import { issuer, serve, webUrl } from './serve.ts';
+import { templates } from './templates.ts';
 import { webhook } from './webhook.ts';
 
 const MIB = 1024 * 1024;
@@ -92,6 +93,7 @@ export const configDocument = strict({
     .regex(/^[^*]+\*[^*]*$/, 'must have one * for the name, as in tenants/*.yaml')
     .optional(),
   issuers: z.array(issuer).default([]),
+  templates: templates.optional(),
   serve,
   console: consoleSettings,
   state: z.string().min(1).default('.procura'),

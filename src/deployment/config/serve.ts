@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { PROFILES } from '../../core/grants/statement.ts';
+import { VERBS } from '../../core/grants/verbs.ts';
 import { durationMs, listOf, oneOf, strict } from '../../util/fields.ts';
 import { isLoopback } from '../../util/network.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from '../../util/time.ts';
@@ -48,13 +49,16 @@ export const serve = strict({
 export const issuer = strict({
   url: z.string().min(1),
   jwks: webUrl.optional(),
-  audience: z.string().min(1).optional(),
+  audience: listOf(z.string().min(1)).optional(),
   tenant: z.string().min(1).optional(),
   tenants: listOf(z.string()).optional(),
   advertise: z.boolean().optional(),
   principal: z.string().min(1).optional(),
   actor: z.string().min(1).default('azp'),
   context: z.string().min(1).optional(),
+  groups: z.string().min(1).default('groups'),
+  scopes: z.record(z.string(), z.union([z.literal('all'), listOf(oneOf(VERBS))])).optional(),
+  templates: listOf(z.string().min(1)).optional(),
   profile: oneOf(PROFILES).default('other'),
   step_up_acr: listOf(z.string().regex(/^[!#-[\]-~]+$/, 'must be printable ASCII without spaces or quotes')).default(
     [],

@@ -18,6 +18,7 @@ import { NOBODY, type People, people } from './people.ts';
 import { providerWebhook } from './provider.ts';
 import { serviceTls, tenantName } from './schema.ts';
 import { webUrl } from './serve.ts';
+import { templates } from './templates.ts';
 import { webhook } from './webhook.ts';
 
 const override = strict({
@@ -113,6 +114,7 @@ const tenantDocument = strict({
   observe: z.boolean().optional(),
   webhook: webhook.optional(),
   people: people.optional(),
+  templates: templates.optional(),
   slack: slack.optional(),
   mail: mail.optional(),
   services: z.record(z.string(), override).nullish(),
@@ -164,6 +166,7 @@ export function forTenant(shared: Config, tenant: string, content: Content | und
     observe: document.observe ?? shared.observe,
     webhook: document.webhook ?? shared.webhook,
     people: document.people ?? sharedPeople(shared, tenant),
+    templates: document.templates ?? shared.templates,
     // Each is replaced whole, so that no shared secret goes to a tenant's own server.
     slack: document.slack ?? shared.slack,
     mail: document.mail ?? shared.mail,

@@ -43,6 +43,14 @@ export interface Access {
   /** The `revocationId` of each token that was exchanged on the way to it. It ends with any of them. */
   readonly exchangedFrom: readonly string[];
   readonly claims: Readonly<Record<string, unknown>>;
+  /** For an outside token whose issuer may give grants from templates. Without `groups`, it has too many to list. */
+  readonly vouched?:
+    | {
+        readonly issuer: string;
+        readonly templates: readonly string[];
+        readonly groups: readonly string[] | undefined;
+      }
+    | undefined;
 }
 
 export const serviceUrn = (service: string): string => `urn:procura:service:${service}`;

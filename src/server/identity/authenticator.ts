@@ -1,8 +1,7 @@
 import { decodeProtectedHeader } from 'jose';
-import { type Authentication, unmetAssurance } from '../../core/grants/assurance.ts';
+import type { Authentication } from '../../core/grants/assurance.ts';
 import { type Chain, isRevoked } from '../../core/grants/chain.ts';
 import { isSameParty } from '../../core/grants/party.ts';
-import { speaksFor } from '../../deployment/config/serve.ts';
 import type { Signer } from '../../deployment/signer.ts';
 import { readOperatorKey } from '../../engine/admin/credentials.ts';
 import type { Engine } from '../../engine/engine.ts';
@@ -17,9 +16,10 @@ import { digestOfText } from '../../util/json.ts';
 import type { Access } from './access.ts';
 import { checkProof, type Target } from './dpop.ts';
 import { invalidToken, OAuthError, unverified } from './error.ts';
-import { grantsInForce, lastEndedGrant } from './grants.ts';
+import { grantsFor, lastEndedGrant } from './grants.ts';
 import { Issuers } from './issuers.ts';
 import { recordRefusal } from './refusals.ts';
+import { requireAssurance } from './step-up.ts';
 import type { Tenants } from './tenants.ts';
 import { readOwnToken } from './tokens.ts';
 
@@ -106,7 +106,7 @@ export class Authenticator {
   }
 
   async #checkUse(caller: Caller, { scheme, token }: Credential, target: Target, service?: string): Promise<void> {
-    const { access, engine, chain, authentication } = caller;
+    const { access, engine } = caller;
     if (service !== undefined && !access.services.includes(service)) throw anotherAudience();
     if ((scheme === 'dpop') !== (access.boundTo !== undefined)) {
       throw invalidToken(
@@ -118,8 +118,7 @@ export class Authenticator {
     if (access.boundTo && (await checkProof(engine.tenant, target, token)) !== access.boundTo) {
       throw invalidToken('the token is bound to another key');
     }
-    // The enforcement path would refuse the call too. Asking here lets the caller have an RFC 9470 challenge.
-    if (unmetAssurance(chain, authentication, engine.tenant.store.nowMs()).length > 0) throw this.#stepUp(caller);
+    requireAssurance(caller);
   }
 
   /** What a token says, if it is authentic, unexpired and for one of our services. It may still be of no use. */
@@ -153,7 +152,9 @@ export class Authenticator {
     if (!engine) throw invalidToken('the token is for a tenant that is not served');
     const ended = await whyEnded(engine, access, token);
     const grants =
-      access.grant === undefined ? await grantsInForce(engine.tenant, access.actor, access.principal) : [access.grant];
+      access.grant === undefined
+        ? await grantsFor(engine.tenant, ended ? { ...access, vouched: undefined } : access)
+        : [access.grant];
     const [grant] = grants;
     if (ended || grant === undefined) return { engine, access, ended, grants };
     // Grants are never combined, and never guessed.
@@ -183,21 +184,6 @@ export class Authenticator {
         ? invalidToken('the token has expired')
         : unverified();
     }
-  }
-
-  #stepUp({ chain, access }: Caller): OAuthError {
-    const { issuers, ownTenant } = this.#tenants.shared;
-    const terms = chain.links.map(({ statement }) => statement.assurance ?? {});
-    const maxAge = Math.min(...terms.map(({ freshness_seconds = Infinity }) => freshness_seconds));
-    const classes = terms.some(({ step_up_required }) => step_up_required)
-      ? issuers
-          .filter((issuer) => speaksFor(issuer, access.tenant, ownTenant))
-          .flatMap(({ step_up_acr }) => step_up_acr)
-      : [];
-    return new OAuthError('insufficient_user_authentication', 'the grant needs a stronger or more recent login', 401, {
-      max_age: maxAge === Infinity ? undefined : String(maxAge),
-      acr_values: [...new Set(classes)].join(' ') || undefined,
-    });
   }
 
   /** The operator behind a request. An agent's token is never one, and the reverse. */

@@ -1,8 +1,11 @@
 /** Finds a grant from its holder, at a cost that does not depend on how many it has, or has had. */
 import { type GrantState, statusOfChain } from '../../core/grants/chain.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
+import { issueFromTemplate, isVouchedGrant, templatesFor } from '../../engine/admin/templates.ts';
 import { shelve } from '../../ledger/holders.ts';
 import { type HolderEntry, holderKey } from '../../ledger/rows.ts';
+import type { Access } from './access.ts';
+import { invalidToken } from './error.ts';
 
 /** How many entries a search looks at, and how many it shelves in one commit if ended ones are in its way. */
 const FEW = 16;
@@ -20,6 +23,29 @@ export async function grantsInForce(tenant: Tenant, actor: string, principal?: s
     const newest = await newestGrant(tenant, many);
     await tenant.commit(shelve(many.filter((each) => grantOf(each) !== newest)));
   }
+}
+
+/**
+ * The grants that an outside token may mean. One that somebody issued for its holder comes first, and so does the end that
+ * somebody put to one. Otherwise it is the grant of the first template that the token's groups have now.
+ */
+export async function grantsFor(tenant: Tenant, { actor, principal, services, vouched }: Access): Promise<string[]> {
+  const issued = (await grantsInForce(tenant, actor, principal)).filter((id) => !isVouchedGrant(id));
+  if (issued.length > 0 || !vouched || principal === undefined) return issued;
+  const ended = await lastEndedGrant(tenant, actor, principal);
+  const state = ended && !isVouchedGrant(ended) ? (await tenant.row('standings', ended))?.state : undefined;
+  if (state === 'revoked' || state === 'suspended') return [];
+  const { issuer, templates, groups } = vouched;
+  const template = templatesFor(tenant.config, { id: principal, groups }, actor, services).find(({ name }) =>
+    templates.some((each) => each === '*' || each === name),
+  );
+  if (!template && !groups)
+    throw invalidToken(
+      'the token leaves out its groups, as there are too many. Have the issuer send app roles, or fewer groups',
+    );
+  if (!template) return [];
+  const source = { type: 'external_authority', issuer } as const;
+  return [(await issueFromTemplate(tenant, { template, principal, actor, source, isConsent: false })).authority_id];
 }
 
 /** The grant that was issued last to a holder for whom `grantsInForce` has found none. */

@@ -21,6 +21,8 @@ import { isName, warn } from '../../util/text.ts';
 import { SECOND_MS } from '../../util/time.ts';
 import { type Access, ALGORITHMS, grantsNamed, serviceOf, TOLERANCE_SECONDS } from './access.ts';
 import { invalidToken, OAuthError, unverified } from './error.ts';
+import { groupsIn } from './groups.ts';
+import { allowancesOf, scopesIn } from './scopes.ts';
 
 const FETCH_TIMEOUT_MS = 5 * SECOND_MS;
 const RETRY_AFTER_MS = SECOND_MS;
@@ -83,8 +85,10 @@ export class Issuers {
     if (!speaksFor(issuer, tenant, ownTenant)) throw invalidToken('the issuer is not trusted for this tenant');
     const named = grantsNamed(claims.authorization_details);
     if (named.length > 1 || !named.every(isName)) throw invalidToken('a token names at most one grant');
-    const { jkt, ...otherBindings } = (claims.cnf ?? {}) as { jkt?: unknown };
-    if (Object.keys(otherBindings).length > 0 || (jkt !== undefined && typeof jkt !== 'string')) {
+    // Keycloak says beside the thumbprint which kind of proof it is for.
+    const { jkt, 'kc-jkt-type': proof = 'DPoP', ...otherBindings } = (claims.cnf ?? {}) as Record<string, unknown>;
+    const isUnclear = jkt === undefined ? claims.typ === 'DPoP' : typeof jkt !== 'string';
+    if (Object.keys(otherBindings).length > 0 || proof !== 'DPoP' || isUnclear) {
       throw invalidToken('the token is bound in a way that cannot be checked here');
     }
     const principalIn = principalClaim(issuer);
@@ -93,7 +97,9 @@ export class Issuers {
       throw invalidToken("the token's email address is not verified");
     // A token's issue says nothing of when its user logged in; a refreshed one is always new.
     const loggedInAt = claims.auth_time ?? (principalIn === undefined ? claims.iat : undefined);
-    const actor = claim(issuer.actor === 'azp' && claims.azp === undefined ? 'client_id' : issuer.actor);
+    const actor = claim(
+      (issuer.actor === 'azp' && CLIENT_CLAIMS.find((name) => claims[name] !== undefined)) || issuer.actor,
+    );
     const principal = principalIn && claim(principalIn);
     return {
       tenant,
@@ -105,25 +111,38 @@ export class Issuers {
       authentication: {
         profiles: [issuer.profile],
         atMs: typeof loggedInAt === 'number' ? loggedInAt * 1000 : 0,
-        isSteppedUp: issuer.step_up_acr.includes(claims.acr as string),
+        // Entra lists the authentication contexts that the login has met.
+        isSteppedUp: [claims.acr, claims.acrs].flat().some((acr) => issuer.step_up_acr.includes(acr as string)),
+        scope: allowancesOf(scopesIn(claims), issuer, this.#config),
+        claims: claims as JsonObject,
         ...(isPersonal(claims, actor, principal) && { isPersonal: true }),
       },
       expiresAtMs: (claims.exp as number) * 1000,
-      boundTo: jkt,
+      boundTo: jkt as string | undefined,
       logins: {},
       exchangedFrom: [],
       claims,
+      ...(issuer.templates && {
+        vouched: {
+          issuer: expand(issuer.url),
+          templates: issuer.templates,
+          groups: groupsIn(claims as JsonObject, issuer.groups),
+        },
+      }),
     };
   }
 
   #servicesOf({ audience }: Issuer, audiences: readonly unknown[], origin: string): string[] {
     const names = [...this.#config.services.keys()];
-    if (audience !== undefined) return names.filter((name) => audiences.includes(audienceFor(audience, name)));
+    if (audience) return names.filter((name) => audience.some((each) => audiences.includes(audienceFor(each, name))));
     // The URN is the same at every deployment, so from outside only this one's own address counts.
     const addressed = audiences.filter((each): each is string => typeof each === 'string' && each.startsWith(origin));
     return names.filter((name) => addressed.some((each) => serviceOf(each, origin) === name));
   }
 }
+
+/** Where a token names its client: by OpenID Connect, by RFC 9068, in Entra's version 1, and at Okta. */
+const CLIENT_CLAIMS = ['azp', 'client_id', 'appid', 'cid'];
 
 /** Few issuers type their access tokens as RFC 9068 asks. A token that says it is something else is not one. */
 const UNTYPED = /^(application\/)?(jwt|jose)$/i;
@@ -141,7 +160,7 @@ function isIdToken(claims: JWTPayload): boolean {
   if (typ === 'ID' || token_use === 'id' || String(jti).startsWith('ID.') || has('at_hash', 'c_hash', 's_hash'))
     return true;
   // Access tokens of Keycloak and Entra can have either sign below, and always have one of these.
-  if (typ === 'Bearer' || has('scope', 'scp', 'azpacr')) return false;
+  if (typ === 'Bearer' || typ === 'DPoP' || has('scope', 'scp', 'azpacr', 'appidacr')) return false;
   // An ID token tells a client who someone else is, so it is addressed to that client.
   return has('nonce') || (azp !== sub && [aud].flat().includes(azp as string));
 }
@@ -151,14 +170,14 @@ function isIdToken(claims: JWTPayload): boolean {
  * name a principal too, but one program is then behind all its principals. A doubtful token is not personal.
  */
 function isPersonal(claims: JWTPayload, actor: string, principal: string | undefined): boolean {
-  const { sub, azp, client_id, cid, idtyp, preferred_username } = claims;
+  const { sub, oid, idtyp, preferred_username } = claims;
   if (principal === undefined || typeof sub !== 'string') return false;
   // RFC 9068 makes the client the subject of its own token. Auth0 adds a suffix.
   const subjects = [principal, sub.replace(/@clients$/, '')];
-  const clients = [actor, azp, client_id, cid].filter((id) => typeof id === 'string');
+  const clients = [actor, ...CLIENT_CLAIMS.map((name) => claims[name])].filter((id) => typeof id === 'string');
   if (clients.some((client) => subjects.some((subject) => mayBeSameParty(client, subject)))) return false;
   // Entra and Keycloak give the client an account with an id of its own, and say so.
-  return idtyp !== 'app' && !String(preferred_username).startsWith('service-account-');
+  return idtyp !== 'app' && oid !== sub && !String(preferred_username).startsWith('service-account-');
 }
 
 const audienceFor = (audience: string, service: string) => expand(audience).replaceAll('{service}', service);
@@ -177,7 +196,10 @@ function checkTransport(url: string, { jwks }: Issuer): void {
 /** The console's ID tokens are addressed to its client id. */
 function checkAudience(url: string, { audience }: Issuer, { console: { oidc }, services }: Config): void {
   if (audience === undefined || !oidc || expand(oidc.issuer) !== url) return;
-  const audiences = [expand(audience), ...Array.from(services.keys(), (name) => audienceFor(audience, name))];
+  const audiences = audience.flatMap((each) => [
+    expand(each),
+    ...Array.from(services.keys(), (name) => audienceFor(each, name)),
+  ]);
   if (!audiences.includes(expand(oidc.client_id))) return;
   throw refusal(
     'CONFIGURATION_INVALID',

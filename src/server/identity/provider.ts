@@ -10,6 +10,7 @@ import { type JsonObject, valueAt } from '../../util/json.ts';
 import { webFetch } from '../../util/network.ts';
 import { isName } from '../../util/text.ts';
 import { HOUR_MS, SECOND_MS } from '../../util/time.ts';
+import { omitsGroups, omittedGroups } from './groups.ts';
 import { isVerified } from './people.ts';
 
 const TIMEOUT_SECONDS = 10;
@@ -97,6 +98,9 @@ export class Provider {
       const info = await client.fetchUserInfo(configuration, tokens.access_token, signed.sub).catch(explained);
       sources.push(info as JsonObject);
     }
+    const { groups } = this.#settings;
+    if (omitsGroups(signed as JsonObject, groups))
+      sources.push({ [groups]: await omittedGroups(signed as JsonObject, groups, tokens.access_token) });
     return {
       id: this.#idIn(sources),
       aliases: this.#aliasesIn(sources),

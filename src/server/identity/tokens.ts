@@ -3,6 +3,7 @@ import { type JWTPayload, jwtVerify, SignJWT } from 'jose';
 import type { Authentication } from '../../core/grants/assurance.ts';
 import type { Chain } from '../../core/grants/chain.ts';
 import type { Signer, SigningKey } from '../../deployment/signer.ts';
+import type { JsonObject } from '../../util/json.ts';
 import { type Access, GRANT_DETAIL, grantsNamed, serviceOf } from './access.ts';
 
 /** RFC 9068. No other thing that Procura signs has this type, so none can pass for an access token. */
@@ -42,6 +43,9 @@ interface Claims extends JWTPayload {
     profiles: readonly string[];
     stepped_up: boolean;
     personal?: true | undefined;
+    scope?: Authentication['scope'];
+    /** Those of the login that it came from. */
+    claims?: Authentication['claims'];
     logins: Access['logins'];
     exchanged_from?: Access['exchangedFrom'] | undefined;
   };
@@ -76,6 +80,8 @@ export async function mintToken(signer: Signer, minting: Minting): Promise<strin
       profiles: authentication.profiles,
       stepped_up: authentication.isSteppedUp,
       personal: authentication.isPersonal,
+      scope: authentication.scope,
+      claims: authentication.claims,
       logins: minting.logins,
       exchanged_from: minting.exchangedFrom,
     },
@@ -103,6 +109,8 @@ export async function readOwnToken(token: string, { publicKey, alg }: SigningKey
       atMs: claims.auth_time * 1000,
       isSteppedUp: procura.stepped_up,
       ...(procura.personal && { isPersonal: true }),
+      scope: procura.scope,
+      claims: procura.claims ?? (claims as JsonObject),
     },
     expiresAtMs: (claims.exp as number) * 1000,
     boundTo: claims.cnf?.jkt,

@@ -8,6 +8,7 @@ import { REASON_CODES } from '../../util/errors.ts';
 import { strict } from '../../util/fields.ts';
 import type { Caller } from '../identity/authenticator.ts';
 import { invalidToken } from '../identity/error.ts';
+import { requireAssurance } from '../identity/step-up.ts';
 import { sendOutcome } from '../problem.ts';
 import { agent, reserver, route } from './route.ts';
 import { evaluation, reserved, statusOf } from './schemas.ts';
@@ -79,7 +80,9 @@ export const ENFORCEMENT = [
     response: reserved,
     fromExcerpt,
     async handle({ who, body, fault, reply }) {
-      const result = await reserveRemotely(who.engine, callOf(who, body, fault));
+      const call = callOf(who, body, fault);
+      requireAssurance(who, call.tool);
+      const result = await reserveRemotely(who.engine, call);
       return result.status === 'reserved' ? result : sendOutcome(reply, result);
     },
   }),

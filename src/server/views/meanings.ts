@@ -16,6 +16,7 @@ const MEANINGS: Partial<Record<ReasonCode, string>> = {
   HOLD_LIMIT_EXCEEDED: 'Too many earlier calls waited for an operator to say what became of them.',
   ACTOR_MISMATCH: 'The grant belongs to another agent.',
   STEP_UP_REQUIRED: 'The grant needs a stronger or fresher login than the agent had.',
+  SCOPE_INSUFFICIENT: "The scopes of the agent's token do not allow it.",
   ACTION_NOT_ALLOWED: 'The grant does not allow this tool or this kind of action.',
   RESOURCE_NOT_ALLOWED: 'The call touches something that the grant does not cover.',
   PURPOSE_NOT_ALLOWED: "The call is not for one of the grant's purposes.",

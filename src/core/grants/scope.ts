@@ -1,0 +1,26 @@
+/** What a token's scopes leave of its grant. They only ever narrow it. */
+import type { Reason } from '../../util/errors.ts';
+import type { Verb } from './verbs.ts';
+
+/** What one scope allows. A part that it omits is not bounded. */
+export interface Allowance {
+  readonly service?: string | undefined;
+  readonly tool?: string | undefined;
+  readonly verbs?: readonly Verb[] | undefined;
+}
+
+interface Scoped {
+  readonly tool: { readonly service: string; readonly action: string };
+  readonly verbs: readonly Verb[];
+}
+
+/** With no `scope`, the token has none that say anything. */
+export function outOfScope(scope: readonly Allowance[] | undefined, { tool, verbs }: Scoped): Reason[] {
+  const applying = scope?.filter(
+    (each) => (each.service ?? tool.service) === tool.service && (each.tool ?? tool.action) === tool.action,
+  );
+  const lacking = applying && verbs.find((verb) => !applying.some((each) => each.verbs?.includes(verb) ?? true));
+  return lacking
+    ? [{ code: 'SCOPE_INSUFFICIENT', detail: `the token's scopes do not allow ${lacking} at ${tool.service}` }]
+    : [];
+}

@@ -1,0 +1,135 @@
+/** Grants that nobody issued beforehand: a person consents to one, or their company's provider vouches for it. */
+import { randomBytes } from 'node:crypto';
+import { chainOf, unstoredLink } from '../../core/grants/chain.ts';
+import { couldCover } from '../../core/grants/covers.ts';
+import { inheritLimits } from '../../core/grants/limits.ts';
+import { widenings } from '../../core/grants/narrow.ts';
+import { exactId, isSameParty } from '../../core/grants/party.ts';
+import { encodeSegment, splitUri } from '../../core/grants/resource.ts';
+import { completeRoot } from '../../core/grants/root.ts';
+import { type RootDraft, rootDraft, type Statement } from '../../core/grants/statement.ts';
+import type { Config } from '../../deployment/config/config.ts';
+import { knownAs } from '../../deployment/config/people.ts';
+import type { Template } from '../../deployment/config/templates.ts';
+import type { Tenant } from '../../deployment/tenant.ts';
+import { issue } from '../../ledger/issue.ts';
+import type { Vouched } from '../../ledger/rows.ts';
+import { standsFor, vouch } from '../../ledger/vouched.ts';
+import { absolutePath } from '../../resolve/paths.ts';
+import { ProcuraError } from '../../util/errors.ts';
+import { digest } from '../../util/json.ts';
+import { formatInstant } from '../../util/time.ts';
+import { readDraft, refuseGaps } from './draft.ts';
+
+interface Person {
+  readonly id: string;
+  /** Those that their login gives. */
+  readonly groups?: readonly string[] | undefined;
+}
+
+/** Those that a person may give to an actor, in the configuration's order. With `services`, those of use at one of them. */
+export function templatesFor(config: Config, person: Person, actor: string, services?: readonly string[]): Template[] {
+  const theirs = knownAs(config.people, person.id, person).groups;
+  return config.templates.filter(
+    (template) =>
+      (template.people.some((id) => id === '*' || isSameParty(id, person.id)) ||
+        template.groups.some((group) => theirs.includes(group.replaceAll('{tenant}', config.tenant)))) &&
+      (template.actors?.includes(actor) ?? true) &&
+      (!services || services.some((service) => reaches(config, template, service))),
+  );
+}
+
+const reached = new WeakMap<Config, Map<string, boolean>>();
+
+function reaches(config: Config, template: Template, service: string): boolean {
+  const known = reached.get(config) ?? new Map<string, boolean>();
+  const key = `${template.name} ${service}`;
+  if (!known.has(key)) {
+    const draft = draftOf(config, template, 'anyone', 'anyone', 0);
+    const chain = chainOf([unstoredLink(completeRoot(draft, { id: '', nowMs: 0 }, config.permitted), [''], 0)]);
+    const tools = [...(config.services.get(service)?.tools.values() ?? [])];
+    reached.set(
+      config,
+      known.set(
+        key,
+        tools.some((tool) => couldCover(chain, tool)),
+      ),
+    );
+  }
+  return known.get(key) === true;
+}
+
+/** The widest terms that a person can give, with their own id in the place of `{principal}`. */
+export const termsOf = ({ grant }: Template, principal: string): Template['grant'] => ({
+  ...grant,
+  resources: grant.resources.map((text) => text.replaceAll('{principal}', () => encodeSegment(exactId(principal)))),
+});
+
+function draftOf(config: Config, template: Template, principal: string, actor: string, nowMs: number): RootDraft {
+  const terms = termsOf(template, principal);
+  // In a path, `..` would be resolved before it could be refused.
+  const resources = terms.resources
+    .filter((_, at) => !(/^\.+$/.test(exactId(principal)) && template.grant.resources[at]?.includes('{principal}')))
+    .map((text) => (splitUri(text) || text.startsWith('*') ? text : absolutePath(text, config.folder)));
+  const parties = { principal: { type: 'human', id: principal }, actor: { type: 'agent', id: actor } };
+  const stated = { ...terms, ...parties, resources, relationship: 'delegated', metadata: { template: template.name } };
+  return readDraft({ ...stated, expires_at: formatInstant(nowMs + template.for) }, rootDraft, config);
+}
+
+/** What a person takes away from a template's terms. */
+export interface Narrowing extends Partial<Pick<RootDraft, 'aars_actions' | 'resources' | 'limits'>> {
+  readonly forMs?: number | undefined;
+}
+
+export interface TemplateRequest {
+  readonly template: Template;
+  readonly principal: string;
+  readonly actor: string;
+  readonly source: Statement['authority_source'];
+  readonly narrowing?: Narrowing | undefined;
+  /** The person has just said yes, which gives a new grant whatever became of earlier ones. */
+  readonly isConsent: boolean;
+}
+
+/** Whether a template made the grant with nobody's consent, so that it counts only for a token that still fits that. */
+export const isVouchedGrant = (id: string): boolean => /^v-[\da-f]{24}$/.test(id);
+
+/**
+ * One person's grants from a template share an account, so that a new one refills no budget. Without consent, it gives the
+ * actor's last grant until that expires or the template changes, and for good once it is revoked. So look at its status.
+ */
+export async function issueFromTemplate(tenant: Tenant, request: TemplateRequest): Promise<Statement> {
+  const { template, principal, actor, isConsent } = request;
+  const account = `template ${digest([template.name, exactId(principal)]).slice(-32)}`;
+  const author = { by: principal, as: 'principal' } as const;
+  const id = isConsent ? `g-${randomBytes(6).toString('hex')}` : `v-${randomBytes(12).toString('hex')}`;
+  if (isConsent)
+    return tenant.commit(issue(narrowed(tenant, request), { id, author, account }, tenant.config.permitted));
+
+  const mark = { id: `${account} ${digest(actor).slice(-32)}`, grant: id, terms: digest(template) };
+  while (true) {
+    const last = (await tenant.row('marks', mark.id)) as Vouched | undefined;
+    const [old, state] = last ? await Promise.all([tenant.grant(last.grant), tenant.row('standings', last.grant)]) : [];
+    if (old && standsFor(state, last?.terms === mark.terms, tenant.store.nowMs())) return old.statement;
+    const issuing = issue(narrowed(tenant, request), { id, author, account }, tenant.config.permitted, old);
+    const statement = await tenant.commit(vouch(mark, last, issuing));
+    if (statement) return statement;
+  }
+}
+
+/** Throws each way in which the person's terms are wider than the template's. */
+function narrowed({ config, store }: Tenant, { template, principal, actor, source, narrowing = {} }: TemplateRequest) {
+  const minting = { id: '', nowMs: store.nowMs() };
+  const widest = { ...draftOf(config, template, principal, actor, minting.nowMs), authority_source: source };
+  const { aars_actions = widest.aars_actions, resources = widest.resources, limits, forMs = template.for } = narrowing;
+  const chosen = { aars_actions, resources, limits: inheritLimits(widest.limits, limits) };
+  const draft = readDraft(
+    { ...widest, ...chosen, expires_at: formatInstant(minting.nowMs + forMs) },
+    rootDraft,
+    config,
+  );
+  const statement = refuseGaps(completeRoot(draft, minting, config.permitted), draft, config);
+  const wider = [...widenings(completeRoot(widest, minting, config.permitted), statement)];
+  if (wider.length > 0) throw new ProcuraError(wider);
+  return draft;
+}
