@@ -36,7 +36,9 @@ test('every route that is not public authenticates before it looks at the reques
       for (const credential of [{}, { authorization: 'Bearer not.a.token' }]) {
         const headers = { 'content-type': 'application/json', 'content-length': 2, ...credential };
         // At the root only a token says that a path is an API's.
-        const status = route.url === '/*' && !credential.authorization ? 404 : 401;
+        const refusal = route.url === '/*' && !credential.authorization ? 404 : 401;
+        // A provider signs its body, and expects 400 if that is wrong.
+        const status = route.url.startsWith('/webhooks/') ? 400 : refusal;
         expect((await send(url, { method, path, headers, body: '{[' })).status, `${method} ${path}`).toBe(status);
       }
     }
