@@ -5,21 +5,7 @@
 
 import { isUtf8 } from 'node:buffer';
 import { statedLeaf } from '../core/records/line.ts';
-import {
-  type Consent,
-  checkAssertion,
-  type PublicCredential,
-  type RecordedAssertion,
-  subjectOf,
-} from '../core/records/passkey.ts';
-import {
-  type ChangeEntry,
-  type DecisionEntry,
-  type EvidenceRecord,
-  isDecision,
-  type TransitionEntry,
-} from '../core/records/record.ts';
-import { messageOf } from '../util/errors.ts';
+import { type DecisionEntry, type EvidenceRecord, isDecision, type TransitionEntry } from '../core/records/record.ts';
 import { digestOfText, parseExact } from '../util/json.ts';
 import { Erasures } from './erasures.ts';
 import { earlierNote, Flaw, type Header, linesOfFile, membersOf, openHeader, trustedKeys } from './file.ts';
@@ -44,6 +30,7 @@ import {
   verifyInclusion,
 } from './merkle.ts';
 import { type Checkpoint, fromBase64, type NoteKey, openCheckpoint } from './note.ts';
+import { PasskeyAudit } from './passkey-audit.ts';
 import type { ReplayAudit, ReplayReport } from './replay.ts';
 
 export interface VerifyOptions {
@@ -365,32 +352,4 @@ function summaryOf(decisionId: string, records: readonly EvidenceRecord[]): Call
   const approvedBy = approvals.map(({ by }) => by as string);
   const outcome = records.findLast((record) => record.type === 'transition')?.state;
   return { decisionId, time, tool, effect, reasonCodes, principal, actor, chain, policyDigest, approvedBy, outcome };
-}
-
-/** Checks each approval's assertion against the key that the log shows its approver to have had. */
-class PasskeyAudit {
-  /** How many assertions were found good. */
-  count = 0;
-  readonly #enrolled = new Map<unknown, PublicCredential & { person: string }>();
-
-  /** Give it the records in the order of the log. */
-  async take(record: EvidenceRecord): Promise<void> {
-    if (record.type === 'passkey.added')
-      this.#enrolled.set(record.passkeyId, record as unknown as PublicCredential & { person: string });
-    else if (record.type === 'passkey.removed') this.#enrolled.delete(record.passkeyId);
-    else if (record.type === 'approval.approved' && record.passkey) await this.#check(record);
-  }
-
-  async #check(record: ChangeEntry & EvidenceRecord): Promise<void> {
-    const assertion = record.passkey as RecordedAssertion;
-    const credential = this.#enrolled.get(assertion.id);
-    try {
-      if (assertion.v !== 1) throw new Error('a newer Procura wrote it');
-      if (!credential || credential.person !== record.by) throw new Error(`it was not enrolled for ${record.by}`);
-      await checkAssertion(assertion, credential, assertion.origin, subjectOf(record as unknown as Consent));
-      this.count++;
-    } catch (error) {
-      throw new Flaw(`the passkey of record ${record.seq} does not confirm it: ${messageOf(error)}`, record.seq);
-    }
-  }
 }

@@ -2,7 +2,7 @@ import Database from 'better-sqlite3';
 import pg from 'pg';
 import { expect, onTestFinished, test } from 'vitest';
 import { TABLES } from '../../src/ledger/rows.ts';
-import { statementsFor } from '../../src/store/sqlite/sqlite.ts';
+import { statementsFor } from '../../src/store/sqlite/statements.ts';
 import { guarded } from '../support/guarded.js';
 import { hasPostgres } from '../support/postgres.js';
 import { project } from '../support/project.js';

@@ -11,6 +11,7 @@ import { DiskFull, HISTORY, type Page, PROBED_LENGTH, QUICK_COPY_BYTES, type Sto
 import { Files, failure } from './files.ts';
 import { SqlitePostings } from './postings.ts';
 import { Presence } from './presence.ts';
+import { sqlFor } from './statements.ts';
 
 const RETIRED = 'retired';
 
@@ -29,26 +30,6 @@ type Head = [
 
 /** A read of rows that are all in memory may rest on a look at the files that is this old. */
 const SOUND_FOR_MS = 5;
-
-export function statementsFor(table: string) {
-  const select = `SELECT id, lookup, due, body FROM ${table} WHERE tenant = ?`;
-  // Left to itself, the planner reads all of a tenant's rows in a table that has no rowid.
-  const byLookup = `SELECT id, lookup, due, body FROM ${table} INDEXED BY ${table}_lookup WHERE tenant = ?`;
-  return {
-    id: `${select} AND id = ?`,
-    lookup: `${byLookup} AND lookup = ?`,
-    prefix: `${byLookup} AND lookup >= ? AND lookup < ? ORDER BY lookup`,
-    after: `${select} AND id > ? ORDER BY id`,
-    open: `${byLookup} AND lookup IS NOT NULL`,
-    all: select,
-    due: `${select} AND due <= ? ORDER BY due`,
-    put: `INSERT OR REPLACE INTO ${table} VALUES (?, ?, ?, ?, ?)`,
-    remove: `DELETE FROM ${table} WHERE tenant = ? AND id = ?`,
-  };
-}
-
-const SQL: Record<string, ReturnType<typeof statementsFor>> = {};
-const sqlFor = (table: string) => (SQL[table] ??= statementsFor(table));
 
 function* without(rows: Iterable<StoredRow>, ids: ReadonlySet<string>): Generator<StoredRow> {
   for (const row of rows) if (!ids.has(row.id)) yield row;
