@@ -33,6 +33,24 @@ keys:
     webhook: A [webhook](../guides/webhooks.md) for approvals and holds.
     webhook.url: Where events are posted.
     webhook.secret: "`whsec_` and the base64 of 24 to 64 random bytes. To rotate, list up to four."
+    obligations: "Who meets each [obligation](../guides/endpoints.md#obligations), by name: these settings, or `host` for your own code."
+    obligations.*.url: Where the signed request is posted.
+    obligations.*.secret: As `webhook.secret`.
+    obligations.*.headers: Sent with each request.
+    obligations.*.timeout: "Up to `25s`. Default: `5s`."
+    obligations.*.secret_args: Sends it the secret arguments too.
+    hints: "Where each [hint](../guides/endpoints.md#hints) comes from, by name: a `url`, or `hosts`."
+    hints.*.url: Where the signed request is posted.
+    hints.*.secret: As `webhook.secret`.
+    hints.*.headers: Sent with each request.
+    hints.*.timeout: "Up to `25s`. Default: `5s`."
+    hints.*.secret_args: Sends it the secret arguments too.
+    hints.*.hosts: The actors whose tokens may bring it, or `*` for all.
+    state_providers: Who [supplies state](../guides/inspection.md#state-providers) for inspections above I3, by name.
+    state_providers.*.url: Where the signed request is posted.
+    state_providers.*.secret: As `webhook.secret`.
+    state_providers.*.headers: Sent with each request.
+    state_providers.*.timeout: "Up to `25s`. Default: `5s`."
     people: The [people](../guides/approvers.md#people-and-groups) whom the tenant knows, by id. Up to 1,000.
     people.*.email: Where their notices are mailed.
     people.*.slack: Their member ID in Slack.
@@ -304,7 +322,7 @@ keys:
     approval.exclude_principal: The principal's own answer does not count.
     approval.passkey: Each approver must confirm with a [passkey](../guides/console.md#passkeys).
     approval.standing: "How long an approval may [stand](../concepts.md#approvals): up to `30d`, `true` for that, or `always`."
-    obligations: "[Handlers](library.md#open) that must succeed before the call leaves. A gateway has none, and refuses the call."
+    obligations: "[Steps](../guides/endpoints.md#obligations) that must succeed before the call leaves."
   fixtures:
     fixtures: Calls, each with what the policy should say of it.
   fixtures.fixtures:
@@ -446,6 +464,8 @@ codes:
   CROSS_PRINCIPAL_LEAKAGE: The context serves another principal.
   REPLAY_DETECTED: The nonce was used under this root grant.
   DUPLICATE_REQUEST: The business key is spent or held, or comes twice in one batch.
+  UNSUPPORTED_PRINCIPAL: The principal's type is `ai` or `collective`, and `aadp.experimental_principals` is off.
+  STATE_PROVIDER_MISSING: An inspection above I3 needs one of `state_providers`, and there is none.
   GRANT_INVALID: The grant is malformed, or has a term that cannot be enforced.
   GRANT_ID_TAKEN: The id was used before.
   RENEWAL_NOT_ALLOWED: The terms forbid it, or the new expiry has passed.

@@ -21,6 +21,7 @@ export function stepOf(code: ReasonCode): Step {
   if (code === 'ACTOR_MISMATCH') return 'identify';
   if (code in CATALOGUE.authority || code === 'INSPECTION_CEILING_EXCEEDED') return 'resolve';
   if (code === 'FACTS_UNAVAILABLE' || code === 'FACT_NOT_FOUND') return 'facts';
+  if (code === 'HINT_UNAVAILABLE') return 'decide';
   if (code.startsWith('POLICY_') || code.startsWith('DECISION_POINT_') || code === 'APPROVAL_REQUIRED') return 'decide';
   return code in CATALOGUE.enforcement ? 'compare' : 'reserve';
 }

@@ -55,6 +55,10 @@ export interface Call {
     /** It will not come back for step 8. */
     readonly leavesAtOnce?: boolean;
   };
+  /** Its asker acts on the answer alone, so no obligation would be met. */
+  readonly isOnlyAsked?: boolean;
+  /** An operator's key describes it, and no agent's token. */
+  readonly isVouchedFor?: boolean;
   /** Set by the host of a coding agent. */
   readonly agent?: AgentCall | undefined;
   /** Set if a retry under its nonce is to get its answer. */

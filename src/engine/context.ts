@@ -51,6 +51,8 @@ export class CallContext implements Circumstances {
 
   // 5. Decide
   policy!: Loaded;
+  /** Why hints that its rules read could not be had. */
+  lackingHints: readonly Reason[] = [];
   seen: readonly string[] = [];
   /** As the last attempt at step 6 found it. */
   history: History = [];

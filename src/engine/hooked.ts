@@ -5,8 +5,8 @@ import { leaveToClient } from '../ledger/answer.ts';
 import type { Call } from './call.ts';
 import type { Engine } from './engine.ts';
 import type { Outcome } from './outcome.ts';
-import { admit, begin } from './pipeline.ts';
-import { type Handle, settleRemotely } from './remote.ts';
+import { begin } from './pipeline.ts';
+import { admitRemotely, dispatchRemotely, type Handle, settleRemotely } from './remote.ts';
 
 export interface Admission {
   /** `done` means that the client may go on. Its value is what settles the call. */
@@ -31,8 +31,8 @@ export async function admitHooked(engine: Engine, call: Call): Promise<Admission
   };
   const remote = { obligations: [], leavesAtOnce: true };
   const outcome = await begin(engine, { ...call, remote }, 'call', async (ctx): Promise<Outcome<Handle>> => {
-    const ticket = await admit(ctx);
-    const { asks = [] } = ctx.verdict ?? {};
+    const ticket = await admitRemotely(ctx);
+    const { asks = [], decision } = ctx.verdict ?? {};
     const rules = ctx.policy && 'rules' in ctx.policy ? ctx.policy.rules : [];
     known = {
       request: ctx.request,
@@ -41,18 +41,16 @@ export async function admitHooked(engine: Engine, call: Call): Promise<Admission
           rules.find(({ stated }) => stated.name === rule)?.stated.description ?? `Asked by ${rule ?? grant}.`,
       ),
       canStand: asks.every(({ standingMs }) => standingMs === ALWAYS_MS),
-      isForAnyone: asks.every(
-        (terms) => !terms.approvers && terms.quorum === 1 && !terms.passkey && !terms.excludePrincipal,
-      ),
+      // After the client's own prompt the call runs with no word to Procura, which could then meet no obligation.
+      isForAnyone:
+        !decision?.obligations.length &&
+        asks.every((terms) => !terms.approvers && terms.quorum === 1 && !terms.passkey && !terms.excludePrincipal),
     };
     if ('status' in ticket) return ticket;
     const { id, inputDigest, policyDigest } = ticket;
-    return {
-      status: 'done',
-      decisionId: id,
-      message: 'The call may run.',
-      value: { tenant: engine.config.tenant, id, inputDigest, policyDigest },
-    };
+    const handle = { tenant: engine.config.tenant, id, inputDigest, policyDigest };
+    const refusal = ticket.state === 'reserved' ? await dispatchRemotely(engine, handle, inputDigest) : undefined;
+    return refusal ?? { status: 'done', decisionId: id, message: 'The call may run.', value: handle };
   });
   return { ...known, outcome };
 }

@@ -31,13 +31,15 @@ import { CallContext } from './context.ts';
 import { consult } from './decision-point.ts';
 import type { Engine } from './engine.ts';
 import { instalmentKey } from './events.ts';
+import { gatherHints, refuseAgentsHints } from './hints.ts';
 import { withHistory } from './history.ts';
 import { signReceipt } from './inspection/sign.ts';
+import { meetConfigured, unmeetable } from './obligations.ts';
 import { type Outcome, refused } from './outcome.ts';
 import { propose } from './proposal.ts';
 import { reasonsFor, refusalOf, refuseEarly } from './refusal.ts';
 import { neverLeft, type Reply, readReply, replyTermsOf } from './reply.ts';
-import { cancelled, digestMismatch, meetObligations, sendAndWait, unsupported } from './send.ts';
+import { cancelled, digestMismatch, meetObligations, sendAndWait } from './send.ts';
 import { refuseIfReadSloppily } from './sloppy.ts';
 import { type Ending, type Watched, waitFor } from './stopwatch.ts';
 
@@ -165,6 +167,7 @@ export async function resolveChain(ctx: CallContext): Promise<void> {
   ctx.purpose = purposeOf(claims.purpose, chain);
   ctx.requestDigest = digest(digestedForm(request, ctx.purpose, engine.conceal));
   ctx.contextId = contextOf(claims.context, chain);
+  refuseAgentsHints(ctx);
   stopwatch?.('resolve');
 }
 
@@ -200,6 +203,7 @@ export async function decideCall(ctx: CallContext): Promise<void> {
   const { engine, request } = ctx;
   ctx.policy = await engine.policies.source.current(request.tool);
   refuseIfReadSloppily(ctx);
+  if (engine.config.hints.size > 0) ctx.lackingHints = await gatherHints(ctx);
   ctx.seen = (readsSeen(ctx.policy, request) && engine.seen.get(ctx.contextId)) || [];
   const agent = { id: ctx.actor, version: ctx.agentVersion ?? 'unversioned' };
   ctx.input = inputOf(engine.config.tenant, agent, ctx, engine.tenant.store.nowMs());
@@ -209,8 +213,9 @@ export async function decideCall(ctx: CallContext): Promise<void> {
 
 /** Step 5 ends with what can only refuse further, and needs more than a pure function has. */
 async function gatherObjections(ctx: CallContext): Promise<void> {
-  const { engine, call, chain, request, verdict, stopwatch } = ctx;
+  const { engine, chain, request, verdict, stopwatch } = ctx;
   const objections = evadedLimits(chain, request, (action) => findTool(engine.config, action));
+  objections.push(...ctx.lackingHints);
   // Observe mode may waive what kept step 4 from completing a call, which must not then run uncounted.
   if (request.tool.restsOnFacts && ctx.facts.length === 0 && ctx.missing.length === 0) objections.push(withoutFacts);
   if (ctx.isRefund && !ctx.refund) objections.push(withoutPayment);
@@ -223,8 +228,7 @@ async function gatherObjections(ctx: CallContext): Promise<void> {
   ctx.receipt = verdict.alternative === 'signed_receipt' ? await signReceipt(ctx) : undefined;
 
   // Step 7 would stop these, so nothing is reserved for them.
-  const canMeet = (name: string) => call.remote?.obligations.includes(name) ?? engine.obligations.has(name);
-  for (const name of verdict.decision.obligations) if (!canMeet(name)) objections.push(unsupported(name));
+  objections.push(...unmeetable(ctx));
   if (ctx.isCancelled) objections.push(cancelled);
   ctx.objections = objections;
 }
@@ -282,6 +286,7 @@ async function compare(ctx: CallContext, ticket: Ticket): Promise<readonly Reaso
   const { obligations } = verdict.decision;
   const { id: decisionId, tool, principal, actor, grant, expiresAtMs } = ticket;
   const reasons = wasDecided(ctx, request.args) ? [] : [digestMismatch];
+  if (reasons.length === 0 && obligations.length > 0) reasons.push(...(await meetConfigured(ctx)));
   if (reasons.length === 0 && obligations.length > 0) {
     const obliged = { decisionId, tool, principal, actor, grant, args: request.args };
     reasons.push(...(await meetObligations(engine.obligations, obligations, obliged, expiresAtMs - store.nowMs())));

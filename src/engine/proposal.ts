@@ -194,7 +194,7 @@ function approvalRequest(ctx: CallContext, parties: Parties, events: readonly Bu
 }
 
 /** A coding agent's arguments have no declared secrets, so they are found by their look and their value. */
-function withoutSecrets({ request: { tool, args }, engine, call }: CallContext): Json {
+export function withoutSecrets({ request: { tool, args }, engine, call }: CallContext): Json {
   const redacted = tool.secret.length > 0 ? replaceSecrets(tool, args, () => REDACTED) : args;
   if (!call.agent && !tool.resources.some(({ kind }) => kind === 'command' || kind === 'sql')) return redacted;
   const { mask } = engine.worksites.of(tool, call.agent?.actors).workspace();

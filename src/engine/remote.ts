@@ -13,9 +13,11 @@ import { canonical, differences, type JsonObject } from '../util/json.ts';
 import type { Call } from './call.ts';
 import type { CallContext } from './context.ts';
 import type { Engine } from './engine.ts';
+import { meetConfigured, senderMeets } from './obligations.ts';
 import { type Outcome, refused } from './outcome.ts';
 import { admit, begin, settle } from './pipeline.ts';
-import { type Reply, type ReplyTerms, replyTermsOf } from './reply.ts';
+import { reasonsFor } from './refusal.ts';
+import { neverLeft, type Reply, type ReplyTerms, replyTermsOf } from './reply.ts';
 import { digestMismatch } from './send.ts';
 
 /** All that a remote enforcement point needs for step 7. */
@@ -52,15 +54,26 @@ export function readHandle(keys: Keys, credential: string): Handle | undefined {
   }
 }
 
-/** Steps 1 to 6. */
 export const reserveRemotely = (
   engine: Engine,
   call: Call & Required<Pick<Call, 'remote'>>,
 ): Promise<Reserved | Outcome<never>> =>
   begin(engine, call, 'call', async (ctx) => {
-    const ticket = await admit(ctx);
+    const ticket = await admitRemotely(ctx);
     return 'status' in ticket ? ticket : describe(ctx, ticket);
   });
+
+/** Steps 1 to 6, and the obligations that have a URL. Those need the arguments, which no later request brings. */
+export async function admitRemotely(ctx: CallContext): Promise<Reservation | Outcome<never>> {
+  const ticket = await admit(ctx);
+  if ('status' in ticket) return ticket;
+  const reasons = await meetConfigured(ctx);
+  if (reasons.length === 0) return ticket;
+  ctx.stopwatch?.refused?.(reasons);
+  // In an outage the reservation ends when its time is up.
+  await settle(ctx.engine, ticket, neverLeft(reasons)).catch(reasonsFor);
+  return refused(ticket.id, reasons, ctx.engine.config.explain);
+}
 
 function describe(ctx: CallContext, ticket: Reservation): Reserved {
   const { engine, call, decisionId, purpose, input, verdict } = ctx;
@@ -68,6 +81,7 @@ function describe(ctx: CallContext, ticket: Reservation): Reserved {
   const { tool, args } = ctx.request;
   const { args: digested, ...request } = digestedForm(ctx.request, purpose, engine.conceal);
   const { id, inputDigest, policyDigest } = ticket;
+  const obligations = verdict.decision.obligations.filter((name) => senderMeets(ctx, name));
   const handle: Handle = { tenant: config.tenant, id, inputDigest, policyDigest };
   return {
     status: 'reserved',
@@ -75,7 +89,7 @@ function describe(ctx: CallContext, ticket: Reservation): Reserved {
     reservation: tenant.keys.encrypt(JSON.stringify(handle), ENCRYPTED_AS),
     input,
     // If a person's approval was needed, the reservation has used it.
-    decision: { ...verdict.decision, effect: 'allow', reasonCodes: [] },
+    decision: { ...verdict.decision, effect: 'allow', reasonCodes: [], obligations },
     request: JSON.parse(canonical(request)),
     rewrites: differences(freeze(call.args ?? {}, config.limits), args),
     concealed: differences(args, digested),

@@ -2,7 +2,7 @@ import type { Step } from '../core/steps.ts';
 import type { Reason, Status } from '../util/errors.ts';
 
 /** What a call can wait for outside this process. */
-export type Dependency = 'store' | 'facts' | 'decision_point' | 'upstream';
+export type Dependency = 'store' | 'facts' | 'hints' | 'decision_point' | 'obligations' | 'upstream';
 
 /** How a call ended. A question about one ends as `allowed` where the call would have run, and a remote one as `reserved`. */
 export type Ending = Status | 'allowed' | 'reserved';

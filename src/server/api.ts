@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { Service } from '../deployment/config/config.ts';
-import type { Send } from '../engine/call.ts';
+import type { CallOptions, Send } from '../engine/call.ts';
 import { replyIn } from '../engine/outcome.ts';
 import { enforceOrRepeat, type Repeatable } from '../engine/retries.ts';
 import { waitForApproval } from '../engine/wait.ts';
@@ -44,6 +44,7 @@ export function addApi(app: FastifyInstance, site: Site): void {
     const claims = {
       nonce: headers['idempotency-key'] as string | undefined,
       purpose: headers['procura-purpose'] as string | undefined,
+      hints: hintsIn(headers['procura-hints']),
       signal: whenGone(reply),
       ...options,
     };
@@ -156,5 +157,14 @@ class Responder {
   #end(isWhole: boolean): void {
     if (isWhole) this.#reply.raw.end();
     else this.#reply.raw.destroy();
+  }
+}
+
+/** Step 2 refuses what is not an object of hints, and so a header that is not JSON. */
+function hintsIn(header: string | string[] | undefined): CallOptions['hints'] {
+  try {
+    return header === undefined ? undefined : JSON.parse(String(header));
+  } catch {
+    return header as never;
   }
 }

@@ -33,6 +33,7 @@ import type { Site } from './site.ts';
 
 const EVALUATIONS_PATH = '/access/v1/evaluations';
 const MAX_EVALUATIONS = 100;
+const MAX_SUBJECT_BYTES = 16 * 1024;
 const MAX_BODY_BYTES = 1024 * 1024;
 
 type Asker = Caller | OperatorCaller;
@@ -177,7 +178,11 @@ async function answer(
 ): Promise<Decision> {
   try {
     const call = await callOf(asker, { ...defaults, ...conformed(jsonObject, question) }, signal);
-    const { effect, decisionId, status, message, reasonCodes } = await evaluate(asker.engine, { fault, ...call });
+    const { effect, decisionId, status, message, reasonCodes } = await evaluate(asker.engine, {
+      fault,
+      isOnlyAsked: true,
+      ...call,
+    });
     if (effect === 'allow') return { decision: true, context: { decisionId } };
     const told = { decisionId, status, reasonCodes };
     if (status !== 'invalid' && status !== 'unavailable')
@@ -202,6 +207,7 @@ async function callOf(asker: Asker, given: JsonObject, signal: AbortSignal): Pro
   const purpose = nameAt(asked, 'context.purpose');
   const grant = nameAt(asked, 'subject.properties.grant');
   const principal = nameAt(asked, 'subject.properties.principal');
+  const hints = hintsOf(asked, asker.engine);
 
   if ('access' in asker) {
     const { options, chain, authentication } = asker;
@@ -210,15 +216,29 @@ async function callOf(asker: Asker, given: JsonObject, signal: AbortSignal): Pro
       [undefined, options.grant].includes(grant) &&
       [undefined, chain.leaf.statement.principal.id].includes(principal);
     if (!isOwn) throw new HttpError(403, "An agent may ask only about itself, under its token's grant.");
-    return { action, tool, args, authentication, options: { ...options, purpose, signal } };
+    return { action, tool, args, authentication, options: { ...options, purpose, hints, signal } };
   }
-  const options: CallOptions = { grant: grant ?? '', actor: nameAt(asked, 'subject.id'), purpose, signal };
+  const options: CallOptions = { grant: grant ?? '', actor: nameAt(asked, 'subject.id'), purpose, hints, signal };
+  const call = { action, tool, args, options, authentication: vouchedLogin(asked), isVouchedFor: true };
   try {
     options.grant = await grantOf(asker.engine, subject.id, principal, grant);
-    return { action, tool, args, options };
+    return call;
   } catch (fault) {
-    return { action, tool, args, options, fault };
+    return { ...call, fault };
   }
+}
+
+/** What an enforcer says of its subject stands for a token's claims. It meets no term of assurance. */
+function vouchedLogin({ subject: { properties: claims } }: Question): Call['authentication'] {
+  if (claims && Buffer.byteLength(stringify(claims)) > MAX_SUBJECT_BYTES)
+    throw new HttpError(400, 'subject.properties must have at most 16 KiB.');
+  return claims && { profiles: [], atMs: 0, isSteppedUp: false, claims };
+}
+
+/** A context is free-form, so only the hints that the configuration declares are read from it. */
+function hintsOf({ context }: Question, { config }: Engine): CallOptions['hints'] {
+  const given = isObject(context?.hints) ? Object.entries(context.hints) : [];
+  return Object.fromEntries(given.filter(([name]) => config.hints.has(name))) as CallOptions['hints'];
 }
 
 function nameAt(asked: Question, path: string): string | undefined {

@@ -16,6 +16,7 @@ import { addApi } from './api.ts';
 import { addAuthzen } from './authzen.ts';
 import { closePipelined } from './connection.ts';
 import { addConsole } from './console/console.ts';
+import { addDiscovery } from './discovery.ts';
 import { sendError } from './errors.ts';
 import { addHealth } from './health.ts';
 import { addMcp } from './mcp.ts';
@@ -35,6 +36,7 @@ const PARTS: readonly ((app: FastifyInstance, site: Site) => void)[] = [
   addMonitoring,
   addHealth,
   addMetadata,
+  addDiscovery,
   addOAuth,
   addAuthzen,
   addV1,

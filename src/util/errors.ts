@@ -49,6 +49,8 @@ export const CATALOGUE = {
     CONFUSED_DEPUTY: 'denied',
     CROSS_PRINCIPAL_LEAKAGE: 'denied',
     INSPECTION_CEILING_EXCEEDED: 'denied',
+    STATE_PROVIDER_MISSING: 'denied',
+    UNSUPPORTED_PRINCIPAL: 'invalid',
   },
   repeat: {
     REPLAY_DETECTED: 'duplicate',
@@ -58,6 +60,7 @@ export const CATALOGUE = {
     STORE_ROLLED_BACK: 'unavailable',
     SETUP_NOT_ACCEPTED: 'unavailable',
     ACCOUNT_NOT_CONNECTED: 'unavailable',
+    HINT_UNAVAILABLE: 'unavailable',
     POLICY_ERROR: 'unavailable',
     POLICY_BUNDLE_MISSING: 'unavailable',
     POLICY_BUNDLE_INVALID: 'unavailable',

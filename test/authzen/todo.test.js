@@ -2,8 +2,8 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { project, ROOT } from '../support/project.js';
-import { asking } from './support.js';
+import { project, ROOT, records } from '../support/project.js';
+import { asking, bearer, servedBank, WORKER } from './support.js';
 
 const VECTORS = join(process.env.PROCURA_VECTORS ?? '', 'authzen/todo-decisions.json');
 const read = (name) => readFileSync(join(ROOT, 'examples/authzen', name), 'utf8');
@@ -56,3 +56,22 @@ test.skipIf(!process.env.PROCURA_VECTORS)(
       expect((await askAll(request)).body.evaluations.map(({ decision }) => ({ decision }))).toEqual(expected);
   },
 );
+
+test("a gateway asks about a route, and rules read an enforcer's word on the subject, but never an agent's", async () => {
+  const { procura, ask, admin } = await servedBank({
+    tools: { GET: { verbs: ['read'], resources: ['mcp://bank/{+route}'] } },
+    grant: { resources: ['mcp://bank/todos/**'] },
+    rules: [{ name: 'admins', unless: 'has(claims.role) && claims.role == "admin"', effect: 'deny' }],
+  });
+  const get = (id, properties, headers) =>
+    ask({ subject: { ...WORKER, properties }, action: { name: 'GET' }, resource: { type: 'route', id } }, headers);
+  const endOf = async (...question) => (await get(...question)).body.context.reasonCodes?.join() ?? 'allowed';
+  expect(await endOf('/todos', { role: 'admin', unread: 1 })).toBe('allowed');
+  expect((await records(procura)).at(-1).claims).toEqual({ role: 'admin' });
+  expect(await endOf('/todos/{todoId}', { role: 'admin' })).toBe('allowed');
+  expect(await endOf('/users', { role: 'admin' })).toBe('RESOURCE_NOT_ALLOWED');
+  expect(await endOf('/todos', { role: 'viewer' })).toBe('POLICY_DENIED');
+  expect(await endOf('/todos')).toBe('POLICY_DENIED');
+  expect(await endOf('/todos', { role: 'admin' }, bearer(await admin.token('root', 'bank')))).toBe('POLICY_DENIED');
+  expect((await get('/todos', { role: 'x'.repeat(20_000) })).status).toBe(400);
+});

@@ -179,9 +179,24 @@ test('a rule may ask for a passkey, which the console presents', () => {
   expect(ruleFindings([{ effect: 'approval_required', approval: { passkey: true } }])).toEqual([]);
 });
 
-test('obligations need a host', () => {
+const ENDPOINT = { url: 'https://hooks.example', secret: `whsec_${'a'.repeat(32)}` };
+
+test('an obligation needs a URL or a host', () => {
   const rules = [{ ...PAY, effect: 'allow', obligations: ['notify'] }];
   const services = { bank: { ...SERVICES.bank, command: 'node' } };
-  expect(ruleFindings(rules)).toEqual([]);
-  expect(ruleFindings(rules, { services })).toEqual(only(/^warning .*the gateway for bank has no host/));
+  const found = (notify, more) => ruleFindings(rules, { obligations: notify ? { notify } : {}, ...more });
+  expect(found(undefined)).toEqual(only(/^error .*nothing meets the obligation "notify".* write notify: host/));
+  expect(found('host')).toEqual([]);
+  expect(found('host', { services })).toEqual(only(/^warning .*the gateway for bank refuses/));
+  expect(found(ENDPOINT, { services })).toEqual([]);
+});
+
+test("a gateway's hints need a source", () => {
+  const rules = [{ ...PAY, effect: 'approval_required', when: 'has(hints.risk) && hints.risk > 0.5' }];
+  const services = { bank: { ...SERVICES.bank, url: 'https://bank.example' } };
+  expect(ruleFindings(rules, { services })).toEqual(
+    only(/^error .*nothing gives the gateway for bank the hint "risk"/),
+  );
+  for (const risk of [ENDPOINT, { hosts: 'agent:runner' }])
+    expect(ruleFindings(rules, { services, hints: { risk } })).toEqual([]);
 });

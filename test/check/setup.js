@@ -93,7 +93,10 @@ export const SERVICES = {
 };
 
 /** The findings for rules named r0, r1 and so on, which deny unless they say otherwise. */
-export function ruleFindings(rules, { services = SERVICES, fallback = 'deny', ...rest } = {}) {
+export function ruleFindings(
+  rules,
+  { services = SERVICES, obligations = { notify: 'host' }, hints, fallback = 'deny', ...rest } = {},
+) {
   const named = rules.map((rule, index) => ({ name: `r${index}`, effect: 'deny', ...rule }));
-  return findings({ config: { services }, policy: { default: fallback, rules: named }, ...rest });
+  return findings({ config: { services, obligations, hints }, policy: { default: fallback, rules: named }, ...rest });
 }

@@ -82,7 +82,7 @@ test('a root that claims too much, or asks for what cannot be enforced, is refus
     ['AUTHORITY_LAUNDERING', { relationship: 'direct' }],
     ['AUTHORITY_LAUNDERING', { relationship: 'impersonated' }],
     ['AUTHORITY_LAUNDERING', { parent_authority_id: 'other' }],
-    ['GRANT_INVALID', { principal: { type: 'ai', id: 'ai:x' } }],
+    ['UNSUPPORTED_PRINCIPAL', { principal: { type: 'ai', id: 'ai:x' } }],
     ['GRANT_INVALID', { limits: { tokens: 5 } }],
     ['GRANT_INVALID', { resources: ['mcp://bank/s-*'] }],
     ['GRANT_INVALID', { inspection: { required: 'I4' } }],

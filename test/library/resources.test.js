@@ -136,10 +136,26 @@ test("a template's value fills one segment, unless it is declared to span severa
   for (const supplier of ['s-1/x', '*', '**', 's%2D1'])
     expect(await ending(pay({ supplier }))).toBe('RESOURCE_NOT_ALLOWED');
   expect(await ending(call('repo', { owner: 'acme/docs', path: 'a' }))).toBe('RESOURCE_NOT_ALLOWED');
-  for (const path of ['docs/../x', 'docs//x'])
+  for (const path of ['docs/../x', 'docs//x', '/docs/x'])
     expect(await ending(call('repo', { owner: 'acme', path }))).toBe('ARGUMENTS_INVALID');
   expect(effects).toEqual([]);
   expect(await ending(call('repo', { owner: 'ACME', path: 'docs/a/b' }))).toBe('done');
+});
+
+test.each([
+  ['mcp://bank/routes/{+route}', 'route', 'mcp://bank/routes'],
+  ['mcp://bank{+route}', 'route', 'mcp://bank'],
+  ['https://bank.example/{+path}', 'path', 'https://bank.example'],
+])('the value in %s may begin with a slash', async (template, name, base) => {
+  const { call } = await guarded({
+    tools: { get: { verbs: ['read'], resources: [template] } },
+    grant: { resources: [`${base}/todos/**`] },
+  });
+  const values = ['/todos', 'todos', '/todos/{todoId}', '/users', '/', '//todos', '/todos/../users'];
+  expect(await Promise.all(values.map((value) => ending(call('get', { [name]: value }))))).toEqual([
+    ...['done', 'done', 'done'],
+    ...['RESOURCE_NOT_ALLOWED', 'RESOURCE_NOT_ALLOWED', 'ARGUMENTS_INVALID', 'ARGUMENTS_INVALID'],
+  ]);
 });
 
 test('a name cannot keep a glob with many stars busy', async () => {

@@ -3,6 +3,7 @@ import { Credentials } from '../../src/engine/admin/credentials.ts';
 import { connect } from '../../src/gateways/client/connect.ts';
 import { Verifier } from '../../src/verifier.ts';
 import { ACCESS_TOKEN, details, EXCHANGE, JWT, post, tenantOf } from '../identity/support.js';
+import { endpoint } from '../support/endpoint.js';
 import { BUYER, inspected, SELLER, sellersGrant } from '../support/inspected.js';
 import { records } from '../support/project.js';
 import { credentials, serve } from '../support/served.js';
@@ -66,7 +67,8 @@ test('a verifier asks only about its own service, and no other credential asks a
 });
 
 test('a verifier can name only a context from which the grant has called it', async () => {
-  const { procura, call, verifierAt } = await setUp({ grant: { inspection: { ceiling: 'I4' } } });
+  const config = { state_providers: { memory: (await endpoint(() => ({ items: [] }))).settings } };
+  const { procura, call, verifierAt } = await setUp({ grant: { inspection: { ceiling: 'I4' } }, config });
   await procura.grants.issue(sellersGrant());
   await call('bank/pay', { payee: 'p' }, { context: 'paying' });
   await call('mail/read', { box: 'buyer', folder: 'inbox' }, { context: 'reading' });
@@ -78,7 +80,7 @@ test('a verifier can name only a context from which the grant has called it', as
     labels: [],
     roots: [],
     state: [],
-    providers: [],
+    providers: ['memory'],
   });
   const unused = await ask('unused');
   expect(unused).toMatchObject({ code: 403, json: { reasonCodes: ['GRANT_NOT_FOUND'] } });

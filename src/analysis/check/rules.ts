@@ -13,6 +13,7 @@ import { error, type Finding, listed, type Place, type Subject, warning } from '
 import { Granted } from './granted.ts';
 import { type Candidate, Overrides } from './overrides.ts';
 import { couldProduce, type Selection, Selector, takesCommand } from './selection.ts';
+import { unsupplied } from './sources.ts';
 import { anyGatewayRequest, type Target } from './target.ts';
 import { Variables } from './variables.ts';
 
@@ -62,7 +63,7 @@ export function checkRules(
         const tools = candidate.targets.map((target) => variables.get(target) as Variables);
         findings.push(...checkConditions(candidate, tools, gateway, at));
       }
-      findings.push(...unknownActors(rule, actors, subject.config, at), ...unmeetable(candidate, subject.config, at));
+      findings.push(...unknownActors(rule, actors, subject.config, at), ...unsupplied(candidate, subject.config, at));
       findings.push(...checkApprovers(rule.stated.approval ?? {}, subject.config, at('approval', 'approvers')));
       return { candidate, findings, isBroken: findings.some(({ severity }) => severity === 'error') };
     });
@@ -158,15 +159,4 @@ function* unknownActors(
       continue;
     yield warning(at('actors', index), `actors names ${actor}, which no grant has. ${suggest(actor, ids)}`);
   }
-}
-
-/** Terms that nothing is there to meet. */
-function* unmeetable({ rule: { stated }, targets }: Selection, { services }: Config, at: Place): Generator<Finding> {
-  if (!stated.obligations?.length) return;
-  const served = [...new Set(targets.map(({ tool }) => tool.service))].filter((name) => services.get(name)?.command);
-  if (served.length === 0) return;
-  yield warning(
-    at('obligations'),
-    `has obligations, which the gateway for ${listed(served)} has no host to meet, so it refuses these calls. Keep the rule to tools that the library guards.`,
-  );
 }

@@ -1,12 +1,15 @@
 import { ProcuraError, type Reason } from '../../util/errors.ts';
 import { formatInstant, parseDuration } from '../../util/time.ts';
-import type { ChildDraft, RootDraft, Statement } from './statement.ts';
+import { type ChildDraft, ENTITY_TYPES, type Entity, type RootDraft, type Statement } from './statement.ts';
 
 /** The parts of AADP that are off unless the configuration turns them on. */
 export interface Permitted {
   readonly impersonation: boolean;
   readonly experimentalPrincipals: boolean;
 }
+
+export const acceptedPrincipalTypes = ({ experimentalPrincipals }: Permitted): Entity['type'][] =>
+  ENTITY_TYPES.filter((type) => experimentalPrincipals || (type !== 'ai' && type !== 'collective'));
 
 /** What the issuer supplies where a draft is silent. */
 export interface Minting {
@@ -31,8 +34,9 @@ export function completeRoot(draft: RootDraft, { id, nowMs }: Minting, permitted
     issued_at: draft.issued_at ?? formatInstant(nowMs),
   };
   const reasons = [...contradictions(statement, draft, nowMs), ...laundering(statement, draft, permitted)];
-  if (!permitted.experimentalPrincipals && ['ai', 'collective'].includes(statement.principal.type)) {
-    reasons.push(invalid(`the principal type "${statement.principal.type}" is off. Set aadp.experimental_principals.`));
+  if (!acceptedPrincipalTypes(permitted).includes(statement.principal.type)) {
+    const detail = `the principal type "${statement.principal.type}" is off. Set aadp.experimental_principals.`;
+    reasons.push({ code: 'UNSUPPORTED_PRINCIPAL', detail });
   }
   if (reasons.length > 0) throw new ProcuraError(reasons);
   return statement;

@@ -20,7 +20,7 @@ const nonEmptySet = <Item extends z.ZodType>(item: Item) =>
 /** A protection that Procura always applies, so a statement cannot ask for its absence. */
 const alwaysOn = z.literal(true, 'cannot be false: Procura always applies it').optional();
 
-const ENTITY_TYPES = [
+export const ENTITY_TYPES = [
   'human',
   'organization',
   'service',
@@ -206,21 +206,23 @@ const renewal = strict({
   on_failure: oneOf(['stop', 'pause', 'finish_atomic_step', 'request_new_authority']).optional(),
 });
 
+export const AUTHORITY_SOURCES = [
+  'principal_consent',
+  'organization_policy',
+  'service_policy',
+  'oauth_authorization',
+  'oauth_token_exchange',
+  'client_credentials',
+  'enterprise_managed',
+  'signed_delegation',
+  'local_runtime_policy',
+  'external_authority',
+  'public_policy',
+  'experimental_ai_principal',
+] as const;
+
 const authoritySource = strict({
-  type: oneOf([
-    'principal_consent',
-    'organization_policy',
-    'service_policy',
-    'oauth_authorization',
-    'oauth_token_exchange',
-    'client_credentials',
-    'enterprise_managed',
-    'signed_delegation',
-    'local_runtime_policy',
-    'external_authority',
-    'public_policy',
-    'experimental_ai_principal',
-  ]),
+  type: oneOf(AUTHORITY_SOURCES),
   issuer: z.string().optional(),
   reference: z.string().optional(),
   profile: z.string().optional(),

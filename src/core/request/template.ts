@@ -31,14 +31,21 @@ export function parsePieces(text: string): Piece[] {
 export const invalidArgument = (path: readonly string[], cause: string) =>
   refusal('ARGUMENTS_INVALID', `the argument "${path.join('.')}" ${cause}`);
 
-/** The segments that one value fills. */
-export function filledBy({ path, spans, lower, upper }: Variable, value: Json | undefined): string[] {
+const ROUTE = /(route|endpoint|ur[il])$/i;
+
+/**
+ * The segments that one value fills. The path of a URL or a route may begin with a slash. Any other may be a file's, which
+ * a slash would take out of the folder that the template names.
+ */
+export function filledBy({ path, spans, lower, upper }: Variable, value: Json | undefined, isInUrl = false): string[] {
   if (typeof value !== 'string' && typeof value !== 'number' && !isOversizeNumber(value)) {
     throw invalidArgument(path, value === undefined ? 'is missing' : 'must be text or a number');
   }
   const text = lower ? value.toString().toLowerCase() : upper ? value.toString().toUpperCase() : value.toString();
   if (text.length > 4096) throw invalidArgument(path, 'is longer than 4096 characters');
-  const segments = spans ? text.split('/') : [text];
+  const isRooted = spans && text.startsWith('/') && (isInUrl || ROUTE.test(path.at(-1) ?? ''));
+  if (isRooted && text === '/') return [];
+  const segments = spans ? text.slice(isRooted ? 1 : 0).split('/') : [text];
   if (segments.some((segment) => segment === '' || isDotSegment(segment))) {
     throw invalidArgument(path, 'makes an empty, . or .. segment');
   }
@@ -48,7 +55,7 @@ export function filledBy({ path, spans, lower, upper }: Variable, value: Json | 
 /** A URL with each value encoded, so that none can add a segment, a parameter or a fragment. */
 export function fillUrl(pieces: readonly Piece[], args: JsonObject, literal: (text: string) => string): string {
   const fill = (variable: Variable) =>
-    filledBy(variable, valueAt(args, variable.path)).map(encodeURIComponent).join('/');
+    filledBy(variable, valueAt(args, variable.path), true).map(encodeURIComponent).join('/');
   return pieces.map((piece) => (isVariable(piece) ? fill(piece) : literal(piece))).join('');
 }
 

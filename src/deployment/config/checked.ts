@@ -4,6 +4,7 @@ import type { Tool } from '../../core/request/tool.ts';
 import type { Bounds } from '../../resolve/validate.ts';
 import type { Path } from '../../util/document.ts';
 import type { ConsoleSettings } from './console.ts';
+import type { Endpoints } from './endpoints.ts';
 import type { Mail, Slack } from './notices.ts';
 import type { People } from './people.ts';
 import type { ProfileFile } from './profiles.ts';
@@ -20,7 +21,7 @@ export interface Service extends Omit<ServiceDocument, 'tools'> {
 }
 
 /** A configuration that was checked, with its paths made absolute. */
-export interface Config {
+export interface Config extends Endpoints {
   /** Where relative paths start. */
   readonly folder: string;
   readonly tenant: string;

@@ -12,6 +12,7 @@ import { LazyMap } from '../../util/lazy-map.ts';
 import { foldersUpFrom, mainCheckoutOf, userFolder } from '../../util/project.ts';
 import type { Config, Service } from './checked.ts';
 import { AGENT_SERVICE, agentService } from './coding-agent.ts';
+import { endpointsOf } from './endpoints.ts';
 import { NOBODY } from './people.ts';
 import { profileNamed, readProfile } from './profiles.ts';
 import { configDocument, type ServiceDocument } from './schema.ts';
@@ -149,6 +150,7 @@ export function sharedFrom(source: Source, file: string | undefined, read?: Conf
     people: document.people ?? NOBODY,
     slack: document.slack,
     mail: document.mail,
+    ...endpointsOf(document),
     retention,
     seenWindowMs: document.seen.window,
     permitted: {

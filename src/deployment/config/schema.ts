@@ -6,6 +6,7 @@ import { declaration } from '../../resolve/declaration.ts';
 import { durationMs, listOf, name, oneOf, strict, textOrNumber } from '../../util/fields.ts';
 import { DAY_MS, MINUTE_MS, SECOND_MS } from '../../util/time.ts';
 import { consoleSettings } from './console.ts';
+import { endpoints } from './endpoints.ts';
 import { mail, slack } from './notices.ts';
 import { people } from './people.ts';
 import { providerWebhook } from './provider.ts';
@@ -109,6 +110,7 @@ export const configDocument = strict({
   people: people.optional(),
   slack: slack.optional(),
   mail: mail.optional(),
+  ...endpoints,
   evidence: strict({ retain: durationMs, archive: z.string().min(1) }).optional(),
   seen: strict({ window: durationMs.default(DAY_MS) }).prefault({}),
   aadp: strict({

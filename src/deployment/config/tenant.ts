@@ -13,6 +13,7 @@ import { strict, textOrNumber } from '../../util/fields.ts';
 import { type Content, readContent } from '../../util/files.ts';
 import { fold, suggest } from '../../util/text.ts';
 import type { Config, Service } from './checked.ts';
+import { endpoints, endpointsOf } from './endpoints.ts';
 import { mail, slack } from './notices.ts';
 import { NOBODY, type People, people } from './people.ts';
 import { providerWebhook } from './provider.ts';
@@ -117,6 +118,7 @@ const tenantDocument = strict({
   templates: templates.optional(),
   slack: slack.optional(),
   mail: mail.optional(),
+  ...endpoints,
   services: z.record(z.string(), override).nullish(),
 }).nullable();
 
@@ -170,6 +172,7 @@ export function forTenant(shared: Config, tenant: string, content: Content | und
     // Each is replaced whole, so that no shared secret goes to a tenant's own server.
     slack: document.slack ?? shared.slack,
     mail: document.mail ?? shared.mail,
+    ...endpointsOf(document, shared),
   };
   if (document.policy === undefined) return own;
   const policy = absolutePath(expand(document.policy), dirname(file));

@@ -18,7 +18,7 @@ import { formatInstant, parseDuration } from '../../util/time.ts';
 import { type Content, DISCLOSURE_TYPE, type Disclosure } from './disclosure.ts';
 import { historyOf } from './history.ts';
 import { sign } from './sign.ts';
-import { gatherState, type StateProvider } from './state.ts';
+import { gatherState, type Providers, providersOf } from './state.ts';
 
 export interface InspectOptions {
   /** The verifier. It learns only about itself. */
@@ -43,9 +43,8 @@ export type Inspection =
       alternatives?: string[];
     };
 
-type Providers = Readonly<Record<string, StateProvider>>;
-
 interface Setting {
+  /** Those of the library's host, which by giving none says that it holds no state. */
   providers?: Providers | undefined;
   /** The verifier named the context, and not the host. */
   isContextClaimed?: boolean;
@@ -56,7 +55,7 @@ export async function inspect(
   tenant: Tenant,
   grant: string,
   options: InspectOptions,
-  { providers = {}, isContextClaimed = false }: Setting = {},
+  { providers, isContextClaimed = false }: Setting = {},
 ): Promise<Inspection> {
   const { config } = tenant;
   const { service: name, level, context, purpose, by } = options;
@@ -152,7 +151,7 @@ async function contentOf(
   demand: Demand,
   look: Look,
   capabilities: Content['capabilities'],
-  providers: Providers,
+  own: Providers | undefined,
 ): Promise<Content> {
   const { chain, level, service } = demand;
   const { actor, principal, authority_context_id } = chain.leaf.statement;
@@ -167,6 +166,9 @@ async function contentOf(
   if (level >= 'I3') content.log = log;
   if (level < 'I4') return content;
 
+  if (!own && tenant.config.stateProviders.size === 0)
+    throw refusal('STATE_PROVIDER_MISSING', 'the configuration has no state_providers');
+  const providers = providersOf(tenant.config, own);
   const context = demand.context ?? authority_context_id ?? chain.root.id;
   const query = { principal: principal.id, actor: actor.id, context, level };
   const { roots, state, ...higher } = await gatherState(providers, query, tenant.config.limits);
@@ -207,16 +209,16 @@ async function disclose(
   };
 }
 
+const DENIALS: Partial<Record<ReasonCode, string>> = {
+  INSPECTION_CEILING_EXCEEDED: "That level is above the agent's ceiling.",
+  STATE_PROVIDER_MISSING: "There is no provider of the agent's state, so nothing above I3 can be disclosed.",
+};
+
 /** A reason's detail may name an ancestor or another root, which the verifier may not know of. */
 function refused(reasons: readonly Reason[]): Exclude<Inspection, { status: 'disclosed' }> {
   const reasonCodes = codesOf(reasons);
   const [code] = reasonCodes as [ReasonCode];
   if (statusOf(code) === 'unavailable')
     return { status: 'unavailable', reasonCodes, message: 'The state could not be gathered. Try again later.' };
-  const isAbove = code === 'INSPECTION_CEILING_EXCEEDED';
-  return {
-    status: 'denied',
-    reasonCodes,
-    message: isAbove ? "That level is above the agent's ceiling." : 'This grant cannot be inspected so.',
-  };
+  return { status: 'denied', reasonCodes, message: DENIALS[code] ?? 'This grant cannot be inspected so.' };
 }

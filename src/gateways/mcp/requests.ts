@@ -120,12 +120,13 @@ async function toolCall(session: Session, exchange: Exchange, unread: unknown): 
 async function enforceCall(session: Session, exchange: Exchange, prepare: () => Promise<Prepared>): Promise<void> {
   const { request, signal, authentication } = exchange;
   const meta = objectAt(request.params, '_meta');
-  // Hints and the context are the host's to give, so nothing in a request can set them.
   const noted = session.caller.noted?.(request.params?.arguments);
   const agent = noted && { run: noted.run };
   const claims = {
     nonce: meta?.['procura/nonce'],
     purpose: meta?.['procura/purpose'],
+    // Only a token can tell a host from its agent. Nothing in a request can set the context.
+    hints: authentication && meta?.['procura/hints'],
     signal,
     ...session.caller,
     ...noted,

@@ -55,7 +55,8 @@ export interface Template {
 
 /** Throws a RangeError that names the cause. */
 export function parseTemplate(text: string): Template {
-  const parts: string[] | undefined = splitUri(text);
+  // As RFC 6570 writes it, a route follows its host with no slash between.
+  const parts: string[] | undefined = splitUri(text.replace(/^([^/]+\/\/[^/{}]+)(?=\{\+)/, '$1/'));
   if (!parts) throw new RangeError('must be a URI, such as "mcp://bank/suppliers/{supplier}", or { path } or { url }');
   if (parts[0] === 'file:') throw new RangeError('is a file; write { path: ARGUMENT }, which follows links');
   if (/[*$]/.test(text)) throw new RangeError('names one resource for each call, so it cannot hold * or $');
@@ -76,6 +77,7 @@ export function parseTemplate(text: string): Template {
 
 /** One resource, or one for each item where an argument is a list. */
 export function fillTemplate({ segments, variables }: Template, args: JsonObject): Segments[] {
+  const isInUrl = isWeb(segments[0]?.join(''));
   let choices: string[][][] = [[]];
   for (const variable of variables) {
     const value = valueAt(args, variable.path);
@@ -83,7 +85,8 @@ export function fillTemplate({ segments, variables }: Template, args: JsonObject
     if (values.length === 0) throw invalidArgument(variable.path, 'is an empty list');
     if (choices.length * values.length > MAX_RESOURCES) throw tooManyResources();
     const longer: typeof choices = [];
-    for (const chosen of choices) for (const each of values) longer.push([...chosen, filledBy(variable, each)]);
+    for (const chosen of choices)
+      for (const each of values) longer.push([...chosen, filledBy(variable, each, isInUrl)]);
     choices = longer;
   }
   return choices.map((chosen) => {
