@@ -453,6 +453,13 @@ export interface Published {
 }
 
 /** Every table of the store. Each row is JSON, keyed by tenant and id. */
+/** What one caller's MCP clients have told a replica that another is waiting to hear. */
+export interface Mailbox {
+  readonly id: string;
+  readonly letters: readonly { readonly to: string; readonly atMs: number; readonly encrypted: string }[];
+  readonly dueAtMs: number;
+}
+
 export interface Tables {
   grants: Grant;
   /** Nothing to do with a standing approval, nor `holdings` with a hold: the stored format fixes these two names. */
@@ -484,7 +491,8 @@ export interface Tables {
     | Pruning
     | Turn
     | Round
-    | Published;
+    | Published
+    | Mailbox;
   /** By digest. */
   policies: { readonly id: string; readonly text: string };
   /** One row: the last signed checkpoint, and the compact range that extends its tree. */

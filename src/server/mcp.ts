@@ -1,4 +1,3 @@
-import { randomBytes } from 'node:crypto';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { Service } from '../deployment/config/config.ts';
 import { credentialsOf, hasServer, upstreamOf } from '../gateways/mcp/connect.ts';
@@ -24,6 +23,8 @@ import { bodyOf } from './bodies.ts';
 import { authenticated, isJson, serviceIn } from './connection.ts';
 import { type Caller, requireUnrevoked } from './identity/authenticator.ts';
 import { requireAssurance } from './identity/step-up.ts';
+import { endSession, hasEnded, newSessionId, readSessionId, type SessionId } from './mcp-sessions/ids.ts';
+import { Mail } from './mcp-sessions/mail.ts';
 import { HttpError, overloaded, shuttingDown } from './problem.ts';
 import type { Site } from './site.ts';
 
@@ -39,6 +40,7 @@ type IncomingRequest = Extract<Incoming, { kind: 'request' }>;
 interface Asked {
   readonly site: Site;
   readonly pool: InstancePool;
+  readonly mail: Mail;
   readonly caller: Caller;
   readonly service: Service;
   readonly http: FastifyRequest;
@@ -48,6 +50,8 @@ interface Asked {
 /** `/mcp/SERVICE`: Streamable HTTP, for clients of both generations. */
 export function addMcp(app: FastifyInstance, site: Site): void {
   const pool = new InstancePool(site.config);
+  const mail = new Mail();
+  site.onClose.push(async () => mail.close());
   site.onDrain.push(() => pool.endStreams());
   site.onClose.push(() => pool.close());
 
@@ -55,7 +59,7 @@ export function addMcp(app: FastifyInstance, site: Site): void {
     const caller = await site.agent(http, reply, serviceIn(http));
     const service = caller.engine.config.services.get(serviceIn(http));
     if (!service || !hasServer(service)) throw new HttpError(404, 'There is no such MCP service.');
-    return { site, pool, caller, service, http, reply };
+    return { site, pool, mail, caller, service, http, reply };
   }
 
   app.all('/mcp/:service', {
@@ -76,10 +80,14 @@ async function serve(asked: Asked): Promise<void> {
   if (method === 'GET') {
     if (site.isDraining) throw shuttingDown();
     await requireUnrevoked(caller);
-    const instance = sessionOf(asked);
-    return instance.listen(hijack(asked, instance));
+    // A client reopens a stream that ends, so streams that took each other's places would never come to rest.
+    if (!pool.find(keyOf(asked, sessionOf(asked).id)) && !pool.hasRoom(caller.engine, asked.service)) throw noPlace();
+    return inSession(asked, (instance) => instance.listen(hijack(asked, instance)));
   }
-  pool.retire(sessionOf(asked, true), FAREWELL_MS);
+  const session = sessionOf(asked);
+  const instance = pool.find(keyOf(asked, session.id), true);
+  if (instance) pool.retire(instance, FAREWELL_MS);
+  if (!(await endSession(caller.engine.tenant, session))) throw noSession();
   void reply.send();
 }
 
@@ -97,7 +105,7 @@ async function post(asked: Asked): Promise<void> {
   const version = http.headers[VERSION_HEADER];
   if (incoming.kind !== 'request') {
     // A stateless request is cancelled by closing its stream. An id could name another client's.
-    if (version !== STATELESS_VERSION) sessionOf(asked, true).receive(incoming);
+    if (version !== STATELESS_VERSION) await tell(asked, [incoming]);
     return void reply.code(202).send();
   }
   const { request, fault } = incoming;
@@ -107,24 +115,33 @@ async function post(asked: Asked): Promise<void> {
   if (site.isDraining && !pool.find(keyOf(asked, undefined))?.gateway.awaits(request)) throw shuttingDown();
   if (version === STATELESS_VERSION || (!fault && isStateless(request.params))) return stateless(asked, incoming);
   if (request.method === 'initialize') return initialize(asked, incoming);
-  handOver(asked, sessionOf(asked), incoming);
+  await inSession(asked, (instance) => handOver(asked, instance, incoming));
 }
 
-function batch(asked: Asked, incoming: Batch): void {
+async function batch(asked: Asked, incoming: Batch): Promise<void> {
   const { site, http, reply } = asked;
   const isAnswered = incoming.members.some(({ kind }) => kind === 'request' || kind === 'malformed');
   if (isAnswered && site.isDraining) throw shuttingDown();
-  const instance = http.headers[SESSION_HEADER] === undefined ? undefined : sessionOf(asked, !isAnswered);
-  if (!instance?.gateway.takesBatches) refuse(reply, NO_BATCHES);
-  else if (isAnswered)
-    instance.batch(
-      { ...incoming, weight: site.bodies.weightOf(http) },
-      { ...hijack(asked, instance), onEnded: site.bodies.retain(http) },
-    );
-  else {
-    instance.receive(incoming);
-    void reply.code(202).send();
-  }
+  if (http.headers[SESSION_HEADER] === undefined) return refuse(reply, NO_BATCHES);
+  await inSession(asked, (instance) => {
+    if (!instance.gateway.takesBatches) return refuse(reply, NO_BATCHES);
+    const open = isAnswered && { ...hijack(asked, instance), onEnded: site.bodies.retain(http) };
+    if (open) instance.batch({ ...incoming, weight: site.bodies.weightOf(http) }, open);
+  });
+  if (isAnswered || reply.sent) return;
+  await tell(asked, incoming.members);
+  void reply.code(202).send();
+}
+
+/** Takes notifications and replies, for which no server is started. */
+async function tell(asked: Asked, messages: readonly Incoming[]): Promise<void> {
+  const { pool, mail, caller } = asked;
+  const session = sessionOf(asked);
+  const instance = pool.find(keyOf(asked, session.id), true);
+  if (!instance && (await hasEnded(caller.engine.tenant, session))) throw noSession();
+  const foreign = messages.filter((each) => !instance?.gateway.expects(each));
+  for (const each of messages) instance?.receive(each);
+  await mail.post(caller.engine.tenant, session, foreign);
 }
 
 async function stateless(asked: Asked, incoming: IncomingRequest): Promise<void> {
@@ -145,11 +162,11 @@ async function stateless(asked: Asked, incoming: IncomingRequest): Promise<void>
 }
 
 async function initialize(asked: Asked, { request }: IncomingRequest): Promise<void> {
-  const id = randomBytes(32).toString('base64url');
-  await take(asked, id, (instance) => {
+  const session = newSessionId(asked.caller.engine.tenant, keyOf(asked, undefined), request.params);
+  await take(asked, session, (instance) => {
     const open = hijack(asked, instance);
     // A slow server turns the answer into a stream, so the header cannot wait for it.
-    asked.reply.raw.setHeader(SESSION_HEADER, id);
+    asked.reply.raw.setHeader(SESSION_HEADER, session.id);
     instance.request(request, undefined, open, (text) => {
       if (!open.writer.isOpen || !readMessage(text)?.value.result) asked.pool.retire(instance, 0);
     });
@@ -160,33 +177,57 @@ async function initialize(asked: Asked, { request }: IncomingRequest): Promise<v
 const keyOf = ({ caller, service }: Asked, session: string | undefined): string =>
   JSON.stringify([caller.engine.config.tenant, service.name, caller.options, session]);
 
-async function take(asked: Asked, session: string | undefined, use: (instance: Instance) => void): Promise<void> {
-  const { site, pool, caller, service } = asked;
+const noPlace = () => overloaded('There is no place for another connection to this service now. Nothing ran.');
+const noSession = () => new HttpError(404, 'There is no such session. Begin another with initialize.');
+
+async function take(
+  asked: Asked,
+  session: SessionId | undefined,
+  use: (instance: Instance) => void,
+  handshake?: JsonObject,
+): Promise<void> {
+  const { site, pool, mail, caller, service } = asked;
   const { engine } = caller;
   const make = () => {
     try {
       const principal = caller.chain.leaf.statement.principal.id;
       const upstream = upstreamOf(service, engine.config, credentialsOf(service, engine.tenant, principal, 'console'));
       const replies = site.bodies.memoryOf(engine.config.tenant, 'replies');
-      return new Instance(caller, service, upstream, session !== undefined, replies);
+      const instance = new Instance(caller, service, upstream, session !== undefined, replies);
+      if (session) mail.deliverTo(instance, session);
+      if (handshake) instance.gateway.resume(handshake);
+      return instance;
     } catch (error) {
       if (!(error instanceof ProcuraError)) throw error;
       warn(`the server of ${service.name} cannot be used: ${error.message}`);
       throw new HttpError(503, 'This service is not set up correctly. Nothing ran.');
     }
   };
-  if (!(await pool.take(keyOf(asked, session), engine, service, make, use)))
-    throw overloaded('There is no place for another connection to this service now. Nothing ran.');
+  if (!(await pool.take(keyOf(asked, session?.id), engine, service, make, use))) throw noPlace();
 }
 
-function sessionOf(asked: Asked, toFinish = false): Instance {
+function sessionOf(asked: Asked): SessionId {
   const { [SESSION_HEADER]: id, [VERSION_HEADER]: version } = asked.http.headers;
   if (typeof id !== 'string') throw new HttpError(400, 'Mcp-Session-Id is missing. Begin with initialize.');
   if (version !== undefined && !SESSION_VERSIONS.includes(String(version)))
     throw new HttpError(400, `In a session, MCP-Protocol-Version must be one of ${SESSION_VERSIONS.join(', ')}.`);
-  const instance = asked.pool.find(keyOf(asked, id), toFinish);
-  if (!instance) throw new HttpError(404, 'There is no such session. Begin another with initialize.');
-  return instance;
+  const session = readSessionId(asked.caller.engine.tenant, keyOf(asked, undefined), id);
+  if (!session) throw noSession();
+  return session;
+}
+
+/** Hands `use` the session's instance. A replica that has none starts one, from the handshake in the session's id. */
+async function inSession(asked: Asked, use: (instance: Instance) => void): Promise<void> {
+  const { pool, caller, http } = asked;
+  const session = sessionOf(asked);
+  const isOver = await hasEnded(caller.engine.tenant, session);
+  const instance = pool.find(keyOf(asked, session.id));
+  if (instance && isOver) pool.retire(instance, FAREWELL_MS);
+  if (isOver) throw noSession();
+  if (instance) return use(instance);
+  if (!session.handshake) throw noSession();
+  const agreed = http.headers[VERSION_HEADER];
+  await take(asked, session, use, { ...session.handshake, ...(agreed && { protocolVersion: agreed }) });
 }
 
 /** A request may go on after its connection is lost, and its body is counted until then. */

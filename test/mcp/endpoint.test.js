@@ -158,15 +158,14 @@ test('the longest idle server makes room, and a hung service leaves places for a
   await ping(first);
   const third = await begin(endpoint);
   expect(site.running()).toEqual([true, false, true]);
-  expect(await ping(second)).toBe(404);
 
   for (const session of [first, third]) await site.hang(session);
-  expect(await status(post(endpoint, HANDSHAKE))).toBe(503);
+  expect([await status(post(endpoint, HANDSHAKE)), await ping(second)]).toEqual([503, 503]);
   const shop = await begin(await site.at('shop'));
   expect((await replyOf(post(shop, { id: 1, method: 'tools/list' }))).result).toBeDefined();
 });
 
-test('a tenant cannot take every place or use another’s session, and its sessions end when its file changes', async () => {
+test('a tenant cannot take every place or use another’s session, and its servers start anew when its file changes', async () => {
   const site = await bank({ config: { tenants: 'tenants/*.yaml', serve: { max_servers: 2, drain: '1s' } } });
   site.write('tenants/acme.yaml', '');
   await (await site.open({ tenant: 'acme' })).grants.issue(rootGrant());
@@ -178,8 +177,7 @@ test('a tenant cannot take every place or use another’s session, and its sessi
   expect(await ping({ ...own, token })).toBe(404);
   const acme = await begin({ url: own.url, token });
   site.write('tenants/acme.yaml', { services: { bank: { env: { KEY: 'new' } } } });
-  await eventually(async () => expect(await ping(acme)).toBe(404));
-  await eventually(() => expect(site.running()).toEqual([true, false]));
+  await eventually(async () => expect([await ping(acme), site.running()]).toEqual([200, [true, false, true]]));
 });
 
 test('an idle server ends', async () => {

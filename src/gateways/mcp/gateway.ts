@@ -10,12 +10,14 @@ import { boundedCache } from '../../util/cache.ts';
 import { within } from '../../util/deadline.ts';
 import { ProcuraError } from '../../util/errors.ts';
 import type { JsonObject } from '../../util/json.ts';
+import { takesUrls } from './approval.ts';
 import { type Backpressure, NOT_READING } from './backpressure.ts';
 import { BatchAnswer } from './batch.ts';
 import { Catalogue } from './catalogue.ts';
 import { repeatKey } from './conversation.ts';
 import {
   answerTo,
+  forServer,
   isDemand,
   noteIfDeclined,
   requestsIn,
@@ -24,7 +26,7 @@ import {
   withheldOf,
   withoutPrivate,
 } from './demands.ts';
-import { BATCH_VERSION, type Batch, type Incoming, NO_BATCHES } from './incoming.ts';
+import { BATCH_VERSION, type Batch, type Incoming, isCancellation, NO_BATCHES } from './incoming.ts';
 import { addressed, ErrorCode, encode, errorText, type Message, objectAt, type Request } from './jsonrpc.ts';
 import { operationsOf } from './operations.ts';
 import { Questions } from './questions.ts';
@@ -60,13 +62,20 @@ interface Channel extends Arrival {
   readonly onEnded?: (() => void) | undefined;
 }
 
+interface InFlight {
+  readonly method: string;
+  readonly channel: Channel;
+  readonly controller: AbortController;
+  readonly sinceMs: number;
+}
+
 /** Stands between one MCP client and one server, of either generation. It decides nothing: calls go to `enforce`. */
 export class Gateway {
   readonly #session: Session;
   readonly #backpressure: Backpressure;
   readonly #masking: Masking;
   readonly #send: (text: string) => void;
-  readonly #inFlight = new Map<string | symbol, { method: string; channel: Channel; controller: AbortController }>();
+  readonly #inFlight = new Map<string | symbol, InFlight>();
   readonly #questions = new Questions();
   #working = 0;
   #onRootsTold: (() => void) | undefined;
@@ -137,6 +146,30 @@ export class Gateway {
     return this.#working > 0;
   }
 
+  /** Carries on a session that began elsewhere. The server hears the client's handshake, and none of its requests since. */
+  resume(handshake: JsonObject): void {
+    const { client, upstream } = this.#session;
+    client.takesUrls = takesUrls(handshake.capabilities);
+    client.version = handshake.protocolVersion;
+    this.#questions.takeOver();
+    upstream.postpone(forServer(this.#session, 'initialize', handshake) as JsonObject);
+    // The next request tries again, and tells its client why that fails.
+    upstream.ready().catch(() => {});
+  }
+
+  /** Whether the client may yet answer a question, or cancel a request. */
+  get isExpecting(): boolean {
+    return this.#inFlight.size > 0 || this.#questions.size > 0;
+  }
+
+  /** Whether a message answers an open question, or cancels a request that was in flight when it was sent. */
+  expects(incoming: Incoming, sentAtMs = Infinity): boolean {
+    if (incoming.kind === 'reply')
+      return this.#questions.isOpen(incoming.value.id) || this.#session.client.links.has(idKey(incoming.value.id));
+    const request = isCancellation(incoming) && this.#inFlight.get(idKey(incoming.params?.requestId));
+    return request ? request.sinceMs <= sentAtMs : false;
+  }
+
   /** Whether a request brings the input that a call under way is waiting for. */
   awaits(request: Request): boolean {
     return this.#session.awaitingInput.has(repeatKey(request, request.params?.requestState));
@@ -203,7 +236,12 @@ export class Gateway {
       channel.onEnded?.();
       return () => {};
     }
-    const entry = { method, channel, controller: new AbortController() };
+    const entry = {
+      method,
+      channel,
+      controller: new AbortController(),
+      sinceMs: this.#session.engine.tenant.store.nowMs(),
+    };
     this.#inFlight.set(key, entry);
     const subject = {};
     const isOpen = () => this.#inFlight.get(key) === entry;

@@ -22,6 +22,9 @@ type Single =
   | { readonly kind: 'reply'; readonly value: JsonObject }
   | { readonly kind: 'malformed'; readonly answer: string };
 
+export const isCancellation = (incoming: Incoming): incoming is Extract<Incoming, { kind: 'notification' }> =>
+  incoming.kind === 'notification' && incoming.method === 'notifications/cancelled';
+
 /** Methods that start a server or a stream. */
 export const OPENS = /^(initialize|server\/discover|subscriptions\/listen)$/;
 

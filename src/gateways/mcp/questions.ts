@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import type { Json } from '../../util/json.ts';
 import { idKey } from './session.ts';
 
@@ -10,6 +11,7 @@ export class Questions {
   /** Those that are still being decided, by the server's id. */
   readonly #deciding = new Map<string, AbortController>();
   #restarts = 0;
+  #prefix = 'procura';
 
   get size(): number {
     return this.#open.size + this.#deciding.size;
@@ -36,7 +38,17 @@ export class Questions {
 
   /** The id under which the client knows one of the running server's requests. */
   clientIdOf(serverId: Json): Json {
-    return this.#restarts === 0 ? serverId : `procura-${this.#restarts}-${idKey(serverId)}`;
+    return this.#restarts === 0 ? serverId : `${this.#prefix}-${this.#restarts}-${idKey(serverId)}`;
+  }
+
+  /** Another server has asked the same client, or still does, so none of its ids may be used here. */
+  takeOver(): void {
+    this.#prefix = `procura-${randomUUID()}`;
+    this.#restarts++;
+  }
+
+  isOpen(clientId: Json | undefined): boolean {
+    return this.#open.has(idKey(clientId));
   }
 
   /** Returns the id to ask the client under. */

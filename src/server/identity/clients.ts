@@ -8,6 +8,7 @@ import { digest } from '../../util/json.ts';
 import { isName } from '../../util/text.ts';
 import { HOUR_MS } from '../../util/time.ts';
 import { ALGORITHMS, TOLERANCE_SECONDS } from './access.ts';
+import { OAuthError } from './error.ts';
 import type { Tenants } from './tenants.ts';
 
 /** An agent that has just proved who it is. */
@@ -19,7 +20,8 @@ export interface Client {
 }
 
 /**
- * Checks an RFC 7523 assertion against the agent's registered key, and uses it up. Undefined if anything is wrong with it.
+ * Checks an RFC 7523 assertion against the agent's registered key, and uses it up. Undefined if anything is wrong with it
+ * but its audience, which is refused by name before anything is looked up, so that the answer is the same for a stranger.
  * An actor token names its `delegator` and a login names none, so a parent cannot log in with what its sub-agent gave it.
  */
 export async function verifyAssertion(
@@ -28,8 +30,11 @@ export async function verifyAssertion(
   origin: string,
   delegator?: string,
 ): Promise<Client | undefined> {
-  const clientId = subjectOf(assertion);
-  if (clientId === undefined) return undefined;
+  const { sub: clientId, aud } = unverified(assertion);
+  if (typeof clientId !== 'string') return undefined;
+  // OAuth 2.1 allows only our issuer identifier. Another server could name our endpoint as its own, and pass on what it got.
+  const [audience, ...others] = [aud].flat();
+  if (audience !== origin || others.length > 0) throw wrongAudience(origin, delegator !== undefined);
   const [tenant, id] = splitClientId(clientId, tenants.shared.tenant);
   const agent = isName(id) ? await tenants.peek(tenant, { table: 'agents', by: 'id', key: id }) : undefined;
   if (!agent) return undefined;
@@ -43,8 +48,7 @@ export async function verifyAssertion(
   }).catch(() => undefined);
   const { jti, exp = Infinity } = verified?.payload ?? {};
   if (!verified || typeof jti !== 'string' || exp * 1000 > nowMs + HOUR_MS + TOLERANCE_SECONDS * 1000) return undefined;
-  // OAuth 2.1 allows only our issuer identifier. Another server could name our endpoint as its own, and pass on what it got.
-  if ([verified.payload.aud].flat().length > 1 || verified.payload.delegator !== delegator) return undefined;
+  if (verified.payload.delegator !== delegator) return undefined;
   const engine = await tenants.engineOf(tenant);
   const isFirstUse = await engine?.tenant.commit(
     mark(digest(['assertion', id, jti]), (exp + 2 * TOLERANCE_SECONDS) * 1000),
@@ -52,11 +56,17 @@ export async function verifyAssertion(
   return engine && isFirstUse ? { clientId, agent, engine, claims: verified.payload } : undefined;
 }
 
-function subjectOf(assertion: string): string | undefined {
+function wrongAudience(origin: string, isActorToken: boolean): OAuthError {
+  const fix = `has the wrong aud. Set it to exactly ${origin}, this server's issuer, and not to the token endpoint's URL`;
+  return isActorToken
+    ? new OAuthError('invalid_request', `the actor_token ${fix}`)
+    : new OAuthError('invalid_client', `the client assertion ${fix}`, 401);
+}
+
+function unverified(assertion: string): JWTPayload {
   try {
-    const { sub } = decodeJwt(assertion);
-    return typeof sub === 'string' ? sub : undefined;
+    return decodeJwt(assertion);
   } catch {
-    return undefined;
+    return {};
   }
 }

@@ -1,5 +1,6 @@
 import type { Service } from '../../../deployment/config/config.ts';
 import type { Engine } from '../../../engine/engine.ts';
+import type { JsonObject } from '../../../util/json.ts';
 import { MAX_TIMER_MS } from '../../../util/time.ts';
 import type { MemoryLimit } from '../../message.ts';
 import { Backpressure } from '../backpressure.ts';
@@ -12,6 +13,7 @@ import type { Upstream } from '../upstream.ts';
 import type { ResponseWriter } from './writer.ts';
 
 const MAX_BACKLOG_CHARACTERS = 1024 * 1024;
+const INITIALIZED = 'notifications/initialized';
 
 const STATUS_OF_ERROR = new Map<unknown, number>([
   [ErrorCode.MethodNotFound, 404],
@@ -37,6 +39,7 @@ export class Instance {
   readonly gateway: Gateway;
   /** When it was last in use, by `performance.now()`. */
   usedAtMs = performance.now();
+  isClosed = false;
   readonly #isSession: boolean;
   readonly #posts = new Map<ResponseWriter, Request>();
   /** Streams that would never end by themselves, each with the way to end it. */
@@ -45,6 +48,8 @@ export class Instance {
   #backlog: string[] = [];
   #backlogCharacters = 0;
   #isEnding = false;
+  /** The server has answered a handshake, and has not heard that it is over. */
+  #isGreeting = false;
 
   constructor(caller: Caller, service: Service, upstream: Upstream, isSession: boolean, replies: MemoryLimit) {
     this.engine = caller.engine;
@@ -61,7 +66,14 @@ export class Instance {
   /** Takes a notification or a reply. */
   receive(incoming: Incoming): void {
     this.usedAtMs = performance.now();
-    this.gateway.receive(incoming);
+    if (incoming.kind === 'notification' && incoming.method === INITIALIZED) this.#endHandshake(incoming.params);
+    else this.gateway.receive(incoming);
+  }
+
+  /** The client may have said so to another replica, so whatever may only follow a handshake ends it too. */
+  #endHandshake(params?: JsonObject): void {
+    if (this.#isGreeting) this.gateway.receive({ kind: 'notification', method: INITIALIZED, params });
+    this.#isGreeting = false;
   }
 
   /** `onAnswer` is told the reply just before the client is. */
@@ -69,6 +81,7 @@ export class Instance {
     const { writer, authentication, mismatch, onEnded } = open;
     const answer = (text: string) => {
       this.usedAtMs = performance.now();
+      if (request.method === 'initialize') this.#isGreeting = true;
       onAnswer?.(text);
       const reply = /"(error|cacheScope)"/.test(text) ? readMessage(text) : undefined;
       const result = objectAt(reply?.value, 'result');
@@ -81,6 +94,7 @@ export class Instance {
     const waitLimit = this.#waitLimitOf(open);
     const channel = { authentication, mismatch, waitLimit, notify, answer, onEnded, onCancelled: () => writer.end() };
     this.usedAtMs = performance.now();
+    if (request.method !== 'ping') this.#endHandshake();
     if (request.method !== 'initialize') this.#posts.set(writer, request);
     const cancel = this.gateway.request(request, fault, channel, this.#isSession ? undefined : Symbol());
     writer.onClose(() => {
@@ -95,6 +109,7 @@ export class Instance {
   batch(batch: Batch, open: OpenRequest): void {
     const { writer, authentication, onEnded } = open;
     this.usedAtMs = performance.now();
+    this.#endHandshake();
     const first = batch.members.find((member) => member.kind === 'request');
     if (first) this.#posts.set(writer, first.request);
     writer.onClose(() => {
@@ -118,6 +133,7 @@ export class Instance {
   /** Opens a session's stream for what belongs to no request. It replaces the last, whose reader may be long gone. */
   listen(open: OpenRequest): void {
     const { writer } = open;
+    this.#endHandshake();
     this.#standalone?.end();
     this.#standalone = writer;
     writer.stream();
@@ -133,6 +149,7 @@ export class Instance {
   }
 
   close(): Promise<void> {
+    this.isClosed = true;
     this.endStreams();
     return this.gateway.close();
   }

@@ -54,6 +54,11 @@ export class InstancePool {
     return false;
   }
 
+  /** Whether a new instance would take no other's place. */
+  hasRoom({ config }: Engine, service: Service): boolean {
+    return this.#rivals(config, service) === undefined;
+  }
+
   /** Takes an instance out of use. Its server stops when its calls have ended, or after `graceMs`. */
   retire(instance: Instance, graceMs: number): void {
     this.#forget(instance);
