@@ -71,7 +71,7 @@ test.skipIf(isMissing)('the Python agent logs in, delegates, calls, and waits fo
   });
   expect(mcp).toMatchObject({ code: 0, stdout: expect.stringContaining('done: ') });
   expect(rejected).toMatchObject({ code: 1, stderr: 'rejected\n' });
-  expect(tooMuch).toMatchObject({ code: 1, stderr: expect.stringMatching(/budget/i) });
+  expect(tooMuch).toMatchObject({ code: 1, stderr: expect.stringMatching(/was denied/) });
   expect(site.api.seen).toHaveLength(1);
   expect(site.calls().map((args) => args.invoice)).toEqual(['approved-mcp']);
 });
