@@ -92,6 +92,10 @@ const EXAMPLES: Readonly<Record<string, readonly string[]>> = {
   'passkeys list': [''],
   'passkeys reset': ['human:controller --reason "lost the laptop"'],
   'keys public': ['> jwks.json'],
+  'keys verify': [
+    'disclosure.json --keys jwks.json --service mail',
+    'call.jws --receipt --keys jwks.json --service mail',
+  ],
   'keys rotate': ['', '--revoke', '--evidence'],
   'store copy': ['postgres://procura@db.example/procura'],
   'store backup': ['backup.sqlite'],

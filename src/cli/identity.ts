@@ -10,6 +10,7 @@ import { act, durationFlag, listed, namedTenant, serviceNamed } from './command.
 import { actToEnd } from './ending.ts';
 import { evidenceOf } from './evidence.ts';
 import { fields, print, table } from './output.ts';
+import { addVerify } from './verify.ts';
 
 const credentialsOf = async (tenant: Tenant) =>
   new (await import('../engine/admin/credentials.ts')).Credentials(tenant);
@@ -35,6 +36,8 @@ export function addIdentity(program: Command): void {
     const json = { keys: await signers.evidence.jwks() };
     return { json, text: () => JSON.stringify(json) };
   });
+
+  addVerify(keys);
 
   const rotate = keys
     .command('rotate')

@@ -8,6 +8,7 @@ import { configOf, REFUSED, serviceNamed, WAIT_OPTION, waitFlag, withTenant } fr
 interface Flags {
   grant?: string;
   context?: string;
+  purpose?: string;
   wait?: string | true;
 }
 
@@ -27,8 +28,9 @@ export function addMcp(program: Command): void {
     .argument('[service]')
     .option('--grant <id>', "the grant that every call is made under (default: the coding agent's, if there is one)")
     .option('--context <name>', "names this run of the agent's memory")
+    .option('--purpose <purpose>', 'that of every call, for a client that cannot name one')
     .option(...WAIT_OPTION);
-  command.action(async (given: string | undefined, { grant, context, wait }: Flags) => {
+  command.action(async (given: string | undefined, { grant, context, purpose, wait }: Flags) => {
     // In `mcp --wait bank`, the flag has taken the service for its duration.
     const name = given ?? (typeof wait === 'string' && !/^\d/.test(wait) ? wait : undefined);
     if (name === undefined) return command.error("error: missing required argument 'service'");
@@ -45,6 +47,7 @@ export function addMcp(program: Command): void {
     (await import('../deployment/acceptance.ts')).requireAccepted(config);
     const service = serviceNamed(config, name);
     if (context !== undefined) checkedName('--context', context);
+    if (purpose !== undefined) checkedName('--purpose', purpose);
     const { credentialsOf, upstreamOf } = await import('../gateways/mcp/connect.ts');
     // A process starts while the rest of Procura loads. A url needs the store first, for its credentials.
     let upstream = service.url === undefined ? upstreamOf(service, config) : undefined;
@@ -61,7 +64,7 @@ export function addMcp(program: Command): void {
         const engine = new Engine(tenant);
         // Not before now: reading a large policy in a small heap is slow.
         setFlagsFromString(SMALL_HEAP);
-        return serveStdio(engine, service, upstream, { ...caller, context }, waitMs);
+        return serveStdio(engine, service, upstream, { ...caller, context, purpose }, waitMs);
       });
     } finally {
       await upstream?.close();

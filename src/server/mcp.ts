@@ -59,7 +59,8 @@ export function addMcp(app: FastifyInstance, site: Site): void {
     const caller = await site.agent(http, reply, serviceIn(http));
     const service = caller.engine.config.services.get(serviceIn(http));
     if (!service || !hasServer(service)) throw new HttpError(404, 'There is no such MCP service.');
-    return { site, pool, mail, caller, service, http, reply };
+    const options = { ...caller.options, purpose: http.headers['procura-purpose'] };
+    return { site, pool, mail, caller: { ...caller, options }, service, http, reply };
   }
 
   app.all('/mcp/:service', {
@@ -173,7 +174,7 @@ async function initialize(asked: Asked, { request }: IncomingRequest): Promise<v
   });
 }
 
-/** Everyone who can find an instance has the same tenant, service, grant and context, and so the same principal. */
+/** Everyone who can find an instance has the same tenant, service, grant, context and purpose, and so the same principal. */
 const keyOf = ({ caller, service }: Asked, session: string | undefined): string =>
   JSON.stringify([caller.engine.config.tenant, service.name, caller.options, session]);
 

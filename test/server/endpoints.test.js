@@ -1,4 +1,5 @@
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
+import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js';
 import { expect, onTestFinished, test } from 'vitest';
@@ -14,7 +15,7 @@ import { olderOnHttp } from '../mcp/web.js';
 import { endpoint } from '../support/endpoint.js';
 import { budget, DELEGABLE, ending, guarded, moneyOf, PAY, statesOf } from '../support/guarded.js';
 import { BUYER, inspected, SELLER } from '../support/inspected.js';
-import { quickProject, records } from '../support/project.js';
+import { BIN, quickProject, records, rootGrant } from '../support/project.js';
 import { credentials, serve } from '../support/served.js';
 
 /** One payment tool behind each way in. Each of `ways` pays with these hints, and gives its reason codes or `done`. */
@@ -218,6 +219,34 @@ test("a tenant's entry replaces the shared one whole, and a bad entry names its 
   expect(() => loadConfig({ hints: { a: { url: own.url, secret: 'short' } } })).toThrow(/hints\.a.*whsec_/);
 });
 
+test('an MCP client that names no purpose is given one by a flag or a header, and on stdio it is no host', async () => {
+  const hints = { risk: { hosts: '*' } };
+  const rules = [{ ...RISKY, when: `purpose == "refunds" && ${RISKY.when}` }];
+  const { site, procura, url, admin, effects } = await everyWay({ hints }, rules);
+  const purposes = ['invoices', 'refunds'];
+  await procura.grants.issue(rootGrant({ authority_id: 'two', resources: ['mcp://shop/**'], purposes }));
+  const headers = bearer(await admin.token('two', 'shop'));
+  const overHttp = (more) =>
+    new StreamableHTTPClientTransport(new URL(`${url}/mcp/shop`), {
+      requestInit: { headers: { ...headers, ...more } },
+    });
+  async function pay(transport, _meta) {
+    const client = new Client({ name: 'test', version: '1' });
+    await client.connect(transport);
+    const result = await client.callTool({ name: 'pay', _meta: { 'procura/hints': { risk: 0 }, ..._meta } });
+    await client.close();
+    return result._meta?.['procura/outcome']?.reasonCodes?.join() ?? 'done';
+  }
+  expect(await pay(overHttp())).toBe('PURPOSE_NOT_ALLOWED');
+  expect(await pay(overHttp({ 'procura-purpose': 'invoices' }), { 'procura/purpose': 'refunds' })).toBe('done');
+  const args = [BIN, 'mcp', 'shop', '--grant', 'two', '--purpose', 'refunds'];
+  expect(await pay(new StdioClientTransport({ command: process.execPath, args, cwd: site.folder }))).toBe(
+    'HINT_UNAVAILABLE',
+  );
+  const decisions = (await records(procura)).filter(({ type }) => type === 'decision');
+  expect([decisions.slice(-2).map(({ purpose }) => purpose), effects]).toEqual([purposes, ['mcp']]);
+});
+
 async function inspecting(config) {
   const world = await inspected({ config, grant: { inspection: { ceiling: 'I5' } } });
   const { url } = await serve(world.site);
@@ -242,7 +271,7 @@ test("a host's state is disclosed from the server and the CLI, within the ceilin
     null,
   ];
   const memory = await endpoint(() => ({ items }));
-  const { url, ask, cli } = await inspecting({ state_providers: { memory: memory.settings } });
+  const { site, url, ask, cli } = await inspecting({ state_providers: { memory: memory.settings } });
   await ask('I3');
   expect((await ask('I6')).reasonCodes).toEqual(['INSPECTION_CEILING_EXCEEDED']);
   expect(memory.heard).toEqual([]);
@@ -260,6 +289,17 @@ test("a host's state is disclosed from the server and the CLI, within the ceilin
     context: 'buyer',
     level: 'I5',
   });
+
+  const signed = await ask('I5');
+  const verify = (name, disclosure) => {
+    const flags = ['--keys', `${url}/.well-known/jwks.json`, '--service', 'mail', '--json'];
+    return site.cli(['keys', 'verify', site.write(name, JSON.stringify(disclosure)), ...flags]);
+  };
+  expect(await Promise.all([verify('a.json', signed), verify('b.json', { ...signed, level: 'I7' })])).toMatchObject([
+    { code: 0, json: { verified: true, level: 'I5', content: signed.content } },
+    { code: 1, json: { verified: false, code: 'NOT_AUTHENTIC' } },
+  ]);
+
   expect(JSON.stringify((await ask('I4')).content)).not.toContain('habit');
   for (const answer of [500, { item: [] }]) {
     memory.answer = () => answer;

@@ -124,12 +124,13 @@ async function enforceCall(session: Session, exchange: Exchange, prepare: () => 
   const agent = noted && { run: noted.run };
   const claims = {
     nonce: meta?.['procura/nonce'],
-    purpose: meta?.['procura/purpose'],
     // Only a token can tell a host from its agent. Nothing in a request can set the context.
     hints: authentication && meta?.['procura/hints'],
     signal,
     ...session.caller,
     ...noted,
+    // Whoever set up the client has the last word.
+    purpose: session.caller.purpose ?? meta?.['procura/purpose'],
   };
   let conversation: Conversation | undefined;
   const attempt = (through: Exchange, prepared: Prepared) => {

@@ -47,7 +47,7 @@ export interface Exchange extends Arrival {
 export interface Session {
   readonly engine: Engine;
   readonly service: Service;
-  readonly caller: Pick<CallOptions, 'grant' | 'actor' | 'context'> & {
+  readonly caller: Pick<CallOptions, 'grant' | 'actor' | 'context' | 'purpose'> & {
     /** What a coding agent's hook has noted of the call with these arguments. */
     readonly noted?: (args: unknown) => { readonly grant: string; readonly run: string } | undefined;
   };

@@ -40,6 +40,13 @@ export function review({ found, pending, project }: Setup): string[] {
     found.slack && `requests for approval are sent to Slack at ${found.slack.url}`,
     found.slack?.signing_secret && 'they can be ANSWERED from Slack',
     found.mail && `requests for approval are sent by mail through ${found.mail.url}`,
+    ...[...found.obligations.values(), ...found.hints.values()].map(
+      (each) =>
+        typeof each === 'object' &&
+        'url' in each &&
+        lineOf(`calls are sent${each.secret_args ? ', WITH THEIR SECRETS,' : ''} to`, each),
+    ),
+    ...Array.from(found.stateProviders.values(), (each) => lineOf("the agent's state is asked of", each)),
     found.people.size > 0 && `it knows ${Array.from(found.people.values(), ({ id }) => id).join(', ')}`,
     found.tenants && 'it names files of other tenants',
     ...found.profiles.map(({ path }) => `it takes declarations of tools from ${typed(path)}`),
