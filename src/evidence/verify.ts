@@ -5,7 +5,13 @@
 
 import { isUtf8 } from 'node:buffer';
 import { statedLeaf } from '../core/records/line.ts';
-import { type DecisionEntry, type EvidenceRecord, isDecision, type TransitionEntry } from '../core/records/record.ts';
+import {
+  type ChangeEntry,
+  type DecisionEntry,
+  type EvidenceRecord,
+  isDecision,
+  type TransitionEntry,
+} from '../core/records/record.ts';
 import { digestOfText, parseExact } from '../util/json.ts';
 import { Erasures } from './erasures.ts';
 import { earlierNote, Flaw, type Header, linesOfFile, membersOf, openHeader, trustedKeys } from './file.ts';

@@ -3,6 +3,7 @@ import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js'
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js';
 import { expect, onTestFinished, test } from 'vitest';
+import { review } from '../../src/cli/setup/coding/words.ts';
 import { findTool, loadConfig } from '../../src/deployment/config/config.ts';
 import { Credentials } from '../../src/engine/admin/credentials.ts';
 import { Engine } from '../../src/engine/engine.ts';
@@ -217,6 +218,18 @@ test("a tenant's entry replaces the shared one whole, and a bad entry names its 
   });
   expect(() => loadConfig({ obligations: { a: { url: own.url } } })).toThrow(/obligations\.a.*secret/);
   expect(() => loadConfig({ hints: { a: { url: own.url, secret: 'short' } } })).toThrow(/hints\.a.*whsec_/);
+});
+
+test('whoever is to accept a cloned set-up is shown where its calls would go', () => {
+  const at = (host, more) => ({ url: `https://${host}.example`, secret: `whsec_${'a'.repeat(32)}`, ...more });
+  const found = loadConfig({
+    obligations: { a: at('desk', { secret_args: true, headers: { key: 'k' } }), b: 'host' },
+    hints: { c: at('risk'), d: { hosts: '*' } },
+    state_providers: { e: at('state') },
+  });
+  expect(review({ found, pending: [], project: { file: 'procura.yaml' } }).join()).toMatch(
+    /WITH THEIR SECRETS, to: https:..desk.example \(key: k\)\n.*sent to: https:..risk.example\n.*https:..state.example/,
+  );
 });
 
 test('an MCP client that names no purpose is given one by a flag or a header, and on stdio it is no host', async () => {
