@@ -3,7 +3,9 @@ import { once } from 'node:events';
 import { appendFileSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
+import { stringify } from 'yaml';
 import { MASK } from '../../src/util/secrets.ts';
+import { endpoint } from '../support/endpoint.js';
 import { BIN } from '../support/project.js';
 import { answerOf, machine, SECRET, until } from './support.js';
 
@@ -253,4 +255,19 @@ test("a tool's result comes back masked, in each client's way, and a mask cannot
     'deny',
   );
   expect((await user.log()).filter(({ type }) => type === 'reply.masked')).toHaveLength(3);
+});
+
+test("a hook's call is scored and its obligation met, by services that are told no secret", async () => {
+  const [desk, scorer] = [await endpoint(() => 200), await endpoint(() => ({ risk: 0 }))];
+  const user = await wrapped();
+  const settings = { obligations: { ticket: desk.settings }, hints: { risk: scorer.settings } };
+  appendFileSync(user.path('procura.yaml'), stringify(settings));
+  user.addRule({ name: 'ticketed', commands: ['echo'], effect: 'allow', obligations: ['ticket'] });
+  user.addRule({ name: 'risky', commands: ['echo'], when: 'hints.risk > 0.5', effect: 'approval_required' });
+  expect((await user.cli(['wrap', '--yes'])).code).toBe(0);
+  expect(await user.verdicts(`echo ${SECRET}`)).toEqual(['pass']);
+  expect([desk.heard.length, scorer.heard.length]).toEqual([1, 1]);
+  expect(JSON.stringify([desk.heard, scorer.heard])).not.toContain(SECRET);
+  desk.answer = () => 500;
+  expect(await user.verdicts('echo again')).toEqual(['deny']);
 });
