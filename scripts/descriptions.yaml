@@ -17,6 +17,10 @@ keys:
     templates.*.grant: "Its [terms](grants.md#terms): `aars_actions`, `resources`, `purposes`, `limits`, `delegation`, `inspection`, `assurance` and `approval`."
     serve: Settings of the server.
     console: Logins to the console.
+    clients: MCP clients that you [vouch for](../guides/consent.md#clients), by client id.
+    clients.*.name: What the consent page calls it.
+    clients.*.redirect_uris: Where its codes may go. Only the port of a loopback address may vary.
+    clients.*.secret: Without one, it is a public client.
     state: The folder of the SQLite file.
     store: A `postgres://` URL, in place of SQLite.
     keys: "The folder of the secret key. Default: `keys` under `state`."

@@ -1,6 +1,7 @@
 import { QueryClientProvider } from '@tanstack/react-query';
 import { createRoot } from 'react-dom/client';
 import { SESSION_HEADER } from '../../src/server/console/contract.ts';
+import { ConsentPage } from './consent/page.tsx';
 import { App } from './frame/app.tsx';
 import { client } from './lib/queries.ts';
 import { finishLogin } from './lib/session.ts';
@@ -15,6 +16,6 @@ const failure = await finishLogin();
 
 createRoot(document.getElementById('root') as HTMLElement).render(
   <QueryClientProvider client={client}>
-    <App failure={failure} />
+    {location.pathname === '/console/consent' ? <ConsentPage failure={failure} /> : <App failure={failure} />}
   </QueryClientProvider>,
 );

@@ -5,6 +5,8 @@ import { type ErasureEntry, type EvidenceRecord, isDecision } from '../core/reco
 import { forgetLines } from '../deployment/log-index/blocks.ts';
 import type { Tenant } from '../deployment/tenant.ts';
 import { everyRow } from '../deployment/upkeep.ts';
+import { dropConsents, isConsent } from '../ledger/consents.ts';
+import { endSession } from '../ledger/credentials.ts';
 import {
   concealKeys,
   dropApprovals,
@@ -96,7 +98,10 @@ class Eraser {
     for await (const page of everyRow(tenant, 'marks')) {
       const rows = page.filter(isKeptAnswer).filter(({ principal }) => this.#is(principal));
       if (rows.length > 0) await tenant.commit(dropAnswers(rows));
+      const consents = page.filter(isConsent).filter(({ person }) => this.#is(person.id));
+      if (consents.length > 0) await tenant.commit(dropConsents(consents));
     }
+    await this.#sessions();
     for await (const page of everyRow(tenant, 'reservations')) {
       const rows = page.filter(({ principal }) => this.#is(principal));
       if (rows.length === 0) continue;
@@ -108,6 +113,16 @@ class Eraser {
       const rows = page.filter(({ principal }) => this.#is(principal));
       if (rows.length > 0) await tenant.commit(dropPayments(rows));
     }
+  }
+
+  /** A session has the claims of its login. All tenants' are kept in one place. */
+  async #sessions(): Promise<void> {
+    const { tenant: id, ownTenant } = this.#tenant.config;
+    const keeper = id === ownTenant ? this.#tenant : this.#tenant.sibling(ownTenant);
+    const all = await keeper.rows({ table: 'sessions', by: 'all' });
+    const theirs = all.filter(({ person }) => this.#is(person.id) && 'issuer' in person && (person.home ?? id) === id);
+    await Promise.all(theirs.map((session) => keeper.commit(endSession(session.id))));
+    if (theirs.length > 0) await keeper.fold();
   }
 
   /** The index finds no note by its writer, so this reads every line. */

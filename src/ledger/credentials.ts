@@ -5,7 +5,7 @@ import { refusal } from '../util/errors.ts';
 import { formatInstant } from '../util/time.ts';
 import { type Books, byId, type Operation } from './books.ts';
 import type { Change } from './lifecycle.ts';
-import type { Agent, Operator, Session } from './rows.ts';
+import type { Agent, Operator, Person, Session } from './rows.ts';
 
 interface Registered extends Agent {
   /** The `seq` of the record that gave it this key, if that is known. */
@@ -83,6 +83,11 @@ export const mark = (id: string, untilMs: number, evidence?: ChangeEntry): Opera
 
 const MAX_SESSIONS_EACH = 32;
 
+export const homeOf = (person: Person): string | undefined => ('issuer' in person ? person.home : undefined);
+
+/** A tenant's own provider can give its people any id. */
+const isSameLogin = (a: Person, b: Person): boolean => a.id === b.id && homeOf(a) === homeOf(b);
+
 // The console's logins. They are kept under the configuration's own tenant, because one may reach several.
 
 export const addLink = (link: Omit<Session, 'isLink' | 'dueAtMs'>, forMs: number): Operation<number> => ({
@@ -99,7 +104,7 @@ export const redeem = ({ id: link, person }: Session, id: string, forMs: number)
   apply(books) {
     if ((books.get('sessions', link)?.dueAtMs ?? 0) <= books.nowMs) return false;
     books.remove('sessions', link);
-    const others = books.filter('sessions', (each) => each.person.id === person.id && !each.isLink);
+    const others = books.filter('sessions', (each) => isSameLogin(each.person, person) && !each.isLink);
     for (const old of others.sort((a, b) => b.dueAtMs - a.dueAtMs).slice(MAX_SESSIONS_EACH - 1))
       books.remove('sessions', old.id);
     books.put('sessions', { id, person, startedAtMs: books.nowMs, dueAtMs: books.nowMs + forMs });

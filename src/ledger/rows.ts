@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import type { Authentication } from '../core/grants/assurance.ts';
 import type { Grant, GrantState } from '../core/grants/chain.ts';
 import { exactId, looseId } from '../core/grants/party.ts';
 import type { ApprovalTerms } from '../core/policy/terms.ts';
@@ -280,7 +281,13 @@ export interface Operator {
 
 /** Someone who logs in to the console: as a provider described them, or as whoever made their link did. */
 export type Person = Aliased & { readonly id: string } & (
-    | { readonly issuer: string; readonly groups: readonly string[] }
+    | {
+        readonly issuer: string;
+        readonly groups: readonly string[];
+        readonly claims?: JsonObject | undefined;
+        /** The id of the tenant whose own provider that is. Such a login counts nowhere else. */
+        readonly home?: string | undefined;
+      }
     | { readonly tenant: string; readonly roles: readonly Role[] }
   );
 
@@ -292,6 +299,28 @@ export interface Session {
   readonly startedAtMs?: number;
   /** The digest of the cookie that a link's user must have. */
   readonly browser?: string | undefined;
+  readonly dueAtMs: number;
+}
+
+/** A person's yes to one client's request. It lasts as long as its code, and once that is used as long as its grant. */
+export interface Consent {
+  readonly id: string;
+  readonly person: Person;
+  readonly authentication: Authentication;
+  readonly template: string;
+  /** The digest of what they chose. */
+  readonly answer: string;
+  readonly grant: string;
+  readonly client: string;
+  readonly redirectUri: string;
+  readonly resource: string;
+  readonly scope: string | undefined;
+  /** PKCE's, and the thumbprint of the key that the client must prove. */
+  readonly challenge: string;
+  readonly boundTo: string | undefined;
+  /** How many of its code and refresh tokens have been used, and when the last was. */
+  readonly step: number;
+  readonly steppedAtMs: number;
   readonly dueAtMs: number;
 }
 
@@ -487,6 +516,7 @@ export interface Tables {
     | LoginAttempt
     | KeptAnswer
     | Vouched
+    | Consent
     | Upgrading
     | Pruning
     | Turn

@@ -39,7 +39,7 @@ function sendOAuthError(
   // There, only a request that tried the Authorization header is challenged, and in the scheme that it tried.
   if (isEndpoint && /^basic /i.test(authorization ?? '')) reply.header('www-authenticate', 'Basic realm="procura"');
   else if ((status === 401 || status === 403) && (!isEndpoint || authorization !== undefined)) {
-    const resource = /^\/(mcp|api)\/[\w.-]+/.exec(request.url)?.[0] ?? '';
+    const resource = /^(\/t\/[\w.:-]+)?\/(mcp|api)\/[\w.-]+/.exec(request.url)?.[0] ?? '';
     const common = {
       resource_metadata: `${site.address.originOf(request)}/.well-known/oauth-protected-resource${resource}`,
     };

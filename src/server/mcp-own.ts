@@ -23,6 +23,7 @@ import { type JsonObject, stringify } from '../util/json.ts';
 import { bodyOf } from './bodies.ts';
 import { authenticated, isJson, serviceIn } from './connection.ts';
 import { type Caller, recordIfEnded } from './identity/authenticator.ts';
+import { PREFIXES } from './identity/entrance.ts';
 import { HttpError } from './problem.ts';
 import type { Site } from './site.ts';
 import { isForAgent, ownGrantOf } from './v1/own.ts';
@@ -106,7 +107,8 @@ export function addOwnMcp(app: FastifyInstance, site: Site): void {
     return send(isNewer ? 404 : 200, errorText(id, ErrorCode.MethodNotFound, 'Method not found'));
   }
 
-  app.all('/mcp/:service/own', { bodyLimit: MAX_BODY_BYTES, ...authenticated(authenticate, serve) });
+  for (const prefix of PREFIXES)
+    app.all(`${prefix}/mcp/:service/own`, { bodyLimit: MAX_BODY_BYTES, ...authenticated(authenticate, serve) });
 }
 
 async function resultOf({ method, params = {} }: Request, own: OwnGrant): Promise<JsonObject | undefined> {

@@ -22,6 +22,7 @@ import { warn } from '../util/text.ts';
 import { bodyOf } from './bodies.ts';
 import { authenticated, isJson, serviceIn } from './connection.ts';
 import { type Caller, requireUnrevoked } from './identity/authenticator.ts';
+import { PREFIXES } from './identity/entrance.ts';
 import { requireAssurance } from './identity/step-up.ts';
 import { endSession, hasEnded, newSessionId, readSessionId, type SessionId } from './mcp-sessions/ids.ts';
 import { Mail } from './mcp-sessions/mail.ts';
@@ -63,11 +64,12 @@ export function addMcp(app: FastifyInstance, site: Site): void {
     return { site, pool, mail, caller: { ...caller, options }, service, http, reply };
   }
 
-  app.all('/mcp/:service', {
-    // A call that is under way may need its client's answer to finish.
-    config: { whileDraining: true, takesCalls: true },
-    ...authenticated(authenticate, (asked, http, reply) => site.bodies.during(http, serve(asked)).then(() => reply)),
-  });
+  for (const prefix of PREFIXES)
+    app.all(`${prefix}/mcp/:service`, {
+      // A call that is under way may need its client's answer to finish.
+      config: { whileDraining: true, takesCalls: true },
+      ...authenticated(authenticate, (asked, http, reply) => site.bodies.during(http, serve(asked)).then(() => reply)),
+    });
 }
 
 async function serve(asked: Asked): Promise<void> {

@@ -1,29 +1,37 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { Grants } from '../engine/admin/grants.ts';
+import { expand } from '../util/env.ts';
 import { ALGORITHMS, GRANT_DETAIL } from './identity/access.ts';
 import { isInForce, recordIfEnded } from './identity/authenticator.ts';
 import { invalidToken } from './identity/error.ts';
 import { advertised } from './identity/issuers.ts';
-import { TOKEN_EXCHANGE } from './oauth.ts';
+import { GRANT_TYPES } from './oauth.ts';
 import type { Site } from './site.ts';
+
+const APP_METHODS = ['none', 'client_secret_basic', 'client_secret_post'];
 
 /** What a client reads to find its way: RFC 8414, RFC 9728, the public keys, and its own statement. */
 export function addMetadata(app: FastifyInstance, site: Site): void {
   app.get('/.well-known/oauth-authorization-server', (request) => {
     const issuer = site.address.originOf(request);
-    const endpoint = (name: string, path: string) => ({
+    const endpoint = (name: string, path: string, methods: string[] = []) => ({
       [`${name}_endpoint`]: `${issuer}/oauth/${path}`,
-      [`${name}_endpoint_auth_methods_supported`]: ['private_key_jwt'],
+      [`${name}_endpoint_auth_methods_supported`]: ['private_key_jwt', ...methods],
       [`${name}_endpoint_auth_signing_alg_values_supported`]: ALGORITHMS,
     });
     return {
       issuer,
       jwks_uri: `${issuer}/.well-known/jwks.json`,
       authorization_endpoint: `${issuer}/oauth/authorize`,
-      response_types_supported: [],
-      grant_types_supported: ['client_credentials', TOKEN_EXCHANGE],
-      ...endpoint('token', 'token'),
-      ...endpoint('revocation', 'revoke'),
+      registration_endpoint: `${issuer}/oauth/register`,
+      client_id_metadata_document_supported: true,
+      response_types_supported: ['code'],
+      response_modes_supported: ['query'],
+      code_challenge_methods_supported: ['S256'],
+      authorization_response_iss_parameter_supported: true,
+      grant_types_supported: GRANT_TYPES,
+      ...endpoint('token', 'token', APP_METHODS),
+      ...endpoint('revocation', 'revoke', APP_METHODS),
       ...endpoint('introspection', 'introspect'),
       dpop_signing_alg_values_supported: ALGORITHMS,
       authorization_details_types_supported: [GRANT_DETAIL],
@@ -31,18 +39,22 @@ export function addMetadata(app: FastifyInstance, site: Site): void {
   });
 
   const outside = advertised(site.config);
-  // It answers for any name, so that it tells no stranger which services there are.
+  // Clients take the first. Where people cannot log in here, that is an issuer whose tokens can get a grant.
+  const { console, clients, issuers } = site.config;
+  const vouching = console.oidc || Object.keys(clients).length > 0 ? [] : issuers.filter(({ templates }) => templates);
+  const first = outside.filter((url) => vouching.some((issuer) => expand(issuer.url) === url));
+  // It answers for any name, so that it tells no stranger which services and tenants there are.
   const protectedResource = (request: FastifyRequest) => {
     const origin = site.address.originOf(request);
     return {
       resource: origin + site.targetOf(request).path.slice('/.well-known/oauth-protected-resource'.length),
-      authorization_servers: [origin, ...outside],
+      authorization_servers: [...new Set([...(request.url.includes('/t/') ? [] : first), origin, ...outside])],
       bearer_methods_supported: ['header'],
       dpop_signing_alg_values_supported: ALGORITHMS,
       authorization_details_types_supported: [GRANT_DETAIL],
     };
   };
-  for (const path of ['', '/mcp/:service', '/api/:service'])
+  for (const path of ['', '/mcp/:service', '/t/:entrance/mcp/:service', '/api/:service'])
     app.get(`/.well-known/oauth-protected-resource${path}`, protectedResource);
 
   app.get('/.well-known/jwks.json', async (request, reply) => {

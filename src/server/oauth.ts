@@ -3,52 +3,49 @@ import { partiesOf } from '../core/records/record.ts';
 import { mark } from '../ledger/credentials.ts';
 import type { Role } from '../ledger/rows.ts';
 import { SECOND_MS } from '../util/time.ts';
+import type { AppRequest } from './consent/credentials.ts';
+import { giveUp, redeem } from './consent/tokens.ts';
 import { TOLERANCE_SECONDS } from './identity/access.ts';
 import { isInForce, revocationId } from './identity/authenticator.ts';
 import { type Client, verifyAssertion } from './identity/clients.ts';
 import { checkProof } from './identity/dpop.ts';
 import { invalidRequest, OAuthError } from './identity/error.ts';
-import { ACCESS_TOKEN, exchange, logIn } from './identity/login.ts';
+import { ACCESS_TOKEN, exchange, type Issued, logIn } from './identity/login.ts';
+import { parametersIn } from './identity/parameters.ts';
 import { detailsOf, mintToken } from './identity/tokens.ts';
 import type { Site } from './site.ts';
 
-export const TOKEN_EXCHANGE = 'urn:ietf:params:oauth:grant-type:token-exchange';
+const TOKEN_EXCHANGE = 'urn:ietf:params:oauth:grant-type:token-exchange';
+export const GRANT_TYPES = ['client_credentials', TOKEN_EXCHANGE, 'authorization_code', 'refresh_token'];
 const JWT_BEARER = 'urn:ietf:params:oauth:client-assertion-type:jwt-bearer';
 const FORM = { bodyLimit: 256 * 1024 };
 
 /** The token endpoint, revocation (RFC 7009) and introspection (RFC 7662). */
 export function addOAuth(app: FastifyInstance, site: Site): void {
   app.post('/oauth/token', FORM, async (request, reply) => {
-    const client = await clientOf(site, request);
-    const { engine, clientId } = client;
-    const parameters = parametersOf(request);
-    const target = site.targetOf(request);
-    const provenKey = target.proof === undefined ? undefined : await checkProof(engine.tenant, target);
-    const asked = { client, parameters, origin: target.origin, provenKey };
-    const type = parameters.get('grant_type');
-    if (type !== 'client_credentials' && type !== TOKEN_EXCHANGE) {
-      throw new OAuthError(
-        type ? 'unsupported_grant_type' : 'invalid_request',
-        'grant_type must be client_credentials or token exchange',
-      );
-    }
-    // Ignoring it would hand out more than was asked for.
-    if (parameters.has('scope')) throw new OAuthError('invalid_scope', 'there are no scopes: a token names a grant');
-    const granted = await (type === TOKEN_EXCHANGE ? exchange(asked, site.tenants, site.authenticator) : logIn(asked));
+    const { engine, clientId, granted, more } = await issuedFor(site, request);
     const nowMs = engine.tenant.store.nowMs();
     const expiresAtMs = Math.min(nowMs + site.config.serve.token_ttl, granted.notAfterMs ?? Infinity);
-    const minting = { ...granted, issuer: target.origin, tenant: engine.config.tenant, clientId, nowMs, expiresAtMs };
+    const minting = {
+      ...granted,
+      issuer: site.address.originOf(request),
+      tenant: engine.config.tenant,
+      clientId,
+      nowMs,
+      expiresAtMs,
+    };
     reply.header('pragma', 'no-cache');
     return {
       access_token: await mintToken(site.signers.token, minting),
       token_type: granted.boundTo ? 'DPoP' : 'Bearer',
       expires_in: Math.max(0, Math.floor((expiresAtMs - nowMs) / 1000)),
       authorization_details: detailsOf(granted.chain.leaf.id),
-      ...(type === TOKEN_EXCHANGE && { issued_token_type: ACCESS_TOKEN }),
+      ...more,
     };
   });
 
   app.post('/oauth/revoke', FORM, async (request, reply) => {
+    if (isFromApp(request)) return giveUp(appRequestOf(site, request)).then(() => reply.send());
     const { token, engine, access, holder, isAnothers, by } = await tokenInQuestion(site, request, ['operator']);
     if (isAnothers) throw new OAuthError('invalid_grant', 'the token was issued to another client');
     // A token that is of no use now is revoked too: it would work again once its grant was resumed or issued.
@@ -67,11 +64,42 @@ export function addOAuth(app: FastifyInstance, site: Site): void {
     const token_type = access.boundTo ? 'DPoP' : 'Bearer';
     return { ...access.claims, authorization_details: detailsOf(options.grant), token_type, active: true };
   });
+}
 
-  // Clients of MCP refuse metadata that has no such endpoint. No agent borrows a person's session, so it grants nothing.
-  app.get('/oauth/authorize', () => {
-    throw new OAuthError('unsupported_response_type', 'agents log in with client_credentials');
-  });
+function appRequestOf(site: Site, request: FastifyRequest): AppRequest {
+  site.anonymous(request);
+  const { authorization } = request.headers;
+  return { site, parameters: parametersOf(request), authorization, target: site.targetOf(request) };
+}
+
+/** Whether it names a client that is no agent, or has a secret, which no agent has. */
+function isFromApp(request: FastifyRequest): boolean {
+  const [{ authorization }, form] = [request.headers, formOf(request)];
+  if (authorization !== undefined) return /^basic /i.test(authorization);
+  return form.has('client_assertion') ? /^https?:\/\//.test(form.get('client_id') ?? '') : form.has('client_id');
+}
+
+async function issuedFor(site: Site, request: FastifyRequest): Promise<Issued> {
+  const type = formOf(request).get('grant_type');
+  if (type === 'authorization_code') return redeem(appRequestOf(site, request), 'code');
+  if (type === 'refresh_token') return redeem(appRequestOf(site, request), type);
+
+  const client = await clientOf(site, request);
+  const { engine, clientId } = client;
+  const parameters = parametersOf(request);
+  const target = site.targetOf(request);
+  const provenKey = target.proof === undefined ? undefined : await checkProof(engine.tenant, target);
+  const asked = { client, parameters, origin: target.origin, provenKey };
+  if (type !== 'client_credentials' && type !== TOKEN_EXCHANGE)
+    throw new OAuthError(
+      type ? 'unsupported_grant_type' : 'invalid_request',
+      `grant_type must be one of ${GRANT_TYPES.join(', ')}`,
+    );
+  // Ignoring it would hand out more than was asked for.
+  if (parameters.has('scope')) throw new OAuthError('invalid_scope', 'there are no scopes: a token names a grant');
+  if (type === 'client_credentials') return { engine, clientId, granted: await logIn(asked) };
+  const granted = await exchange(asked, site.tenants, site.authenticator);
+  return { engine, clientId, granted, more: { issued_token_type: ACCESS_TOKEN } };
 }
 
 const formOf = ({ body, headers }: FastifyRequest): URLSearchParams =>
@@ -79,20 +107,7 @@ const formOf = ({ body, headers }: FastifyRequest): URLSearchParams =>
     /^application\/x-www-form-urlencoded/i.test(headers['content-type'] ?? '') ? String(body ?? '') : '',
   );
 
-/** RFC 6749: no parameter may be repeated, and an empty one is one that was left out. */
-function parametersOf(request: FastifyRequest): Map<string, string> {
-  const parameters = new Map<string, string>();
-  for (const [name, value] of formOf(request)) {
-    if (parameters.has(name)) {
-      throw new OAuthError(
-        name === 'resource' || name === 'audience' ? 'invalid_target' : 'invalid_request',
-        'a parameter is repeated',
-      );
-    }
-    if (value !== '') parameters.set(name, value);
-  }
-  return parameters;
-}
+const parametersOf = (request: FastifyRequest) => parametersIn(formOf(request));
 
 async function clientOf(site: Site, request: FastifyRequest): Promise<Client> {
   site.anonymous(request);

@@ -15,6 +15,7 @@ import { MINUTE_MS } from '../util/time.ts';
 import { addApi } from './api.ts';
 import { addAuthzen } from './authzen.ts';
 import { closePipelined } from './connection.ts';
+import { addAuthorization } from './consent/routes.ts';
 import { addConsole } from './console/console.ts';
 import { addDiscovery } from './discovery.ts';
 import { sendError } from './errors.ts';
@@ -38,6 +39,7 @@ const PARTS: readonly ((app: FastifyInstance, site: Site) => void)[] = [
   addMetadata,
   addDiscovery,
   addOAuth,
+  addAuthorization,
   addAuthzen,
   addV1,
   addConsole,

@@ -9,10 +9,12 @@ import { ProcuraError } from '../util/errors.ts';
 import { Address } from './address.ts';
 import { Bodies, mayBeLarge } from './bodies.ts';
 import { whenOver } from './connection.ts';
+import { Apps } from './consent/apps.ts';
 import { SESSION_HEADER, TENANT_HEADER } from './console/contract.ts';
 import { Cookies } from './console/cookies.ts';
 import { Authenticator, type Caller, credentialOf, type OperatorCaller } from './identity/authenticator.ts';
 import type { Target } from './identity/dpop.ts';
+import { tenantAt } from './identity/entrance.ts';
 import { invalidToken, OAuthError } from './identity/error.ts';
 import { isAgent, type PersonCaller, rolesIn, tenantsOf } from './identity/people.ts';
 import { apiOf, authorizationOf } from './identity/sdk-key.ts';
@@ -33,6 +35,7 @@ export class Site {
   readonly bodies: Bodies;
   readonly sessions: Sessions;
   readonly cookies: Cookies;
+  readonly apps: Apps;
   /** Run when a shutdown begins: each ends the streams that would never end by themselves. */
   readonly onDrain: (() => void)[] = [];
   /** Run when requests have finished or run out of time: each stops what it started. */
@@ -53,6 +56,7 @@ export class Site {
     this.#throttle = new Throttle(config.serve);
     this.bodies = new Bodies(config.limits, this.intake);
     this.sessions = new Sessions(config, deployment);
+    this.apps = new Apps(this.tenants);
     this.cookies = new Cookies(this.address, deployment.keys);
   }
 
@@ -75,6 +79,8 @@ export class Site {
     const place = service ?? (request.routeOptions.config.facesSdks ? apiOf(caller) : undefined);
     const { engine, options } = caller;
     const { tenant } = engine.config;
+    const { entrance } = request.params as { entrance?: string };
+    if (entrance !== undefined && tenantAt(entrance) !== tenant) throw invalidToken('the token is for another tenant');
     const mayGoUnread = request.routeOptions.config.takesCalls && mayBeLarge(request);
     const fault = mayGoUnread ? await refusalOfAnyCall(engine, options.grant) : undefined;
     await this.#enter(tenant, 'calls', () => {
@@ -111,10 +117,12 @@ export class Site {
   async #personOf(request: FastifyRequest): Promise<PersonCaller> {
     const session = await this.sessionOf(request);
     const asked = request.headers[TENANT_HEADER] as string | undefined;
-    const tenant = session && (asked ?? this.#firstTenantOf(session));
+    const tenant = session && (asked ?? (await this.#firstTenantOf(session)));
     if (!session || tenant === undefined) throw invalidToken('this route needs a login to the console');
-    const roles = rolesIn(this.config, session.person, tenant);
-    const isKnown = this.config.tenants !== undefined || tenantsOf(this.config, session.person).includes(tenant);
+    const config = await this.tenants.configOf(tenant);
+    const roles = config && rolesIn(config, session.person);
+    const isKnown =
+      this.config.tenants !== undefined || (await tenantsOf(this.tenants, session.person)).includes(tenant);
     const engine = roles && isKnown ? await this.tenants.engineOf(tenant) : undefined;
     if (!roles || !engine) throw new OAuthError('insufficient_scope', 'this login does not reach that tenant', 403);
     // An agent may have an account at the provider, or be registered after its name was given a link.
@@ -123,9 +131,9 @@ export class Site {
     return { engine, operator: { id: session.person.id, roles }, session };
   }
 
-  #firstTenantOf({ person }: Session): string | undefined {
-    const { config } = this;
-    return rolesIn(config, person, config.tenant) ? config.tenant : tenantsOf(config, person)[0];
+  async #firstTenantOf({ person }: Session): Promise<string | undefined> {
+    const own = await this.tenants.configOf(this.config.tenant);
+    return own && rolesIn(own, person) ? own.tenant : (await tenantsOf(this.tenants, person))[0];
   }
 
   /** Another site can make a browser send the cookie, but it cannot know the header. */

@@ -1,18 +1,6 @@
-import axe from 'axe-core';
 import { expect } from 'vitest';
 import { project } from '../support/project.js';
-import { financeSite, PHONE, press, sees, siteOf, test } from './browser-site.js';
-
-/** What axe finds wrong with the page as it stands, and whether it is wider than the screen. */
-async function faultsOf(page) {
-  await page.locator('h1').waitFor({ state: 'attached' });
-  await page.getByRole('status', { name: 'Loading' }).last().waitFor({ state: 'detached' });
-  if (!(await page.evaluate(() => 'axe' in window))) await page.evaluate(axe.source);
-  const { violations } = await page.evaluate(() => window.axe.run({ preload: false, resultTypes: ['violations'] }));
-  const isTooWide = await page.evaluate(() => document.documentElement.scrollWidth > screen.width);
-  const faults = violations.flatMap(({ id, nodes }) => nodes.map(({ target }) => `${id}: ${target}`));
-  return isTooWide ? [...faults, 'it scrolls sideways'] : faults;
-}
+import { faultsOf, financeSite, PHONE, press, sees, siteOf, test } from './browser-site.js';
 
 /** Each stop is an address, text that shows once it is drawn, and perhaps a button that opens a dialog. */
 async function tour(page, stops) {

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
+import axe from 'axe-core';
 import { chromium } from 'playwright-core';
 import { afterAll, test as anyTest, expect, onTestFinished } from 'vitest';
 import { issueLink } from '../../src/server/identity/sessions.ts';
@@ -26,7 +27,7 @@ export const test = (name, run) => anyTest.skipIf(!browser)(name, { timeout: 180
 export const PHONE = { viewport: { width: 360, height: 740 }, isMobile: true, hasTouch: true };
 
 /** A browser profile of its own. The test fails if a page in it throws, or breaks the content security policy. */
-async function newProfile(options) {
+export async function newProfile(options) {
   const context = await browser.newContext({ viewport: { width: 1360, height: 860 }, ...options });
   const faults = [];
   context.on('weberror', (fault) => faults.push(fault.error().message));
@@ -69,6 +70,17 @@ export async function financeSite(options) {
   const seeded = await seed(files.folder, { calls: 0, bundles: false, ...options });
   onTestFinished(() => seeded.procura.close());
   return { ...seeded, ...(await siteOf(files)) };
+}
+
+/** What axe finds wrong with the page as it stands, and whether it is wider than the screen. */
+export async function faultsOf(page) {
+  await page.locator('h1').waitFor({ state: 'attached' });
+  await page.getByRole('status', { name: 'Loading' }).last().waitFor({ state: 'detached' });
+  if (!(await page.evaluate(() => 'axe' in window))) await page.evaluate(axe.source);
+  const { violations } = await page.evaluate(() => window.axe.run({ preload: false, resultTypes: ['violations'] }));
+  const isTooWide = await page.evaluate(() => document.documentElement.scrollWidth > screen.width);
+  const faults = violations.flatMap(({ id, nodes }) => nodes.map(({ target }) => `${id}: ${target}`));
+  return isTooWide ? [...faults, 'it scrolls sideways'] : faults;
 }
 
 export const button = (within, name) => within.getByRole('button', { name, exact: true });

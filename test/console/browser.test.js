@@ -2,6 +2,7 @@
 import './browser-approvals.js';
 import './browser-coding.js';
 import './browser-connections.js';
+import './browser-consent.js';
 import './browser-login.js';
 import './browser-oversight.js';
 import './browser-pages.js';

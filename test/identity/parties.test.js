@@ -47,7 +47,7 @@ test("a provider's subject that begins with human: is not another person at the 
 test('console.access admits a person under either form of their id', () => {
   const oidc = { issuer: 'https://idp.example', client_id: 'console' };
   const config = loadShared({ console: { oidc, access: [{ people: ['00u1', 'human:*'], roles: 'approver' }] } });
-  const rolesOf = (id) => rolesIn(config, { id, issuer: oidc.issuer, groups: [] }, 'default');
+  const rolesOf = (id) => rolesIn(config, { id, issuer: oidc.issuer, groups: [] });
   expect(['human:00u1', 'human:00U1', 'human:00u2'].map(rolesOf)).toEqual([['approver'], undefined, undefined]);
 });
 

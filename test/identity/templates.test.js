@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { loadConfig } from '../../src/deployment/config/config.ts';
-import { issueFromTemplate } from '../../src/engine/admin/templates.ts';
+import { consentedGrant, issueFromTemplate } from '../../src/engine/admin/templates.ts';
 import { omittedGroups } from '../../src/server/identity/groups.ts';
 import { codeOf } from '../support/guarded.js';
 import { records, rootGrant } from '../support/project.js';
@@ -171,8 +171,9 @@ test('a person can only narrow a template, and a changed or expired one gives a 
   const { files, tenant, grants } = await withIssuer({}, { templates });
   const [template] = loadConfig(files.path('procura.yaml')).templates;
   const source = { type: 'oauth_authorization' };
-  const give = (more) => issueFromTemplate(tenant, { template, principal: 'human:ada', actor: 'app', source, ...more });
-  const consent = (narrowing) => give({ narrowing, isConsent: true });
+  const asked = { template, principal: 'human:ada', actor: 'app', source };
+  const give = (more) => issueFromTemplate(tenant, { ...asked, ...more });
+  const consent = async (narrowing) => tenant.commit(consentedGrant(tenant, { ...asked, narrowing }));
   const budgets = (amount) => ({ budgets: [{ amount, currency: 'EUR' }] });
   expect(await consent({ aars_actions: ['read'], limits: budgets('5'), forMs: 60_000 })).toMatchObject({
     aars_actions: ['read'],
@@ -187,7 +188,7 @@ test('a person can only narrow a template, and a changed or expired one gives a 
   ])
     expect(await codeOf(consent(wider))).toBe(code);
 
-  const idOf = async (terms) => (await give({ template: { ...template, ...terms }, isConsent: false })).authority_id;
+  const idOf = async (terms) => (await give({ template: { ...template, ...terms } })).authority_id;
   const first = await idOf();
   expect(await idOf()).toBe(first);
   const [brief, next] = [await idOf({ for: 1 }), await idOf({ for: 1 })];

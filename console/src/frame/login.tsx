@@ -1,8 +1,8 @@
 import { type ReactNode, useEffect } from 'react';
 import type { LoginError } from '../../../src/server/console/contract.ts';
 import type { Anonymous } from '../../../src/server/console/login.ts';
-import { queryOf, usePlace } from '../lib/router.tsx';
-import { rememberPage } from '../lib/session.ts';
+import { usePlace } from '../lib/router.tsx';
+import { knownEntrance, loginUrl, rememberPage } from '../lib/session.ts';
 import { Brand } from '../parts/icon.tsx';
 import { Notice, useTitle } from '../parts/layout.tsx';
 
@@ -16,11 +16,15 @@ const FAILURES = new Map<string, string>(
   } satisfies Record<LoginError | 'spent', string>),
 );
 
+export const LoginFailure = ({ failure }: { failure: string }) => (
+  <Notice tone="bad">{FAILURES.get(failure) ?? 'The login failed. Try again.'}</Notice>
+);
+
 /** A page for someone who is not let in. */
-export function Door({ title, children }: { title: string; children: ReactNode }) {
+export function Door({ title, isWide, children }: { title: string; isWide?: boolean; children: ReactNode }) {
   useTitle(title);
   return (
-    <main className="door">
+    <main className={isWide ? 'door wide' : 'door'}>
       <Brand />
       <div className="card stack">
         <h1>{title}</h1>
@@ -32,21 +36,19 @@ export function Door({ title, children }: { title: string; children: ReactNode }
 
 export function LoginPage({ methods, failure }: { methods: Anonymous['methods']; failure: string | undefined }) {
   const { page, id } = usePlace();
-  const hasProvider = methods.includes('oidc');
+  const at = knownEntrance();
+  const hasProvider = methods.includes('oidc') || at?.includes(':');
   useEffect(rememberPage, []);
   return (
     <Door title="Log in">
-      {failure && <Notice tone="bad">{FAILURES.get(failure) ?? 'The login failed. Try again.'}</Notice>}
+      {failure && <LoginFailure failure={failure} />}
       <p className="muted">
         {page === 'approvals' && id
           ? 'An agent has asked for approval. Log in to see the request.'
           : 'See what your agents may do, and answer what they ask.'}
       </p>
       {hasProvider && (
-        <a
-          className="button primary"
-          href={`/console/oidc/start${queryOf({ next: location.pathname + location.search })}`}
-        >
+        <a className="button primary" href={loginUrl({ at })}>
           Log in with single sign-on
         </a>
       )}

@@ -3,8 +3,9 @@ import { SESSION_HEADER } from '../../../src/server/console/contract.ts';
 import type { Login, Session } from '../../../src/server/console/login.ts';
 import { MINUTE_MS } from '../../../src/util/time.ts';
 import { ApiError, post } from './api.ts';
-import { navigate } from './router.tsx';
+import { navigate, queryOf } from './router.tsx';
 
+const ENTRANCE = 'procura-entrance';
 const WANTED = 'procura-wanted';
 const WANTED_MS = 15 * MINUTE_MS;
 
@@ -16,6 +17,19 @@ export function useSession() {
   const operates = session.roles.includes('operator');
   return { ...session, operates, oversees: operates || session.roles.includes('auditor') };
 }
+
+/** A tenant with a provider of its own has no other way to its login, so the browser keeps the last entrance that worked. */
+export function rememberEntrance(entrance: string | undefined): void {
+  if (entrance?.includes(':')) localStorage.setItem(ENTRANCE, entrance);
+  else localStorage.removeItem(ENTRANCE);
+}
+
+export const knownEntrance = (): string | undefined =>
+  new URLSearchParams(location.search).get('at') ?? localStorage.getItem(ENTRANCE) ?? undefined;
+
+/** The login that comes back to this page. With `again`, the provider asks although it knows the person. */
+export const loginUrl = ({ at, again }: { at: string | undefined; again?: boolean }): string =>
+  `/console/oidc/start${queryOf({ next: location.pathname + location.search, at, again: again ? '1' : undefined })}`;
 
 const isFront = () => /^\/console\/?$/.test(location.pathname);
 

@@ -3,7 +3,8 @@ import type { Permitted } from '../../core/grants/root.ts';
 import type { Tool } from '../../core/request/tool.ts';
 import type { Bounds } from '../../resolve/validate.ts';
 import type { Path } from '../../util/document.ts';
-import type { ConsoleSettings } from './console.ts';
+import type { Clients } from './clients.ts';
+import type { ConsoleSettings, TenantLogin } from './console.ts';
 import type { Endpoints } from './endpoints.ts';
 import type { Mail, Slack } from './notices.ts';
 import type { People } from './people.ts';
@@ -31,6 +32,9 @@ export interface Config extends Endpoints {
   readonly tenants: { readonly before: string; readonly after: string } | undefined;
   readonly issuers: readonly Issuer[];
   readonly templates: readonly Template[];
+  readonly clients: Clients;
+  /** The tenant's own provider, if its people do not log in at the console's. */
+  readonly login?: TenantLogin | undefined;
   readonly serve: Serve;
   readonly console: ConsoleSettings;
   readonly state: string;

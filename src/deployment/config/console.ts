@@ -22,6 +22,12 @@ const oidc = strict({
   groups: z.string().min(1).default('groups'),
 });
 
+/** A tenant's own provider. Its code is part of the tenant's URLs, so that strangers cannot tell that there is one. */
+export const tenantLogin = strict({
+  ...oidc.shape,
+  code: z.string().regex(/^[\w-]{8,64}$/, 'must be 8 to 64 letters, digits or dashes that strangers will not guess'),
+});
+
 const access = strict({
   people: listOf(name).default([]),
   groups: listOf(name).default([]),
@@ -40,10 +46,11 @@ export const consoleSettings = strict({
   oidc: oidc.optional(),
   access: z.array(access).default([]),
 })
-  .refine(({ oidc, access }) => (oidc !== undefined) === access.length > 0, {
-    error: 'needs oidc and access together: one says who a person is, and the other what they may do',
+  .refine(({ oidc, access }) => oidc !== undefined || access.length === 0, {
+    error: 'needs oidc with access: one says who a person is, and the other what they may do',
   })
   .prefault({});
 
 export type ConsoleSettings = z.output<typeof consoleSettings>;
+export type TenantLogin = z.output<typeof tenantLogin>;
 export type Oidc = z.output<typeof oidc>;

@@ -5,6 +5,7 @@ import { exponents, pinDigest, stringMap } from '../../core/request/declaration.
 import { declaration } from '../../resolve/declaration.ts';
 import { durationMs, listOf, name, oneOf, strict, textOrNumber } from '../../util/fields.ts';
 import { DAY_MS, MINUTE_MS, SECOND_MS } from '../../util/time.ts';
+import { clients } from './clients.ts';
 import { consoleSettings } from './console.ts';
 import { endpoints } from './endpoints.ts';
 import { mail, slack } from './notices.ts';
@@ -95,6 +96,7 @@ export const configDocument = strict({
     .optional(),
   issuers: z.array(issuer).default([]),
   templates: templates.optional(),
+  clients: clients.optional(),
   serve,
   console: consoleSettings,
   state: z.string().min(1).default('.procura'),

@@ -29,7 +29,11 @@ const template = strict({
   'needs groups or people. For everyone who can log in, write people: "*"',
 );
 
-export type Template = z.output<typeof template> & { readonly name: string };
+export type Template = z.output<typeof template> & {
+  readonly name: string;
+  /** It is the configuration's, which every tenant has unless it brings its own. */
+  readonly isShared?: true;
+};
 
 export const templates = z
   .record(

@@ -5,7 +5,6 @@ import * as z from 'zod';
 import type { Segments } from '../../core/grants/resource.ts';
 import { stringMap } from '../../core/request/declaration.ts';
 import { absolutePath, fileSegments, isFolder, realPath } from '../../resolve/paths.ts';
-import { boundedCache, getOrInsert } from '../../util/cache.ts';
 import { conform, objectSource, textSource } from '../../util/document.ts';
 import { expand } from '../../util/env.ts';
 import { ProcuraError, refusal } from '../../util/errors.ts';
@@ -13,6 +12,8 @@ import { strict, textOrNumber } from '../../util/fields.ts';
 import { type Content, readContent } from '../../util/files.ts';
 import { fold, suggest } from '../../util/text.ts';
 import type { Config, Service } from './checked.ts';
+import { clients } from './clients.ts';
+import { tenantLogin } from './console.ts';
 import { endpoints, endpointsOf } from './endpoints.ts';
 import { mail, slack } from './notices.ts';
 import { NOBODY, type People, people } from './people.ts';
@@ -116,6 +117,8 @@ const tenantDocument = strict({
   webhook: webhook.optional(),
   people: people.optional(),
   templates: templates.optional(),
+  clients: clients.optional(),
+  login: tenantLogin.optional(),
   slack: slack.optional(),
   mail: mail.optional(),
   ...endpoints,
@@ -169,6 +172,8 @@ export function forTenant(shared: Config, tenant: string, content: Content | und
     webhook: document.webhook ?? shared.webhook,
     people: document.people ?? sharedPeople(shared, tenant),
     templates: document.templates ?? shared.templates,
+    clients: document.clients ?? shared.clients,
+    login: document.login,
     // Each is replaced whole, so that no shared secret goes to a tenant's own server.
     slack: document.slack ?? shared.slack,
     mail: document.mail ?? shared.mail,
@@ -182,23 +187,6 @@ export function forTenant(shared: Config, tenant: string, content: Content | und
 /** An id may mean someone else in another tenant, so no tenant inherits people. */
 const sharedPeople = ({ people, ownTenant }: Config, tenant: string): People =>
   tenant === ownTenant ? people : NOBODY;
-
-const peopleByText = boundedCache<People>(10_000);
-
-/** A tenant's people, without opening it. A file that cannot be used has none. */
-export function peopleOf(config: Config, tenant: string): People {
-  const file = tenantName.safeParse(tenant).success ? tenantFile(config, tenant) : undefined;
-  const content = file && readContent(file);
-  if (!file || typeof content !== 'string' || !content.includes('people')) return sharedPeople(config, tenant);
-  try {
-    const read = () => conform(textSource(content, file, INVALID), tenantDocument, INVALID)?.people ?? NOBODY;
-    const own = getOrInsert(peopleByText, content, read);
-    return own === NOBODY ? sharedPeople(config, tenant) : own;
-  } catch (error) {
-    if (error instanceof ProcuraError) return NOBODY;
-    throw error;
-  }
-}
 
 export function loadTenant(shared: Config, tenant = shared.tenant): Config {
   const file = tenantFile(shared, tenant);

@@ -12,6 +12,7 @@ import type { Config } from '../../deployment/config/config.ts';
 import { knownAs } from '../../deployment/config/people.ts';
 import type { Template } from '../../deployment/config/templates.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
+import type { Operation } from '../../ledger/books.ts';
 import { issue } from '../../ledger/issue.ts';
 import type { Vouched } from '../../ledger/rows.ts';
 import { standsFor, vouch } from '../../ledger/vouched.ts';
@@ -27,13 +28,19 @@ interface Person {
   readonly groups?: readonly string[] | undefined;
 }
 
+export function isFor(config: Config, { people, groups }: Template, person: Person): boolean {
+  const theirs = knownAs(config.people, person.id, person).groups;
+  return (
+    people.some((id) => id === '*' || isSameParty(id, person.id)) ||
+    groups.some((group) => theirs.includes(group.replaceAll('{tenant}', config.tenant)))
+  );
+}
+
 /** Those that a person may give to an actor, in the configuration's order. With `services`, those of use at one of them. */
 export function templatesFor(config: Config, person: Person, actor: string, services?: readonly string[]): Template[] {
-  const theirs = knownAs(config.people, person.id, person).groups;
   return config.templates.filter(
     (template) =>
-      (template.people.some((id) => id === '*' || isSameParty(id, person.id)) ||
-        template.groups.some((group) => theirs.includes(group.replaceAll('{tenant}', config.tenant)))) &&
+      isFor(config, template, person) &&
       (template.actors?.includes(actor) ?? true) &&
       (!services || services.some((service) => reaches(config, template, service))),
   );
@@ -45,8 +52,7 @@ function reaches(config: Config, template: Template, service: string): boolean {
   const known = reached.get(config) ?? new Map<string, boolean>();
   const key = `${template.name} ${service}`;
   if (!known.has(key)) {
-    const draft = draftOf(config, template, 'anyone', 'anyone', 0);
-    const chain = chainOf([unstoredLink(completeRoot(draft, { id: '', nowMs: 0 }, config.permitted), [''], 0)]);
+    const chain = chainOf([unstoredLink(widestGrant(config, template, 'anyone', 'anyone', 0), [''], 0)]);
     const tools = [...(config.services.get(service)?.tools.values() ?? [])];
     reached.set(
       config,
@@ -76,6 +82,10 @@ function draftOf(config: Config, template: Template, principal: string, actor: s
   return readDraft({ ...stated, expires_at: formatInstant(nowMs + template.for) }, rootDraft, config);
 }
 
+/** What a person would give if they took nothing away. */
+export const widestGrant = (config: Config, template: Template, principal: string, actor: string, nowMs: number) =>
+  completeRoot(draftOf(config, template, principal, actor, nowMs), { id: '', nowMs }, config.permitted);
+
 /** What a person takes away from a template's terms. */
 export interface Narrowing extends Partial<Pick<RootDraft, 'aars_actions' | 'resources' | 'limits'>> {
   readonly forMs?: number | undefined;
@@ -87,25 +97,32 @@ export interface TemplateRequest {
   readonly actor: string;
   readonly source: Statement['authority_source'];
   readonly narrowing?: Narrowing | undefined;
-  /** The person has just said yes, which gives a new grant whatever became of earlier ones. */
-  readonly isConsent: boolean;
 }
 
 /** Whether a template made the grant with nobody's consent, so that it counts only for a token that still fits that. */
 export const isVouchedGrant = (id: string): boolean => /^v-[\da-f]{24}$/.test(id);
 
+/** One person's grants from a template share an account, so that a new one refills no budget. */
+export const accountOf = ({ name }: Template, principal: string): string =>
+  `template ${digest([name, exactId(principal)]).slice(-32)}`;
+
+/** The person has just said yes, which gives a new grant whatever became of earlier ones. */
+export function consentedGrant(tenant: Tenant, request: TemplateRequest): Operation<Statement> {
+  const { template, principal } = request;
+  const author = { by: principal, as: 'principal' } as const;
+  const issuing = { id: `g-${randomBytes(6).toString('hex')}`, author, account: accountOf(template, principal) };
+  return issue(narrowed(tenant, request), issuing, tenant.config.permitted);
+}
+
 /**
- * One person's grants from a template share an account, so that a new one refills no budget. Without consent, it gives the
- * actor's last grant until that expires or the template changes, and for good once it is revoked. So look at its status.
+ * With nobody's consent, it gives the actor's last grant until that expires or the template changes, and for good once it
+ * is revoked. So look at its status.
  */
 export async function issueFromTemplate(tenant: Tenant, request: TemplateRequest): Promise<Statement> {
-  const { template, principal, actor, isConsent } = request;
-  const account = `template ${digest([template.name, exactId(principal)]).slice(-32)}`;
+  const { template, principal, actor } = request;
+  const account = accountOf(template, principal);
   const author = { by: principal, as: 'principal' } as const;
-  const id = isConsent ? `g-${randomBytes(6).toString('hex')}` : `v-${randomBytes(12).toString('hex')}`;
-  if (isConsent)
-    return tenant.commit(issue(narrowed(tenant, request), { id, author, account }, tenant.config.permitted));
-
+  const id = `v-${randomBytes(12).toString('hex')}`;
   const mark = { id: `${account} ${digest(actor).slice(-32)}`, grant: id, terms: digest(template) };
   while (true) {
     const last = (await tenant.row('marks', mark.id)) as Vouched | undefined;

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { fastifyStatic } from '@fastify/static';
 import type { FastifyInstance } from 'fastify';
 import { DIST } from '../../util/package.ts';
+import { CONSENT } from '../consent/routes.ts';
 import { HttpError } from '../problem.ts';
 import type { Site } from '../site.ts';
 import { CHALLENGE } from '../v1/answers.ts';
@@ -15,7 +16,7 @@ import { LOGIN } from './login.ts';
 import { addOidc } from './oidc.ts';
 import { PASSKEYS } from './passkeys.ts';
 
-const ROUTES = [...DATA, ...LOGIN, ...PASSKEYS, ...CONNECTIONS, CHALLENGE];
+const ROUTES = [...DATA, ...LOGIN, ...PASSKEYS, ...CONNECTIONS, ...CONSENT, CHALLENGE];
 
 const BUILT = join(DIST, 'console');
 
@@ -48,8 +49,7 @@ export function addConsole(app: FastifyInstance, site: Site): void {
     scope.addHook('onRequest', async (_, reply) => void reply.headers(PAGE_HEADERS));
     scope.register(async (shell) => addShell(shell, site));
     scope.register(async (back) => addCallback(back, site));
-    const { oidc } = site.config.console;
-    if (oidc) scope.register((login) => addOidc(login, site, oidc));
+    scope.register((login) => addOidc(login, site));
     for (const route of ROUTES) addRoute(scope, site, route);
   });
 }

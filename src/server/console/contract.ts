@@ -6,7 +6,7 @@
  *   GET  /console/assets/FILE                  the only other files that are served
  *
  * Logging in. Both ways end on a page whose fragment is `#login=SECRET`, or `#error=LoginError`.
- *   GET  /console/oidc/start?next=/console/…   a navigation, which ends at `next`
+ *   GET  /console/oidc/start?next=/console/…   a navigation, which ends at `next`. `at` is an entrance; `again` asks afresh.
  *   POST /console/api/login                    { secret } → Login, or 401
  *   GET  /console/api/session                  → Session | Anonymous, or 403 for a tenant that is not the person's
  *   POST /console/api/logout                   → {}
@@ -29,11 +29,18 @@
  *   POST /console/api/connections/NAME/finish  { answer } → {}, only in the session that began it
  *   POST /console/api/connections/NAME/disconnect  → { isRevoked }
  *
+ * Consenting. /oauth/authorize ends on /console/consent?QUERY.
+ *   GET  /console/api/consent?QUERY            → Question
+ *   POST /console/api/consent?QUERY            Answer → { url }
+ *
  * A person without the approver's role can show, answer and revoke only the approvals that name them.
  */
 
 export const SESSION_HEADER = 'procura-session';
 export const TENANT_HEADER = 'procura-tenant';
+
+/** The address of a page waits in a cookie while its person logs in. */
+export const MAX_PAGE_LENGTH = 2400;
 
 /** The provider could not be reached; it or its answer was refused; the attempt is too old; no tenant admits the person. */
 export type LoginError = 'unavailable' | 'refused' | 'expired' | 'no_access';

@@ -42,6 +42,8 @@ export interface Access {
   readonly logins: Readonly<Record<string, string>>;
   /** The `revocationId` of each token that was exchanged on the way to it. It ends with any of them. */
   readonly exchangedFrom: readonly string[];
+  /** The consent that it came from. It ends with that, and has the claims of that login. */
+  readonly consent?: string | undefined;
   readonly claims: Readonly<Record<string, unknown>>;
   /** For an outside token whose issuer may give grants from templates. Without `groups`, it has too many to list. */
   readonly vouched?:
@@ -55,11 +57,18 @@ export interface Access {
 
 export const serviceUrn = (service: string): string => `urn:procura:service:${service}`;
 
-/** The service that an audience names: `ORIGIN/mcp/NAME`, `ORIGIN/api/NAME` or its URN. Without `origin`, at any. */
-export function serviceOf(audience: string, origin?: string): string | undefined {
-  const [, at, name] = /^(?:(https?:\/\/[^/]+)\/(?:mcp|api)\/|urn:procura:service:)([\w.-]+)\/?$/.exec(audience) ?? [];
-  return origin === undefined || at === undefined || at === origin ? name : undefined;
+const RESOURCE = /^(https?:\/\/[^/]+)((?:\/t\/([\w.:-]+))?\/(?:mcp|api)\/([\w.-]+))\/?$/;
+
+/** What `ORIGIN/mcp/NAME` or `ORIGIN/api/NAME` names, with or without `/t/ENTRANCE` before. Without `origin`, at any. */
+export function placeOf(url: string, origin?: string) {
+  const [, at, path, entrance, service] = RESOURCE.exec(url) ?? [];
+  if (!at || !service || (origin ?? at.toLowerCase()) !== at.toLowerCase()) return undefined;
+  return { resource: at.toLowerCase() + path, entrance, service };
 }
+
+/** The service that an audience names, by its URL or its URN. */
+export const serviceOf = (audience: string, origin?: string): string | undefined =>
+  /^urn:procura:service:([\w.-]+)\/?$/.exec(audience)?.[1] ?? placeOf(audience, origin)?.service;
 
 /** The grants that `authorization_details` names. */
 export const grantsNamed = (details: unknown): unknown[] =>

@@ -8,7 +8,7 @@ import type { Engine } from '../../engine/engine.ts';
 import { byId } from '../../ledger/books.ts';
 import { loginOf } from '../../ledger/credentials.ts';
 import type { Authority } from '../../ledger/force.ts';
-import type { Agent, Operator } from '../../ledger/rows.ts';
+import type { Agent, Consent, Operator } from '../../ledger/rows.ts';
 import { StoreError } from '../../store/store.ts';
 import { boundedCache } from '../../util/cache.ts';
 import { ProcuraError, type Reason } from '../../util/errors.ts';
@@ -150,7 +150,8 @@ export class Authenticator {
     const access = await this.claimed(token, origin);
     const engine = await this.#tenants.engineOf(access.tenant);
     if (!engine) throw invalidToken('the token is for a tenant that is not served');
-    const ended = await whyEnded(engine, access, token);
+    const consent = (access.consent && (await engine.tenant.row('marks', access.consent))) as Consent | undefined;
+    const ended = access.consent && !consent ? gone('the consent has ended') : await whyEnded(engine, access, token);
     const grants =
       access.grant === undefined
         ? await grantsFor(engine.tenant, ended ? { ...access, vouched: undefined } : access)
@@ -163,7 +164,10 @@ export class Authenticator {
     const authority = engine.authorities.cache.get(grant) ?? (await engine.authorities.read(grant).catch(unlessOutage));
     if (!isOwn(authority, access)) throw invalidToken('the token names a grant that is not its own');
     const options = { grant, actor: access.actor, context: access.context };
-    return { engine, access, chain: authority.chain, options, authentication: access.authentication };
+    const authentication = consent
+      ? { ...access.authentication, claims: consent.authentication.claims }
+      : access.authentication;
+    return { engine, access, chain: authority.chain, options, authentication };
   }
 
   async #read(token: string, origin: string): Promise<Access> {
@@ -210,9 +214,10 @@ function isOwn(authority: Authority | undefined, access: Access): authority is A
   return actor.id === access.actor && (access.principal === undefined || isSameParty(access.principal, principal.id));
 }
 
+const gone = (detail: string): Reason => ({ code: 'CREDENTIAL_NOT_FOUND', detail });
+
 /** Why the token itself no longer counts, whatever its grant. */
 async function whyEnded({ tenant }: Engine, access: Access, token: string): Promise<Reason | undefined> {
-  const gone = (detail: string): Reason => ({ code: 'CREDENTIAL_NOT_FOUND', detail });
   const logins = new Map(Object.entries(access.logins));
   const own = revocationId(token);
   const reads = [

@@ -19,3 +19,6 @@ export const invalidToken = (why: string) => new OAuthError('invalid_token', why
 
 /** One answer for both, or a stranger could learn which issuers are trusted by trying their names. */
 export const unverified = () => invalidToken('the token does not verify, or its issuer is not trusted');
+
+/** A person's provider could not be asked, which is not the same as its saying no. */
+export class ProviderOutage extends Error {}

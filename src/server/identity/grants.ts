@@ -45,7 +45,7 @@ export async function grantsFor(tenant: Tenant, { actor, principal, services, vo
     );
   if (!template) return [];
   const source = { type: 'external_authority', issuer } as const;
-  return [(await issueFromTemplate(tenant, { template, principal, actor, source, isConsent: false })).authority_id];
+  return [(await issueFromTemplate(tenant, { template, principal, actor, source })).authority_id];
 }
 
 /** The grant that was issued last to a holder for whom `grantsInForce` has found none. */

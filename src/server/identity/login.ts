@@ -34,10 +34,18 @@ interface TokenRequest {
 /** What a token is to say, apart from what is the same for all. */
 export type Granted = Pick<
   Minting,
-  'audience' | 'chain' | 'context' | 'authentication' | 'boundTo' | 'logins' | 'exchangedFrom'
+  'audience' | 'chain' | 'context' | 'authentication' | 'boundTo' | 'logins' | 'exchangedFrom' | 'consent'
 > & {
   readonly notAfterMs?: number;
 };
+
+/** What the token endpoint is to answer with. */
+export interface Issued {
+  readonly engine: Engine;
+  readonly clientId: string;
+  readonly granted: Granted;
+  readonly more?: Readonly<Record<string, string | undefined>>;
+}
 
 const badDetails = (why: string) => new OAuthError('invalid_authorization_details', why);
 
@@ -105,6 +113,7 @@ export async function exchange(
     boundTo: provenKey,
     logins: { ...access.logins, [client.agent.id]: loginOf(client.agent) },
     exchangedFrom: lineageOf(subject, parameters.get('subject_token') as string),
+    consent: access.consent,
     notAfterMs: access.expiresAtMs,
   };
   const { identifier, ...draft } = detailOf(parameters);

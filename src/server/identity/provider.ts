@@ -10,6 +10,7 @@ import { type JsonObject, valueAt } from '../../util/json.ts';
 import { webFetch } from '../../util/network.ts';
 import { isName } from '../../util/text.ts';
 import { HOUR_MS, SECOND_MS } from '../../util/time.ts';
+import { ProviderOutage } from './error.ts';
 import { omitsGroups, omittedGroups } from './groups.ts';
 import { isVerified } from './people.ts';
 
@@ -29,9 +30,6 @@ export interface Attempt {
   readonly nonce: string;
   readonly verifier: string;
 }
-
-/** The provider could not be asked, which is not the same as its saying no. */
-export class ProviderOutage extends Error {}
 
 export class Provider {
   readonly #settings: Oidc;
@@ -61,12 +59,13 @@ export class Provider {
   }
 
   /** Where to send the person, and what their browser must bring back. */
-  async begin(redirectUri: string): Promise<{ url: URL; attempt: Attempt }> {
+  async begin(redirectUri: string, demands: Record<string, string> = {}): Promise<{ url: URL; attempt: Attempt }> {
     if (!isProtected(redirectUri))
       throw new Error('a code must not come back over plain http. Set serve.url to https.');
     const [state, nonce, verifier] = [client.randomState(), client.randomNonce(), client.randomPKCECodeVerifier()];
     const configuration = await this.#configuration();
     const url = client.buildAuthorizationUrl(configuration, {
+      ...demands,
       redirect_uri: redirectUri,
       scope: this.#scopesAt(configuration).join(' '),
       state,
@@ -78,7 +77,7 @@ export class Provider {
   }
 
   /** The person whom the provider's answer names. None of its tokens is kept. */
-  async finish(callback: URL, { state, nonce, verifier }: Attempt): Promise<Person> {
+  async finish(callback: URL, { state, nonce, verifier }: Attempt): Promise<Extract<Person, { issuer: string }>> {
     const configuration = await this.#configuration();
     const checks = { expectedState: state, expectedNonce: nonce, pkceCodeVerifier: verifier };
     const tokens = await client.authorizationCodeGrant(configuration, callback, checks).catch(explained);
@@ -106,6 +105,7 @@ export class Provider {
       aliases: this.#aliasesIn(sources),
       issuer: this.#issuer,
       groups: this.#groupsIn(sources),
+      claims: Object.assign({}, ...sources.toReversed()),
     };
   }
 

@@ -24,7 +24,7 @@ export function scopesIn({ scope, scp, roles, idtyp, appidacr, azpacr }: Readonl
 }
 
 /** Undefined if none of them says what the token may do, as `openid profile` does not. */
-export function allowancesOf(scopes: readonly string[], { scopes: meanings }: Issuer, config: Config) {
+export function allowancesOf(scopes: readonly string[], { scopes: meanings }: Pick<Issuer, 'scopes'>, config: Config) {
   if (meanings)
     return scopes.flatMap((scope): Allowance[] => {
       const verbs = Object.hasOwn(meanings, scope) ? meanings[scope] : undefined;

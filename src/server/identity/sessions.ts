@@ -89,7 +89,7 @@ export function logOut(tenant: Tenant, id: string, where: 'this tenant' | 'all t
   return new Sessions(config, tenant).endAll(
     (person) =>
       [person.id, ...(person.aliases ?? [])].some((name) => mayBeSameParty(name, id)) &&
-      (where === 'all tenants' || rolesIn(config, person, config.tenant) !== undefined),
+      (where === 'all tenants' || rolesIn(config, person) !== undefined),
   );
 }
 

@@ -2,8 +2,10 @@
 import { type Authentication, assuranceFor, unmetAssurance } from '../../core/grants/assurance.ts';
 import type { Chain } from '../../core/grants/chain.ts';
 import type { Tool } from '../../core/request/tool.ts';
+import type { Config } from '../../deployment/config/config.ts';
 import { speaksFor } from '../../deployment/config/serve.ts';
 import type { Engine } from '../../engine/engine.ts';
+import { expand } from '../../util/env.ts';
 import { OAuthError } from './error.ts';
 
 interface LoggedIn {
@@ -11,6 +13,10 @@ interface LoggedIn {
   readonly chain: Chain;
   readonly authentication: Authentication;
 }
+
+/** The classes of login that count as a step up at a provider, as its entry among the issuers has them. */
+export const stepUpClasses = ({ issuers }: Config, provider: string): string[] =>
+  issuers.filter(({ url }) => expand(url) === provider).flatMap(({ step_up_acr }) => step_up_acr);
 
 /** Throws unless the login is good enough for any call, and for the verbs that every call of `tool` has. */
 export function requireAssurance({ engine, chain, authentication }: LoggedIn, tool?: Tool): void {

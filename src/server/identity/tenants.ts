@@ -7,7 +7,7 @@ import { Tenant } from '../../deployment/tenant.ts';
 import { Engine } from '../../engine/engine.ts';
 import type { Read } from '../../ledger/books.ts';
 import type { Table, Tables } from '../../ledger/rows.ts';
-import { getOrInsert } from '../../util/cache.ts';
+import { boundedCache, getOrInsert } from '../../util/cache.ts';
 import { ProcuraError, refusal } from '../../util/errors.ts';
 import { FollowedFile, readContent } from '../../util/files.ts';
 import { warn } from '../../util/text.ts';
@@ -23,6 +23,7 @@ export class Tenants {
   readonly deployment: Deployment;
   readonly #entries = new Map<string, { current(): Entry | Promise<Entry> }>();
   readonly #policies = new Map<string | object, PolicySource>();
+  readonly #configs = boundedCache<Config>(10_000);
   readonly #open = new Set<Engine>();
 
   constructor(shared: Config, deployment: Deployment) {
@@ -49,6 +50,19 @@ export class Tenants {
     if (!tenantName.safeParse(tenant).success) return undefined;
     const [row] = await this.deployment.journal.read(tenant, [read]);
     return row && JSON.parse(row[1].body);
+  }
+
+  /** For a name that nobody has vouched for: it opens nothing, and a tenant that cannot be used is not there. */
+  async configOf(name: string): Promise<Config | undefined> {
+    try {
+      const file = tenantFile(this.shared, name);
+      const content = file && readContent(file);
+      const read = () => forTenant(this.shared, name, content);
+      return typeof content === 'string' ? getOrInsert(this.#configs, `${name} ${content}`, read) : read();
+    } catch (error) {
+      if (error instanceof ProcuraError) return undefined;
+      throw error;
+    }
   }
 
   /** Undefined if there is no such tenant. A changed file gives a new engine; calls under way finish on the old. */

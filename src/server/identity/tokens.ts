@@ -23,6 +23,7 @@ export interface Minting {
   readonly boundTo?: string | undefined;
   readonly logins: Access['logins'];
   readonly exchangedFrom?: Access['exchangedFrom'];
+  readonly consent?: string | undefined;
   readonly nowMs: number;
   readonly expiresAtMs: number;
 }
@@ -47,6 +48,7 @@ interface Claims extends JWTPayload {
     /** Those of the login that it came from. */
     claims?: Authentication['claims'];
     logins: Access['logins'];
+    consent?: string | undefined;
     exchanged_from?: Access['exchangedFrom'] | undefined;
   };
 }
@@ -83,6 +85,7 @@ export async function mintToken(signer: Signer, minting: Minting): Promise<strin
       scope: authentication.scope,
       claims: authentication.claims,
       logins: minting.logins,
+      consent: minting.consent,
       exchanged_from: minting.exchangedFrom,
     },
   };
@@ -115,6 +118,7 @@ export async function readOwnToken(token: string, { publicKey, alg }: SigningKey
     expiresAtMs: (claims.exp as number) * 1000,
     boundTo: claims.cnf?.jkt,
     logins: procura.logins,
+    consent: procura.consent,
     exchangedFrom: procura.exchanged_from ?? [],
     claims,
   };
