@@ -13,7 +13,7 @@ test("the SDK's client gets what the person left of a template, refreshes, and s
   const outside = await outsideIssuer();
   const rules = [{ name: 'who', tools: ['bank/balance'], when: 'claims.email != "ada@acme.example"', effect: 'deny' }];
   const { resource, origin, open, ran, statement, request, tokensOf } = await company({
-    config: { issuers: [{ url: outside.url }], policy: { default: 'allow', rules } },
+    config: { issuers: [outside.entry], policy: { default: 'allow', rules } },
   });
   let page;
   const { client, provider } = await connectAsPerson(resource, async (url) => {
@@ -117,7 +117,7 @@ test('tokens end with time, with the grant and with an erasure, and outlast a su
   expect((await statement(kept)).status).toBe(401);
   await procura.grants.resume(grantOf(paused));
   expect((await statement(kept)).status).toBe(200);
-  await procura.evidence.erase('human:ada');
+  await procura.evidence.erase({ principal: 'human:ada' });
   expect([(await statement(kept)).status, await errorOf(refresh(kept))]).toEqual([401, 'invalid_grant']);
   expect(await paused.browser.session()).toMatchObject({ authenticated: false });
 });
