@@ -11,7 +11,6 @@ test('a person consents on a phone and by keyboard, narrows the terms, denies an
       await sees(page, 'An app that calls itself Desk asks to use bank for you, human:ada');
       await sees(page, 'a program on this device');
       expect(await faultsOf(page)).toEqual([]);
-      if (process.env.SHOT) await page.screenshot({ path: process.env.SHOT, fullPage: true });
       for (const key of ['Tab', 'Space', 'Tab', 'Tab', 'ArrowDown', 'Tab', '9', '0']) await page.keyboard.press(key);
     }),
   );
@@ -35,7 +34,7 @@ test('a person consents on a phone and by keyboard, narrows the terms, denies an
   await page.goto(`${origin}/console/grants/${grant.authority_id}`);
   await press(page, 'Revoke');
   await submit(page, 'Revoke');
-  await page.getByText('Revoked', { exact: true }).first().waitFor();
+  await page.getByText('Revoked', { exact: true }).filter({ visible: true }).first().waitFor();
   expect(await call(client, 'pay', 1)).toBe('GRANT_REVOKED');
   expect(ran).toEqual(['pay 60']);
 });
