@@ -10,6 +10,9 @@ keys:
     issuers: Outside issuers of tokens.
     templates: By name, [what people can give](../guides/identity.md#grants-from-templates) their agents. Up to 256.
     templates.*.description: What a person is told that it is for.
+    platform: What is left to the [tenants in the store](../guides/server.md#tenants).
+    platform.tenants_bring: "The settings that a tenant's own operator may change. Default: all of them."
+    platform.tenants_reach: Internal ranges of addresses that they may reach, such as `10.8.0.0/16`.
     templates.*.groups: Whose members can give it. `{tenant}` is the tenant's name.
     templates.*.people: Who else can, or `"*"`.
     templates.*.actors: "The only clients that can get it. Default: any."
@@ -479,6 +482,8 @@ codes:
   PASSKEY_REFUSED: A passkey did not sign for this, or may not be added.
   STANDING_NOT_ALLOWED: The terms permit no such standing approval, or the call may be a repeat.
   HOLD_NOT_FOUND: There is no such open hold.
+  TENANT_NOT_FOUND: There is no such tenant.
+  TENANT_EXISTS: A tenant has that name already.
   CREDENTIAL_NOT_FOUND: There is no such agent or operator, or the token was ended.
   DECISION_NOT_FOUND: The log has no such decision.
   EVIDENCE_BUSY: An archive or an erasure kept changing the log. Try again when it has ended.

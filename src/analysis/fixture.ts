@@ -9,7 +9,7 @@ import type { Policy } from '../core/policy/compile.ts';
 import { verbList } from '../core/request/declaration.ts';
 import { TRAITS } from '../core/request/resolver.ts';
 import type { Config } from '../deployment/config/config.ts';
-import { loadPolicy } from '../deployment/policy.ts';
+import { loadPolicy, withTenantPolicy } from '../deployment/policy.ts';
 import { isFolder } from '../resolve/paths.ts';
 import { conform, objectSource } from '../util/document.ts';
 import { REASON_CODES, refusal } from '../util/errors.ts';
@@ -82,9 +82,11 @@ export type Fixture = z.output<typeof fixture> & {
 /** A policy file, or else the configuration's own policy. */
 export function readPolicy(config: Config, file?: string): Policy {
   const given = file === undefined ? config.policy : resolve(file);
-  return typeof given === 'string'
-    ? loadPolicy(fileSource(given, 'POLICY_BUNDLE_INVALID'), dirname(given))
-    : loadPolicy(objectSource(given, 'policy'), config.folder);
+  const policy =
+    typeof given === 'string'
+      ? loadPolicy(fileSource(given, 'POLICY_BUNDLE_INVALID'), dirname(given))
+      : loadPolicy(objectSource(given, 'policy'), config.folder);
+  return withTenantPolicy(policy, config);
 }
 
 /** The fixtures of `policy.yaml` are in `policy.test.yaml`. */

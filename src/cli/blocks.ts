@@ -22,11 +22,15 @@ async function isUnknown(tenant: Tenant, role: Blockable, id: string): Promise<b
 
 /** The deployment's other tenants, unless the command names the one that it is for. */
 async function othersOf(tenant: Tenant, command: Command): Promise<Tenant[]> {
+  if (namedTenant(command) !== undefined) return [];
+  const { Register } = await import('../deployment/register.ts');
   const { config, store } = tenant;
-  if (!config.tenants || namedTenant(command) !== undefined) return [];
-  const { allTenants } = await import('../deployment/config/tenant.ts');
-  const names = new Set([...allTenants(config), ...(await store.tenants())]);
-  return [...names].filter((name) => name !== config.tenant).map((name) => tenant.sibling(name));
+  const register = await new Register(config, tenant).read();
+  const ids = [
+    ...register.names().map((name) => register.idOf(name)),
+    ...(config.tenants ? await store.tenants() : []),
+  ];
+  return [...new Set(ids)].filter((id) => id !== config.tenant).map((id) => tenant.sibling(id));
 }
 
 /** Two tenants may give one id to different parties, so a block reaches the others only when it is told to. */
@@ -36,17 +40,28 @@ const setBlock =
     if (allTenants && namedTenant(command) !== undefined)
       throw refusal('ARGUMENTS_INVALID', 'give --tenant or --all-tenants, not both');
     const { Blocks } = await import('../engine/admin/blocks.ts');
-    await new Blocks(tenant, role)[verb](id, { reason });
+    const { PLATFORM } = await import('../deployment/config/platform.ts');
+    const { blockId } = await import('../ledger/force.ts');
+    const platform = tenant.sibling(PLATFORM);
+    await new Blocks(allTenants ? platform : tenant, role)[verb](id, { reason });
+    const json = { id, status: verb === 'block' ? 'blocked' : 'active' };
+    if (allTenants) {
+      const reach =
+        verb === 'block' ? 'every tenant, and in any that is added' : 'every tenant that has no block of its own';
+      return { json, text: () => `${id} is ${verb}ed in ${reach}.` };
+    }
+    if (verb === 'unblock' && (await platform.row('blocks', blockId(role, id)))) {
+      const text = () => `${id} is STILL blocked, as in every tenant. Repeat with --all-tenants.`;
+      return { json: { id, status: 'blocked' }, text, exitCode: REFUSED };
+    }
     const others = await othersOf(tenant, command);
-    if (allTenants) for (const each of others) await new Blocks(each, role)[verb](id, { reason });
     const worksIn: string[] = [];
     for (const each of [tenant, ...others]) if (!(await isUnknown(each, role, id))) worksIn.push(each.config.tenant);
-    const missed = allTenants || verb === 'unblock' ? [] : worksIn.filter((name) => name !== tenant.config.tenant);
-    const where = allTenants ? 'every tenant' : `the tenant ${tenant.config.tenant}`;
-    const done = `${id} is ${verb}ed${others.length > 0 ? ` in ${where}` : ''}.`;
+    const missed = verb === 'unblock' ? [] : worksIn.filter((name) => name !== tenant.config.tenant);
+    const done = `${id} is ${verb}ed${others.length > 0 ? ` in the tenant ${tenant.config.tenant}` : ''}.`;
     const left = `${id} is NOT blocked by this in ${missed.join(', ')}, where it has grants. Repeat with --tenant NAME or --all-tenants.`;
     return {
-      json: { id, status: verb === 'block' ? 'blocked' : 'active', ...(missed.length > 0 && { notBlockedIn: missed }) },
+      json: { ...json, ...(missed.length > 0 && { notBlockedIn: missed }) },
       text: () => (missed.length > 0 ? `${done}\n${left}` : done),
       warnings: worksIn.length > 0 ? [] : [`${id} is the ${role} of no grant. Compare it with "procura grants list".`],
       exitCode: missed.length > 0 ? REFUSED : 0,
@@ -59,7 +74,7 @@ export function addBlocks(program: Command): void {
     const add = (verb: string, description: string) =>
       withReason(group.command(verb).description(description).argument('<id>')).option(
         '--all-tenants',
-        'in every tenant',
+        'in every tenant, present and future',
       );
     const [block, unblock] = [add('block', blocking), add('unblock', 'end a block')];
     actToEnd(block, 'blocked', 'its authority', setBlock(block, role, 'block'));

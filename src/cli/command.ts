@@ -44,8 +44,14 @@ export async function configOf(command: Command): Promise<Config> {
       `${resolve(file)}: no such file\nDraft a configuration with "procura init -- COMMAND", or name one with --config.`,
     );
   }
-  const { loadConfig } = await import('../deployment/config/config.ts');
-  return loadConfig(file, namedTenant(command));
+  return configIn(file, namedTenant(command));
+}
+
+/** A tenant other than the configuration's own may live in the store. */
+export async function configIn(file: string | object, tenant: string | undefined): Promise<Config> {
+  const { loadConfig, loadShared } = await import('../deployment/config/config.ts');
+  if (tenant === undefined) return loadConfig(file);
+  return (await import('../deployment/register.ts')).findTenant(loadShared(file), tenant);
 }
 
 export const wantsJson = (command: Command): boolean => command.optsWithGlobals<Globals>().json === true;

@@ -29,16 +29,26 @@ async function configToEnd(command: Command): Promise<{ config: Config; flaw?: s
   }
 }
 
+/** A salvaged configuration has the name that was given, which an earlier tenant may have had for its id. */
+async function current(tenant: Tenant): Promise<Tenant> {
+  const { generationOf, nameOf, tenantId } = await import('../deployment/config/platform.ts');
+  const { Register } = await import('../deployment/register.ts');
+  const given = tenant.config.tenant;
+  if (nameOf(given) !== given) return tenant.sibling(tenantId(nameOf(given), generationOf(given)));
+  return tenant.sibling((await new Register(tenant.config, tenant).read()).idOf(given));
+}
+
 /** Like `act`. `done` says what a failure has not done, such as "revoked", and `target` to what. */
 export function actToEnd<Options>(command: Command, done: string, target: string, work: Work<Options>): void {
   command.action(async () => {
     let hasBegun = false;
     try {
       const { config, flaw } = await configToEnd(command);
-      const run = async (tenant: Tenant) => {
+      const run = async (opened: Tenant) => {
+        const tenant = flaw && namedTenant(command) !== undefined ? await current(opened) : opened;
         if (flaw) {
           // Without its file, only its log tells a tenant that was removed from a name that was mistyped.
-          if (namedTenant(command) !== undefined && (await tenant.store.logSize(config.tenant)) === 0)
+          if (namedTenant(command) !== undefined && (await tenant.store.logSize(tenant.config.tenant)) === 0)
             throw refusal('CONFIGURATION_INVALID', `${flaw}\nThe store has nothing of ${config.tenant}.`);
           if (!hasBegun) warn(`going on, though the configuration needs mending: ${flaw}`);
         }

@@ -54,7 +54,11 @@ const statusText = ({ revocation }: Statement, isBlocked: boolean): string =>
 /** The ids of the grants that have a blocked principal, or a blocked actor in their chain. */
 async function blockedGrants(tenant: Tenant): Promise<Set<string>> {
   const { blockId } = await import('../ledger/force.ts');
-  const blocks = new Set((await tenant.rows({ table: 'blocks', by: 'all' })).map(({ id }) => id));
+  const { PLATFORM } = await import('../deployment/config/platform.ts');
+  const rows = await Promise.all(
+    [tenant, tenant.sibling(PLATFORM)].map((each) => each.rows({ table: 'blocks', by: 'all' })),
+  );
+  const blocks = new Set(rows.flat().map(({ id }) => id));
   const grants = blocks.size > 0 ? await tenant.rows({ table: 'grants', by: 'all' }) : [];
   const isBlocked = ({ statement }: Grant) =>
     (['principal', 'actor'] as const).some((role) => blocks.has(blockId(role, statement[role].id)));

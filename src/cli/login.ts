@@ -7,7 +7,7 @@ import { LATE, within } from '../util/deadline.ts';
 import { messageOf, ProcuraError, refusal } from '../util/errors.ts';
 import { visible, warn } from '../util/text.ts';
 import { MINUTE_MS } from '../util/time.ts';
-import { act, listed, REFUSED, type Result, serviceNamed, wantsJson, withTenant } from './command.ts';
+import { act, configIn, listed, REFUSED, type Result, serviceNamed, wantsJson, withTenant } from './command.ts';
 import { confirmed } from './confirm.ts';
 import { commandFor, filesOf, toolsOf } from './init.ts';
 import { print } from './output.ts';
@@ -152,7 +152,6 @@ interface Offering {
 export async function offerLogins(project: Project, { offered, tenant: named }: Offering): Promise<void> {
   const needing = [...(project.config?.services.values() ?? [])].filter(({ oauth }) => oauth);
   if (needing.length === 0) return;
-  const { loadConfig } = await import('../deployment/config/config.ts');
   const { loginId } = await import('../ledger/logins.ts');
   const { takesLogin } = await import('../gateways/mcp/oauth/target.ts');
   const offer = async (tenant: Tenant, name: string) => {
@@ -169,5 +168,5 @@ export async function offerLogins(project: Project, { offered, tenant: named }: 
     }
   };
   for (const { name } of needing.filter(takesLogin))
-    await withTenant(loadConfig(project.file, named), (tenant) => offer(tenant, name), { isQuiet: true });
+    await withTenant(await configIn(project.file, named), (tenant) => offer(tenant, name), { isQuiet: true });
 }

@@ -180,20 +180,21 @@ function actOnTenants<Options>(
   command: Command,
   work: (tenant: Tenant, args: (string | undefined)[], options: Options) => Promise<Result>,
 ): void {
-  command.option('--all-tenants', "for the configuration's own tenant, and each that has a file").action(async () => {
+  command.option('--all-tenants', 'for every tenant').action(async () => {
     const { allTenants: isForAll, tenant: named } = command.optsWithGlobals();
     const run = (tenant: Tenant) => work(tenant, command.processedArgs, command.opts() as Options);
     if (!isForAll) return show(command, await withTenant(await configOf(command), run));
     if (named !== undefined) throw refusal('ARGUMENTS_INVALID', 'give --tenant or --all-tenants, not both');
 
     const shared = await sharedOf(command);
-    const { allTenants, loadTenant } = await import('../deployment/config/tenant.ts');
+    const { Register } = await import('../deployment/register.ts');
     const { Tenant } = await import('../deployment/tenant.ts');
     const results: [name: string, result: Result][] = [];
     await withTenant(shared, async (deployment) => {
-      for (const name of allTenants(shared)) {
+      const register = await new Register(shared, deployment).read();
+      for (const name of register.names()) {
         try {
-          results.push([name, await run(new Tenant(loadTenant(shared, name), deployment))]);
+          results.push([name, await run(new Tenant(await register.configOf(name), deployment))]);
         } catch (error) {
           if (!(error instanceof ProcuraError)) throw error;
           results.push([name, refusedBy(error)]);

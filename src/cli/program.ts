@@ -22,6 +22,7 @@ import { addPayments } from './payments.ts';
 import { addPolicy } from './policy.ts';
 import { addServe } from './serve.ts';
 import { addStore } from './store.ts';
+import { addTenants } from './tenants.ts';
 import { addWrap } from './wrap.ts';
 
 const COMMANDS = [
@@ -44,6 +45,7 @@ const COMMANDS = [
   addLog,
   addEvidence,
   addInspect,
+  addTenants,
   addIdentity,
   addPasskeys,
   addStore,

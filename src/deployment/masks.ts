@@ -10,7 +10,7 @@ import { absolutePath, fileSegments, isFolder, isWithin, realPath, statsAt } fro
 import { Search } from '../resolve/workspace/search.ts';
 import { getOrInsert } from '../util/cache.ts';
 import { objectSource } from '../util/document.ts';
-import { ENV_REFERENCE } from '../util/env.ts';
+import { ENV_REFERENCE, variable } from '../util/env.ts';
 import { readUntrusted } from '../util/files.ts';
 import { Masker } from '../util/masker.ts';
 import { type Secret, secretsInFile, secretsOf, secretsOfEnvironment } from '../util/secret-values.ts';
@@ -28,7 +28,7 @@ const LOOK_AT_LEAST_EVERY_MS = 5000;
 const NOBODY = { exact: [], loose: [] };
 
 /** A variable that is not set has no value to hide. */
-const filled = (text: string): string => text.replace(ENV_REFERENCE, (_, name: string) => process.env[name] ?? '');
+const filled = (text: string): string => text.replace(ENV_REFERENCE, (_, name: string) => variable(name) ?? '');
 
 function credentialsOf({ env = {}, headers = {}, args, url = '' }: Service): Secret[] {
   const ofArgs = args.map(

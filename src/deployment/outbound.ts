@@ -74,7 +74,9 @@ export function outboundOf(service: Service, config: Config, signer: Signer | un
       }
     };
   const tls = () => ({ ...tlsOf(service, config), timeout: 0, allowH2: false });
-  const connect: buildConnector.connector = (options, done) => buildConnector(tls())(options, done);
+  const { fence } = service;
+  const connect: buildConnector.connector = (options, done) =>
+    buildConnector({ ...tls(), ...(fence && { lookup: fence.lookup }) })(options, done);
   const factory = (origin: string | URL, options: Pool.Options) =>
     new Pool(origin, { ...options, connect: watched(options.connect as buildConnector.connector) });
   const agents = new Map<string | undefined, Dispatcher>();
@@ -92,6 +94,7 @@ export function outboundOf(service: Service, config: Config, signer: Signer | un
 
   async function prepare({ method, url, headers, body, signal, call }: OutboundRequest) {
     const target = new URL(url);
+    await fence?.check(target.hostname, proxyFor(target));
     const { origin, pathname, search } = target;
     const path = pathname + search;
     const all = new Map<string, string | undefined>([['user-agent', USER_AGENT]]);

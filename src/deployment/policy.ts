@@ -1,7 +1,9 @@
 import { dirname } from 'node:path';
 import { compilePolicy, type Loaded, type Policy } from '../core/policy/compile.ts';
 import { hasGlob } from '../core/policy/glob.ts';
+import { under } from '../core/policy/layers.ts';
 import { isPathPattern, realPattern } from '../resolve/paths.ts';
+import { getOrInsert } from '../util/cache.ts';
 import { objectSource, type Source, textSource } from '../util/document.ts';
 import { ProcuraError, type Reason } from '../util/errors.ts';
 import { type Content, FollowedFile, whyUnreadable } from '../util/files.ts';
@@ -37,6 +39,26 @@ export function policySource(given: string | object, folder: string): PolicySour
     if (!('rulesFor' in loaded)) warn(`calls are refused until the policy is mended: ${loaded[0]?.detail}`);
     return loaded;
   });
+}
+
+/** The platform's policy together with the one that a tenant has brought, if it has. */
+export function withTenantPolicy(platform: Policy, { tenantPolicy, services }: Config): Policy {
+  const own = [...services.values()].flatMap(({ name, isBrought }) => (isBrought ? name : []));
+  return tenantPolicy ? under(platform, tenantPolicy, own) : platform;
+}
+
+/** The same, as the platform's changes. */
+export function tenantSource(platform: PolicySource, config: Config): PolicySource {
+  if (!config.tenantPolicy) return platform;
+  const made = new WeakMap<Policy, Policy>();
+  const both = (loaded: Loaded): Loaded =>
+    'rulesFor' in loaded ? getOrInsert(made, loaded, () => withTenantPolicy(loaded, config)) : loaded;
+  return {
+    current() {
+      const loaded = platform.current();
+      return loaded instanceof Promise ? loaded.then(both) : both(loaded);
+    },
+  };
 }
 
 /** Follows a coding agent's policy, which decides only while it and its configuration are accepted. */

@@ -7,7 +7,11 @@ import { SECOND_MS } from '../util/time.ts';
 import { isWebhookSecret, SECRET_FORM, type Webhook } from './config/webhook.ts';
 
 /** It follows no redirect. Bad settings throw CONFIGURATION_INVALID, under the name of their `key`. */
-export function signedPostTo({ url, secret }: Webhook, key: string, extra: Readonly<Record<string, string>> = {}) {
+export function signedPostTo(
+  { url, secret, fence }: Webhook,
+  key: string,
+  extra: Readonly<Record<string, string>> = {},
+) {
   const parsed = URL.parse(expand(url));
   if (!parsed || !/^https?:$/.test(parsed.protocol) || parsed.username || parsed.password)
     throw refusal('CONFIGURATION_INVALID', `${key}.url must be an http or https URL, without a user or password`);
@@ -22,6 +26,6 @@ export function signedPostTo({ url, secret }: Webhook, key: string, extra: Reado
     headers.set('webhook-id', id);
     headers.set('webhook-timestamp', String(Math.floor(now.getTime() / SECOND_MS)));
     headers.set('webhook-signature', signers.map((signer) => signer.sign(id, now, body)).join(' '));
-    return webFetch(parsed, { method: 'POST', headers, body, redirect: 'manual', signal });
+    return webFetch(parsed, { method: 'POST', headers, body, redirect: 'manual', signal }, fence);
   };
 }

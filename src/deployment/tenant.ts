@@ -5,7 +5,7 @@ import { Books, byId, type Operation, type Read } from '../ledger/books.ts';
 import { type Authority, authorityReads, blocksOn } from '../ledger/force.ts';
 import type { KeySecrets } from '../ledger/keys.ts';
 import type { Approval, Table, Tables } from '../ledger/rows.ts';
-import type { History } from '../store/history.ts';
+import { eraOf, type History } from '../store/history.ts';
 import type { Journal } from '../store/journal.ts';
 import { type Store, StoreError } from '../store/store.ts';
 import { refusal } from '../util/errors.ts';
@@ -92,8 +92,9 @@ export class Tenant {
 
   /** Rows as of one moment, read without the tenant's lock. What is done to them is never written. */
   async snapshot(reads: readonly Read[]): Promise<Books> {
-    const rows = await this.journal.read(this.config.tenant, reads);
-    return new Books(this.config.tenant, reads, { nowMs: this.store.nowMs(), nextSeq: 0, rows });
+    const { rows, history } = await this.journal.view(this.config.tenant, reads);
+    const era = { epoch: 0, isHalted: false, flags: eraOf(history).flags };
+    return new Books(this.config.tenant, reads, { nowMs: this.store.nowMs(), nextSeq: 0, rows }, era);
   }
 
   async authority(id: unknown): Promise<Authority> {

@@ -1,5 +1,5 @@
 import type { Loaded } from '../core/policy/compile.ts';
-import { acceptedPolicy, type PolicySource, policySource } from '../deployment/policy.ts';
+import { acceptedPolicy, type PolicySource, policySource, tenantSource } from '../deployment/policy.ts';
 import type { Tenant } from '../deployment/tenant.ts';
 import type { Books, Operation } from '../ledger/books.ts';
 import type { Stale } from '../ledger/reserve.ts';
@@ -17,7 +17,11 @@ export class Policies {
     const { bundleKeys, policy, folder, hasCodingAgent } = tenant.config;
     this.releases = bundleKeys && new ReleasedPolicies(tenant);
     this.source =
-      this.releases ?? source ?? (hasCodingAgent ? acceptedPolicy(tenant.config) : policySource(policy, folder));
+      this.releases ??
+      tenantSource(
+        source ?? (hasCodingAgent ? acceptedPolicy(tenant.config) : policySource(policy, folder)),
+        tenant.config,
+      );
   }
 
   /** Runs `step` only if, in its own transaction, the policy is still the one in force. */

@@ -1,5 +1,6 @@
 import type { JsonWebKey } from 'node:crypto';
-import { findTool, loadConfig } from '../deployment/config/config.ts';
+import { findTool, loadShared } from '../deployment/config/config.ts';
+import { findTenant } from '../deployment/register.ts';
 import { openTenant } from '../deployment/tenant.ts';
 import { Approvals } from './admin/approvals.ts';
 import { Blocks } from './admin/blocks.ts';
@@ -108,7 +109,7 @@ export async function open(
   configuration: string | object = process.env.PROCURA_CONFIG || 'procura.yaml',
   { tenant: name, state, ...host }: OpenOptions = {},
 ): Promise<Procura> {
-  const tenant = await openTenant(loadConfig(configuration, name));
+  const tenant = await openTenant(await findTenant(loadShared(configuration), name));
   try {
     const engine = new Engine(tenant, host);
     engine.background.startNotices();

@@ -1,17 +1,18 @@
 /** Decides recorded calls again: `Replayer` one at a time, and `ReplayAudit` all those of a file. */
+
 import { blockedPrincipal, type Chain, chainOf, type Link, unstoredLink } from '../core/grants/chain.ts';
 import { argumentIn } from '../core/grants/covers.ts';
 import type { Statement } from '../core/grants/statement.ts';
-import { compilePolicy, type Policy, pathsReadBy, readsSeen, ruleSetsOf } from '../core/policy/compile.ts';
+import { type Policy, pathsReadBy, readsSeen, ruleSetsOf } from '../core/policy/compile.ts';
 import { type Circumstances, type RuntimeDecision, SEMANTICS } from '../core/policy/contract.ts';
 import { decide, unauthorised } from '../core/policy/decide.ts';
 import { questionsOf, readingOf } from '../core/policy/history.ts';
+import { policyOfText } from '../core/policy/layers.ts';
 import { limitedArguments, mayBeMasked } from '../core/records/decision.ts';
 import { type DecisionEntry, type EvidenceRecord, isDecision } from '../core/records/record.ts';
 import type { Tool } from '../core/request/tool.ts';
 import { weightOf } from '../ledger/rows.ts';
 import { boundedCache, getOrInsert } from '../util/cache.ts';
-import { objectSource } from '../util/document.ts';
 import { messageOf } from '../util/errors.ts';
 import { type DecidedRecord, isDecided, recordedInput, recordedRequest, toolOf, whyUndecided } from './rebuild.ts';
 
@@ -215,7 +216,7 @@ export class ReplayAudit {
 
   learn(digest: string, text: string): void {
     try {
-      this.#policies.set(digest, compilePolicy(objectSource(JSON.parse(text), 'its policy')));
+      this.#policies.set(digest, policyOfText(text, 'its policy'));
     } catch (error) {
       this.#policies.set(digest, { unreplayable: messageOf(error) });
     }

@@ -1,4 +1,5 @@
 /** Whether a chain is in force, by the books as they are under the lock. Every use of authority asks here. */
+import { hash } from 'node:crypto';
 import { actorsOf, blockedPrincipal, type Chain, isCurrent, outOfForce } from '../core/grants/chain.ts';
 import { looseId } from '../core/grants/party.ts';
 import { codesOf, type Reason } from '../util/errors.ts';
@@ -22,6 +23,14 @@ export const holdersOf = (chain: Chain): Holders => ({
 
 export const blockId = (role: Blockable, id: string): string => `${role} ${looseId(id)}`;
 
+/** A block of the platform's is a flag that every transaction reads, so it costs the same however many tenants there are. */
+export const flagOf = (block: string): string => hash('sha256', block, 'base64url').slice(0, 22);
+
+export const isBlockedEverywhere = ({ era }: Books, block: string): boolean => era.flags?.has(flagOf(block)) === true;
+
+const isBlocked = (books: Books, block: string): boolean =>
+  books.get('blocks', block) !== undefined || isBlockedEverywhere(books, block);
+
 export const stateReads = (chain: readonly string[]): Read[] => chain.map((id) => byId('standings', id));
 
 export const forceReads = ({ principal, actors, chain }: Holders): Read[] => [
@@ -33,9 +42,9 @@ export const forceReads = ({ principal, actors, chain }: Holders): Read[] => [
 /** An actor's block reaches its sub-agents too, or it could delegate its way round it. */
 export function blocksOn(books: Books, { principal, actors }: Omit<Holders, 'chain'>): Reason[] {
   const reasons = actors
-    .filter((actor) => books.get('blocks', blockId('actor', actor)))
+    .filter((actor) => isBlocked(books, blockId('actor', actor)))
     .map((actor): Reason => ({ code: 'ACTOR_BLOCKED', detail: `${actor} is blocked` }));
-  return books.get('blocks', blockId('principal', principal)) ? [blockedPrincipal(principal), ...reasons] : reasons;
+  return isBlocked(books, blockId('principal', principal)) ? [blockedPrincipal(principal), ...reasons] : reasons;
 }
 
 export const rolledBack: Reason = {

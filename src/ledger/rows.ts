@@ -481,7 +481,24 @@ export interface Published {
   readonly sizes: readonly number[];
 }
 
-/** Every table of the store. Each row is JSON, keyed by tenant and id. */
+/** Which tenant a name stands for. It is a row of the platform's books. */
+export interface Registration {
+  readonly id: string;
+  readonly name: string;
+  readonly generation: number;
+  /** The first that the name has never had. */
+  readonly nextGeneration: number;
+  /** Otherwise the name has a tenant only while it has a file. */
+  readonly isStored: boolean;
+  /** The URLs of the issuers that it has brought. */
+  readonly issuers: readonly string[];
+  readonly sinceMs: number;
+  /** That of the whole register, when this row last changed. */
+  readonly revision: number;
+}
+
+export const REGISTERED = 'registered';
+
 /** What one caller's MCP clients have told a replica that another is waiting to hear. */
 export interface Mailbox {
   readonly id: string;
@@ -489,6 +506,7 @@ export interface Mailbox {
   readonly dueAtMs: number;
 }
 
+/** Every table of the store. Each row is JSON, keyed by tenant and id. */
 export interface Tables {
   grants: Grant;
   /** Nothing to do with a standing approval, nor `holdings` with a hold: the stored format fixes these two names. */
@@ -521,6 +539,9 @@ export interface Tables {
     | Pruning
     | Turn
     | Round
+    | Registration
+    | Pick<Registration, 'id' | 'revision'>
+    | { readonly id: string; readonly sealed: string }
     | Published
     | Mailbox;
   /** By digest. */
@@ -567,7 +588,7 @@ const LOOKUPS: { [T in Table]: ((row: Tables[T]) => string | undefined) | undefi
   operators: ({ secretDigest }) => secretDigest,
   sessions: ({ person }) => person.id,
   passkeys: ({ person }) => person,
-  marks: (row) => ('path' in row ? SWEEPS : undefined),
+  marks: (row) => ('path' in row ? SWEEPS : 'nextGeneration' in row ? REGISTERED : undefined),
   policies: undefined,
   bundles: ({ newest }) => newest && 'newest',
   releases: undefined,

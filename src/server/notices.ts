@@ -1,5 +1,4 @@
 import type { FastifyInstance } from 'fastify';
-import { allTenants } from '../deployment/config/tenant.ts';
 import { CHANNELS } from '../ledger/outbox.ts';
 import { reservationKey } from '../ledger/rows.ts';
 import { MINUTE_MS } from '../util/time.ts';
@@ -10,7 +9,6 @@ const HELD = reservationKey('unknown');
 
 /** A tenant is opened by its first request. What a dead server left unsent or on hold must not have to wait for one. */
 export function resumeNotices(app: FastifyInstance, site: Site): void {
-  if (!site.config.tenants) return;
   let timer: NodeJS.Timeout | undefined;
 
   async function resume(name: string): Promise<void> {
@@ -23,7 +21,8 @@ export function resumeNotices(app: FastifyInstance, site: Site): void {
 
   async function resumeAll(): Promise<void> {
     // An outage or a broken file is reported where it is met, and the next round tries again.
-    for (const name of allTenants(site.config)) if (!site.isDraining) await resume(name).catch(() => {});
+    const register = await site.tenants.register();
+    for (const name of register.names()) if (!site.isDraining) await resume(register.idOf(name)).catch(() => {});
   }
 
   app.addHook('onListen', async () => {

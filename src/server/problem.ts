@@ -77,5 +77,5 @@ export function sendOutcome(reply: FastifyReply, outcome: Outcome): FastifyReply
 export function httpStatusOf({ reasonCodes }: ProcuraError): number {
   const code = reasonCodes[0] as ReasonCode;
   if (code.endsWith('_NOT_FOUND')) return 404;
-  return code === 'GRANT_ID_TAKEN' || code === 'APPROVAL_NOT_PENDING' ? 409 : HTTP_STATUS[statusOf(code)];
+  return ['GRANT_ID_TAKEN', 'TENANT_EXISTS', 'APPROVAL_NOT_PENDING'].includes(code) ? 409 : HTTP_STATUS[statusOf(code)];
 }

@@ -17,6 +17,7 @@ import { addAuthzen } from './authzen.ts';
 import { closePipelined } from './connection.ts';
 import { addAuthorization } from './consent/routes.ts';
 import { addConsole } from './console/console.ts';
+import { watchDepartures } from './departures.ts';
 import { addDiscovery } from './discovery.ts';
 import { sendError } from './errors.ts';
 import { addHealth } from './health.ts';
@@ -49,6 +50,7 @@ const PARTS: readonly ((app: FastifyInstance, site: Site) => void)[] = [
   addOwnMcp,
   addSlack,
   resumeNotices,
+  watchDepartures,
 ];
 
 /** Beyond this the kernel drops a new connection unanswered. Node's default is below `serve.max_in_flight`'s. */

@@ -1,3 +1,4 @@
+import { nameOf } from '../deployment/config/platform.ts';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { Config } from '../deployment/config/config.ts';
 import type { Deployment } from '../deployment/deployment.ts';
@@ -80,7 +81,7 @@ export class Site {
     const { engine, options } = caller;
     const { tenant } = engine.config;
     const { entrance } = request.params as { entrance?: string };
-    if (entrance !== undefined && tenantAt(entrance) !== tenant) throw invalidToken('the token is for another tenant');
+    if (entrance !== undefined && tenantAt(entrance) !== nameOf(tenant)) throw invalidToken('the token is for another tenant');
     const mayGoUnread = request.routeOptions.config.takesCalls && mayBeLarge(request);
     const fault = mayGoUnread ? await refusalOfAnyCall(engine, options.grant) : undefined;
     await this.#enter(tenant, 'calls', () => {
@@ -120,10 +121,10 @@ export class Site {
     const tenant = session && (asked ?? (await this.#firstTenantOf(session)));
     if (!session || tenant === undefined) throw invalidToken('this route needs a login to the console');
     const config = await this.tenants.configOf(tenant);
-    const roles = config && rolesIn(config, session.person);
+    const roles = config && rolesIn(config, session.person, session.startedAtMs);
     const isKnown =
-      this.config.tenants !== undefined || (await tenantsOf(this.tenants, session.person)).includes(tenant);
-    const engine = roles && isKnown ? await this.tenants.engineOf(tenant) : undefined;
+      this.config.tenants || config?.isStored || (await tenantsOf(this.tenants, session.person)).includes(tenant);
+    const engine = roles && isKnown ? await this.tenants.engineOf(config.tenant) : undefined;
     if (!roles || !engine) throw new OAuthError('insufficient_scope', 'this login does not reach that tenant', 403);
     // An agent may have an account at the provider, or be registered after its name was given a link.
     if (await isAgent(engine.tenant, session.person.id, ...(session.person.aliases ?? [])))
@@ -131,9 +132,9 @@ export class Site {
     return { engine, operator: { id: session.person.id, roles }, session };
   }
 
-  async #firstTenantOf({ person }: Session): Promise<string | undefined> {
+  async #firstTenantOf({ person, startedAtMs }: Session): Promise<string | undefined> {
     const own = await this.tenants.configOf(this.config.tenant);
-    return own && rolesIn(own, person) ? own.tenant : (await tenantsOf(this.tenants, person))[0];
+    return own && rolesIn(own, person) ? own.tenant : (await tenantsOf(this.tenants, person, startedAtMs))[0];
   }
 
   /** Another site can make a browser send the cookie, but it cannot know the header. */

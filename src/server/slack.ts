@@ -4,7 +4,6 @@ import type { FastifyInstance, FastifyRequest } from 'fastify';
 import * as z from 'zod';
 import type { Slack } from '../deployment/config/notices.ts';
 import { asApprover } from '../deployment/config/people.ts';
-import { loadTenant } from '../deployment/config/tenant.ts';
 import type { Tenant } from '../deployment/tenant.ts';
 import { Approvals } from '../engine/admin/approvals.ts';
 import { wholeRequest } from '../evidence/notices/request.ts';
@@ -63,10 +62,10 @@ export function isSigned(secret: string, headers: FastifyRequest['headers'], bod
 }
 
 /** The button names its tenant, and only that tenant's secret can vouch for it. Nothing is opened before that. */
-function isFromSlack(site: Site, tenant: string, { headers }: FastifyRequest, body: Buffer): boolean {
+async function isFromSlack(site: Site, tenant: string, { headers }: FastifyRequest, body: Buffer): Promise<boolean> {
+  const { slack, people } = (await site.tenants.configOf(tenant)) ?? {};
   try {
-    const { slack, people } = loadTenant(site.config, tenant);
-    if (!slack?.signing_secret || people.size === 0) return false;
+    if (!slack?.signing_secret || !people?.size) return false;
     return isSigned(expand(slack.signing_secret), headers, body, site.deployment.store.nowMs());
   } catch (error) {
     if (error instanceof ProcuraError) return false;
@@ -126,7 +125,8 @@ export function addSlack(app: FastifyInstance, site: Site): void {
     if (form.get('ssl_check') === '1') return reply.send();
     const click = clickPayload.safeParse(form.get('payload')).data;
     const named = click?.actions[0].value.tenant;
-    const engine = named && isFromSlack(site, named, request, bytes) ? await site.tenants.engineOf(named) : undefined;
+    const engine =
+      named && (await isFromSlack(site, named, request, bytes)) ? await site.tenants.engineOf(named) : undefined;
     const settings = engine?.config.slack;
     if (!click || !engine || !settings) {
       await site.intake.refusal();

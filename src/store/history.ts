@@ -2,6 +2,7 @@
  * Notices that the store has gone back in time: by a restore, a failover that lost commits, or files that were
  * deleted. The store is then halted for every tenant and every process, until an operator resumes it.
  */
+import { randomUUID } from 'node:crypto';
 import { warn } from '../util/text.ts';
 import { formatInstant } from '../util/time.ts';
 import type { Journal, Locked, Transaction } from './journal.ts';
@@ -27,12 +28,23 @@ export interface Loss {
 interface State {
   /** Marks of an earlier epoch belong to a history that an operator has given up. */
   readonly epoch: number;
+  readonly flags?: readonly string[] | undefined;
   readonly halt?: { readonly losses: Loss[]; readonly highestEpoch: number };
 }
 
 type Work = (snapshot: Snapshot, era: Era) => Changes;
 
 const stateOf = (setting: string | undefined): State => (setting === undefined ? { epoch: 0 } : JSON.parse(setting));
+
+let lastRead: { setting: string | undefined; era: Era } = { setting: undefined, era: { epoch: 0, isHalted: false } };
+
+/** Every transaction reads the setting, which seldom changes. */
+export function eraOf(setting: string | undefined): Era {
+  if (setting === lastRead.setting) return lastRead.era;
+  const { epoch, halt, flags } = stateOf(setting);
+  lastRead = { setting, era: { epoch, isHalted: halt !== undefined, ...(flags?.length && { flags: new Set(flags) }) } };
+  return lastRead.era;
+}
 
 const probeOf = ({ tenant, seq, atMs }: Mark) => ({ tenant, seq, text: stampOf(seq, atMs) });
 
@@ -96,11 +108,12 @@ export class History {
     };
     let seen = {} as { setting: string | undefined; lost: Mark[]; isNews: boolean; own?: Mark };
     await this.#journal.transact({ probes, ...transaction }, (snapshot: Locked): Changes => {
-      const { epoch, halt } = stateOf(snapshot.history);
+      const era = eraOf(snapshot.history);
+      const { epoch, isHalted } = era;
       const lost = marks.filter((mark, index) => mark.epoch >= epoch && !snapshot.found[index]);
-      seen = { setting: snapshot.history, lost, isNews: lost.length > 0 && !halt };
+      seen = { setting: snapshot.history, lost, isNews: lost.length > 0 && !isHalted };
       if (seen.isNews) return NO_CHANGES;
-      const changes = work(snapshot, this.#enter({ epoch, isHalted: halt !== undefined }));
+      const changes = work(snapshot, this.#enter(era));
       const { length } = changes.records;
       if (length > 0) seen.own = { epoch, tenant, seq: snapshot.nextSeq + length - 1, atMs: snapshot.nowMs };
       return changes;
@@ -123,7 +136,7 @@ export class History {
   async #halt(setting: string | undefined, lost: readonly Mark[]): Promise<void> {
     const furthest = new Map(lost.toSorted((a, b) => a.seq - b.seq).map((mark) => [mark.tenant, mark]));
     const losses = await Promise.all(Array.from(furthest.values(), (mark) => this.#lossOf(mark)));
-    const halted: State = { epoch: stateOf(setting).epoch, halt: { losses, highestEpoch: highestOf(lost) } };
+    const halted: State = { ...stateOf(setting), halt: { losses, highestEpoch: highestOf(lost) } };
     await this.#store.replaceSetting(HISTORY, setting, JSON.stringify(halted));
   }
 
@@ -144,12 +157,25 @@ export class History {
     return stateOf(await this.#store.setting(HISTORY)).halt?.losses;
   }
 
+  /** Of processes that race, the last to write has also been the last to ask for `current`. */
+  async setFlags(current: () => Promise<readonly string[]>): Promise<void> {
+    while (true) {
+      const setting = await this.#store.setting(HISTORY);
+      const state: State = { ...stateOf(setting), flags: await current() };
+      const text = JSON.stringify({ ...state, stamp: randomUUID() });
+      if (await this.#store.replaceSetting(HISTORY, setting, text)) return;
+    }
+  }
+
   /** Makes the store's present history the true one, for every witness. */
   async resume(): Promise<void> {
     while (true) {
       const setting = await this.#store.setting(HISTORY);
-      const { epoch, halt } = stateOf(setting);
-      const resumed: State = { epoch: Math.max(epoch, halt?.highestEpoch ?? 0, highestOf(this.witness.marks())) + 1 };
+      const { epoch, halt, flags } = stateOf(setting);
+      const resumed: State = {
+        flags,
+        epoch: Math.max(epoch, halt?.highestEpoch ?? 0, highestOf(this.witness.marks())) + 1,
+      };
       if (await this.#store.replaceSetting(HISTORY, setting, JSON.stringify(resumed))) return;
     }
   }

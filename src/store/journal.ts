@@ -92,10 +92,16 @@ export class Journal {
 
   /** Committed rows, all as of one moment, without the lock. */
   async read(tenant: string, reads: readonly Read[]): Promise<Snapshot['rows']> {
+    return (await this.view(tenant, reads)).rows;
+  }
+
+  /** The same, with the store's history as of that moment. */
+  async view(tenant: string, reads: readonly Read[]): Promise<Pick<Locked, 'rows' | 'history'>> {
     for (let tries = 0; tries < MAX_TRIES; tries++) {
       const asking = this.#ask(tenant, reads, noProbes, tries);
-      const seen = this.#see(asking, reads, await this.#driver.answer(asking.question));
-      if (seen) return seen.rows;
+      const answer = await this.#driver.answer(asking.question);
+      const seen = this.#see(asking, reads, answer);
+      if (seen) return { rows: seen.rows, history: answer.history };
     }
     throw keptChanging();
   }

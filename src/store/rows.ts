@@ -35,6 +35,8 @@ export interface Era {
   readonly epoch: number;
   /** The store went back in time, and no operator has resumed it. */
   readonly isHalted: boolean;
+  /** What every tenant's transactions are told at once. The store does not know what each means. */
+  readonly flags?: ReadonlySet<string> | undefined;
 }
 
 /** What stands near the start of a record, and of no other record that could have taken its number. */

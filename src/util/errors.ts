@@ -111,6 +111,8 @@ export const CATALOGUE = {
     STANDING_NOT_ALLOWED: 'denied',
     HOLD_NOT_FOUND: 'denied',
     CREDENTIAL_NOT_FOUND: 'denied',
+    TENANT_NOT_FOUND: 'denied',
+    TENANT_EXISTS: 'denied',
     DECISION_NOT_FOUND: 'denied',
     EVIDENCE_ALTERED: 'denied',
     EVIDENCE_BUSY: 'unavailable',

@@ -1,6 +1,8 @@
 /** What every request of Procura's has in common: it says who sends it, and it takes the environment's proxy. */
+
 import { isIPv4 } from 'node:net';
 import type { Dispatcher } from 'undici';
+import type { Fence } from './fence.ts';
 import { VERSION } from './package.ts';
 
 export const USER_AGENT = `procura/${VERSION}`;
@@ -20,17 +22,31 @@ export function proxyFor({ protocol, hostname }: URL): string | undefined {
 /** For undici's `EnvHttpProxyAgent`, which reads `NO_PROXY`. Proxies tend to refuse a tunnel for plain http. */
 export const throughProxy = (proxy: string) => ({ httpProxy: proxy, httpsProxy: proxy, proxyTunnel: false });
 
-const dispatchers = new Map<string, Dispatcher>();
+const unfenced = new Map<string | undefined, Dispatcher>();
+const fenced = new WeakMap<Fence, typeof unfenced>();
 
-/** `fetch`, for an address that an operator has configured. */
-export async function webFetch(address: string | URL, init: RequestInit = {}): Promise<Response> {
+/** `fetch`, for an address that an operator has configured, or with `fence` a tenant. Then it follows no redirect. */
+export async function webFetch(address: string | URL, init: RequestInit = {}, fence?: Fence): Promise<Response> {
   const headers = new Headers(init.headers);
   if (!headers.has('user-agent')) headers.set('user-agent', USER_AGENT);
-  const proxy = proxyFor(new URL(address));
-  if (!proxy) return fetch(address, { ...init, headers });
+  const url = new URL(address);
+  const proxy = proxyFor(url);
+  if (!proxy && !fence) return fetch(address, { ...init, headers });
+  await fence?.check(url.hostname, proxy).catch((cause) => Promise.reject(new TypeError('fetch failed', { cause })));
   const undici = await import('undici');
-  const dispatcher = dispatchers.get(proxy) ?? new undici.EnvHttpProxyAgent(throughProxy(proxy));
+  const direct = fence ? { connect: { lookup: fence.lookup } } : {};
+  const dispatchers = (fence ? fenced.get(fence) : unfenced) ?? new Map();
+  const dispatcher =
+    dispatchers.get(proxy) ??
+    (proxy ? new undici.EnvHttpProxyAgent({ ...throughProxy(proxy), ...direct }) : new undici.Agent(direct));
   dispatchers.set(proxy, dispatcher);
+  if (fence) fenced.set(fence, dispatchers);
+  const options = {
+    ...(init as object),
+    ...(fence && { redirect: 'manual' as const }),
+    headers: [...headers],
+    dispatcher,
+  };
   // Node's own fetch may be of another version than this dispatcher.
-  return undici.fetch(address, { ...(init as object), headers: [...headers], dispatcher }) as Promise<Response>;
+  return undici.fetch(address, options) as Promise<Response>;
 }

@@ -1,10 +1,10 @@
 /** A server's metadata leads to no internal address. Only this file's own servers on loopback are ever aimed at. */
 import { expect, test } from 'vitest';
 import { loadConfig } from '../../src/deployment/config/config.ts';
-import { isInternal } from '../../src/gateways/mcp/oauth/addresses.ts';
 import { begin } from '../../src/gateways/mcp/oauth/flow.ts';
 import { Reach } from '../../src/gateways/mcp/oauth/reach.ts';
 import { targetOf } from '../../src/gateways/mcp/oauth/target.ts';
+import { isInternal } from '../../src/util/addresses.ts';
 import { listening } from './support.js';
 
 /** A server on loopback that counts its connections. */

@@ -23,8 +23,8 @@ test('a tenant is added, changed, broken, mended and removed without a restart, 
   const steps = [
     ['policy: ../strict.yaml', 403],
     ['polcy: ../strict.yaml', 503],
-    [undefined, 401],
     ['', 200],
+    [undefined, 401],
   ];
   expect(await statusOf(acme)).toBe(200);
   for (const [content, status] of steps) {

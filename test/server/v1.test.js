@@ -2,6 +2,7 @@ import Ajv from 'ajv/dist/2020.js';
 import { expect, test } from 'vitest';
 import { Credentials } from '../../src/engine/admin/credentials.ts';
 import { invoice, PAY } from '../mcp/support.js';
+import { keyPair } from '../support/keys.js';
 import { project, records, rootGrant } from '../support/project.js';
 import { credentials, serve } from '../support/served.js';
 
@@ -51,7 +52,7 @@ const operationsOf = ({ paths }) =>
   );
 
 test('every route works, and answers as the OpenAPI document says', async () => {
-  const { admin, document, used, as, agent } = await setUp();
+  const { files, admin, document, used, as, agent } = await setUp();
   const operator = as(await admin.operatorKey('human:operator'));
   const approver = as(await admin.operatorKey('human:approver', ['approver']));
   const large = { tool: 'bank/pay', args: invoice('i-1', { amount: '60.00' }) };
@@ -126,6 +127,20 @@ test('every route works, and answers as the OpenAPI document says', async () => 
   const all = [...first.records, ...rest.records];
   expect(all.map(({ seq }) => seq)).toEqual([...all.keys()]);
   expect(all.findLast(({ type }) => type === 'grant.revoked')).toMatchObject({ by: 'human:operator', as: 'operator' });
+
+  const platform = as(await (await credentials(files, '.platform')).operatorKey('onboarding'));
+  await platform('POST', '/v1/tenants', { name: 'acme' });
+  await platform('GET', '/v1/tenants');
+  await platform('GET', '/v1/tenants/{id}', undefined, 'acme');
+  await platform('POST', '/v1/tenants/{id}', {}, 'acme');
+  await platform('POST', '/v1/tenants/{id}/operators', { id: 'human:ops' }, 'acme');
+  await platform('POST', '/v1/tenants/{id}/remove', {}, 'acme');
+  await operator('POST', '/v1/agents', {
+    id: 'agent:new',
+    key: keyPair('ed25519').publicKey.export({ format: 'jwk' }),
+  });
+  await operator('GET', '/v1/agents');
+  await operator('POST', '/v1/agents/{id}/remove', {}, 'agent:new');
   expect([...used].sort()).toEqual(
     operationsOf(document)
       .map(({ operationId }) => operationId)

@@ -2,7 +2,8 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { onTestFinished } from 'vitest';
-import { loadConfig, loadShared } from '../../src/deployment/config/config.ts';
+import { loadShared } from '../../src/deployment/config/config.ts';
+import { findTenant } from '../../src/deployment/register.ts';
 import { Signer } from '../../src/deployment/signer.ts';
 import { openTenant } from '../../src/deployment/tenant.ts';
 import { Credentials } from '../../src/engine/admin/credentials.ts';
@@ -36,7 +37,7 @@ export async function serveProcess(project, env = {}, flags = []) {
 
 /** Does what `procura token`, `agents add` and `operators add` do, without a process for each. */
 export async function credentials(project, tenantName) {
-  const tenant = await openTenant(loadConfig(project.path('procura.yaml'), tenantName));
+  const tenant = await openTenant(await findTenant(loadShared(project.path('procura.yaml')), tenantName));
   onTestFinished(() => tenant.store.close());
   const admin = new Credentials(tenant);
   return {

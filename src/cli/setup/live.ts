@@ -2,7 +2,7 @@
 
 import type { Command } from 'commander';
 import type { Finding } from '../../analysis/check/check.ts';
-import { type Config, loadConfig, type Service } from '../../deployment/config/config.ts';
+import type { Config, Service } from '../../deployment/config/config.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { hasServer } from '../../gateways/mcp/connect.ts';
 import { flawAt, mended } from '../../gateways/mcp/definition.ts';
@@ -10,7 +10,7 @@ import { probe } from '../../gateways/mcp/probe.ts';
 import { loginId } from '../../ledger/logins.ts';
 import { ProcuraError } from '../../util/errors.ts';
 import { visible } from '../../util/text.ts';
-import { namedTenant, withTenant } from '../command.ts';
+import { configIn, namedTenant, withTenant } from '../command.ts';
 import { agreedTo } from '../confirm.ts';
 import { type Definitions, type ToolChange, toolChanges } from './changes.ts';
 import { asWrapped } from './originals.ts';
@@ -92,7 +92,7 @@ export async function offerChanges(project: Project, names: readonly string[], c
   const services = names.flatMap((name) => config?.services.get(name) ?? []).filter(({ changes }) => changes === 'ask');
   if (services.length === 0) return;
   await withTenant(
-    loadConfig(project.file, namedTenant(command)),
+    await configIn(project.file, namedTenant(command)),
     async (tenant) => {
       const found = services.filter(hasServer).map(async (service) => {
         try {

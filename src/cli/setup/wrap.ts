@@ -1,15 +1,17 @@
 /** Puts the gateway before each server of a client's file. Planning starts and writes nothing. */
+
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, isAbsolute, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { Statement } from '../../core/grants/statement.ts';
-import { type Config, loadConfig, type Service } from '../../deployment/config/config.ts';
+import type { Config, Service } from '../../deployment/config/config.ts';
 import { openTenant } from '../../deployment/tenant.ts';
 import { grantSource } from '../../engine/admin/draft.ts';
 import { Grants } from '../../engine/admin/grants.ts';
 import { isFolder, realPath } from '../../resolve/paths.ts';
 import { ProcuraError } from '../../util/errors.ts';
+import { configIn } from '../command.ts';
 import { awaitingLogin } from './accounts.ts';
 import { launchOf, obstacleTo, type Slot, unknownAmong } from './client-entry.ts';
 import { type Entry, entriesOf, type Gateway, gatewayOf, isGuarded, labelOf, rewrite } from './client-file.ts';
@@ -238,7 +240,7 @@ export class Wrapping {
   }
 
   async #withGrants<T>(config: string | object, work: (grants: Grants) => Promise<T>): Promise<T> {
-    const tenant = await openTenant(loadConfig(config, this.#tenant));
+    const tenant = await openTenant(await configIn(config, this.#tenant));
     try {
       return await work(new Grants(tenant));
     } finally {

@@ -69,7 +69,11 @@ class Evaluation {
   }
 
   add(bindings: CallBindings, effect: Effect, item: Item): void {
-    const set = this.#policy.rulesFor(this.#call.request.tool, effect.verbs);
+    for (const layer of this.#policy.layers ?? [this.#policy]) this.#addTo(layer, bindings, effect, item);
+  }
+
+  #addTo(policy: Policy, bindings: CallBindings, effect: Effect, item: Item): void {
+    const set = policy.rulesFor(this.#call.request.tool, effect.verbs);
     const matching: Rule[] = [];
     for (const rule of set.rules) {
       if (!selects(rule, this.#actors, effect, item.resources)) continue;
@@ -79,11 +83,11 @@ class Evaluation {
       else if (holds) matching.push(rule);
       else if (restricts(rule) && this.#turnsOnAmount(rule, bindings)) this.#doubted.add(rule);
     }
-    for (const rule of withoutOverridden(matching, this.#policy)) {
+    for (const rule of withoutOverridden(matching, policy)) {
       this.#matched.add(rule);
       if (rule.stated.effect === 'approval_required') this.#askedAbout.add(effect);
     }
-    if (this.#policy.default === 'allow') return;
+    if (policy.default === 'allow') return;
     // A server's request needs an allow rule only once one names it.
     if (this.#call.request.tool.isFromServer && !set.rules.some(hasEffect('allow'))) return;
 

@@ -50,6 +50,8 @@ export interface Policy {
   readonly text: string;
   readonly default: 'allow' | 'deny';
   readonly rules: readonly Rule[];
+  /** If it is made of several policies, each of which a call must pass. `rules` and `rulesFor` then give those of all. */
+  readonly layers?: readonly Policy[];
   /** `verbs` are by default all the tool's. */
   rulesFor(
     tool: { readonly action: string; readonly verbs: readonly Verb[]; readonly isFromServer?: boolean | undefined },

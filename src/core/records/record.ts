@@ -171,6 +171,7 @@ export interface ChangeEntry extends Partial<Parties>, Partial<Author> {
     | `policy.${'signed' | 'released' | 'rolled_back'}`
     | 'elicitation.declined'
     | `account.${'connected' | 'disconnected' | 'lapsed'}`
+    | `tenant.${'added' | 'changed' | 'removed' | 'restored'}`
     | 'link.issued'
     | 'reply.masked'
     | `token.${'revoked' | 'refused'}`

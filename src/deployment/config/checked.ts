@@ -1,20 +1,25 @@
 import type { Segments } from '../../core/grants/resource.ts';
 import type { Permitted } from '../../core/grants/root.ts';
+import type { Policy } from '../../core/policy/compile.ts';
 import type { Tool } from '../../core/request/tool.ts';
 import type { Bounds } from '../../resolve/validate.ts';
 import type { Path } from '../../util/document.ts';
 import type { Clients } from './clients.ts';
 import type { ConsoleSettings, TenantLogin } from './console.ts';
+import type { Fenced } from '../../util/fence.ts';
 import type { Endpoints } from './endpoints.ts';
 import type { Mail, Slack } from './notices.ts';
 import type { People } from './people.ts';
+import type { Platform } from './platform.ts';
 import type { ProfileFile } from './profiles.ts';
 import type { ServiceDocument } from './schema.ts';
 import type { Issuer, Serve } from './serve.ts';
 import type { Template } from './templates.ts';
 import type { Webhook } from './webhook.ts';
 
-export interface Service extends Omit<ServiceDocument, 'tools'> {
+export interface Service extends Fenced<Omit<ServiceDocument, 'tools'>> {
+  /** A tenant declared its tools, so the fence is round the addresses of their facts and lookups too. */
+  readonly isBrought?: true;
   readonly name: string;
   readonly tools: ReadonlyMap<string, Tool>;
   /** Which of them come from its profile. Its server need not have them all. */
@@ -25,12 +30,20 @@ export interface Service extends Omit<ServiceDocument, 'tools'> {
 export interface Config extends Endpoints {
   /** Where relative paths start. */
   readonly folder: string;
+  /** Its id, which is its name unless an earlier tenant had that. */
   readonly tenant: string;
+  /** It lives in the store. */
+  readonly isStored?: true;
+  /** If an earlier tenant had its name: a login from before this time was to that one. */
+  readonly addedAtMs?: number;
+  readonly platform: Platform;
   /** The tenant that the configuration itself names. */
   readonly ownTenant: string;
   /** What stands before and after a tenant's name in the path of its file. */
   readonly tenants: { readonly before: string; readonly after: string } | undefined;
   readonly issuers: readonly Issuer[];
+  /** Those that speak for this tenant alone. */
+  readonly tenantIssuers: readonly Issuer[];
   readonly templates: readonly Template[];
   readonly clients: Clients;
   /** The tenant's own provider, if its people do not log in at the console's. */
@@ -43,6 +56,8 @@ export interface Config extends Endpoints {
   readonly keys: string;
   /** A file, or the policy itself. */
   readonly policy: string | object;
+  /** What a stored tenant has brought. A call must pass both. */
+  readonly tenantPolicy?: Policy | undefined;
   /** Public keys, or their files. With these, only released bundles decide, and `policy` is the candidate. */
   readonly bundleKeys: readonly string[] | undefined;
   readonly explain: boolean;

@@ -1,3 +1,4 @@
+import type { Fenced } from '../../util/fence.ts';
 import * as z from 'zod';
 import { durationMs, listOf, name, oneOf, strict } from '../../util/fields.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS } from '../../util/time.ts';
@@ -52,5 +53,5 @@ export const consoleSettings = strict({
   .prefault({});
 
 export type ConsoleSettings = z.output<typeof consoleSettings>;
-export type TenantLogin = z.output<typeof tenantLogin>;
-export type Oidc = z.output<typeof oidc>;
+export type TenantLogin = Fenced<z.output<typeof tenantLogin>>;
+export type Oidc = Fenced<z.output<typeof oidc>>;

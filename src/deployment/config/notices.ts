@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { Fenced } from '../../util/fence.ts';
 import { durationMs, strict } from '../../util/fields.ts';
 import { HOUR_MS, SECOND_MS } from '../../util/time.ts';
 import { mailAddress } from './people.ts';
@@ -39,5 +40,5 @@ export const mail = strict({
   'needs user and password together',
 );
 
-export type Slack = z.output<typeof slack>;
-export type Mail = z.output<typeof mail>;
+export type Slack = Fenced<z.output<typeof slack>>;
+export type Mail = Fenced<z.output<typeof mail>>;

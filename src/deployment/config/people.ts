@@ -1,8 +1,10 @@
 /** The people whom a tenant knows: where to reach them, and their groups and roles. */
+
 import * as z from 'zod';
 import { exactId, groupIn, isSameParty, looseId } from '../../core/grants/party.ts';
 import { listOf, name, oneOf, strict } from '../../util/fields.ts';
 import { CONSOLE_ROLES, type ConsoleSettings } from './console.ts';
+import { nameOf } from './platform.ts';
 
 const MAX_PEOPLE = 1000;
 
@@ -72,7 +74,8 @@ export function knownAs(people: People, id: string, { aliases = [], groups = [] 
 }
 
 /** What `people` and `console.access` let a person do. Undefined if neither knows them in this tenant. */
-export function rolesOf({ tenant, ownTenant, people, console }: Directory, id: string, claims?: Claims) {
+export function rolesOf({ tenant: tenantId, ownTenant, people, console }: Directory, id: string, claims?: Claims) {
+  const tenant = nameOf(tenantId);
   const theirs = knownAs(people, id, claims).groups;
   const entries = console.access.filter(
     ({ tenants = [ownTenant], people: ids, groups }) =>

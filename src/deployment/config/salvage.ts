@@ -7,8 +7,9 @@ import { conform, type Source, textSource } from '../../util/document.ts';
 import { refusal } from '../../util/errors.ts';
 import { fileSource, readContent } from '../../util/files.ts';
 import { type Config, sharedFrom } from './config.ts';
+import { nameOf, PLATFORM } from './platform.ts';
 import { configDocument } from './schema.ts';
-import { forTenant } from './tenant.ts';
+import { tenantFile } from './tenant.ts';
 
 const INVALID = 'CONFIGURATION_INVALID';
 const FINDING = { tenant: true, tenants: true, state: true, store: true } as const;
@@ -52,5 +53,6 @@ export function salvageConfig(given: string, tenant: string | undefined): Config
   const shared = sharedFrom({ ...source, value: { ...found, tenant: tenant ?? found.tenant } }, file);
   if (shared.store === undefined && !existsSync(join(shared.state, DATABASE_FILE)))
     throw refusal(INVALID, `there is no store in ${shared.state}`);
-  return forTenant({ ...shared, console: console ?? shared.console }, shared.tenant, undefined);
+  if (shared.tenant !== PLATFORM) tenantFile(shared, nameOf(shared.tenant));
+  return { ...shared, console: console ?? shared.console };
 }

@@ -10,6 +10,7 @@ import { consoleSettings } from './console.ts';
 import { endpoints } from './endpoints.ts';
 import { mail, slack } from './notices.ts';
 import { people } from './people.ts';
+import { platform } from './platform.ts';
 import { providerWebhook } from './provider.ts';
 import { issuer, serve, webUrl } from './serve.ts';
 import { templates } from './templates.ts';
@@ -94,6 +95,7 @@ export const configDocument = strict({
     .string()
     .regex(/^[^*]+\*[^*]*$/, 'must have one * for the name, as in tenants/*.yaml')
     .optional(),
+  platform,
   issuers: z.array(issuer).default([]),
   templates: templates.optional(),
   clients: clients.optional(),

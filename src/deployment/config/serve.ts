@@ -1,6 +1,9 @@
 import * as z from 'zod';
 import { PROFILES } from '../../core/grants/statement.ts';
 import { VERBS } from '../../core/grants/verbs.ts';
+import { expand } from '../../util/env.ts';
+import { refusal } from '../../util/errors.ts';
+import type { Fenced } from '../../util/fence.ts';
 import { durationMs, listOf, oneOf, strict } from '../../util/fields.ts';
 import { isLoopback } from '../../util/network.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from '../../util/time.ts';
@@ -45,6 +48,14 @@ export const serve = strict({
   metrics_token: z.string().min(1).optional(),
 }).prefault({});
 
+export const NEEDS_JWKS: [(issuer: { url: string; jwks?: unknown }) => boolean, { path: string[]; error: string }] = [
+  ({ url, jwks }) => jwks !== undefined || webUrl.safeParse(url).success,
+  {
+    path: ['jwks'],
+    error: "is required unless url is an http or https URL. For a SPIFFE trust domain, give its bundle's URL",
+  },
+];
+
 /** An outside issuer of tokens, and the claims in which it says what. */
 export const issuer = strict({
   url: z.string().min(1),
@@ -64,10 +75,7 @@ export const issuer = strict({
     [],
   ),
 })
-  .refine(({ url, jwks }) => jwks !== undefined || webUrl.safeParse(url).success, {
-    path: ['jwks'],
-    error: "is required unless url is an http or https URL. For a SPIFFE trust domain, give its bundle's URL",
-  })
+  .refine(...NEEDS_JWKS)
   .refine(({ tenant, tenants = [] }) => tenant === undefined || tenants.length > 0, {
     path: ['tenants'],
     error:
@@ -75,7 +83,7 @@ export const issuer = strict({
   });
 
 export type Serve = z.output<typeof serve>;
-export type Issuer = z.output<typeof issuer>;
+export type Issuer = Fenced<z.output<typeof issuer>>;
 
 /** Undefined for an issuer of workloads' tokens, which name only their actor. */
 export const principalClaim = ({ principal, actor }: Issuer): string | undefined =>
@@ -84,3 +92,41 @@ export const principalClaim = ({ principal, actor }: Issuer): string | undefined
 /** Whether an issuer's tokens count in a tenant. One that maps no claim speaks for the configuration's own alone. */
 export const speaksFor = ({ tenant: claim, tenants = ['*'] }: Issuer, tenant: string, ownTenant: string): boolean =>
   (claim !== undefined || tenant === ownTenant) && (tenants.includes('*') || tenants.includes(tenant));
+
+export const audienceFor = (audience: string, service: string) => expand(audience).replaceAll('{service}', service);
+
+/** Whoever can change an issuer's keys on their way here can be any agent. */
+function checkTransport(url: string, { jwks }: Issuer): void {
+  if (isProtected(jwks === undefined ? url : expand(jwks))) return;
+  throw refusal(
+    'CONFIGURATION_INVALID',
+    jwks === undefined
+      ? `the issuer ${url} must be https, unless it is on loopback or has jwks`
+      : `the jwks of the issuer ${url} must be https, or whoever is on the network could forge its tokens.\nUse an https URL, with NODE_EXTRA_CA_CERTS for a private authority, or a proxy on loopback.`,
+  );
+}
+
+/** The console's ID tokens are addressed to its client id. */
+function checkAudience(url: string, { audience }: Issuer, { console: { oidc }, services }: Served): void {
+  if (audience === undefined || !oidc || expand(oidc.issuer) !== url) return;
+  const audiences = audience.flatMap((each) => [
+    expand(each),
+    ...Array.from(services.keys(), (name) => audienceFor(each, name)),
+  ]);
+  if (!audiences.includes(expand(oidc.client_id))) return;
+  throw refusal(
+    'CONFIGURATION_INVALID',
+    `the audience of the issuer ${url} is the console's client_id, so a login to the console could pass for an agent's.\nRegister the API at the provider apart from the console, and give its identifier as audience.`,
+  );
+}
+
+interface Served {
+  readonly console: { readonly oidc?: { readonly issuer: string; readonly client_id: string } | undefined };
+  readonly services: ReadonlyMap<string, unknown>;
+}
+
+/** Throws for an issuer whose tokens could be forged, or confused with others. */
+export function checkIssuer(issuer: Issuer, config: Served): void {
+  checkTransport(expand(issuer.url), issuer);
+  checkAudience(expand(issuer.url), issuer, config);
+}

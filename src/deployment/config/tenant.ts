@@ -5,7 +5,8 @@ import * as z from 'zod';
 import type { Segments } from '../../core/grants/resource.ts';
 import { stringMap } from '../../core/request/declaration.ts';
 import { absolutePath, fileSegments, isFolder, realPath } from '../../resolve/paths.ts';
-import { conform, objectSource, textSource } from '../../util/document.ts';
+import { boundedCache, getOrInsert } from '../../util/cache.ts';
+import { conform, objectSource, type Source, textSource } from '../../util/document.ts';
 import { expand } from '../../util/env.ts';
 import { ProcuraError, refusal } from '../../util/errors.ts';
 import { strict, textOrNumber } from '../../util/fields.ts';
@@ -19,7 +20,7 @@ import { mail, slack } from './notices.ts';
 import { NOBODY, type People, people } from './people.ts';
 import { providerWebhook } from './provider.ts';
 import { serviceTls, tenantName } from './schema.ts';
-import { webUrl } from './serve.ts';
+import { checkIssuer, type Issuer, issuer, NEEDS_JWKS, webUrl } from './serve.ts';
 import { templates } from './templates.ts';
 import { webhook } from './webhook.ts';
 
@@ -61,6 +62,16 @@ function overridden(shared: Service, own: Override, folder: string): Service {
     webhook: own.webhook ?? inherited.webhook,
   };
 }
+
+/** A shared service as a stored tenant has changed it. Even at the shared address it has only the tenant's credentials. */
+export const leadingTo = (shared: Service, { url, api, headers, oauth, webhook }: Service): Service => ({
+  ...withoutCredentials(shared),
+  url: shared.url && (url ?? shared.url),
+  api: shared.api && (api ?? shared.api),
+  headers,
+  oauth: oauth ?? (shared.oauth && true),
+  webhook,
+});
 
 const withoutCredentials = (service: Service): Service => ({
   ...service,
@@ -110,10 +121,23 @@ const without = (headers: Record<string, string> = {}, names: readonly string[])
 
 const INVALID = 'CONFIGURATION_INVALID';
 
+/** It speaks for one tenant, and no stranger is told of it. */
+const tenantIssuer = strict(issuer.shape)
+  .omit({ tenants: true, advertise: true })
+  .refine(...NEEDS_JWKS);
+
+/** The issuers of a tenant's settings. */
+export const ownIssuers = (source: Source, tenant: string): Issuer[] =>
+  conform(source, z.object({ issuers: z.array(tenantIssuer).default([]) }), INVALID).issuers.map((each) => ({
+    ...each,
+    tenants: [tenant],
+  }));
+
 const tenantDocument = strict({
   version: z.literal(1, 'must be 1').optional(),
   policy: z.string().min(1).optional(),
   observe: z.boolean().optional(),
+  issuers: z.array(tenantIssuer).optional(),
   webhook: webhook.optional(),
   people: people.optional(),
   templates: templates.optional(),
@@ -168,6 +192,7 @@ export function forTenant(shared: Config, tenant: string, content: Content | und
     tenant,
     services,
     ownFiles,
+    tenantIssuers: document.issuers ? ownIssuers(source, tenant) : [],
     observe: document.observe ?? shared.observe,
     webhook: document.webhook ?? shared.webhook,
     people: document.people ?? sharedPeople(shared, tenant),
@@ -179,6 +204,7 @@ export function forTenant(shared: Config, tenant: string, content: Content | und
     mail: document.mail ?? shared.mail,
     ...endpointsOf(document, shared),
   };
+  for (const each of own.tenantIssuers) checkIssuer(each, own);
   if (document.policy === undefined) return own;
   const policy = absolutePath(expand(document.policy), dirname(file));
   return { ...own, policy, ownFiles: [...ownFiles, ...placesOf(policy)] };
@@ -187,6 +213,41 @@ export function forTenant(shared: Config, tenant: string, content: Content | und
 /** An id may mean someone else in another tenant, so no tenant inherits people. */
 const sharedPeople = ({ people, ownTenant }: Config, tenant: string): People =>
   tenant === ownTenant ? people : NOBODY;
+
+const issuersByText = boundedCache<string[]>(10_000);
+
+/** The names of the tenants that bring each issuer, in their files or in the store. */
+export function claimedIssuers(config: Config, stored: Iterable<{ name: string; issuers: readonly string[] }>) {
+  const inFile = (name: string): string[] => {
+    const content = readContent(tenantFile(config, name) as string);
+    if (typeof content !== 'string' || !content.includes('issuers')) return [];
+    try {
+      const read = () => ownIssuers(textSource(content, name, INVALID), name).map(({ url }) => expand(url));
+      return getOrInsert(issuersByText, content, read);
+    } catch (error) {
+      if (error instanceof ProcuraError) return [];
+      throw error;
+    }
+  };
+  const files = config.tenants ? allTenants(config).map((name) => ({ name, issuers: inFile(name) })) : [];
+  const byUrl = new Map<string, string[]>();
+  for (const { name, issuers } of [...files, ...stored])
+    for (const url of issuers) byUrl.set(url, [...new Set(byUrl.get(url)).add(name)]);
+  return byUrl;
+}
+
+/** For books under which no call runs: the platform's own, and those that a removed tenant has left. */
+export const withoutServices = (shared: Config, id: string): Config => ({
+  ...shared,
+  tenant: id,
+  services: new Map(),
+  templates: [],
+  people: NOBODY,
+  observe: false,
+  webhook: undefined,
+  bundleKeys: undefined,
+  policy: { default: 'deny' },
+});
 
 export function loadTenant(shared: Config, tenant = shared.tenant): Config {
   const file = tenantFile(shared, tenant);

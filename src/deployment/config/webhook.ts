@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { Fenced } from '../../util/fence.ts';
 import { listOf, strict } from '../../util/fields.ts';
 import { webUrl } from './serve.ts';
 
@@ -19,4 +20,4 @@ export const webhook = strict({
     .refine((secrets) => secrets.every((each) => each.includes('${') || isWebhookSecret(each)), SECRET_FORM),
 });
 
-export type Webhook = z.output<typeof webhook>;
+export type Webhook = Fenced<z.output<typeof webhook>>;

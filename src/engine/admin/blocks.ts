@@ -1,9 +1,10 @@
+import { PLATFORM } from '../../deployment/config/platform.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
-import type { Blockable } from '../../ledger/force.ts';
+import { type Blockable, flagOf } from '../../ledger/force.ts';
 import { setBlocked } from '../../ledger/lifecycle.ts';
 import { type ChangeOptions, changeOf, checkedName } from './operator.ts';
 
-/** The blocks on principals, or those on actors. An id is matched in any letter case. */
+/** The blocks on principals, or those on actors. An id is matched in any letter case. The platform's reach every tenant. */
 export class Blocks {
   readonly #tenant: Tenant;
   readonly #role: Blockable;
@@ -25,5 +26,8 @@ export class Blocks {
 
   async #set(id: string, blocked: boolean, options: ChangeOptions | undefined): Promise<void> {
     await this.#tenant.commit(setBlocked(this.#role, checkedName(`the ${this.#role}`, id), blocked, changeOf(options)));
+    if (this.#tenant.config.tenant !== PLATFORM) return;
+    const flags = async () => (await this.#tenant.rows({ table: 'blocks', by: 'all' })).map(({ id }) => flagOf(id));
+    await this.#tenant.history.setFlags(flags);
   }
 }

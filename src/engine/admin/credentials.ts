@@ -1,5 +1,6 @@
 import { createPublicKey, type KeyObject, randomBytes } from 'node:crypto';
 import { calculateJwkThumbprint, type JWK } from 'jose';
+import { nameOf, PLATFORM } from '../../deployment/config/platform.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { addAgent, addOperator, removeCredential } from '../../ledger/credentials.ts';
 import { type Agent, type Operator, ROLES, type Role } from '../../ledger/rows.ts';
@@ -13,19 +14,19 @@ const QUALIFIED = /^(\w[\w.-]{0,63})\/(.+)$/s;
 
 /** Two tenants may have agents with one id, so outside the configuration's own tenant a client is `TENANT/ID`. */
 export const clientIdOf = (tenant: string, id: string, ownTenant: string): string =>
-  tenant === ownTenant && !QUALIFIED.test(id) ? id : `${tenant}/${id}`;
+  tenant === ownTenant && !QUALIFIED.test(id) ? id : `${nameOf(tenant)}/${id}`;
 
 export function splitClientId(clientId: string, ownTenant: string): [tenant: string, id: string] {
   const [, tenant = ownTenant, id = clientId] = QUALIFIED.exec(clientId) ?? [];
   return [tenant, id];
 }
 
-/** An operator's credential is a random secret behind its tenant's name. The store keeps only its digest. */
+/** An operator's credential is a random secret behind its tenant's id. The store keeps only its digest. */
 const newOperatorKey = (tenant: string): string =>
   `procura-operator~${tenant}~${randomBytes(32).toString('base64url')}`;
 
 export function readOperatorKey(key: string): { tenant: string; secretDigest: string } | undefined {
-  const tenant = /^procura-operator~([\w.-]+)~[\w-]{43}$/.exec(key)?.[1];
+  const tenant = /^procura-operator~([\w.-]+(?:~\d+)?)~[\w-]{43}$/.exec(key)?.[1];
   return tenant === undefined ? undefined : { tenant, secretDigest: digestOfText(key) };
 }
 
@@ -52,6 +53,11 @@ export class Credentials {
       keyId: await calculateJwkThumbprint(jwk as JWK),
       namesContexts: options?.namesContexts || undefined,
     };
+    if (this.#tenant.config.tenant === PLATFORM)
+      throw refusal(
+        'ACTION_NOT_ALLOWED',
+        "an agent belongs to a tenant, so use the credential of that tenant's operator",
+      );
     if (fold(id).startsWith('human:'))
       throw refusal('AUTHORITY_LAUNDERING', `${id} names a person. An agent logs in under an id of its own.`);
     await this.#tenant.commit(addAgent(agent, changeOf(options)));

@@ -1,4 +1,5 @@
 /** Grants that nobody issued beforehand: a person consents to one, or their company's provider vouches for it. */
+import { nameOf } from '../../deployment/config/platform.ts';
 import { randomBytes } from 'node:crypto';
 import { chainOf, unstoredLink } from '../../core/grants/chain.ts';
 import { couldCover } from '../../core/grants/covers.ts';
@@ -32,7 +33,7 @@ export function isFor(config: Config, { people, groups }: Template, person: Pers
   const theirs = knownAs(config.people, person.id, person).groups;
   return (
     people.some((id) => id === '*' || isSameParty(id, person.id)) ||
-    groups.some((group) => theirs.includes(group.replaceAll('{tenant}', config.tenant)))
+    groups.some((group) => theirs.includes(group.replaceAll('{tenant}', nameOf(config.tenant))))
   );
 }
 

@@ -22,9 +22,10 @@ export class Reader {
   /** A URL of another host gets only the headers that the question has. */
   async get(tool: Tool, { url, isOwn, headers, args, signal }: Question): Promise<Answered> {
     const given = { accept: 'application/json', ...expandValues(headers) };
-    if (!isOwn) return webFetch(url, { headers: given, redirect: 'manual', signal });
     const { config, signers } = this.#tenant;
     const service = config.services.get(tool.service) as Service;
+    const fence = service?.isBrought && service.fence;
+    if (!isOwn) return webFetch(url, { headers: given, redirect: 'manual', signal }, fence);
     const outbound = await getOrInsert(this.#links, service.name, async () =>
       (await import('../../deployment/outbound.ts')).outboundOf(service, config, signers.token),
     );

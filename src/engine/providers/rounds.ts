@@ -14,7 +14,7 @@ import type { Tenant } from '../../deployment/tenant.ts';
 import { claimRound, roundId } from '../../ledger/reports.ts';
 import type { Reservation, Round } from '../../ledger/rows.ts';
 import { getOrInsert } from '../../util/cache.ts';
-import { ENV_REFERENCE } from '../../util/env.ts';
+import { ENV_REFERENCE, variable } from '../../util/env.ts';
 import { HOUR_MS } from '../../util/time.ts';
 import { type Asker, functionOf } from './ask.ts';
 import { check, type HoldCheck } from './check.ts';
@@ -67,5 +67,5 @@ function canAsk({ config }: Tenant, asker: Asker, tool: Tool, way: Lookup): bool
   if (!('url' in way)) return functionOf(asker, way.function) !== undefined;
   const { api, headers, tls } = (isOwnUrl(way.url) && config.services.get(tool.service)) || {};
   const texts = JSON.stringify([way.url.filter((piece) => !isVariable(piece)), way.headers, api, headers, tls]);
-  return [...texts.matchAll(ENV_REFERENCE)].every(([, variable = '']) => process.env[variable] !== undefined);
+  return [...texts.matchAll(ENV_REFERENCE)].every(([, name = '']) => variable(name) !== undefined);
 }

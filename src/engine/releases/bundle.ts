@@ -1,7 +1,7 @@
 import type { KeyObject } from 'node:crypto';
 import * as z from 'zod';
-import { compilePolicy, type Policy } from '../../core/policy/compile.ts';
-import { objectSource } from '../../util/document.ts';
+import type { Policy } from '../../core/policy/compile.ts';
+import { policyOfText } from '../../core/policy/layers.ts';
 import { ProcuraError, type Reason, type ReasonCode } from '../../util/errors.ts';
 import { digestOfText } from '../../util/json.ts';
 import { formatInstant, SECOND_MS } from '../../util/time.ts';
@@ -28,7 +28,7 @@ export interface Bundle extends Contents {
 export type Opened = Bundle | readonly Reason[];
 
 /** Compiles the canonical text that a bundle or the store holds. */
-export const policyOfText = (text: string): Policy => compilePolicy(objectSource(JSON.parse(text), 'policy'));
+export { policyOfText };
 
 // `jose` is loaded on first use, so that a process with a plain policy file starts without it.
 

@@ -1,7 +1,7 @@
 /** Plain-text mail over SMTP. It says what waits, and its one link opens the console. */
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { connect } from 'node:net';
+import { connect, type Socket } from 'node:net';
 import { resolve } from 'node:path';
 import { createTransport } from 'nodemailer';
 import type { Mail } from '../../deployment/config/notices.ts';
@@ -63,7 +63,7 @@ function failureOf(error: unknown): Failure {
 
 export function mailCourier(settings: Mail, folder: string): Courier {
   const connection = connectionOf(settings, folder);
-  const { from } = settings;
+  const { from, fence } = settings;
   return {
     name: 'mail',
     // Some providers allow one account only three connections.
@@ -73,9 +73,12 @@ export function mailCourier(settings: Mail, folder: string): Courier {
     addressOf: ({ email }) => email,
     async deliver(letter, { id, address, earlier }, signal) {
       const messageId = `<${id}@${from.slice(from.indexOf('@') + 1)}>`;
-      // Nodemailer takes no signal, so it is given a connection that does.
-      const socket = connect({ host: connection.host, port: connection.port, signal }).on('error', () => {});
+      const { host, port } = connection;
+      let socket: Socket | undefined;
       try {
+        await fence?.check(host);
+        // Nodemailer takes no signal, so it is given a connection that does.
+        socket = connect({ host, port, signal, lookup: fence?.lookup }).on('error', () => {});
         await once(socket, 'connect');
         await createTransport({ ...connection, connection: socket }).sendMail({
           from: { name: 'Procura', address: from },
@@ -90,7 +93,7 @@ export function mailCourier(settings: Mail, folder: string): Courier {
       } catch (error) {
         return failureOf(error);
       } finally {
-        socket.destroy();
+        socket?.destroy();
       }
     },
   };

@@ -66,7 +66,7 @@ function blocksOf({ title, lead, rows, whole, answerable, url }: Letter, takesAn
 }
 
 /** Bad settings throw CONFIGURATION_INVALID. A client makes one attempt, and follows no redirect. */
-function clientsFor({ url, token }: Slack): (signal: AbortSignal) => WebClient {
+function clientsFor({ url, token, fence }: Slack): (signal: AbortSignal) => WebClient {
   const [slackApiUrl, secret] = [expand(url), expand(token)];
   if (!isProtected(slackApiUrl)) throw refusal('CONFIGURATION_INVALID', 'slack.url must be https, except on loopback');
   const silent = () => {};
@@ -78,7 +78,7 @@ function clientsFor({ url, token }: Slack): (signal: AbortSignal) => WebClient {
       logger: { ...logger, getLevel: () => LogLevel.ERROR },
       retryConfig: { retries: 0 },
       rejectRateLimitedCalls: true,
-      fetch: (address, init) => webFetch(address, { ...(init as RequestInit), redirect: 'manual', signal }),
+      fetch: (address, init) => webFetch(address, { ...(init as RequestInit), redirect: 'manual', signal }, fence),
     });
 }
 

@@ -1,4 +1,5 @@
 /** What a person can give an app: one offer for each template of theirs that is of use at the service. */
+import { nameOf } from '../../deployment/config/platform.ts';
 import { type Authentication, unmetAssurance } from '../../core/grants/assurance.ts';
 import { chainOf, unstoredLink } from '../../core/grants/chain.ts';
 import { couldCover } from '../../core/grants/covers.ts';
@@ -38,8 +39,8 @@ export async function offersFor(site: Site, session: Session, asked: Authorizati
   return offers.filter(({ verbs }) => verbs.length > 0);
 }
 
-const givable = (config: Config, { person }: Session, { app, service, entrance }: Authorization): Template[] =>
-  tenantAt(entrance ?? config.tenant) === config.tenant && mayConsentIn(config, person)
+const givable = (config: Config, { person, startedAtMs }: Session, { app, service, entrance }: Authorization): Template[] =>
+  (entrance === undefined || tenantAt(entrance) === nameOf(config.tenant)) && mayConsentIn(config, person, startedAtMs)
     ? templatesFor(config, person, app.actor, [service])
     : [];
 

@@ -15,7 +15,7 @@ export type Anonymous = Exclude<Awaited<ReturnType<typeof describeSession>>, Ses
 
 async function describeSession(site: Site, request: FastifyRequest) {
   const session = await site.sessionOf(request);
-  const tenants = session ? await tenantsOf(site.tenants, session.person) : [];
+  const tenants = session ? await tenantsOf(site.tenants, session.person, session.startedAtMs) : [];
   if (!session || tenants.length === 0)
     return { authenticated: false, methods: site.config.console.oidc ? ['link', 'oidc'] : ['link'] } as const;
   const who = await site.person(request);

@@ -32,7 +32,7 @@ export async function addOidc(app: FastifyInstance, site: Site): Promise<void> {
   const providerOf = ({ settings, config }: Login) =>
     getOrInsert(providers, settings, async () => {
       const { Provider } = await import('../identity/provider.ts');
-      return new Provider(settings, config.issuers);
+      return new Provider(settings, [...config.issuers, ...config.tenantIssuers]);
     });
   // A mistake in the console's own settings stops the server from starting.
   const usual = await loginAt(tenants);

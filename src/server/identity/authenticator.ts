@@ -88,7 +88,7 @@ export class Authenticator {
   constructor(tenants: Tenants, signer: Signer) {
     this.#tenants = tenants;
     this.#signer = signer;
-    this.#issuers = new Issuers(tenants.shared);
+    this.#issuers = new Issuers(tenants.shared, tenants);
   }
 
   /** The agent behind a request. Without `service`, its token may be for any. */

@@ -35,7 +35,8 @@ export async function verifyAssertion(
   // OAuth 2.1 allows only our issuer identifier. Another server could name our endpoint as its own, and pass on what it got.
   const [audience, ...others] = [aud].flat();
   if (audience !== origin || others.length > 0) throw wrongAudience(origin, delegator !== undefined);
-  const [tenant, id] = splitClientId(clientId, tenants.shared.tenant);
+  const [name, id] = splitClientId(clientId, tenants.shared.tenant);
+  const tenant = await tenants.idOf(name);
   const agent = isName(id) ? await tenants.peek(tenant, { table: 'agents', by: 'id', key: id }) : undefined;
   if (!agent) return undefined;
   const nowMs = tenants.deployment.store.nowMs();

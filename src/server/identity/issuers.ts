@@ -11,9 +11,18 @@ import {
 } from 'jose';
 import { mayBeSameParty } from '../../core/grants/party.ts';
 import type { Config } from '../../deployment/config/config.ts';
-import { type Issuer, isProtected, principalClaim, speaksFor } from '../../deployment/config/serve.ts';
+import { tenantName } from '../../deployment/config/schema.ts';
+import {
+  audienceFor,
+  checkIssuer,
+  type Issuer,
+  isProtected,
+  principalClaim,
+  speaksFor,
+} from '../../deployment/config/serve.ts';
+import { getOrInsert } from '../../util/cache.ts';
 import { expand } from '../../util/env.ts';
-import { refusal } from '../../util/errors.ts';
+import { ProcuraError } from '../../util/errors.ts';
 import { type JsonObject, valueAt } from '../../util/json.ts';
 import { webFetch } from '../../util/network.ts';
 import { readAtMost } from '../../util/response.ts';
@@ -23,32 +32,80 @@ import { type Access, ALGORITHMS, grantsNamed, serviceOf, TOLERANCE_SECONDS } fr
 import { invalidToken, OAuthError, unverified } from './error.ts';
 import { groupsIn } from './groups.ts';
 import { allowancesOf, scopesIn } from './scopes.ts';
+import type { Tenants } from './tenants.ts';
 
 const FETCH_TIMEOUT_MS = 5 * SECOND_MS;
 const RETRY_AFTER_MS = SECOND_MS;
 const MAX_DOCUMENT_BYTES = 1024 * 1024;
 
-/** The outside issuers of the configuration. Nothing in a token can make Procura fetch from any other place. */
+/** An issuer as one configuration has it. Two that name the same URL share nothing, not even keys. */
+interface Entry {
+  readonly url: string;
+  readonly issuer: Issuer;
+  /** The name of the tenant that brought it, and that alone it speaks for. */
+  readonly of: string | undefined;
+  readonly ask: Ask;
+  keys?: Promise<JWTVerifyGetKey> | undefined;
+}
+
+const entryOf = (issuer: Issuer, of?: string): Entry => ({
+  url: expand(issuer.url),
+  issuer,
+  of,
+  ask: withPauses(issuer),
+});
+
+/** The outside issuers of the configuration and its tenants. Nothing in a token can make Procura fetch from any other place. */
 export class Issuers {
   readonly #config: Config;
-  readonly #issuers: { url: string; issuer: Issuer; ask: Ask; keys?: Promise<JWTVerifyGetKey> | undefined }[];
+  readonly #tenants: Tenants;
+  readonly #issuers: Entry[];
+  readonly #brought = new WeakMap<Config, Entry[]>();
 
-  constructor(config: Config) {
+  constructor(config: Config, tenants: Tenants) {
     this.#config = config;
-    this.#issuers = config.issuers.map((issuer) => ({ url: expand(issuer.url), issuer, ask: withPauses(issuer) }));
-    for (const { url, issuer } of this.#issuers) {
-      checkTransport(url, issuer);
-      checkAudience(url, issuer, config);
-    }
+    this.#tenants = tenants;
+    this.#issuers = config.issuers.map((issuer) => entryOf(issuer));
+    for (const issuer of config.issuers) checkIssuer(issuer, config);
   }
 
   async read(token: string, origin: string, nowMs: number): Promise<Access> {
-    const { iss, sub } = decodeJwt(token);
+    const entries = await this.#entriesFor(decodeJwt(token), origin);
+    const results = await Promise.allSettled(entries.map((entry) => this.#verify(entry, token, origin, nowMs)));
+    const accepted = results.flatMap((result) => (result.status === 'fulfilled' ? result.value : []));
+    const failures = results.flatMap((result) => (result.status === 'rejected' ? result.reason : []));
+    // An issuer that could not be asked might have claimed the token too.
+    const outage = failures.find((error) => error instanceof ProcuraError || error?.status === 503);
+    const [access] = accepted;
+    if (outage || !access) throw outage ?? failures[0] ?? unverified();
+    if (accepted.some(({ tenant }) => tenant !== access.tenant))
+      throw invalidToken('the token fits several tenants, so each must give this issuer an audience or a tenant claim');
+    return access;
+  }
+
+  /** Those that a token says it is from. If there are several, those of them that it is addressed to. */
+  async #entriesFor(claims: JWTPayload, origin: string): Promise<Entry[]> {
+    const { iss, sub } = claims;
     // A SPIFFE token need not name an issuer: its subject says which trust domain signs.
-    const entry = this.#issuers.find(({ url }) =>
-      url.startsWith('spiffe:') ? String(sub).startsWith(`${url}/`) : url === iss,
+    const isNamed = ({ url }: Entry) => (url.startsWith('spiffe:') ? String(sub).startsWith(`${url}/`) : url === iss);
+    const byIssuer = await this.#tenants.byIssuer();
+    const urls = [iss, /^spiffe:\/\/[^/]+/.exec(String(sub))?.[0]];
+    const named = this.#issuers.filter(isNamed).slice(0, 1);
+    for (const name of new Set(urls.flatMap((url) => byIssuer.get(url as string) ?? []))) {
+      const config = await this.#tenants.configOf(name);
+      const own =
+        config && getOrInsert(this.#brought, config, () => config.tenantIssuers.map((each) => entryOf(each, name)));
+      named.push(...(own?.filter(isNamed).slice(0, 1) ?? []));
+    }
+    if (named.length < 2) return named;
+    const readings = await Promise.all(
+      named.map((entry) => this.#interpret(entry, claims, origin).catch(unlessRefused)),
     );
-    if (!entry) throw unverified();
+    const addressed = named.filter((_, index) => readings[index]?.services.length);
+    return addressed.length > 0 ? addressed : named.slice(0, 1);
+  }
+
+  async #verify(entry: Entry, token: string, origin: string, nowMs: number): Promise<Access> {
     const getKey: JWTVerifyGetKey = async (...parts) => {
       try {
         entry.keys ??= keysOf(entry.url, entry.issuer, entry.ask);
@@ -71,18 +128,24 @@ export class Issuers {
     const { payload, protectedHeader } = await jwtVerify(token, getKey, options);
     if (!mayBeAccessToken(payload, protectedHeader.typ))
       throw invalidToken('the token is not an access token, but an ID token or of another type');
-    return this.#interpret(entry.issuer, payload, origin);
+    return this.#interpret(entry, payload, origin);
   }
 
-  #interpret(issuer: Issuer, claims: JWTPayload, origin: string): Access {
+  async #interpret({ issuer, of }: Entry, claims: JWTPayload, origin: string): Promise<Access> {
     const claim = (name: string): string => {
       const value = claims[name] ?? valueAt(claims as JsonObject, name.split('.'));
       if (isName(value)) return value;
       throw invalidToken(`the token has no usable "${name}" claim`);
     };
     const { ownTenant } = this.#config;
-    const tenant = issuer.tenant === undefined ? ownTenant : claim(issuer.tenant);
-    if (!speaksFor(issuer, tenant, ownTenant)) throw invalidToken('the issuer is not trusted for this tenant');
+    const name = issuer.tenant === undefined ? (of ?? ownTenant) : claim(issuer.tenant);
+    const isTrusted = of === undefined ? speaksFor(issuer, name, ownTenant) : name === of;
+    if (!isTrusted) throw invalidToken('the issuer is not trusted for this tenant');
+    if (!tenantName.safeParse(name).success) throw invalidToken('the token is for a tenant that is not served');
+    const own = await this.#tenants.configOf(name);
+    const [tenant, config] = [own?.tenant ?? (await this.#tenants.idOf(name)), own ?? this.#config];
+    if (config.addedAtMs && !((claims.iat ?? 0) >= Math.floor(config.addedAtMs / 1000)))
+      throw invalidToken('the token is older than its tenant, or does not say when it was issued');
     const named = grantsNamed(claims.authorization_details);
     if (named.length > 1 || !named.every(isName)) throw invalidToken('a token names at most one grant');
     // Keycloak says beside the thumbprint which kind of proof it is for.
@@ -103,7 +166,7 @@ export class Issuers {
     const principal = principalIn && claim(principalIn);
     return {
       tenant,
-      services: this.#servicesOf(issuer, [claims.aud ?? []].flat(), origin),
+      services: this.#servicesOf(config, issuer, [claims.aud ?? []].flat(), origin),
       actor,
       principal,
       grant: named[0] as string | undefined,
@@ -113,7 +176,7 @@ export class Issuers {
         atMs: typeof loggedInAt === 'number' ? loggedInAt * 1000 : 0,
         // Entra lists the authentication contexts that the login has met.
         isSteppedUp: [claims.acr, claims.acrs].flat().some((acr) => issuer.step_up_acr.includes(acr as string)),
-        scope: allowancesOf(scopesIn(claims), issuer, this.#config),
+        scope: allowancesOf(scopesIn(claims), issuer, config),
         claims: claims as JsonObject,
         ...(isPersonal(claims, actor, principal) && { isPersonal: true }),
       },
@@ -132,13 +195,17 @@ export class Issuers {
     };
   }
 
-  #servicesOf({ audience }: Issuer, audiences: readonly unknown[], origin: string): string[] {
-    const names = [...this.#config.services.keys()];
+  #servicesOf({ services }: Config, { audience }: Issuer, audiences: readonly unknown[], origin: string): string[] {
+    const names = [...services.keys()];
     if (audience) return names.filter((name) => audience.some((each) => audiences.includes(audienceFor(each, name))));
     // The URN is the same at every deployment, so from outside only this one's own address counts.
     const addressed = audiences.filter((each): each is string => typeof each === 'string' && each.startsWith(origin));
     return names.filter((name) => addressed.some((each) => serviceOf(each, origin) === name));
   }
+}
+
+function unlessRefused(error: unknown): undefined {
+  if (!(error instanceof OAuthError)) throw error;
 }
 
 /** Where a token names its client: by OpenID Connect, by RFC 9068, in Entra's version 1, and at Okta. */
@@ -180,33 +247,6 @@ function isPersonal(claims: JWTPayload, actor: string, principal: string | undef
   return idtyp !== 'app' && oid !== sub && !String(preferred_username).startsWith('service-account-');
 }
 
-const audienceFor = (audience: string, service: string) => expand(audience).replaceAll('{service}', service);
-
-/** Whoever can change an issuer's keys on their way here can be any agent. */
-function checkTransport(url: string, { jwks }: Issuer): void {
-  if (isProtected(jwks === undefined ? url : expand(jwks))) return;
-  throw refusal(
-    'CONFIGURATION_INVALID',
-    jwks === undefined
-      ? `the issuer ${url} must be https, unless it is on loopback or has jwks`
-      : `the jwks of the issuer ${url} must be https, or whoever is on the network could forge its tokens.\nUse an https URL, with NODE_EXTRA_CA_CERTS for a private authority, or a proxy on loopback.`,
-  );
-}
-
-/** The console's ID tokens are addressed to its client id. */
-function checkAudience(url: string, { audience }: Issuer, { console: { oidc }, services }: Config): void {
-  if (audience === undefined || !oidc || expand(oidc.issuer) !== url) return;
-  const audiences = audience.flatMap((each) => [
-    expand(each),
-    ...Array.from(services.keys(), (name) => audienceFor(each, name)),
-  ]);
-  if (!audiences.includes(expand(oidc.client_id))) return;
-  throw refusal(
-    'CONFIGURATION_INVALID',
-    `the audience of the issuer ${url} is the console's client_id, so a login to the console could pass for an agent's.\nRegister the API at the provider apart from the console, and give its identifier as audience.`,
-  );
-}
-
 type Ask = <T>(work: () => Promise<T>) => Promise<T>;
 
 /** Anyone can send a token that names an issuer, so one that has just failed is left alone for a while. */
@@ -222,12 +262,12 @@ function withPauses({ url }: Issuer): Ask {
   };
 }
 
-async function keysOf(url: string, { jwks }: Issuer, ask: Ask): Promise<JWTVerifyGetKey> {
-  const place = await ask(async () => new URL(jwks === undefined ? await discover(url) : expand(jwks)));
+async function keysOf(url: string, { jwks, fence }: Issuer, ask: Ask): Promise<JWTVerifyGetKey> {
+  const place = await ask(async () => new URL(jwks === undefined ? await discover(url, fence) : expand(jwks)));
   return createRemoteJWKSet(place, {
     timeoutDuration: FETCH_TIMEOUT_MS,
     cooldownDuration: 5 * SECOND_MS,
-    [customFetch]: (address, options) => ask(() => fetchKeys(address, options)),
+    [customFetch]: (address, options) => ask(() => fetchKeys(address, options, fence)),
   });
 }
 
@@ -238,22 +278,26 @@ async function documentIn<Document>({ body }: Response): Promise<Document> {
 }
 
 /** A SPIFFE bundle is a JWK Set whose token keys have a `use` of their own. */
-async function fetchKeys(address: string, options: RequestInit): Promise<Response> {
-  const response = await webFetch(address, options);
+async function fetchKeys(address: string, options: RequestInit, fence: Issuer['fence']): Promise<Response> {
+  const response = await webFetch(address, options, fence);
   const { keys } = await documentIn<{ keys: { use?: string }[] }>(response);
   if (!response.ok) throw new Error('the issuer answered with an error');
   return Response.json({ keys: keys.map((key) => (key.use === 'jwt-svid' ? { ...key, use: 'sig' } : key)) });
 }
 
 /** Finds an issuer's keys by OpenID Connect Discovery, or else by RFC 8414. */
-async function discover(issuer: string): Promise<string> {
+async function discover(issuer: string, fence: Issuer['fence']): Promise<string> {
   const { origin, pathname } = new URL(issuer);
   const path = pathname.replace(/\/$/, '');
   for (const address of [
     `${origin}${path}/.well-known/openid-configuration`,
     `${origin}/.well-known/oauth-authorization-server${path}`,
   ]) {
-    const response = await webFetch(address, { redirect: 'manual', signal: AbortSignal.timeout(FETCH_TIMEOUT_MS) });
+    const response = await webFetch(
+      address,
+      { redirect: 'manual', signal: AbortSignal.timeout(FETCH_TIMEOUT_MS) },
+      fence,
+    );
     const metadata = await documentIn<{ issuer?: string; jwks_uri?: string }>(response).catch(() => undefined);
     if (response.ok && metadata?.issuer === issuer && metadata.jwks_uri && isProtected(metadata.jwks_uri))
       return metadata.jwks_uri;

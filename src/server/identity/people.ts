@@ -1,9 +1,9 @@
 /** What a person who has logged in to the console may do, and where. */
+import { nameOf } from '../../deployment/config/platform.ts';
 import { looseId } from '../../core/grants/party.ts';
 import type { Config } from '../../deployment/config/config.ts';
 import { rolesOf } from '../../deployment/config/people.ts';
 import type { Template } from '../../deployment/config/templates.ts';
-import { allTenants } from '../../deployment/config/tenant.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { isFor } from '../../engine/admin/templates.ts';
 import type { Person, Role, Session } from '../../ledger/rows.ts';
@@ -26,7 +26,8 @@ export async function isAgent(tenant: Tenant, ...names: string[]): Promise<boole
 }
 
 /** Undefined if the tenant does not admit them. It is read from its configuration each time, and never kept. */
-export function rolesIn(config: Config, person: Person): readonly Role[] | undefined {
+export function rolesIn(config: Config, person: Person, loggedInAtMs = Infinity): readonly Role[] | undefined {
+  if (loggedInAtMs < (config.addedAtMs ?? 0)) return undefined;
   if (!('issuer' in person)) return person.tenant === config.tenant ? person.roles : undefined;
   const provider = person.home === undefined ? config.console.oidc : person.home === config.tenant && config.login;
   if (!provider || expand(provider.issuer) !== person.issuer) return undefined;
@@ -50,16 +51,16 @@ function hasTemplate(config: Config, person: Person): boolean {
   return config.templates.some((each) => isFor(config, isOwnProvider ? each : forTenant(each), person));
 }
 
-export const mayConsentIn = (config: Config, person: Person): boolean =>
-  isLoginOf(config, person) && rolesIn(config, person) !== undefined;
+export const mayConsentIn = (config: Config, person: Person, loggedInAtMs?: number): boolean =>
+  isLoginOf(config, person) && rolesIn(config, person, loggedInAtMs) !== undefined;
 
-/** The names of the tenants that admit them. */
-export async function tenantsOf(tenants: Tenants, person: Person): Promise<string[]> {
-  if (!('issuer' in person)) return [person.tenant];
+/** The ids of the tenants that admit them. */
+export async function tenantsOf(tenants: Tenants, person: Person, loggedInAtMs?: number): Promise<string[]> {
+  if (!('issuer' in person)) return (await tenants.idOf(nameOf(person.tenant))) === person.tenant ? [person.tenant] : [];
   const { shared } = tenants;
   // Without `tenants`, any name is a tenant.
   const named = shared.tenants ? [] : shared.console.access.flatMap(({ tenants = [] }) => tenants);
-  const known = person.home === undefined ? [...allTenants(shared), ...named] : [person.home];
+  const known = person.home === undefined ? [...(await tenants.register()).names(), ...named] : [person.home];
   const configs = await Promise.all([...new Set(known)].map((name) => tenants.configOf(name)));
-  return configs.flatMap((config) => (config && rolesIn(config, person) ? config.tenant : []));
+  return configs.flatMap((config) => (config && rolesIn(config, person, loggedInAtMs) ? config.tenant : []));
 }

@@ -99,7 +99,7 @@ export class Provider {
     }
     const { groups } = this.#settings;
     if (omitsGroups(signed as JsonObject, groups))
-      sources.push({ [groups]: await omittedGroups(signed as JsonObject, groups, tokens.access_token) });
+      sources.push({ [groups]: await omittedGroups(signed as JsonObject, groups, tokens.access_token, this.#settings.fence) });
     return {
       id: this.#idIn(sources),
       aliases: this.#aliasesIn(sources),
@@ -162,7 +162,7 @@ export class Provider {
     const issuer = new URL(this.#issuer);
     const configuration = await client.discovery(issuer, this.#clientId, undefined, authenticationWith(this.#secret), {
       timeout: TIMEOUT_SECONDS,
-      [client.customFetch]: reach,
+      [client.customFetch]: reach(this.#settings),
       // Without the first, the library takes the connection's word for an ID token and checks no signature.
       execute: [
         client.enableNonRepudiationChecks,
@@ -188,9 +188,9 @@ function authenticationWith(secret: string | undefined): client.ClientAuth {
   };
 }
 
-const reach: client.CustomFetch = async (url, options) => {
+const reach = ({ fence }: Oidc): client.CustomFetch => async (url, options) => {
   const { origin } = new URL(url);
-  const response = await webFetch(url, options as RequestInit).catch(() => {
+  const response = await webFetch(url, options as RequestInit, fence).catch(() => {
     throw new ProviderOutage(`${origin} did not answer`);
   });
   if (response.status < 500) return response;

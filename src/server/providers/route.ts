@@ -2,10 +2,9 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import type { Service } from '../../deployment/config/config.ts';
 import { flawOf, type ProviderWebhook } from '../../deployment/config/provider.ts';
-import { loadTenant } from '../../deployment/config/tenant.ts';
 import { hear, type ProviderEvent } from '../../engine/providers/events.ts';
 import { expand } from '../../util/env.ts';
-import { messageOf, ProcuraError, refusal } from '../../util/errors.ts';
+import { messageOf, refusal } from '../../util/errors.ts';
 import { bodyOf } from '../bodies.ts';
 import { HttpError } from '../problem.ts';
 import type { Site } from '../site.ts';
@@ -35,7 +34,7 @@ export function addProviderWebhooks(app: FastifyInstance, site: Site): void {
       throw error;
     });
     await site.intake.turn(target.tenant, 'webhooks');
-    const engine = await site.tenants.engineOf(target.tenant);
+    const engine = await site.tenants.named(target.tenant);
     const service = engine?.config.services.get(target.service);
     if (!engine || !service) throw unverified();
     for (const event of events) await hear(engine.tenant, service, event);
@@ -58,16 +57,11 @@ async function verify(site: Site, request: FastifyRequest, target: Target) {
 }
 
 async function serviceAt({ config, tenants }: Site, { tenant, service }: Target): Promise<Service | undefined> {
-  if (!config.services.has(service)) return undefined;
+  const own = await tenants.configOf(tenant);
   // Without tenants' files any name is a tenant, but only one with a grant can have paid.
-  const isKnown = config.tenants || tenant === config.tenant;
+  const isKnown = config.tenants || tenant === config.tenant || own?.isStored;
   if (!isKnown && !(await tenants.peek(tenant, { table: 'grants', by: 'after', key: '', limit: 1 }))) return undefined;
-  try {
-    return loadTenant(config, tenant).services.get(service);
-  } catch (error) {
-    if (error instanceof ProcuraError) return undefined;
-    throw error;
-  }
+  return own?.services.get(service);
 }
 
 /** The fault is the operator's, so the provider is told to try again. */

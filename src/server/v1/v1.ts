@@ -11,8 +11,9 @@ import { OWN } from './own.ts';
 import { PAYMENTS } from './payments.ts';
 import { addRoute, type Route } from './route.ts';
 import { problem } from './schemas.ts';
+import { TENANTS } from './tenants.ts';
 
-const ROUTES = [...ENFORCEMENT, ...OWN, ...GRANTS, ...OVERSIGHT, ...PAYMENTS];
+const ROUTES = [...ENFORCEMENT, ...OWN, ...GRANTS, ...OVERSIGHT, ...PAYMENTS, ...TENANTS];
 
 export function addV1(app: FastifyInstance, site: Site): void {
   for (const route of ROUTES) addRoute(app, site, route);

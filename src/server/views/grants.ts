@@ -15,7 +15,7 @@ import { changeOf } from '../../engine/admin/operator.ts';
 import { usage } from '../../ledger/accounts.ts';
 import { stateIn } from '../../ledger/approvals.ts';
 import { type Books, byId } from '../../ledger/books.ts';
-import { blockId } from '../../ledger/force.ts';
+import { blockId, isBlockedEverywhere } from '../../ledger/force.ts';
 import { delegate, issue } from '../../ledger/issue.ts';
 import { revoke } from '../../ledger/lifecycle.ts';
 import { pathKey, type Reservation, reservationKey } from '../../ledger/rows.ts';
@@ -149,7 +149,10 @@ export async function draftPreview(tenant: Tenant, viewer: Viewer, draft: object
 
 const partyOf = ({ id, type, display_name }: Entity) => ({ id, type, displayName: display_name });
 
-const blockedIn = (books: Books): Set<string> => new Set(books.filter('blocks', () => true).map(({ id }) => id));
+function blockedIn(books: Books) {
+  const own = new Set(books.filter('blocks', () => true).map(({ id }) => id));
+  return { has: (block: string) => own.has(block) || isBlockedEverywhere(books, block) };
+}
 
 const statesOf = (books: Books, path: readonly string[]) => path.map((id) => books.need('standings', id));
 
@@ -163,7 +166,7 @@ const outlineOf = (books: Books, { id, path, statement }: Grant) => ({
 });
 
 /** `books` must have the grant's account, and the state of each grant on its path. */
-function nodeOf(books: Books, grant: Grant, blocked: ReadonlySet<string>) {
+function nodeOf(books: Books, grant: Grant, blocked: ReturnType<typeof blockedIn>) {
   const { id, path, statement } = grant;
   const states = statesOf(books, path);
   const outline = outlineOf(books, grant);

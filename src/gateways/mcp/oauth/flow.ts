@@ -62,6 +62,7 @@ const reachOf = (target: Target, wasInternal?: boolean): Reach =>
     server: target.url,
     issuer: settingsOf(target).issuer,
     wasInternal,
+    fence: target.service.fence,
     tls: tlsOf(target.service, target.config),
   });
 

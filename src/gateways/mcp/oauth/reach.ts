@@ -5,12 +5,13 @@ import { isIP, type LookupFunction } from 'node:net';
 import { rootCertificates } from 'node:tls';
 import { Agent, EnvHttpProxyAgent } from 'undici';
 import { isProtected } from '../../../deployment/config/serve.ts';
+import { bare, isInternal } from '../../../util/addresses.ts';
 import { getOrInsert } from '../../../util/cache.ts';
 import { errorCode, ProcuraError, refusal } from '../../../util/errors.ts';
+import type { Fence } from '../../../util/fence.ts';
 import { isLoopback, proxyFor, throughProxy, USER_AGENT } from '../../../util/network.ts';
 import { readAtMost } from '../../../util/response.ts';
 import { SECOND_MS } from '../../../util/time.ts';
-import { isInternal } from './addresses.ts';
 
 const MAX_ANSWER_BYTES = 256 * 1024;
 const ANSWER_WITHIN_MS = 30 * SECOND_MS;
@@ -24,10 +25,10 @@ export interface ReachOptions {
   readonly wasInternal?: boolean | undefined;
   /** The service's own certificates. */
   readonly tls?: { ca?: Buffer | undefined; cert?: Buffer | undefined; key?: Buffer | undefined };
+  /** A tenant chose the server, so neither that nor an issuer vouches for an internal address. */
+  readonly fence?: Fence | undefined;
   readonly lookUp?: (hostname: string) => Promise<LookupAddress[]>;
 }
-
-const bare = (hostname: string): string => hostname.replace(/^\[|\]$/g, '');
 
 const refused = (why: string) => refusal('LOGIN_FAILED', why);
 
@@ -58,6 +59,9 @@ export class Reach {
     if (!isProtected(url.href) || url.username || url.password)
       throw refuse('the server names a URL that is neither https nor on loopback, so Procura does not open it');
     const found = await this.#addressesOf(url.hostname);
+    const { fence } = this.#options;
+    if (fence && (found.length === 0 || !found.every(({ address }) => fence.allows(address))))
+      throw refuse(`${url.origin} is unknown or an internal address, so Procura does not open it`);
     const allowed = await this.#allowed(url, found);
     if (allowed.length > 0 || (found.length === 0 && url.protocol === 'https:')) return allowed;
     throw refuse(

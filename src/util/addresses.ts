@@ -26,8 +26,19 @@ const ROUTED = listOf(['2000::/3', ...carried('0.0.0.0/0')]);
 /** Teredo and 6to4 can lead to any IPv4 address. */
 const INTERNAL = listOf([...INTERNAL_V4.flatMap(carried), '2001::/23', '2001:db8::/32', '2002::/16', '3fff::/20']);
 
+/** A URL has brackets round an IPv6 address. */
+export const bare = (hostname: string): string => hostname.replace(/^\[|\]$/g, '');
+
+const longForm = (address: string): string => (isIPv4(address) ? `::ffff:${address}` : address);
+
+/** Whether an address is in one of some ranges, in either of its spellings. */
+export function within(ranges: readonly string[]): (address: string) => boolean {
+  const list = listOf(ranges);
+  return (address) => list.check(longForm(address), 'ipv6');
+}
+
 /** True too for whatever is no address at all. */
 export function isInternal(address: string): boolean {
-  const long = isIPv4(address) ? `::ffff:${address}` : address;
+  const long = longForm(address);
   return !ROUTED.check(long, 'ipv6') || INTERNAL.check(long, 'ipv6');
 }
