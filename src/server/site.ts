@@ -1,6 +1,6 @@
-import { nameOf } from '../deployment/config/platform.ts';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { Config } from '../deployment/config/config.ts';
+import { nameOf } from '../deployment/config/platform.ts';
 import type { Deployment } from '../deployment/deployment.ts';
 import { refusalOfAnyCall } from '../engine/outside-calls.ts';
 import type { WaitLimit } from '../engine/wait.ts';
@@ -81,7 +81,8 @@ export class Site {
     const { engine, options } = caller;
     const { tenant } = engine.config;
     const { entrance } = request.params as { entrance?: string };
-    if (entrance !== undefined && tenantAt(entrance) !== nameOf(tenant)) throw invalidToken('the token is for another tenant');
+    if (entrance !== undefined && tenantAt(entrance) !== nameOf(tenant))
+      throw invalidToken('the token is for another tenant');
     const mayGoUnread = request.routeOptions.config.takesCalls && mayBeLarge(request);
     const fault = mayGoUnread ? await refusalOfAnyCall(engine, options.grant) : undefined;
     await this.#enter(tenant, 'calls', () => {

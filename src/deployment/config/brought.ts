@@ -1,6 +1,5 @@
 /** The configuration of a tenant that lives in the store. Its settings came through the API, so nothing in them is trusted. */
-import { tenantLogin } from './console.ts';
-import { templates } from './templates.ts';
+
 import { isIP } from 'node:net';
 import { compilePolicy } from '../../core/policy/compile.ts';
 import { policyDocument } from '../../core/policy/rules.ts';
@@ -14,8 +13,10 @@ import { Fence } from '../../util/fence.ts';
 import { isList, isObject, type Json, type JsonObject } from '../../util/json.ts';
 import { suggest } from '../../util/text.ts';
 import { type Config, type Service, sharedFrom } from './config.ts';
+import { tenantLogin } from './console.ts';
 import { BRINGABLE, nameOf, type Shape } from './platform.ts';
 import { checkIssuer } from './serve.ts';
+import { templates } from './templates.ts';
 import { leadingTo, ownIssuers } from './tenant.ts';
 
 export interface Brought {
@@ -45,7 +46,8 @@ export function withBrought(shared: Config, id: string, { settings, secrets }: B
     tenant: id,
     isStored: true,
     people: own.people,
-    templates: 'templates' in rest ? conform(objectSource(named.templates, 'templates'), templates, INVALID) : shared.templates,
+    templates:
+      'templates' in rest ? conform(objectSource(named.templates, 'templates'), templates, INVALID) : shared.templates,
     login: login === undefined ? undefined : { ...conform(objectSource(login, 'login'), tenantLogin, INVALID), fence },
     clients: 'clients' in rest ? own.clients : shared.clients,
     obligations: beside(shared.obligations, own.obligations, 'obligations', fence),

@@ -1,5 +1,5 @@
-import type { Fenced } from '../../util/fence.ts';
 import * as z from 'zod';
+import type { Fenced } from '../../util/fence.ts';
 import { durationMs, listOf, name, oneOf, strict } from '../../util/fields.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS } from '../../util/time.ts';
 import { webUrl } from './serve.ts';

@@ -1,5 +1,5 @@
 /** Grants that nobody issued beforehand: a person consents to one, or their company's provider vouches for it. */
-import { nameOf } from '../../deployment/config/platform.ts';
+
 import { randomBytes } from 'node:crypto';
 import { chainOf, unstoredLink } from '../../core/grants/chain.ts';
 import { couldCover } from '../../core/grants/covers.ts';
@@ -11,6 +11,7 @@ import { completeRoot } from '../../core/grants/root.ts';
 import { type RootDraft, rootDraft, type Statement } from '../../core/grants/statement.ts';
 import type { Config } from '../../deployment/config/config.ts';
 import { knownAs } from '../../deployment/config/people.ts';
+import { nameOf } from '../../deployment/config/platform.ts';
 import type { Template } from '../../deployment/config/templates.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import type { Operation } from '../../ledger/books.ts';

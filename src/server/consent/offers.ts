@@ -1,10 +1,11 @@
 /** What a person can give an app: one offer for each template of theirs that is of use at the service. */
-import { nameOf } from '../../deployment/config/platform.ts';
+
 import { type Authentication, unmetAssurance } from '../../core/grants/assurance.ts';
 import { chainOf, unstoredLink } from '../../core/grants/chain.ts';
 import { couldCover } from '../../core/grants/covers.ts';
 import type { Verb } from '../../core/grants/verbs.ts';
 import type { Config } from '../../deployment/config/config.ts';
+import { nameOf } from '../../deployment/config/platform.ts';
 import type { Template } from '../../deployment/config/templates.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { accountOf, templatesFor, widestGrant } from '../../engine/admin/templates.ts';
@@ -39,7 +40,11 @@ export async function offersFor(site: Site, session: Session, asked: Authorizati
   return offers.filter(({ verbs }) => verbs.length > 0);
 }
 
-const givable = (config: Config, { person, startedAtMs }: Session, { app, service, entrance }: Authorization): Template[] =>
+const givable = (
+  config: Config,
+  { person, startedAtMs }: Session,
+  { app, service, entrance }: Authorization,
+): Template[] =>
   (entrance === undefined || tenantAt(entrance) === nameOf(config.tenant)) && mayConsentIn(config, person, startedAtMs)
     ? templatesFor(config, person, app.actor, [service])
     : [];

@@ -1,6 +1,7 @@
 /** A person's groups. Past 200, Entra leaves them out of a token, and says so. */
-import type { Fence } from '../../util/fence.ts';
+
 import { isProtected } from '../../deployment/config/serve.ts';
+import type { Fence } from '../../util/fence.ts';
 import { isList, type JsonObject, valueAt } from '../../util/json.ts';
 import { webFetch } from '../../util/network.ts';
 import { jsonOf, whyNoAnswer } from '../../util/response.ts';
@@ -27,7 +28,12 @@ export const groupsIn = (claims: JsonObject, name: string): string[] | undefined
     : [valueAt(claims, [name]) ?? valueAt(claims, name.split('.'))].flat().filter(isName);
 
 /** Asks for the groups that an ID token omits, with the access token of the same login. It throws if they cannot be had. */
-export async function omittedGroups(claims: JsonObject, name: string, accessToken: string, fence?: Fence): Promise<string[]> {
+export async function omittedGroups(
+  claims: JsonObject,
+  name: string,
+  accessToken: string,
+  fence?: Fence,
+): Promise<string[]> {
   const issuer = new URL(String(claims.iss));
   const source = String(valueAt(claims, ['_claim_names', name]));
   const named = URL.parse(String(valueAt(claims, ['_claim_sources', source, 'endpoint'])));
@@ -35,13 +41,17 @@ export async function omittedGroups(claims: JsonObject, name: string, accessToke
   const url = graph ? `${graph}/v1.0/me/getMemberObjects` : named?.origin === issuer.origin ? named.href : undefined;
   try {
     if (!url || !isProtected(url)) throw new Error();
-    const response = await webFetch(url, {
-      method: 'POST',
-      headers: { authorization: `Bearer ${accessToken}`, 'content-type': 'application/json' },
-      body: JSON.stringify({ securityEnabledOnly: false }),
-      redirect: 'manual',
-      signal: AbortSignal.timeout(TIMEOUT_MS),
-    }, fence);
+    const response = await webFetch(
+      url,
+      {
+        method: 'POST',
+        headers: { authorization: `Bearer ${accessToken}`, 'content-type': 'application/json' },
+        body: JSON.stringify({ securityEnabledOnly: false }),
+        redirect: 'manual',
+        signal: AbortSignal.timeout(TIMEOUT_MS),
+      },
+      fence,
+    );
     const groups = valueAt(await jsonOf(response, MAX_KIBIBYTES), ['value']);
     if (!isList(groups)) throw new Error();
     return groups.filter(isName);

@@ -1,8 +1,9 @@
 /** What a person who has logged in to the console may do, and where. */
-import { nameOf } from '../../deployment/config/platform.ts';
+
 import { looseId } from '../../core/grants/party.ts';
 import type { Config } from '../../deployment/config/config.ts';
 import { rolesOf } from '../../deployment/config/people.ts';
+import { nameOf } from '../../deployment/config/platform.ts';
 import type { Template } from '../../deployment/config/templates.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { isFor } from '../../engine/admin/templates.ts';
@@ -56,7 +57,8 @@ export const mayConsentIn = (config: Config, person: Person, loggedInAtMs?: numb
 
 /** The ids of the tenants that admit them. */
 export async function tenantsOf(tenants: Tenants, person: Person, loggedInAtMs?: number): Promise<string[]> {
-  if (!('issuer' in person)) return (await tenants.idOf(nameOf(person.tenant))) === person.tenant ? [person.tenant] : [];
+  if (!('issuer' in person))
+    return (await tenants.idOf(nameOf(person.tenant))) === person.tenant ? [person.tenant] : [];
   const { shared } = tenants;
   // Without `tenants`, any name is a tenant.
   const named = shared.tenants ? [] : shared.console.access.flatMap(({ tenants = [] }) => tenants);

@@ -99,7 +99,9 @@ export class Provider {
     }
     const { groups } = this.#settings;
     if (omitsGroups(signed as JsonObject, groups))
-      sources.push({ [groups]: await omittedGroups(signed as JsonObject, groups, tokens.access_token, this.#settings.fence) });
+      sources.push({
+        [groups]: await omittedGroups(signed as JsonObject, groups, tokens.access_token, this.#settings.fence),
+      });
     return {
       id: this.#idIn(sources),
       aliases: this.#aliasesIn(sources),
@@ -188,15 +190,17 @@ function authenticationWith(secret: string | undefined): client.ClientAuth {
   };
 }
 
-const reach = ({ fence }: Oidc): client.CustomFetch => async (url, options) => {
-  const { origin } = new URL(url);
-  const response = await webFetch(url, options as RequestInit, fence).catch(() => {
-    throw new ProviderOutage(`${origin} did not answer`);
-  });
-  if (response.status < 500) return response;
-  await response.body?.cancel();
-  throw new ProviderOutage(`${origin} answered with the status ${response.status}`);
-};
+const reach =
+  ({ fence }: Oidc): client.CustomFetch =>
+  async (url, options) => {
+    const { origin } = new URL(url);
+    const response = await webFetch(url, options as RequestInit, fence).catch(() => {
+      throw new ProviderOutage(`${origin} did not answer`);
+    });
+    if (response.status < 500) return response;
+    await response.body?.cancel();
+    throw new ProviderOutage(`${origin} answered with the status ${response.status}`);
+  };
 
 /** The library wraps what went wrong in an error of a general kind. */
 function describe(error: unknown): string {

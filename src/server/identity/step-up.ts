@@ -18,7 +18,9 @@ interface LoggedIn {
 
 /** The classes of login that count as a step up at a provider, as its entry among the issuers has them. */
 export const stepUpClasses = ({ issuers, tenantIssuers }: Config, provider: string): string[] =>
-  [...issuers, ...tenantIssuers].filter(({ url }) => expand(url) === provider).flatMap(({ step_up_acr }) => step_up_acr);
+  [...issuers, ...tenantIssuers]
+    .filter(({ url }) => expand(url) === provider)
+    .flatMap(({ step_up_acr }) => step_up_acr);
 
 /** Throws unless the login is good enough for any call, and for the verbs that every call of `tool` has. */
 export function requireAssurance({ engine, chain, authentication }: LoggedIn, tool?: Tool): void {
