@@ -22,6 +22,8 @@ import {
   served,
   tenantOf,
 } from '../identity/support.js';
+import { endpoint } from '../support/endpoint.js';
+import { ending } from '../support/guarded.js';
 import { rootGrant } from '../support/project.js';
 import { credentials, serve } from '../support/served.js';
 
@@ -332,4 +334,35 @@ test('the commands add, show and remove a tenant that other commands then see', 
   expect(listed.json.map(({ name }) => name)).toEqual(['acme', 'default']);
   expect(verifier.code).toBe(0);
   expect((await run('tenants remove acme')).stdout).toContain('--tenant acme~1');
+});
+
+test.each([
+  ['are fenced off', {}, ['OBLIGATION_FAILED', 'HINT_UNAVAILABLE', 'STATE_UNAVAILABLE'], 0],
+  ['reach what the platform opens', LOOPBACK, ['done', 'done', 'own,tagged'], 3],
+])("a tenant's obligations, scorers and state providers %s", async (_, config, endings, heard) => {
+  const item = (name, tenant) => ({ principal: 'human:owner', scope: 'persistent', name, tenant });
+  const own = await endpoint(() => ({ risk: 0, items: [item('own')] }));
+  const shared = await endpoint(() => ({ items: [item('untagged'), item('tagged', 'acme')] }));
+  const site = await platform({ ...config, explain: true, state_providers: { shared: shared.settings } });
+  // The address is in a secret, so that only the connection can be refused.
+  const at = { url: '${URL}', secret: '${SECRET}' };
+  const rules = [
+    { name: 'told', tools: ['crm/a'], effect: 'allow', obligations: ['tell'] },
+    { name: 'risky', tools: ['crm/b'], when: 'has(hints.risk) && hints.risk > 0.5', effect: 'approval_required' },
+  ];
+  const settings = {
+    services: { crm: { api: 'https://crm.example', tools: { a: { verbs: ['read'] }, b: { verbs: ['read'] } } } },
+    policy: { default: 'allow', rules },
+    ...{ obligations: { tell: at }, hints: { risk: at }, state_providers: { own: at } },
+  };
+  await site.add('acme', settings, { URL: own.settings.url, SECRET: own.settings.secret });
+  const procura = await site.files.open({ tenant: 'acme' });
+  await procura.grants.issue(
+    rootGrant({ authority_id: 'open', resources: ['mcp://crm/**'], inspection: { ceiling: 'I5' } }),
+  );
+  const call = (tool) => ending(procura.guard(tool, () => {})({}, { grant: 'open' }));
+  const { disclosure, reasonCodes } = await procura.inspect('open', { service: 'crm', level: 'I5' });
+  const state = (reasonCodes ?? disclosure.content.persistentState.map(({ name }) => name).sort()).join();
+  expect([await call('crm/a'), await call('crm/b'), state]).toEqual(endings);
+  expect(own.heard).toHaveLength(heard);
 });

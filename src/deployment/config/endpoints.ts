@@ -40,6 +40,8 @@ export interface Endpoints {
   readonly obligations: ReadonlyMap<string, Listener | 'host'>;
   readonly hints: ReadonlyMap<string, Listener | { readonly hosts: readonly string[] }>;
   readonly stateProviders: ReadonlyMap<string, Endpoint>;
+  /** The providers that every tenant inherits. */
+  readonly sharedProviders: readonly Endpoint[];
 }
 
 /** An entry replaces the shared one of its name whole, so that no shared secret goes to a tenant's own server. */
@@ -47,4 +49,5 @@ export const endpointsOf = ({ obligations, hints, state_providers }: Documents, 
   obligations: new Map([...(shared?.obligations ?? []), ...Object.entries(obligations ?? {})]),
   hints: new Map([...(shared?.hints ?? []), ...Object.entries(hints ?? {})]),
   stateProviders: new Map([...(shared?.stateProviders ?? []), ...Object.entries(state_providers ?? {})]),
+  sharedProviders: shared?.sharedProviders ?? Object.values(state_providers ?? {}),
 });

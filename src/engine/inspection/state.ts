@@ -49,7 +49,8 @@ export function providersOf(config: Config, own: Providers = {}): Providers {
       const items = valueAt(answer, ['items']);
       if (!isList(items)) throw new BadAnswer('the answer has no list of "items"');
       // Tenants can share a provider, and an id may mean someone else in another.
-      return items.filter((item) => isObject(item) && (item.tenant ?? config.tenant) === config.tenant) as never;
+      const owner = config.sharedProviders.includes(endpoint) ? config.ownTenant : config.tenant;
+      return items.filter((item) => isObject(item) && (item.tenant ?? owner) === config.tenant) as never;
     },
   ]);
   const inProcess = Object.entries(own).map(([name, provide]): [string, StateProvider] => [
