@@ -487,6 +487,9 @@ codes:
   CREDENTIAL_NOT_FOUND: There is no such agent or operator, or the token was ended.
   DECISION_NOT_FOUND: The log has no such decision.
   EVIDENCE_BUSY: An archive or an erasure kept changing the log. Try again when it has ended.
+  POSITION_ARCHIVED: The records that a follower needs next were archived. Read them from the archive.
+  POSITION_LOST: A follower has read records that the log no longer has, because the store went back in time.
+  SECRET_IN_USE: A call that was reserved under an earlier secret key has not ended, so that key was not retired.
   EVIDENCE_ALTERED: The store, an export or a receipt is not what was signed.
   DECISION_NOT_REPRODUCIBLE: No fixture can reproduce the recorded decision.
   FIXTURES_FAILED: A fixture fails, or there are none.

@@ -10,6 +10,7 @@ import { act, durationFlag, listed, namedTenant, serviceNamed } from './command.
 import { actToEnd } from './ending.ts';
 import { evidenceOf } from './evidence.ts';
 import { fields, print, table } from './output.ts';
+import { addSecretKey } from './secret-key.ts';
 import { addVerify } from './verify.ts';
 
 const credentialsOf = async (tenant: Tenant) =>
@@ -30,7 +31,8 @@ export function addIdentity(program: Command): void {
   addAgents(program.command('agents').description('register the agents that log in to the server'));
   addOperators(program.command('operators').description("make credentials for the server's operator routes"));
 
-  const keys = program.command('keys').description('manage the signing keys');
+  const keys = program.command('keys').description('manage the signing keys and the secret key');
+  addSecretKey(keys.command('secret').description('rotate the key that encrypts what is stored'));
   const printing = keys.command('public').description('print the JWK Set that verifies disclosures and receipts');
   act(printing, async ({ signers }) => {
     const json = { keys: await signers.evidence.jwks() };

@@ -6,7 +6,7 @@ import { whereArchived } from '../evidence/archived.ts';
 import type { LogFilter } from '../evidence/filter.ts';
 import { refusal } from '../util/errors.ts';
 import { visible, warn } from '../util/text.ts';
-import { act, wantsJson } from './command.ts';
+import { act, namedTenant, wantsJson } from './command.ts';
 import { evidenceOf } from './evidence.ts';
 import { print, printJson, writeLine } from './output.ts';
 
@@ -15,7 +15,9 @@ export function addLog(program: Command): void {
     .command('log')
     .description('print the evidence, oldest first')
     .option('-f, --follow', 'wait for new records')
-    .option('--from <seq>', 'start at the record with this number', (text) => (/^\d+$/.test(text) ? Number(text) : NaN))
+    .option('--from <seq>', 'start at the record with this number')
+    .option('--position <file>', 'go on from the position in this file, and keep it there')
+    .option('--all-tenants', "every tenant's records, each tenant's in order")
     .option('--decision <id>', 'only the records of this call')
     .option('--grant <id>', 'only this grant, and those delegated from it')
     .option('--actor <id>', 'only this actor')
@@ -31,13 +33,21 @@ export function addLog(program: Command): void {
     .option('--since <time>', 'from this time, this date in UTC, or this long ago, such as 24h')
     .option('--until <time>', 'before this time')
     .option('--csv', 'print CSV that is safe to open in a spreadsheet');
-  act<LogFilter & { from?: number; follow?: boolean; csv?: boolean }>(
+  act<LogFilter & { from?: string; position?: string; allTenants?: boolean; follow?: boolean; csv?: boolean }>(
     command,
-    async (tenant, _, { follow, csv, ...filter }) => {
+    async (tenant, _, { follow, csv, from, position: file, allTenants, ...filter }) => {
+      const hasPositions = file !== undefined || allTenants;
+      if (hasPositions && from !== undefined)
+        throw refusal('ARGUMENTS_INVALID', '--from goes with neither --position nor --all-tenants');
+      if (allTenants && (csv || namedTenant(command) !== undefined))
+        throw refusal('ARGUMENTS_INVALID', '--all-tenants goes with neither --tenant nor --csv');
       if (csv && wantsJson(command)) throw refusal('ARGUMENTS_INVALID', 'give either --csv or --json');
       const stop = new AbortController();
       if (follow) for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stop.abort());
-      const records = (await evidenceOf(tenant)).log({ ...filter, follow, signal: stop.signal });
+      const { signal } = stop;
+      const records = hasPositions
+        ? (await import('./log-position.ts')).recordsAfter(tenant, filter, { file, allTenants, follow, signal })
+        : (await evidenceOf(tenant)).log({ ...filter, from, follow, signal });
       const { CSV_HEADER, csvRow } = await import('../evidence/csv.ts');
       if (csv) await print(CSV_HEADER);
       let isEmpty = true;
@@ -47,7 +57,7 @@ export function addLog(program: Command): void {
           ? printJson(record)
           : csv
             ? writeLine(csvRow(record))
-            : print(visible(describe(record, projectOf(tenant.config)))));
+            : print(visible((allTenants ? `${record.tenant}  ` : '') + describe(record, projectOf(tenant.config)))));
       }
       if (isEmpty && !follow && !csv && !wantsJson(command)) warn(`no record matches.${await whereArchived(tenant)}`);
       return undefined;

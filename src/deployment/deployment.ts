@@ -5,11 +5,11 @@ import { UPGRADED } from '../store/migrations.ts';
 import type { Store } from '../store/store.ts';
 import { UNWITNESSED, Witness } from '../store/witness.ts';
 import { expand } from '../util/env.ts';
-import { refusal } from '../util/errors.ts';
 import { warn } from '../util/text.ts';
 import { SECOND_MS } from '../util/time.ts';
 import type { Config } from './config/config.ts';
-import { hasKeys, type Keys, loadKeys, missingKeys } from './keys.ts';
+import { Keyring } from './keyring.ts';
+import { type Keys, missingKeys } from './keys.ts';
 import { type KeyUse, Signer } from './signer.ts';
 
 /** What all tenants and processes of one installation share. */
@@ -61,14 +61,10 @@ export async function openDeployment(config: Config, { toEndAuthority, isQuiet }
   }
 }
 
-/** With other keys, a process could not match the store's digests. */
 async function keysOf(store: Store, folder: string, expected: string | undefined): Promise<Keys> {
-  const keys = expected === undefined || hasKeys(folder) ? loadKeys(folder) : undefined;
-  if (keys && keys.fingerprint === (expected ?? (await store.setting('keys', keys.fingerprint)))) return keys;
-  throw refusal(
-    'CONFIGURATION_INVALID',
-    `${folder} does not hold the keys that this store was created with.\nPoint "keys" at the folder that the other processes use, or restore it.`,
-  );
+  const keyring = await Keyring.open(store, folder, expected);
+  keyring.watch();
+  return keyring.keys;
 }
 
 const PROBE = 'probe';
@@ -86,8 +82,8 @@ export class Readiness {
     this.#deployment = deployment;
   }
 
-  async check(timeoutMs: number): Promise<'ready' | 'halted' | 'failing'> {
-    const { store, history } = this.#deployment;
+  async check(timeoutMs: number): Promise<'ready' | 'halted' | 'failing' | 'keyless'> {
+    const { store, history, keys } = this.#deployment;
     const { failures } = history;
     try {
       await history.look(timeoutMs);
@@ -97,6 +93,7 @@ export class Readiness {
         await store.replaceSetting(PROBE, await store.setting(PROBE), bytes.toString('base64'));
         [this.#wroteAtMs, this.#failures] = [performance.now(), failures];
       }
+      if (!(await keys.areCurrent())) return 'keyless';
       return store.isReadOnly ? 'failing' : 'ready';
     } catch {
       this.#wroteAtMs = -Infinity;

@@ -4,6 +4,7 @@ import type { Store } from '../store/store.ts';
 import { ed25519KeyOf, newPrivateKey } from '../util/keygen.ts';
 import { MINUTE_MS, SECOND_MS } from '../util/time.ts';
 import { MAX_TOKEN_TTL_MS } from './config/serve.ts';
+import type { Keyring } from './keyring.ts';
 import type { Keys } from './keys.ts';
 
 const LOOK_EVERY_MS = SECOND_MS;
@@ -93,6 +94,20 @@ export class Signer {
     if (revokesEarlier) await sleep(LOOK_EVERY_MS + TIMER_SLACK_MS);
     await this.#refresh(0);
     return this.current();
+  }
+
+  /** Puts the stored keys under the current secret, and returns how many were not. */
+  async reseal(keyring: Keyring): Promise<number> {
+    const { store } = this.#deployment;
+    let count = 0;
+    for (let index = 0; ; index++) {
+      const place = this.#place(index);
+      const stored = await store.setting(place);
+      // The first key of evidence is not stored.
+      if (stored === undefined && index > 0) return count;
+      const next = stored && keyring.rewrap(stored);
+      if (next && next !== stored && (await store.replaceSetting(place, stored, next))) count++;
+    }
   }
 
   #place(index = this.#keys.length): string {

@@ -1,6 +1,6 @@
 import { MINUTE_MS } from '../util/time.ts';
 import { byId, type Operation } from './books.ts';
-import type { Mailbox } from './rows.ts';
+import type { InputRound, Mailbox } from './rows.ts';
 
 const KEEP_MS = MINUTE_MS;
 const MAX_LETTERS = 256;
@@ -18,5 +18,21 @@ export const leaveLetters = (id: string, to: string, texts: readonly string[]): 
     let length = letters.reduce((sum, { encrypted }) => sum + encrypted.length, 0);
     while (length > MAX_MAILBOX_LENGTH) length -= letters.shift()?.encrypted.length ?? 0;
     books.put('marks', { id, letters, dueAtMs: nowMs + KEEP_MS });
+  },
+});
+
+/** Replaces a round, or with undefined removes it. False unless it is still as it was seen. */
+export const moveRound = (
+  id: string,
+  seen: InputRound | undefined,
+  next: InputRound | undefined,
+): Operation<boolean> => ({
+  reads: [byId('marks', id)],
+  apply(books) {
+    const row = books.get('marks', id) as InputRound | undefined;
+    const isSame = seen ? row?.stamp === seen.stamp && row.state === seen.state : !row || row.dueAtMs <= books.nowMs;
+    if (isSame && next) books.put('marks', next);
+    else if (isSame) books.remove('marks', id);
+    return isSame;
   },
 });

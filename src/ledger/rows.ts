@@ -506,6 +506,15 @@ export interface Mailbox {
   readonly dueAtMs: number;
 }
 
+/** Input for an MCP call that waits at another replica, and then that one's answer. */
+export interface InputRound {
+  readonly id: string;
+  readonly stamp: string;
+  readonly state: 'offered' | 'taken' | 'answered';
+  readonly encrypted: string;
+  readonly dueAtMs: number;
+}
+
 /** Every table of the store. Each row is JSON, keyed by tenant and id. */
 export interface Tables {
   grants: Grant;
@@ -543,6 +552,7 @@ export interface Tables {
     | Pick<Registration, 'id' | 'revision'>
     | { readonly id: string; readonly sealed: string }
     | Published
+    | InputRound
     | Mailbox;
   /** By digest. */
   policies: { readonly id: string; readonly text: string };

@@ -9,6 +9,7 @@ const PROBE_DEADLINE_MS = 2 * SECOND_MS;
 
 const PROBLEMS = {
   failing: 'The store does not answer, or takes no writes.',
+  keyless: 'The secret key was rotated, and this replica lacks the new file.',
   halted: 'The store has gone back in time, and waits for an operator.',
 };
 

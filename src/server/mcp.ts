@@ -2,7 +2,7 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { Service } from '../deployment/config/config.ts';
 import { credentialsOf, hasServer, upstreamOf } from '../gateways/mcp/connect.ts';
 import { argumentMismatch, SESSION_HEADER, standardMismatch, VERSION_HEADER } from '../gateways/mcp/http/headers.ts';
-import { Instance, type OpenRequest } from '../gateways/mcp/http/instance.ts';
+import { forOneCaller, Instance, type OpenRequest } from '../gateways/mcp/http/instance.ts';
 import { InstancePool } from '../gateways/mcp/http/pool.ts';
 import { ResponseWriter } from '../gateways/mcp/http/writer.ts';
 import { type Batch, type Incoming, NO_BATCHES, OPENS, readIncoming, unreadable } from '../gateways/mcp/incoming.ts';
@@ -11,6 +11,7 @@ import {
   errorText,
   isStateless,
   META,
+  type Request,
   readMessage,
   SESSION_VERSIONS,
   STATELESS_VERSION,
@@ -26,6 +27,7 @@ import { PREFIXES } from './identity/entrance.ts';
 import { requireAssurance } from './identity/step-up.ts';
 import { endSession, hasEnded, newSessionId, readSessionId, type SessionId } from './mcp-sessions/ids.ts';
 import { Mail } from './mcp-sessions/mail.ts';
+import { bringsInput, offerInput } from './mcp-sessions/rounds.ts';
 import { HttpError, overloaded, shuttingDown } from './problem.ts';
 import type { Site } from './site.ts';
 
@@ -160,8 +162,21 @@ async function stateless(asked: Asked, incoming: IncomingRequest): Promise<void>
   if (version !== STATELESS_VERSION) return refuse(reply, unsupportedVersionText(id, version));
   if (NEEDS_SESSION.test(method))
     return refuse(reply, errorText(id, ErrorCode.MethodNotFound, 'Method not found'), 404);
+  if (!fault && bringsInput(request) && (await passedOn(asked, request))) return;
   const mismatch = (schema: JsonObject | undefined) => argumentMismatch(request, schema, http.headers);
   await take(asked, undefined, (instance) => handOver(asked, instance, incoming, mismatch));
+}
+
+/** Whether another replica has the call that this request carries on, and has answered. */
+async function passedOn(asked: Asked, request: Request): Promise<boolean> {
+  const { pool, caller, service, reply } = asked;
+  const owner = keyOf(asked, undefined);
+  if (pool.find(owner)?.gateway.awaits(request)) return false;
+  const forMs = service.tools.get(String(request.params?.name))?.timeoutMs ?? service.timeout;
+  const { engine, authentication } = caller;
+  const answer = await offerInput(engine.tenant, owner, { request, authentication }, forMs, () => reply.raw.destroyed);
+  if (answer !== undefined) void reply.type('application/json').send(forOneCaller(answer).text);
+  return answer !== undefined || reply.raw.destroyed;
 }
 
 async function initialize(asked: Asked, { request }: IncomingRequest): Promise<void> {
@@ -197,7 +212,7 @@ async function take(
       const upstream = upstreamOf(service, engine.config, credentialsOf(service, engine.tenant, principal, 'console'));
       const replies = site.bodies.memoryOf(engine.config.tenant, 'replies');
       const instance = new Instance(caller, service, upstream, session !== undefined, replies);
-      if (session) mail.deliverTo(instance, session);
+      mail.deliverTo(instance, session ?? keyOf(asked, undefined));
       if (handshake) instance.gateway.resume(handshake);
       return instance;
     } catch (error) {

@@ -77,5 +77,6 @@ export function sendOutcome(reply: FastifyReply, outcome: Outcome): FastifyReply
 export function httpStatusOf({ reasonCodes }: ProcuraError): number {
   const code = reasonCodes[0] as ReasonCode;
   if (code.endsWith('_NOT_FOUND')) return 404;
+  if (code.startsWith('POSITION_')) return 410;
   return ['GRANT_ID_TAKEN', 'TENANT_EXISTS', 'APPROVAL_NOT_PENDING'].includes(code) ? 409 : HTTP_STATUS[statusOf(code)];
 }

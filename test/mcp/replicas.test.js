@@ -77,7 +77,7 @@ test('on every replica a session is its own caller’s, takes a cancellation, an
   expect(await onBoth(mine)).toEqual([404, 404]);
 });
 
-test.for([OLDER])(
+test.for([OLDER, NEWER])(
   'the answer of a %s client reaches the call that asked, whichever replica it is sent to',
   async (version) => {
     const paid = [];
@@ -94,5 +94,6 @@ test.for([OLDER])(
     expect(await Promise.all(['yes-1', 'no-2'].map(pay))).toEqual(['paid', 'declined']);
     expect(await pay('yes-3')).toBe('paid');
     expect(paid).toEqual(['yes-1', 'yes-3']);
+    expect(await site.procura.holds.list()).toEqual([]);
   },
 );

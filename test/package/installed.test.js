@@ -50,7 +50,9 @@ test('it holds what its manifest names, and no source or test', () => {
   const targets = Object.values(manifest.exports).flatMap((each) => (each.types ? Object.values(each) : []));
   const named = [...targets, 'dist/schemas/config.json', 'dist/bundle/LICENSES.txt', 'dist/console/licenses.md'];
   expect(named.filter((file) => !existsSync(join(installed, file)))).toEqual([]);
-  expect(readdirSync(installed).sort()).toEqual([...manifest.files, 'LICENSE', 'README.md', 'package.json'].sort());
+  expect(readdirSync(installed).sort()).toEqual(
+    [...new Set(manifest.files.map((each) => each.split('/')[0])), 'LICENSE', 'README.md', 'package.json'].sort(),
+  );
 });
 
 test('it imports only what it declares', () => {

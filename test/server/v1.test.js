@@ -131,6 +131,7 @@ test('every route works, and answers as the OpenAPI document says', async () => 
   const platform = as(await (await credentials(files, '.platform')).operatorKey('onboarding'));
   await platform('POST', '/v1/tenants', { name: 'acme' });
   await platform('GET', '/v1/tenants');
+  await platform('POST', '/v1/evidence/follow', {});
   await platform('GET', '/v1/tenants/{id}', undefined, 'acme');
   await platform('POST', '/v1/tenants/{id}', {}, 'acme');
   await platform('POST', '/v1/tenants/{id}/operators', { id: 'human:ops' }, 'acme');

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { describe, expect, inject, test } from 'vitest';
-import { loadKeys } from '../../src/deployment/keys.ts';
+import { createSecret, readSecret } from '../../src/deployment/keys.ts';
 import { STORE_VERSION } from '../../src/store/migrations.ts';
 import { captureStderr, codeOf, ending, refusalOf } from '../support/guarded.js';
 import { hasPostgres, sql } from '../support/postgres.js';
@@ -25,7 +25,7 @@ describe.each(STORES)('opening %s', (kind) => {
       process.send('ready');`;
     const processes = await Promise.all(Array.from({ length: 4 }, () => started(site, source)));
     const answers = await Promise.all(processes.map(({ ask }) => ask('go')));
-    expect(answers).toEqual(Array(4).fill(loadKeys(site.path('.procura/keys')).fingerprint));
+    expect(answers).toEqual(Array(4).fill(readSecret(site.path('.procura/keys/secret.key')).fingerprint));
   });
 
   test('a store from a newer version is refused at the start, and by a process that is running', async () => {
@@ -45,7 +45,7 @@ describe.each(STORES)('opening %s', (kind) => {
   test('a process with other keys, or with none, is refused', async () => {
     const store = newStore(kind);
     const { site } = await bankOn(store);
-    loadKeys(site.path('other'));
+    createSecret(site.path('other'), true);
     for (const keys of ['other', 'none']) {
       site.write('procura.yaml', { store, keys, policy: POLICY });
       expect((await refusalOf(site.open())).message).toMatch(/does not hold the keys that this store was created with/);

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { EvidenceRecord } from '../../core/records/record.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import type { Archived } from '../../evidence/archive.ts';
@@ -6,18 +5,30 @@ import { undisturbed } from '../../evidence/archived.ts';
 import type { Erasure } from '../../evidence/erase.ts';
 import type { Exported, ExportOptions, Receipt } from '../../evidence/export.ts';
 import { type LogFilter, momentOf, queryOf } from '../../evidence/filter.ts';
-import { logSize, readPages } from '../../evidence/log.ts';
+import {
+  durableSize,
+  firstPosition,
+  nextRecords,
+  type Position,
+  pageFrom,
+  positionText,
+  readPosition,
+} from '../../evidence/follow.ts';
+import { type Query, readPages } from '../../evidence/log.ts';
 import type { Verification, VerifyOptions } from '../../evidence/verify.ts';
-import { PAGE_BYTES } from '../../store/rows.ts';
 import { StoreError } from '../../store/store.ts';
 import { refusal } from '../../util/errors.ts';
 import { type ChangeOptions, changeOf, checkedName, sharedKeys } from './operator.ts';
 
-const POLL_EVERY_MS = 200;
+const PAGE = 1000;
+
+/** A search may pass over what was archived. */
+const mustBeWhole = ({ time }: Position, query: Query): boolean =>
+  time !== undefined || Object.values(query).every((value) => value === undefined);
 
 export interface LogOptions extends LogFilter {
-  /** The `seq` of the first record. */
-  from?: number | undefined;
+  /** The `seq` of the first record. With `@` and the `time` of the record before, any loss of history is noticed. */
+  from?: number | string | undefined;
   /** Waits for new records, until `signal` aborts. */
   follow?: boolean | undefined;
   signal?: AbortSignal | undefined;
@@ -32,32 +43,50 @@ export class Evidence {
     this.#tenant = tenant;
   }
 
-  /** The tenant's records, in the order in which they were committed. */
-  async *log({ from = 0, follow = false, signal, ...filter }: LogOptions = {}): AsyncGenerator<EvidenceRecord> {
-    const query = queryOf(filter, this.#tenant.store.nowMs());
-    if (!Number.isSafeInteger(from) || from < 0) throw refusal('ARGUMENTS_INVALID', 'from: give a whole number from 0');
-    for (let seq = from; !signal?.aborted; await sleep(POLL_EVERY_MS)) {
-      const end = Math.max(seq, await logSize(this.#tenant));
-      for await (const { records } of readPages(this.#tenant, { ...query, from: seq, end })) {
-        yield* records;
+  /**
+   * The tenant's durable records, in the order in which they were committed. A follower, or a reader of all records
+   * from a position, gets POSITION_ARCHIVED or POSITION_LOST in place of a gap.
+   */
+  async *log({ from, follow = false, signal, ...filter }: LogOptions = {}): AsyncGenerator<EvidenceRecord> {
+    const tenant = this.#tenant;
+    const query = queryOf(filter, tenant.store.nowMs());
+    let position = from === undefined ? undefined : readPosition(from);
+    if (!position || !(follow || mustBeWhole(position, query))) {
+      const start = position?.seq ?? 0;
+      // A follower is shown what an archive has left behind, and then all that follows the archive.
+      position = follow ? await firstPosition(tenant) : undefined;
+      const end = position?.seq ?? Math.max(start, await durableSize(tenant));
+      for await (const { records } of readPages(tenant, { ...query, from: start, end })) {
         if (signal?.aborted) return;
+        yield* records;
       }
-      if (!follow) return;
-      seq = end;
+    }
+    while (position && !signal?.aborted) {
+      const page = await this.#after(position, query, PAGE, () => !follow || signal?.aborted === true);
+      yield* page.records;
+      position = follow || page.position.seq > position.seq ? page.position : undefined;
     }
   }
 
-  /** @internal A page may end short of `limit`. At the end of the log, `next` is `from`. */
-  async page(from: number, limit: number, filter: LogFilter): Promise<{ records: EvidenceRecord[]; next: number }> {
-    const end = Math.max(from, await logSize(this.#tenant));
-    const records: EvidenceRecord[] = [];
-    let bytes = 0;
-    for await (const page of readPages(this.#tenant, { ...queryOf(filter, this.#tenant.store.nowMs()), from, end })) {
-      for (const record of page.records) if (records.push(record) === limit) return { records, next: record.seq + 1 };
-      bytes += page.bytes;
-      if (bytes >= PAGE_BYTES) return { records, next: page.reached };
+  /** @internal A page may end short of `limit`. At the end of the log, `next` is `from`. With `isOver`, it waits for a record. */
+  async page(from: string | undefined, limit: number, filter: LogFilter, isOver?: () => boolean) {
+    const tenant = this.#tenant;
+    const query = queryOf(filter, tenant.store.nowMs());
+    const given = readPosition(from ?? 0);
+    if (!isOver && !mustBeWhole(given, query)) {
+      const end = Math.max(given.seq, await durableSize(tenant));
+      const { records, next } = await pageFrom(tenant, { ...query, from: given.seq, end }, limit);
+      return { records, next };
     }
-    return { records, next: end };
+    const { records, position } = await this.#after(from === undefined ? undefined : given, query, limit, isOver);
+    return { records, next: position.seq, position: positionText(position) };
+  }
+
+  async #after(start: Position | undefined, query: Query, limit: number, isOver = () => true) {
+    const name = this.#tenant.config.tenant;
+    const following = { tenants: async () => [this.#tenant], query, limit, isOver };
+    const { records, positions } = await nextRecords(following, new Map(start && [[name, start]]));
+    return { records, position: positions.get(name) as Position };
   }
 
   /** The verifier key of this tenant's log, as one line. */

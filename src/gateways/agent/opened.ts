@@ -3,6 +3,7 @@ import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { requireAccepted } from '../../deployment/acceptance.ts';
 import { type Config, loadConfig } from '../../deployment/config/config.ts';
+import { secretFiles } from '../../deployment/keys.ts';
 import { openTenant } from '../../deployment/tenant.ts';
 import { Engine } from '../../engine/engine.ts';
 import { refusal } from '../../util/errors.ts';
@@ -10,7 +11,7 @@ import { forgetOldRuns } from './memory.ts';
 
 function stampOf(file: string, config: Config | undefined): string {
   const { policy, state = '', keys = '' } = config ?? {};
-  const others = config ? [policy, join(state, 'procura.db'), join(keys, 'secret.key')] : [];
+  const others = config ? [policy, join(state, 'procura.db'), ...secretFiles(keys)] : [];
   const stats = [file, ...others].map((path) =>
     typeof path === 'string' ? statSync(path, { throwIfNoEntry: false }) : undefined,
   );

@@ -1,6 +1,7 @@
 /** The Vercel AI SDK. It asks `needsApproval` before it calls a tool, and again when a history resumes with an answer. */
 import type { ModelMessage, Tool, ToolExecutionOptions, ToolSet } from 'ai';
 import { type Enforcer, guardedCall, type Options, unguardable } from './guarded-call.ts';
+import { requireGuardable } from './versions.ts';
 
 export type { GuardOptions, Keyed, PendingApproval } from './guarded-call.ts';
 
@@ -16,6 +17,7 @@ export function guardTools<Tools extends ToolSet, Context = unknown>(
   tools: Tools,
   options: Options<Context>,
 ): Tools {
+  requireGuardable('ai');
   const guarded = Object.entries(tools).map(([name, tool]) => [name, guardTool(procura, name, tool, options)]);
   return Object.fromEntries(guarded);
 }

@@ -5,6 +5,7 @@ import type { StructuredToolInterface, ToolRunnableConfig } from '@langchain/cor
 import { type ExecutionInfo, interrupt, isGraphInterrupt } from '@langchain/langgraph';
 import type { Dispatch } from '../../engine/call.ts';
 import { type Enforcer, guardedCall, type Options, type PendingApproval, unguardable } from './guarded-call.ts';
+import { requireGuardable } from './versions.ts';
 
 export type { GuardOptions, Keyed, PendingApproval } from './guarded-call.ts';
 
@@ -23,6 +24,7 @@ export function guardTools<const Tools extends readonly StructuredToolInterface[
   tools: Tools,
   options: Options<ToolRunnableConfig>,
 ): { -readonly [Index in keyof Tools]: Tools[Index] } {
+  requireGuardable('@langchain/core', '@langchain/langgraph');
   return tools.map((tool) => guardTool(procura, tool as unknown as Callable, options)) as never;
 }
 

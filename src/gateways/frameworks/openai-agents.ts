@@ -1,10 +1,14 @@
 /** The OpenAI Agents SDK. It asks `needsApproval` before it calls a tool, and a resumed state goes straight to `invoke`. */
 import type { FunctionTool, RunContext } from '@openai/agents-core';
-// The SDK's entry point for runners. Only through it can arguments be checked after the tool's schema has parsed them.
-import { prepareFunctionToolInput, setFunctionToolPreparedInput } from '@openai/agents-core/utils/internal';
 import { type Enforcer, guardedCall, type Options, unguardable } from './guarded-call.ts';
+import { requireGuardable } from './versions.ts';
 
 export type { GuardOptions, Keyed, PendingApproval } from './guarded-call.ts';
+
+// Before the import, which another version would fail with a message that explains nothing.
+requireGuardable('@openai/agents-core');
+// The SDK's entry point for runners. Only through it can arguments be checked after the tool's schema has parsed them.
+const { prepareFunctionToolInput, setFunctionToolPreparedInput } = await import('@openai/agents-core/utils/internal');
 
 // biome-ignore lint/suspicious/noExplicitAny: the SDK's own way to say "any function tool"
 type AnyTool = FunctionTool<any, any, any>;

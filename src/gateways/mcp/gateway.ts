@@ -170,6 +170,11 @@ export class Gateway {
     return request ? request.sinceMs <= sentAtMs : false;
   }
 
+  /** What the requests will look like that bring the input which calls are waiting for. */
+  get awaited(): string[] {
+    return [...this.#session.awaitingInput.keys()];
+  }
+
   /** Whether a request brings the input that a call under way is waiting for. */
   awaits(request: Request): boolean {
     return this.#session.awaitingInput.has(repeatKey(request, request.params?.requestState));

@@ -6,6 +6,7 @@ import { leaveLetters, MAX_MAILBOX_LENGTH } from '../../ledger/mailbox.ts';
 import type { Mailbox } from '../../ledger/rows.ts';
 import { digestOfText, parseJson, stringify } from '../../util/json.ts';
 import type { SessionId } from './ids.ts';
+import { takeInput } from './rounds.ts';
 
 const LOOK_EVERY_MS = 200;
 
@@ -13,15 +14,16 @@ const mailboxOf = ({ owner }: SessionId): string => `mailbox ${digestOfText(owne
 
 /**
  * A balancer may bring a client's answer or cancellation to another replica than the one that waits for it.
- * That one leaves it in the store, where instances look for as long as they expect something. No request goes this way.
+ * That one leaves it in the store, where instances look for as long as they expect something.
  */
 export class Mail {
-  readonly #sessions = new Map<Instance, SessionId>();
+  /** For each instance, its session, or without one its owner. */
+  readonly #addresses = new Map<Instance, SessionId | string>();
   readonly #timer = setInterval(() => this.#look(), LOOK_EVERY_MS).unref();
   readonly #looking = new Set<Instance>();
 
-  deliverTo(instance: Instance, session: SessionId): void {
-    this.#sessions.set(instance, session);
+  deliverTo(instance: Instance, address: SessionId | string): void {
+    this.#addresses.set(instance, address);
   }
 
   async post(tenant: Tenant, session: SessionId, messages: readonly Incoming[]): Promise<void> {
@@ -37,15 +39,16 @@ export class Mail {
   }
 
   #look(): void {
-    for (const [instance, session] of this.#sessions) {
-      if (instance.isClosed) this.#sessions.delete(instance);
-      else if (instance.gateway.isExpecting && !this.#looking.has(instance)) {
-        this.#looking.add(instance);
-        // While the store is away, the letters wait in it.
-        void deliver(instance, session)
-          .catch(() => {})
-          .finally(() => this.#looking.delete(instance));
-      }
+    for (const [instance, address] of this.#addresses) {
+      if (instance.isClosed) this.#addresses.delete(instance);
+      const { gateway } = instance;
+      const isShared = typeof address === 'string';
+      if (this.#looking.has(instance) || !(isShared ? gateway.awaited.length > 0 : gateway.isExpecting)) continue;
+      this.#looking.add(instance);
+      // While the store is away, the letters wait in it.
+      void (isShared ? takeInput(instance, address) : deliver(instance, address))
+        .catch(() => {})
+        .finally(() => this.#looking.delete(instance));
     }
   }
 }

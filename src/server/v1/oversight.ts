@@ -9,15 +9,15 @@ import { Holds } from '../../engine/admin/holds.ts';
 import type { CallOptions } from '../../engine/call.ts';
 import { explain } from '../../engine/explain.ts';
 import { inspectFor } from '../../engine/inspection/inspect.ts';
-import { EFFECTS, OUTCOMES } from '../../evidence/filter.ts';
 import { name, oneOf, strict } from '../../util/fields.ts';
 import { OAuthError } from '../identity/error.ts';
 import { sendProblem } from '../problem.ts';
 import { ANSWERS } from './answers.ts';
 import { callFields } from './enforcement.ts';
 import { by } from './grants.ts';
+import { LOGS } from './logs.ts';
 import { operator, route } from './route.ts';
-import { approval, disclosure, explanation, hold, page } from './schemas.ts';
+import { approval, disclosure, explanation, hold } from './schemas.ts';
 
 const holdRoute = (verb: 'commit' | 'release', summary: string) =>
   route(`POST /v1/holds/{id}/${verb}`, {
@@ -44,27 +44,7 @@ export const OVERSIGHT = [
   }),
   holdRoute('commit', 'Say that a held call took effect.'),
   holdRoute('release', 'Say that a held call had no effect.'),
-  route('GET /v1/evidence', {
-    summary: "Read a page of the tenant's records, oldest first.",
-    gate: operator('operator', 'auditor'),
-    query: strict({
-      from: z.coerce.number().int().min(0).default(0),
-      limit: z.coerce.number().int().min(1).max(1000).default(100),
-      decision: z.string().optional().describe("A decision's id, for all the records of that call."),
-      grant: z.string().optional().describe('This grant, and those delegated from it.'),
-      actor: z.string().optional(),
-      principal: z.string().optional(),
-      tool: z.string().optional(),
-      effect: z.enum(EFFECTS).optional(),
-      rule: z.string().optional().describe('The name of a rule that matched.'),
-      outcome: z.enum(OUTCOMES).optional(),
-      key: z.string().optional().describe('The value of any one argument of a business key.'),
-      since: z.string().optional().describe('A time with a zone, a date in UTC, or a duration back from now.'),
-      until: z.string().optional(),
-    }),
-    response: page,
-    handle: ({ who, query: { from, limit, ...filter } }) => new Evidence(who.engine.tenant).page(from, limit, filter),
-  }),
+  ...LOGS,
   route('GET /v1/evidence/receipts/{id}', {
     summary: 'Prove one decision. `procura evidence verify` checks the answer offline.',
     gate: operator('operator', 'auditor'),

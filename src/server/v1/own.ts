@@ -12,7 +12,7 @@ import { agent, type Gate, route } from './route.ts';
 import { allowance, approvalAnswer, reach } from './schemas.ts';
 
 /** Just under the minute after which most clients and proxies give up. */
-const LONGEST_WAIT_MS = 50 * SECOND_MS;
+export const LONGEST_WAIT_MS = 50 * SECOND_MS;
 
 /** The caller's own grant, for as long as its request and its token last. */
 export function ownGrantOf({ who, site, reply }: { who: Caller; site: Site; reply: FastifyReply }): OwnGrant {

@@ -205,6 +205,7 @@ export const reversed = object({
 export const page = object({
   records: array(object({ v: z.int(), tenant: string(), seq: z.int(), time: string(), type: string() })),
   next: z.int().describe('The `from` of the next page. At the end of the log it is the one that was given.'),
+  position: string().optional().describe('A `from` by which any loss of history is noticed. A search has none.'),
 });
 
 export const disclosure = object({

@@ -21,7 +21,7 @@ import { anyObject } from './schemas.ts';
 const isPlatform = ({ engine }: OperatorCaller): boolean => engine.config.tenant === PLATFORM;
 
 /** An operator of the platform, or with `orOwn` one of the tenant that the path names. */
-const platform = (roles: Role[], orOwn = false): Gate<OperatorCaller> => ({
+export const platform = (roles: Role[], orOwn = false): Gate<OperatorCaller> => ({
   ...operator(...roles),
   note: `Needs the role ${roles.join(' or ')} in the platform${orOwn ? ', or in this tenant' : ''}.`,
   async authenticate(site, request) {

@@ -83,12 +83,8 @@ export class Instance {
       this.usedAtMs = performance.now();
       if (request.method === 'initialize') this.#isGreeting = true;
       onAnswer?.(text);
-      const reply = /"(error|cacheScope)"/.test(text) ? readMessage(text) : undefined;
-      const result = objectAt(reply?.value, 'result');
-      // It was fetched with the gateway's credentials, for one grant, so no cache may show it to another caller.
-      const shown = reply && result?.cacheScope === 'public' && withResult(reply, { ...result, cacheScope: 'private' });
-      const status = this.#isSession ? 200 : STATUS_OF_ERROR.get(objectAt(reply?.value, 'error')?.code);
-      writer.answer(shown ? shown.text : text, status);
+      const shown = forOneCaller(text);
+      writer.answer(shown.text, this.#isSession ? 200 : shown.status);
     };
     const notify = (text: string) => writer.send(text);
     const waitLimit = this.#waitLimitOf(open);
@@ -194,6 +190,14 @@ export class Instance {
     while (this.#backlogCharacters > MAX_BACKLOG_CHARACTERS)
       this.#backlogCharacters -= this.#backlog.shift()?.length ?? 0;
   }
+}
+
+/** An answer was fetched with the gateway's credentials, for one grant, so no cache may show it to another caller. */
+export function forOneCaller(text: string): { text: string; status: number | undefined } {
+  const reply = /"(error|cacheScope)"/.test(text) ? readMessage(text) : undefined;
+  const result = objectAt(reply?.value, 'result');
+  const shown = reply && result?.cacheScope === 'public' && withResult(reply, { ...result, cacheScope: 'private' });
+  return { text: shown ? shown.text : text, status: STATUS_OF_ERROR.get(objectAt(reply?.value, 'error')?.code) };
 }
 
 const farewell = ({ id, method }: Request): string =>

@@ -1,4 +1,5 @@
 /** Programs that search the content of files. */
+import { readdirSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
 import { getOrInsert } from '../../../util/cache.ts';
 import { isFolder, isWithin } from '../../paths.ts';
@@ -34,12 +35,26 @@ function needlesIn(call: Call, options: Options): Needles {
   return needlesOf(patterns, call.name === 'fgrep' || options.has('-F --fixed-strings'));
 }
 
+/** The first key's file, and those that a rotation has added. */
+function keysIn(folder: string): string[] {
+  const named = (place: string) => {
+    try {
+      return readdirSync(join(folder, place))
+        .filter((name) => name.endsWith('.key'))
+        .map((name) => join(place, name));
+    } catch {
+      return [];
+    }
+  };
+  return ['keys/secret.key', ...named('keys'), ...named('.')];
+}
+
 function search(call: Call, options: Options, { files, isDeep, opens }: Search): string | undefined {
   const needles = needlesIn(call, options);
   // Of the secrets, only Procura's own are found as folders.
   const reads: Reads = (below, path) =>
     isFolder(path)
-      ? !options.has(QUIET) && findsKey(needles) && opens(join(below, 'keys/secret.key'), join(path, 'keys/secret.key'))
+      ? !options.has(QUIET) && findsKey(needles) && keysIn(path).some((key) => opens(join(below, key), join(path, key)))
       : opens(below, path);
   for (const word of files) {
     if (options.has('--files')) list(call, word, true);
