@@ -56,7 +56,9 @@ export async function retireSecrets(
   if (used.length === 1)
     throw refusal('ARGUMENTS_INVALID', 'the only secret key is in use.\nRun "procura keys secret rotate" first.');
   await sleep(Math.min(SETTLED_AFTER_MS, Math.max(0, rotatedAtMs + SETTLED_AFTER_MS - store.nowMs())));
-  const tenants = Array.from(new Set([config.tenant, PLATFORM, ...(await store.tenants())]), (id) => tenant.sibling(id));
+  const tenants = Array.from(new Set([config.tenant, PLATFORM, ...(await store.tenants())]), (id) =>
+    tenant.sibling(id),
+  );
   if (accepted.length > 0 && !force)
     for (const each of tenants) await requireSettled(each, rotatedAtMs + SETTLED_AFTER_MS);
 

@@ -60,7 +60,10 @@ export const LOGS = [
     gate: platformAuditor,
     maxBodyBytes: 2 * 1024 * 1024,
     body: strict({
-      from: z.record(z.string().regex(/^[\w.~-]{1,80}$/), z.union([z.string(), z.int()])).default({}).describe('The `positions` of the last page.'),
+      from: z
+        .record(z.string().regex(/^[\w.~-]{1,80}$/), z.union([z.string(), z.int()]))
+        .default({})
+        .describe('The `positions` of the last page.'),
       limit,
       wait,
     }),
