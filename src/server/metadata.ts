@@ -30,6 +30,7 @@ export function addMetadata(app: FastifyInstance, site: Site): void {
       code_challenge_methods_supported: ['S256'],
       authorization_response_iss_parameter_supported: true,
       grant_types_supported: GRANT_TYPES,
+      authorization_grant_profiles_supported: ['urn:ietf:params:oauth:grant-profile:id-jag'],
       ...endpoint('token', 'token', APP_METHODS),
       ...endpoint('revocation', 'revoke', APP_METHODS),
       ...endpoint('introspection', 'introspect'),

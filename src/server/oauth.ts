@@ -4,6 +4,7 @@ import { mark } from '../ledger/credentials.ts';
 import type { Role } from '../ledger/rows.ts';
 import { SECOND_MS } from '../util/time.ts';
 import type { AppRequest } from './consent/credentials.ts';
+import { JWT_GRANT, vouchedFor } from './consent/enterprise.ts';
 import { giveUp, redeem } from './consent/tokens.ts';
 import { TOLERANCE_SECONDS } from './identity/access.ts';
 import { isInForce, revocationId } from './identity/authenticator.ts';
@@ -16,7 +17,7 @@ import { detailsOf, mintToken } from './identity/tokens.ts';
 import type { Site } from './site.ts';
 
 const TOKEN_EXCHANGE = 'urn:ietf:params:oauth:grant-type:token-exchange';
-export const GRANT_TYPES = ['client_credentials', TOKEN_EXCHANGE, 'authorization_code', 'refresh_token'];
+export const GRANT_TYPES = ['client_credentials', TOKEN_EXCHANGE, 'authorization_code', 'refresh_token', JWT_GRANT];
 const JWT_BEARER = 'urn:ietf:params:oauth:client-assertion-type:jwt-bearer';
 const FORM = { bodyLimit: 256 * 1024 };
 
@@ -83,6 +84,7 @@ async function issuedFor(site: Site, request: FastifyRequest): Promise<Issued> {
   const type = formOf(request).get('grant_type');
   if (type === 'authorization_code') return redeem(appRequestOf(site, request), 'code');
   if (type === 'refresh_token') return redeem(appRequestOf(site, request), type);
+  if (type === JWT_GRANT) return vouchedFor(appRequestOf(site, request));
 
   const client = await clientOf(site, request);
   const { engine, clientId } = client;

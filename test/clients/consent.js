@@ -1,9 +1,10 @@
 /**
- * A real client logs in to `procura serve` with its own command, a person consents in Chromium, and the client makes a
- * call. It is started in a network namespace that has only loopback, as `consent.js CLIENT FOLDER CHROMIUM`.
+ * Codex logs in to `procura serve` with its own command, a person consents in Chromium, and Codex makes a
+ * call. It is started in a network namespace that has only loopback, as `consent.js FOLDER CHROMIUM`.
  */
 import { spawn } from 'node:child_process';
 import { on, once } from 'node:events';
+import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
@@ -13,24 +14,13 @@ import { consentInBrowser } from '../support/consent.js';
 import { DRIVERS } from './drivers.js';
 import { workplace, writeAll } from './workplace.js';
 
-const [name, base, executablePath] = process.argv.slice(2);
-const driver = DRIVERS[name];
+const [base, executablePath] = process.argv.slice(2);
+const driver = DRIVERS.codex;
 const origin = 'http://127.0.0.1:7000';
 const url = `${origin}/t/acme/mcp/notes`;
 
-const LOGINS = {
-  codex: {
-    files: { '.codex/config.toml': `[mcp_servers.notes]\nurl = "${url}"\nrequired = true\n` },
-    args: ['mcp', 'login', 'notes'],
-  },
-  opencode: {
-    files: { 'opencode.json': { mcp: { notes: { type: 'remote', url } } } },
-    args: ['mcp', 'auth', 'notes'],
-  },
-};
-
 const [place, provider, browser] = await Promise.all([
-  workplace(base, name, { FIRST_TASK: [driver.mcp('list_notes')] }),
+  workplace(base, 'codex', { FIRST_TASK: [driver.mcp('list_notes')] }),
   startProvider({ ada: { groups: ['staff'] } }),
   chromium.launch({ executablePath }),
 ]);
@@ -46,19 +36,19 @@ writeAll(base, { 'server/procura.yaml': config });
 const server = spawn('procura', ['serve', '--port', '7000', '--json'], { cwd: join(base, 'server'), env: place.env });
 await once(server.stdout, 'data');
 
-const { files, args } = LOGINS[name];
-const home = driver.home(place.model.url);
-writeAll(place.root, files);
-if (name === 'codex') writeAll(place.home, { '.codex/config.toml': home['.codex/config.toml'] + files['.codex/config.toml'] });
-const offline = { OPENCODE_DISABLE_MODELS_FETCH: '1', npm_config_offline: 'true' };
-const login = spawn(name, args, { cwd: place.root, env: { ...place.env, ...offline }, stdio: ['ignore', 'pipe', 2] });
+appendFileSync(join(place.home, '.codex/config.toml'), `[mcp_servers.notes]\nurl = "${url}"\nrequired = true\n`);
+const login = spawn('codex', ['mcp', 'login', 'notes'], {
+  cwd: place.root,
+  env: place.env,
+  stdio: ['ignore', 'pipe', 2],
+});
 const exited = once(login, 'exit');
 for await (const [line] of on(createInterface(login.stdout), 'line', { close: ['close'] })) {
   const [address] = /http\S+\/oauth\/authorize[!-~]+/.exec(line) ?? [];
   if (address) await consentInBrowser(await browser.newPage(), address, 'ada');
 }
 const [code] = await exited;
-const ended = await place.start(name, driver.args('FIRST_TASK'), offline);
+const ended = await place.start('codex', driver.args('FIRST_TASK'));
 const log = await place.procura('log', '--json', '--config', join(base, 'server/procura.yaml'));
 const records = log.stdout.trim().split('\n').map(JSON.parse);
 process.stdout.write(JSON.stringify({ code, ended, served: place.served(), records }), () => process.exit());

@@ -32,13 +32,21 @@ if (lacking.length > 0) {
 
 const test = (name, run) => anyTest.skipIf(lacking.length > 0)(name, { timeout: 300_000 }, run);
 
-async function play(scenario, client) {
-  const words = [process.execPath, join(ROOT, 'test/clients/scenarios.js'), scenario, client, project().path()];
+const chromium = PATH.split(':')
+  .map((folder) => join(folder, 'chromium'))
+  .find(existsSync);
+
+async function isolated(script, ...args) {
+  const words = [process.execPath, join(ROOT, 'test/clients', script), ...args];
   const { stdout } = await promisify(execFile)('unshare', [...ISOLATED, ...words], {
     env: { PATH },
     maxBuffer: 2 ** 26,
   });
-  const seen = JSON.parse(stdout);
+  return JSON.parse(stdout);
+}
+
+async function play(scenario, client) {
+  const seen = await isolated('scenarios.js', scenario, client, project().path());
   expect(seen.ended.code, seen.ended.stderr).toBe(0);
   expect(seen.leaked).toEqual([]);
   expect(seen.verified).toMatchObject({
@@ -49,6 +57,21 @@ async function play(scenario, client) {
 }
 
 const has = (text) => expect.stringContaining(text);
+
+// Codex names itself by a metadata document, which cannot be fetched here.
+anyTest.skipIf(lacking.length > 0 || !chromium)(
+  'codex logs in, a person consents, and it calls',
+  { timeout: 300_000 },
+  async () => {
+    const { code, ended, served, records } = await isolated('consent.js', project().path(), chromium);
+    expect([code, ended.code, served], ended.stderr).toEqual([0, 0, ['list_notes']]);
+    const parties = { principal: 'human:ada', actor: 'https://chatgpt.com/oauth/codex/client.json' };
+    expect(records.slice(0, 2)).toMatchObject([
+      { type: 'grant.issued', ...parties, statement: { authority_source: { type: 'oauth_authorization' } } },
+      { tool: 'notes/list_notes', effect: 'allow', ...parties },
+    ]);
+  },
+);
 
 describe.each(Object.keys(DRIVERS))('%s', (client) => {
   test('under procura run it works unasked, finds no secret, pushes once when approved, and stops when revoked', async () => {

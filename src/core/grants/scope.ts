@@ -14,6 +14,21 @@ interface Scoped {
   readonly verbs: readonly Verb[];
 }
 
+/** What two sets of scopes both allow. */
+export function allowedByBoth(some: readonly Allowance[] | undefined, others: readonly Allowance[] | undefined) {
+  if (!some || !others) return some ?? others;
+  const agree = (a: string | undefined, b: string | undefined) => (a ?? b) === (b ?? a);
+  return some.flatMap((a) =>
+    others
+      .filter((b) => agree(a.service, b.service) && agree(a.tool, b.tool))
+      .map((b) => ({
+        service: a.service ?? b.service,
+        tool: a.tool ?? b.tool,
+        verbs: a.verbs?.filter((verb) => b.verbs?.includes(verb) ?? true) ?? b.verbs,
+      })),
+  );
+}
+
 /** With no `scope`, the token has none that say anything. */
 export function outOfScope(scope: readonly Allowance[] | undefined, { tool, verbs }: Scoped): Reason[] {
   const applying = scope?.filter(

@@ -101,8 +101,8 @@ export interface TemplateRequest {
   readonly narrowing?: Narrowing | undefined;
 }
 
-/** Whether a template made the grant with nobody's consent, so that it counts only for a token that still fits that. */
-export const isVouchedGrant = (id: string): boolean => /^v-[\da-f]{24}$/.test(id);
+/** A grant from a template counts only for the tokens of its consent, or for a token that still fits the template. */
+export const isByHand = (id: string): boolean => !/^[cv]-[\da-f]{24}$/.test(id);
 
 /** One person's grants from a template share an account, so that a new one refills no budget. */
 export const accountOf = ({ name }: Template, principal: string): string =>
@@ -112,7 +112,7 @@ export const accountOf = ({ name }: Template, principal: string): string =>
 export function consentedGrant(tenant: Tenant, request: TemplateRequest): Operation<Statement> {
   const { template, principal } = request;
   const author = { by: principal, as: 'principal' } as const;
-  const issuing = { id: `g-${randomBytes(6).toString('hex')}`, author, account: accountOf(template, principal) };
+  const issuing = { id: `c-${randomBytes(12).toString('hex')}`, author, account: accountOf(template, principal) };
   return issue(narrowed(tenant, request), issuing, tenant.config.permitted);
 }
 

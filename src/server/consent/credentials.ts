@@ -7,7 +7,7 @@ import { HOUR_MS } from '../../util/time.ts';
 import { ALGORITHMS, TOLERANCE_SECONDS } from '../identity/access.ts';
 import type { Target } from '../identity/dpop.ts';
 import { isSameSecret } from '../identity/entrance.ts';
-import { OAuthError } from '../identity/error.ts';
+import { invalidGrant } from '../identity/error.ts';
 import type { Site } from '../site.ts';
 import { type App, unknownApp } from './apps.ts';
 
@@ -39,8 +39,7 @@ export async function requireApp(request: AppRequest, tenant: Tenant, id: string
     secret: parameters.get('client_secret') ?? '',
   };
   const claims = (authorization === undefined ? [inForm] : basicIn(authorization)).filter((each) => each.id === id);
-  if (claims.length === 0 || (inForm.id ?? id) !== id)
-    throw new OAuthError('invalid_grant', 'it was issued to another client');
+  if (claims.length === 0 || (inForm.id ?? id) !== id) throw invalidGrant('it was issued to another client');
   const app = await site.apps.find(id, tenant.config.tenant);
   const { secret, keys } = app;
   if (secret !== undefined && !claims.some((each) => each.secret !== '' && isSameSecret(each.secret, secret)))

@@ -10,7 +10,7 @@ import { revoke } from '../../ledger/lifecycle.ts';
 import type { Consent } from '../../ledger/rows.ts';
 import { placeOf } from '../identity/access.ts';
 import { checkProof } from '../identity/dpop.ts';
-import { invalidRequest, OAuthError } from '../identity/error.ts';
+import { invalidGrant, invalidRequest, OAuthError } from '../identity/error.ts';
 import type { Issued } from '../identity/login.ts';
 import { mayConsentIn } from '../identity/people.ts';
 import { recordRefusal } from '../identity/refusals.ts';
@@ -18,8 +18,6 @@ import type { Site } from '../site.ts';
 import { type AppRequest, requireApp } from './credentials.ts';
 
 const SEALED_AS = 'consent v1';
-
-const invalidGrant = (why: string) => new OAuthError('invalid_grant', why);
 
 export const sealStep = ({ keys, config }: Tenant, { id, grant, step }: Step): string =>
   keys.encrypt(JSON.stringify({ tenant: config.tenant, id, grant, step }), SEALED_AS);

@@ -128,6 +128,12 @@ export class Authenticator {
     return access;
   }
 
+  /** What an ID-JAG says, if it is authentic, unexpired and addressed to this server. */
+  asserted(assertion: string, origin: string, scope: string | undefined): Promise<Access> {
+    const nowMs = this.#tenants.deployment.store.nowMs();
+    return this.#issuers.readAssertion(assertion, origin, nowMs, scope).catch(refuseToken);
+  }
+
   /** Verifies a token that is being used, whichever of our services it is for, and without proof of possession. */
   async token(token: string, origin: string): Promise<Caller> {
     const found = await this.#examine(token, origin);
@@ -183,10 +189,7 @@ export class Authenticator {
       this.#verified.set(token, { kid: key.kid, access });
       return access;
     } catch (error) {
-      if (error instanceof OAuthError || error instanceof ProcuraError) throw error;
-      throw (error as { code?: string }).code === 'ERR_JWT_EXPIRED'
-        ? invalidToken('the token has expired')
-        : unverified();
+      return refuseToken(error);
     }
   }
 
@@ -201,6 +204,11 @@ export class Authenticator {
     if (!operator || !engine) throw invalidToken("this route needs an operator's credential");
     return { engine, operator };
   }
+}
+
+function refuseToken(error: unknown): never {
+  if (error instanceof OAuthError || error instanceof ProcuraError) throw error;
+  throw (error as { code?: string }).code === 'ERR_JWT_EXPIRED' ? invalidToken('the token has expired') : unverified();
 }
 
 export function unlessOutage(error: unknown): undefined {

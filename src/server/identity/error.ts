@@ -15,6 +15,8 @@ export class OAuthError extends Error {
 
 export const invalidRequest = (why: string) => new OAuthError('invalid_request', why);
 
+export const invalidGrant = (why: string) => new OAuthError('invalid_grant', why);
+
 export const invalidToken = (why: string) => new OAuthError('invalid_token', why, 401);
 
 /** One answer for both, or a stranger could learn which issuers are trusted by trying their names. */

@@ -1,7 +1,7 @@
 /** Finds a grant from its holder, at a cost that does not depend on how many it has, or has had. */
 import { type GrantState, statusOfChain } from '../../core/grants/chain.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
-import { issueFromTemplate, isVouchedGrant, templatesFor } from '../../engine/admin/templates.ts';
+import { isByHand, issueFromTemplate, templatesFor } from '../../engine/admin/templates.ts';
 import { shelve } from '../../ledger/holders.ts';
 import { type HolderEntry, holderKey } from '../../ledger/rows.ts';
 import type { Access } from './access.ts';
@@ -29,11 +29,15 @@ export async function grantsInForce(tenant: Tenant, actor: string, principal?: s
  * The grants that an outside token may mean. One that somebody issued for its holder comes first, and so does the end that
  * somebody put to one. Otherwise it is the grant of the first template that the token's groups have now.
  */
-export async function grantsFor(tenant: Tenant, { actor, principal, services, vouched }: Access): Promise<string[]> {
-  const issued = (await grantsInForce(tenant, actor, principal)).filter((id) => !isVouchedGrant(id));
+export async function grantsFor(
+  tenant: Tenant,
+  { actor, principal, services, vouched }: Access,
+  type: 'external_authority' | 'enterprise_managed' = 'external_authority',
+): Promise<string[]> {
+  const issued = (await grantsInForce(tenant, actor, principal)).filter(isByHand);
   if (issued.length > 0 || !vouched || principal === undefined) return issued;
   const ended = await lastEndedGrant(tenant, actor, principal);
-  const state = ended && !isVouchedGrant(ended) ? (await tenant.row('standings', ended))?.state : undefined;
+  const state = ended && isByHand(ended) ? (await tenant.row('standings', ended))?.state : undefined;
   if (state === 'revoked' || state === 'suspended') return [];
   const { issuer, templates, groups } = vouched;
   const template = templatesFor(tenant.config, { id: principal, groups }, actor, services).find(({ name }) =>
@@ -44,7 +48,7 @@ export async function grantsFor(tenant: Tenant, { actor, principal, services, vo
       'the token leaves out its groups, as there are too many. Have the issuer send app roles, or fewer groups',
     );
   if (!template) return [];
-  const source = { type: 'external_authority', issuer } as const;
+  const source = { type, issuer };
   return [(await issueFromTemplate(tenant, { template, principal, actor, source })).authority_id];
 }
 

@@ -10,7 +10,9 @@ import {
   jwtVerify,
 } from 'jose';
 import { mayBeSameParty } from '../../core/grants/party.ts';
+import { allowedByBoth } from '../../core/grants/scope.ts';
 import type { Config } from '../../deployment/config/config.ts';
+import { nameOf } from '../../deployment/config/platform.ts';
 import { tenantName } from '../../deployment/config/schema.ts';
 import {
   audienceFor,
@@ -28,7 +30,8 @@ import { webFetch } from '../../util/network.ts';
 import { readAtMost } from '../../util/response.ts';
 import { isName, warn } from '../../util/text.ts';
 import { SECOND_MS } from '../../util/time.ts';
-import { type Access, ALGORITHMS, grantsNamed, serviceOf, TOLERANCE_SECONDS } from './access.ts';
+import { type Access, ALGORITHMS, grantsNamed, placeOf, serviceOf, TOLERANCE_SECONDS } from './access.ts';
+import { tenantAt } from './entrance.ts';
 import { invalidToken, OAuthError, unverified } from './error.ts';
 import { groupsIn } from './groups.ts';
 import { allowancesOf, scopesIn } from './scopes.ts';
@@ -71,21 +74,50 @@ export class Issuers {
 
   async read(token: string, origin: string, nowMs: number): Promise<Access> {
     const entries = await this.#entriesFor(decodeJwt(token), origin);
-    const results = await Promise.allSettled(entries.map((entry) => this.#verify(entry, token, origin, nowMs)));
-    const accepted = results.flatMap((result) => (result.status === 'fulfilled' ? result.value : []));
-    const failures = results.flatMap((result) => (result.status === 'rejected' ? result.reason : []));
-    // An issuer that could not be asked might have claimed the token too.
-    const outage = failures.find((error) => error instanceof ProcuraError || error?.status === 503);
-    const [access] = accepted;
-    if (outage || !access) throw outage ?? failures[0] ?? unverified();
-    if (accepted.some(({ tenant }) => tenant !== access.tenant))
-      throw invalidToken('the token fits several tenants, so each must give this issuer an audience or a tenant claim');
-    return access;
+    return theOne(
+      entries.map(async (entry) => {
+        const { payload, protectedHeader } = await verify(entry, token, nowMs);
+        if (!mayBeAccessToken(payload, protectedHeader.typ))
+          throw invalidToken('the token is not an access token, but an ID token or of another type');
+        return this.#interpret(entry, payload, origin);
+      }),
+    );
+  }
+
+  /** An ID-JAG, which is addressed to this server as a whole, bounded also by the scopes that its client asks for. */
+  async readAssertion(token: string, origin: string, nowMs: number, wanted: string | undefined): Promise<Access> {
+    const entries = await this.#namedBy(decodeJwt(token));
+    return theOne(
+      entries.map(async (entry) => {
+        const { payload, protectedHeader } = await verify(entry, token, nowMs);
+        if (!ID_JAG.test(protectedHeader.typ ?? '') || payload.iat === undefined)
+          throw invalidToken('the assertion must have the typ oauth-id-jag+jwt, and an iat');
+        if (![origin, `${origin}/`].includes([payload.aud].flat().join(' ')))
+          throw invalidToken(`the assertion's only aud must be ${origin}`);
+        const access = await this.#interpret(entry, payload, origin);
+        const entrances = [payload.resource].flat().flatMap((url) => placeOf(String(url), origin)?.entrance ?? []);
+        if (entrances.some((entrance) => tenantAt(entrance) !== nameOf(access.tenant)))
+          throw invalidToken('the issuer is not trusted for this tenant');
+        if (wanted === undefined) return access;
+        const asked = await this.#interpret(entry, { ...payload, scope: wanted }, origin);
+        const scope = allowedByBoth(access.authentication.scope, asked.authentication.scope);
+        return { ...access, authentication: { ...access.authentication, scope } };
+      }),
+    );
   }
 
   /** Those that a token says it is from. If there are several, those of them that it is addressed to. */
   async #entriesFor(claims: JWTPayload, origin: string): Promise<Entry[]> {
-    const { iss, sub } = claims;
+    const named = await this.#namedBy(claims);
+    if (named.length < 2) return named;
+    const readings = await Promise.all(
+      named.map((entry) => this.#interpret(entry, claims, origin).catch(unlessRefused)),
+    );
+    const addressed = named.filter((_, index) => readings[index]?.services.length);
+    return addressed.length > 0 ? addressed : named.slice(0, 1);
+  }
+
+  async #namedBy({ iss, sub }: JWTPayload): Promise<Entry[]> {
     // A SPIFFE token need not name an issuer: its subject says which trust domain signs.
     const isNamed = ({ url }: Entry) => (url.startsWith('spiffe:') ? String(sub).startsWith(`${url}/`) : url === iss);
     const byIssuer = await this.#tenants.byIssuer();
@@ -97,38 +129,7 @@ export class Issuers {
         config && getOrInsert(this.#brought, config, () => config.tenantIssuers.map((each) => entryOf(each, name)));
       named.push(...(own?.filter(isNamed).slice(0, 1) ?? []));
     }
-    if (named.length < 2) return named;
-    const readings = await Promise.all(
-      named.map((entry) => this.#interpret(entry, claims, origin).catch(unlessRefused)),
-    );
-    const addressed = named.filter((_, index) => readings[index]?.services.length);
-    return addressed.length > 0 ? addressed : named.slice(0, 1);
-  }
-
-  async #verify(entry: Entry, token: string, origin: string, nowMs: number): Promise<Access> {
-    const getKey: JWTVerifyGetKey = async (...parts) => {
-      try {
-        entry.keys ??= keysOf(entry.url, entry.issuer, entry.ask);
-        const keys = await entry.keys.catch((error: unknown) => {
-          entry.keys = undefined;
-          throw error;
-        });
-        return await keys(...parts);
-      } catch (error) {
-        if (error instanceof errors.JWKSNoMatchingKey || error instanceof errors.JWKSMultipleMatchingKeys) throw error;
-        throw new OAuthError('temporarily_unavailable', "the issuer's keys could not be fetched", 503);
-      }
-    };
-    const options = {
-      algorithms: ALGORITHMS,
-      currentDate: new Date(nowMs),
-      clockTolerance: TOLERANCE_SECONDS,
-      requiredClaims: ['exp', 'aud'],
-    };
-    const { payload, protectedHeader } = await jwtVerify(token, getKey, options);
-    if (!mayBeAccessToken(payload, protectedHeader.typ))
-      throw invalidToken('the token is not an access token, but an ID token or of another type');
-    return this.#interpret(entry, payload, origin);
+    return named;
   }
 
   async #interpret({ issuer, of }: Entry, claims: JWTPayload, origin: string): Promise<Access> {
@@ -204,6 +205,43 @@ export class Issuers {
   }
 }
 
+function verify(entry: Entry, token: string, nowMs: number) {
+  const getKey: JWTVerifyGetKey = async (...parts) => {
+    try {
+      entry.keys ??= keysOf(entry.url, entry.issuer, entry.ask);
+      const keys = await entry.keys.catch((error: unknown) => {
+        entry.keys = undefined;
+        throw error;
+      });
+      return await keys(...parts);
+    } catch (error) {
+      if (error instanceof errors.JWKSNoMatchingKey || error instanceof errors.JWKSMultipleMatchingKeys) throw error;
+      throw new OAuthError('temporarily_unavailable', "the issuer's keys could not be fetched", 503);
+    }
+  };
+  const options = {
+    algorithms: ALGORITHMS,
+    currentDate: new Date(nowMs),
+    clockTolerance: TOLERANCE_SECONDS,
+    requiredClaims: ['exp', 'aud'],
+  };
+  return jwtVerify(token, getKey, options);
+}
+
+/** What a token says, of the readings of all the issuers that it could be from. */
+async function theOne(readings: readonly Promise<Access>[]): Promise<Access> {
+  const results = await Promise.allSettled(readings);
+  const accepted = results.flatMap((result) => (result.status === 'fulfilled' ? result.value : []));
+  const failures = results.flatMap((result) => (result.status === 'rejected' ? result.reason : []));
+  // An issuer that could not be asked might have claimed the token too.
+  const outage = failures.find((error) => error instanceof ProcuraError || error?.status === 503);
+  const [access] = accepted;
+  if (outage || !access) throw outage ?? failures[0] ?? unverified();
+  if (accepted.some(({ tenant }) => tenant !== access.tenant))
+    throw invalidToken('the token fits several tenants, so each must give this issuer an audience or a tenant claim');
+  return access;
+}
+
 function unlessRefused(error: unknown): undefined {
   if (!(error instanceof OAuthError)) throw error;
 }
@@ -213,6 +251,7 @@ const CLIENT_CLAIMS = ['azp', 'client_id', 'appid', 'cid'];
 
 /** Few issuers type their access tokens as RFC 9068 asks. A token that says it is something else is not one. */
 const UNTYPED = /^(application\/)?(jwt|jose)$/i;
+const ID_JAG = /^(application\/)?oauth-id-jag\+jwt$/i;
 const TYPED = /^(application\/)?at\+jwt$/i;
 
 /** Whether an outside token with this `typ` in its header can be an access token, or a workload's. */

@@ -196,7 +196,7 @@ async function delegateTo(id: string, draft: JsonObject, { engine, options }: Ca
   }
 }
 
-async function heldChain(engine: Engine, grant: unknown, actor: string): Promise<Chain> {
+export async function heldChain(engine: Engine, grant: unknown, actor: string): Promise<Chain> {
   const authority = await engine.tenant.authority(grant).catch(unlessOutage);
   if (!authority || authority.chain.leaf.statement.actor.id !== actor)
     throw badDetails('the agent holds no such grant');

@@ -27,6 +27,7 @@ export interface ReachOptions {
   readonly tls?: { ca?: Buffer | undefined; cert?: Buffer | undefined; key?: Buffer | undefined };
   /** A tenant chose the server, so neither that nor an issuer vouches for an internal address. */
   readonly fence?: Fence | undefined;
+  readonly withinMs?: number;
   readonly lookUp?: (hostname: string) => Promise<LookupAddress[]>;
 }
 
@@ -101,7 +102,7 @@ export class Reach {
         method: init.method ?? 'GET',
         headers: { ...Object.fromEntries(new Headers(init.headers)), 'user-agent': USER_AGENT },
         body: init.body?.toString(),
-        signal: AbortSignal.timeout(ANSWER_WITHIN_MS),
+        signal: AbortSignal.timeout(this.#options.withinMs ?? ANSWER_WITHIN_MS),
       });
       const bytes = await readAtMost(body, MAX_ANSWER_BYTES);
       if (!bytes) throw refused(`the answer of ${url.origin} is larger than ${MAX_ANSWER_BYTES / 1024} KiB`);
