@@ -46,7 +46,7 @@ export function addOAuth(app: FastifyInstance, site: Site): void {
   });
 
   app.post('/oauth/revoke', FORM, async (request, reply) => {
-    if (isFromApp(request)) return giveUp(appRequestOf(site, request)).then(() => reply.send());
+    if (isFromApp(request) && (await giveUp(appRequestOf(site, request)))) return reply.send();
     const { token, engine, access, holder, isAnothers, by } = await tokenInQuestion(site, request, ['operator']);
     if (isAnothers) throw new OAuthError('invalid_grant', 'the token was issued to another client');
     // A token that is of no use now is revoked too: it would work again once its grant was resumed or issued.

@@ -232,7 +232,7 @@ test('a client may be configured, or described by a document that is internal on
 });
 
 test('the URL or the login settles the tenant, and a stranger learns of none', async () => {
-  const own = await newProvider({ ada: { groups: ['finance', 'root'] } });
+  const own = await newProvider({ ada: { groups: ['finance', 'root'] } }, { tenant: 'initech' });
   const provider = await newProvider();
   const access = [{ groups: 'root', tenants: '*', roles: 'operator' }];
   const everyone = { paying: { ...PAYING, groups: [], people: '*' } };
@@ -267,6 +267,14 @@ test('the URL or the login settles the tenant, and a stranger learns of none', a
   }
   const seen = await Promise.all(['nobody', 'globex', 'initech', 'initech:guessed1', 'nobody:k3j2h4g5'].map(seenBy));
   expect(new Set(seen).size).toBe(1);
+
+  // A tenant's provider sends the person on to the platform's, whose code must then go to neither.
+  const misled = new Browser(origin);
+  const { searchParams } = new URL(
+    (await misled.fetch('/console/oidc/start?at=initech:k3j2h4g5')).headers.get('location'),
+  );
+  await misled.fetch(`/console/oidc/callback?code=theirs&state=${searchParams.get('state')}`);
+  expect(process.stderr.write.mock.calls.join()).toContain('came from another provider');
 
   let inside;
   const { client, provider: app } = await connectAsPerson(at('initech:k3j2h4g5').resource, async (url) => {

@@ -1,5 +1,5 @@
 import { expect, onTestFinished } from 'vitest';
-import { call, company } from '../consent/support.js';
+import { call, company, PAYING } from '../consent/support.js';
 import { connectAsPerson, consentInBrowser } from '../support/consent.js';
 import { faultsOf, newProfile, PHONE, press, sees, submit, test } from './browser-site.js';
 
@@ -37,4 +37,18 @@ test('a person consents on a phone and by keyboard, narrows the terms, denies an
   await page.getByText('Revoked', { exact: true }).filter({ visible: true }).first().waitFor();
   expect(await call(client, 'pay', 1)).toBe('GRANT_REVOKED');
   expect(ran).toEqual(['pay 60']);
+});
+
+test('a template that needs a recent login has the provider ask again', async () => {
+  const grant = { ...PAYING.grant, assurance: { freshness_seconds: 300 } };
+  const { resource } = await company({ config: { templates: { paying: { ...PAYING, grant } } } });
+  const page = await (await newProfile()).newPage();
+  const { client } = await connectAsPerson(resource, async (url) => {
+    await page.goto(String(url));
+    await page.getByLabel('Account', { exact: true }).fill('ada');
+    await Promise.all([page.waitForRequest(/max_age=0/), press(page, 'Log in')]);
+    return consentInBrowser(page, url, 'ada');
+  });
+  onTestFinished(() => client.close());
+  expect(await call(client, 'balance')).toBe('done');
 });

@@ -14,9 +14,12 @@ const PAGE = `<!doctype html><html lang="en"><title>Provider</title><form method
  * turned away. Put `oidc` under `console` in the configuration, start the server, and then call `admit` with the origin
  * that the browser will use. The caller calls `close`.
  *
- * `client` changes the console's registration, and `settings` the provider's. `rewrite` may change any JSON answer.
+ * With `tenant`, it is that tenant's own `login`. `client` changes the console's registration, and `settings` the provider's. `rewrite` may change any JSON answer.
  */
-export async function startProvider(accounts, { client = {}, settings = {}, rewrite = (_, body) => body } = {}) {
+export async function startProvider(
+  accounts,
+  { tenant, client = {}, settings = {}, rewrite = (_, body) => body } = {},
+) {
   const server = createServer().listen(0, '127.0.0.1');
   await once(server, 'listening');
   const issuer = `http://127.0.0.1:${server.address().port}`;
@@ -24,7 +27,7 @@ export async function startProvider(accounts, { client = {}, settings = {}, rewr
   const { privateKey } = keyPair('rsa', { modulusLength: 2048 });
 
   function admit(...origins) {
-    const redirect_uris = origins.map((origin) => `${origin}/console/oidc/callback`);
+    const redirect_uris = origins.map((origin) => `${origin}/console/oidc/callback${tenant ? `/${tenant}` : ''}`);
     const provider = new Provider(issuer, {
       clients: [{ ...credentials, redirect_uris, ...client }],
       jwks: { keys: [{ ...privateKey.export({ format: 'jwk' }), kid: 'only' }] },

@@ -1,5 +1,6 @@
 import { useEffect } from 'react';
 import type { Question } from '../../../src/server/consent/routes.ts';
+import { AGAIN } from '../../../src/server/console/contract.ts';
 import { Door, LoginFailure, LoginPage } from '../frame/login.tsx';
 import { useRead } from '../lib/queries.ts';
 import { loginUrl, rememberEntrance } from '../lib/session.ts';
@@ -53,16 +54,24 @@ function Asker({ question: { app, returnsTo, service, person } }: { question: Qu
   );
 }
 
+/** The login that must come before the question, if any. A stronger one is tried only once. */
+function loginFirst({ hasProvider, person, offers, entrance: at }: Question): string | undefined {
+  if (!hasProvider) return undefined;
+  if (!person) return loginUrl({ at });
+  const isTooWeak = offers.length > 0 && offers.every(({ needsStrongerLogin }) => needsStrongerLogin);
+  return isTooWeak && !location.search.endsWith(AGAIN) ? loginUrl({ at, again: true, mark: AGAIN }) : undefined;
+}
+
 /** Where an MCP client sends a person. It has no navigation, since it is for people who know nothing of the console. */
 export function ConsentPage({ failure }: { failure: string | undefined }) {
   const { data: question, error } = useRead<Question>(`/console/api/consent${location.search}`, { everyMs: false });
-  const goesToProvider = question?.hasProvider && !question.person && !failure;
+  const next = question && !failure ? loginFirst(question) : undefined;
   useEffect(() => {
-    if (goesToProvider) location.replace(loginUrl({ at: question?.entrance }));
+    if (next) location.replace(next);
     else if (question?.offers.length) rememberEntrance(question.entrance);
-  }, [goesToProvider, question]);
+  }, [next, question]);
 
-  if (!question || goesToProvider) {
+  if (!question || next) {
     return (
       error && (
         <Door title="This app cannot connect">

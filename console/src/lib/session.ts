@@ -28,8 +28,16 @@ export const knownEntrance = (): string | undefined =>
   new URLSearchParams(location.search).get('at') ?? localStorage.getItem(ENTRANCE) ?? undefined;
 
 /** The login that comes back to this page. With `again`, the provider asks although it knows the person. */
-export const loginUrl = ({ at, again }: { at: string | undefined; again?: boolean }): string =>
-  `/console/oidc/start${queryOf({ next: location.pathname + location.search, at, again: again ? '1' : undefined })}`;
+export const loginUrl = ({
+  at,
+  again,
+  mark = '',
+}: {
+  at: string | undefined;
+  again?: boolean;
+  mark?: string;
+}): string =>
+  `/console/oidc/start${queryOf({ next: location.pathname + location.search + mark, at, again: again ? '1' : undefined })}`;
 
 const isFront = () => /^\/console\/?$/.test(location.pathname);
 

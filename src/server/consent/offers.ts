@@ -22,6 +22,7 @@ import type { Site } from '../site.ts';
 import type { Authorization } from './request.ts';
 
 const MAX_OFFERS = 20;
+const PROFILE = 'human_interactive';
 
 export type Offer = Awaited<ReturnType<typeof describe>>;
 
@@ -40,13 +41,16 @@ export async function offersFor(site: Site, session: Session, asked: Authorizati
   return offers.filter(({ verbs }) => verbs.length > 0);
 }
 
+const takesPeople = ({ grant }: Template): boolean =>
+  ['public', PROFILE].includes(grant.assurance?.authentication_profile ?? 'public');
+
 const givable = (
   config: Config,
   { person, startedAtMs }: Session,
   { app, service, entrance }: Authorization,
 ): Template[] =>
   (entrance === undefined || tenantAt(entrance) === nameOf(config.tenant)) && mayConsentIn(config, person, startedAtMs)
-    ? templatesFor(config, person, app.actor, [service])
+    ? templatesFor(config, person, app.actor, [service]).filter(takesPeople)
     : [];
 
 /** None for a person or an app that is blocked, and none for an agent that has an account at the provider. */
@@ -63,7 +67,7 @@ export function authenticationOf(config: Config, { person, startedAtMs = 0 }: Se
   const { claims, issuer } = 'issuer' in person ? person : { claims: undefined, issuer: undefined };
   const classes = issuer === undefined ? [] : stepUpClasses(config, issuer);
   const authentication: Authentication = {
-    profiles: ['human_interactive'],
+    profiles: [PROFILE],
     // A provider that does not say when may have let an old session of its own pass.
     atMs: issuer === undefined ? startedAtMs : Number(claims?.auth_time ?? 0) * 1000,
     isSteppedUp: [claims?.acr, claims?.acrs].flat().some((acr) => classes.includes(acr as string)),

@@ -10,7 +10,7 @@ import { oneOf, strict } from '../../util/fields.ts';
 import { digest, parseJson } from '../../util/json.ts';
 import { MINUTE_MS } from '../../util/time.ts';
 import { bodyOf } from '../bodies.ts';
-import { MAX_PAGE_LENGTH } from '../console/contract.ts';
+import { AGAIN, MAX_PAGE_LENGTH } from '../console/contract.ts';
 import { loginAt, tenantAt } from '../identity/entrance.ts';
 import { invalidRequest, OAuthError } from '../identity/error.ts';
 import { parametersIn } from '../identity/parameters.ts';
@@ -69,11 +69,13 @@ async function nextAfter(site: Site, request: FastifyRequest): Promise<string> {
     const query = new URLSearchParams([...parameters].filter(([name]) => KEPT.test(name)));
     // This tells a second request from a second answer to the same one.
     const page = `/console/consent?${query}&request=${randomBytes(12).toString('base64url')}`;
-    if (page.length > MAX_PAGE_LENGTH) throw invalidRequest('the request is too long');
+    if (`${page}${AGAIN}`.length > MAX_PAGE_LENGTH) throw invalidRequest('the request is too long');
     return page;
   } catch (error) {
-    // Anyone can register any site, so only a person's click leads to one.
-    if (!(error instanceof OAuthError && (asker.app.isConfigured || isOnLoopback(asker.redirectUri)))) throw error;
+    // Strangers and tenants can name any site, so only a person's click leads to one of theirs.
+    const { app, redirectUri } = asker;
+    const isSafe = isOnLoopback(redirectUri) || site.config.clients[app.id]?.redirect_uris?.includes(redirectUri);
+    if (!(error instanceof OAuthError && isSafe)) throw error;
     return answerTo(asker, { error: error.error, error_description: error.message });
   }
 }

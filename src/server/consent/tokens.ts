@@ -100,14 +100,15 @@ async function ended(tenant: Tenant, consent: Consent, reason: string): Promise<
   return invalidGrant(`${reason}, so the person must connect again`);
 }
 
-/** RFC 7009, for an app that logs out. A token that is not a consent's is passed over. */
-export async function giveUp(request: AppRequest): Promise<void> {
+/** RFC 7009, for an app that logs out. False for a token that is authentic, and no consent's. */
+export async function giveUp(request: AppRequest): Promise<boolean> {
   const { site, parameters, target } = request;
   const token = parameters.get('token') ?? '';
   const access = await site.authenticator.claimed(token, target.origin).catch(() => undefined);
   const { tenant = '', consent: id, grant = '' } = access ?? {};
   const found = await consentOf(site, id === undefined ? stepIn(site, token) : { tenant, id, grant, step: 0 });
-  if (!found) return;
+  if (!found) return access === undefined || id !== undefined;
   await requireApp(request, found.engine.tenant, found.consent.client);
   await ended(found.engine.tenant, found.consent, 'the client gave it up');
+  return true;
 }

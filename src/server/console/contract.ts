@@ -42,5 +42,8 @@ export const TENANT_HEADER = 'procura-tenant';
 /** The address of a page waits in a cookie while its person logs in. */
 export const MAX_PAGE_LENGTH = 2400;
 
+/** Ends the address of a consent page whose person has been sent for a stronger login. */
+export const AGAIN = '&again';
+
 /** The provider could not be reached; it or its answer was refused; the attempt is too old; no tenant admits the person. */
 export type LoginError = 'unavailable' | 'refused' | 'expired' | 'no_access';

@@ -1,6 +1,7 @@
 /** The two navigations of a login at a provider. The server keeps nothing between them, so any replica can take either. */
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import type { Oidc } from '../../deployment/config/console.ts';
+import { nameOf } from '../../deployment/config/platform.ts';
 import { getOrInsert } from '../../util/cache.ts';
 import { expand } from '../../util/env.ts';
 import { messageOf } from '../../util/errors.ts';
@@ -53,7 +54,10 @@ export async function addOidc(app: FastifyInstance, site: Site): Promise<void> {
     if (!login) throw noSuchRoute();
     try {
       const provider = await providerOf(login);
-      const { url, attempt } = await provider.begin(address.originOf(request) + CALLBACK, again ? afresh(login) : {});
+      const { url, attempt } = await provider.begin(
+        address.originOf(request) + callbackOf(login),
+        again ? afresh(login) : {},
+      );
       const pending: Pending = { ...attempt, next, entrance, expiresAtMs: deployment.store.nowMs() + ATTEMPT_TTL_MS };
       cookies.write(reply, 'attempt', deployment.keys.encrypt(JSON.stringify(pending), SEALED_AS), ATTEMPT_TTL_MS);
       return reply.redirect(url.href, 303);
@@ -67,10 +71,10 @@ export async function addOidc(app: FastifyInstance, site: Site): Promise<void> {
     const pending = pendingIn(site, cookie);
     if (!pending) return failed(HOME, 'expired');
     const { next } = pending;
-    const callback = new URL(address.originOf(request) + CALLBACK);
-    callback.search = request.url.replace(/^[^?]*/, '');
     const login = await loginAt(tenants, pending.entrance);
-    if (!login) return failed(next, 'expired');
+    const callback = new URL(address.originOf(request) + request.url);
+    if (!login || callback.pathname !== callbackOf(login))
+      return failed(next, 'refused', 'the answer came from another provider than the one that was asked');
     const found = await providerOf(login)
       .then((provider) => provider.finish(callback, pending))
       .catch((error: unknown) => failedWith(next, error));
@@ -82,8 +86,12 @@ export async function addOidc(app: FastifyInstance, site: Site): Promise<void> {
     return `${next}#login=${(await site.sessions.link(person, cookie)).secret}`;
   }
 
-  app.get(CALLBACK, async (request, reply) => reply.redirect(await landing(request), 303));
+  for (const path of [CALLBACK, `${CALLBACK}/:tenant`])
+    app.get(path, async (request, reply) => reply.redirect(await landing(request), 303));
 }
+
+/** Each provider has a way back of its own. Otherwise one could send a person on to another, and be given that one's code. */
+const callbackOf = ({ home }: Login): string => (home === undefined ? CALLBACK : `${CALLBACK}/${nameOf(home)}`);
 
 /** Has the provider ask who they are although it knows, and for a stronger login if it has one. */
 function afresh({ settings, config }: Login): Record<string, string> {
