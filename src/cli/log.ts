@@ -71,7 +71,7 @@ const observeMark = ({ type, observed }: DecisionEntry): string =>
     : '[OBSERVE]';
 
 function describe(record: EvidenceRecord, project: string | undefined): string {
-  const { time, type, actor, principal, grant, tool, by, reason, approvalId, decisionId, reasonCodes } =
+  const { time, type, of, actor, principal, grant, tool, by, reason, approvalId, decisionId, reasonCodes } =
     record as Record<string, unknown>;
   const what =
     'effect' in record && record.type === 'decision'
@@ -81,7 +81,7 @@ function describe(record: EvidenceRecord, project: string | undefined): string {
         : type;
   const why =
     record.type === 'decision' ? record.reasons?.join('; ') : record.type === 'transition' ? record.cause : undefined;
-  const who = actor ? `${actor} for ${principal}` : principal;
+  const who = [actor, principal].filter(Boolean).join(' for ') || (record.type.startsWith('tenant.') && of);
   const parts = [
     (record.type === 'decision' || record.type === 'evaluation') && record.observe && observeMark(record),
     tool,

@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import pg from 'pg';
+import type pg from 'pg';
 import { Journal } from '../store/journal.ts';
+import { Client } from '../store/postgres/client.ts';
 import { clientConfig } from '../store/postgres/connections.ts';
 import { PostgresStore } from '../store/postgres/postgres.ts';
 import { SqliteStore } from '../store/sqlite/sqlite.ts';
@@ -21,7 +22,7 @@ export async function copyToPostgres({ state, limits }: Config, url: string): Pr
     throw refusal('CONFIGURATION_INVALID', `there is no SQLite store in ${state}`);
   await (await PostgresStore.open(url, limits.storeTimeoutMs)).close();
   const source = await SqliteStore.open(state, limits.storeTimeoutMs, { evenIfRetired: true });
-  const target = new pg.Client(clientConfig(url, limits.storeTimeoutMs)).on('error', () => {});
+  const target = new Client(clientConfig(url, limits.storeTimeoutMs)).on('error', () => {});
   let isRetired = false;
   try {
     if (source.isReadOnly) throw new Error(`${state} is read-only, so its store could not be retired`);

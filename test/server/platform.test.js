@@ -219,6 +219,44 @@ test('no connection that a tenant aims reaches loopback, under any spelling, unl
   expect(connections).toBe(0);
 });
 
+test("a tenant's providers and MCP servers are fenced, and so is where their documents point", async () => {
+  let connections = 0;
+  const closed = createServer((socket) => {
+    connections++;
+    socket.destroy();
+  });
+  await once(closed.listen(0, '127.0.0.2'), 'listening');
+  onTestFinished(() => closed.close());
+  const INSIDE = `http://127.0.0.2:${closed.address().port}`;
+  const metadata = { jwks_uri: `${INSIDE}/keys` };
+  const provider = await upstream(metadata);
+  metadata.issuer = provider.url;
+  const site = await platform({ platform: { tenants_reach: '127.0.0.1/32' } });
+  const settings = {
+    issuers: [{ url: provider.url, audience: 'procura' }],
+    login: { issuer: '${INSIDE}', client_id: 'procura', code: 'hard-to-guess' },
+    services: { notes: { url: '${INSIDE}', tools: { list: { verbs: ['read'] } } } },
+  };
+  const acme = await site.add('acme', settings, { INSIDE });
+
+  expect((await ask(site.url, 'decide', await (await outsideIssuer(provider.url)).sign())).status).toBe(503);
+  expect(provider.seen).toHaveLength(1);
+  const start = await fetch(`${site.url}/console/oidc/start?at=acme:hard-to-guess`, { redirect: 'manual' });
+  expect(start.headers.get('location')).toContain('#error=unavailable');
+  const params = { protocolVersion: '2025-06-18', capabilities: {}, clientInfo: { name: 'test', version: '1' } };
+  const answer = await fetch(`${site.url}/mcp/notes`, {
+    method: 'POST',
+    headers: {
+      authorization: `Bearer ${await acme.token('root', 'notes')}`,
+      accept: 'application/json, text/event-stream',
+      'content-type': 'application/json',
+    },
+    body: JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'initialize', params }),
+  });
+  expect(await answer.text()).toMatch(/unavailable|could not be reached/i);
+  expect(connections).toBe(0);
+});
+
 test("a tenant's policy adds to the platform's, and takes nothing from it", async () => {
   const rules = [
     { name: 'bank', tools: 'bank/*', effect: 'allow' },
@@ -321,10 +359,12 @@ test('a file that goes and comes back is a new tenant, until the old one is rest
 test('the commands add, show and remove a tenant that other commands then see', async () => {
   vi.stubEnv('CRM_KEY', 'never-shown');
   const crm = { api: (await upstream()).url, headers: { authorization: '${CRM_KEY}' }, tools: CONTACTS };
-  const { files } = await served(LOOPBACK, { 'acme.yaml': { services: { crm } } });
+  const policy = { default: 'allow', rules: [{ name: 'mistyped', tools: 'crm/lits', effect: 'deny' }] };
+  const { files } = await served(LOOPBACK, { 'acme.yaml': { services: { crm }, policy } });
   const run = (line) => files.cli(line.split(' '));
   expect(await run('tenants add acme acme.yaml --secret CRM_KEY')).toMatchObject({ code: 0, stderr: '' });
-  const [shown, listed, verifier] = await Promise.all([
+  const [checked, shown, listed, verifier] = await Promise.all([
+    run('check'),
     run('tenants show acme'),
     run('tenants list --json'),
     run('operators add checker --role verifier --service crm --tenant acme'),
@@ -333,6 +373,7 @@ test('the commands add, show and remove a tenant that other commands then see', 
   expect(shown.stdout).not.toContain('never-shown');
   expect(listed.json.map(({ name }) => name)).toEqual(['acme', 'default']);
   expect(verifier.code).toBe(0);
+  expect(checked.stdout).toMatch(/tenant acme: error: policy.rules.0.*crm\/lits/);
   expect((await run('tenants remove acme')).stdout).toContain('--tenant acme~1');
 });
 

@@ -27,8 +27,15 @@ export function check(subject: Subject): Finding[] {
     ...checkObserving(subject.config),
     ...checkDeclarations(subject, targets),
     ...('policy' in loaded ? checkRules(loaded, subject, targets) : loaded),
+    ...broughtBy(subject.config).flatMap((written) => checkRules(written, subject, targets)),
     ...subject.grants.flatMap((statement) => checkGrant(statement, subject)),
   ];
+}
+
+/** A stored tenant's own policy. */
+function broughtBy({ tenantPolicy: policy, folder }: Config): Written[] {
+  const locate: Source['locate'] = (path) => ['policy', ...path].join('.');
+  return policy ? [{ policy, source: { value: JSON.parse(policy.text), locate }, folder }] : [];
 }
 
 function checkObserving(config: Config): Finding[] {

@@ -14,7 +14,9 @@ import { getOrInsert } from '../../util/cache.ts';
 import { ProcuraError, refusal } from '../../util/errors.ts';
 import { type Content, FollowedFile, readContent } from '../../util/files.ts';
 import { warn } from '../../util/text.ts';
-import { HOUR_MS } from '../../util/time.ts';
+import { HOUR_MS, SECOND_MS } from '../../util/time.ts';
+
+const RETRY_MS = 5 * SECOND_MS;
 
 type Found = Config | 'missing' | 'broken';
 
@@ -134,7 +136,9 @@ export class Tenants {
     if (last?.engine) void this.#close(last.engine, HOUR_MS);
     const entry = { revision, content, found: this.#load(name, content) };
     this.#entries.set(name, entry);
-    entry.found.catch(() => this.#entries.get(name) === entry && this.#entries.delete(name));
+    const forget = () => this.#entries.get(name) === entry && this.#entries.delete(name);
+    // Stored settings may be unreadable only until a rotated key has reached this replica.
+    entry.found.then((found) => isStored && found === 'broken' && setTimeout(forget, RETRY_MS).unref(), forget);
     return entry;
   }
 

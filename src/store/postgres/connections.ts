@@ -2,6 +2,7 @@ import pg, { type ClientConfig, type PoolClient } from 'pg';
 import { errorCode, messageOf, ProcuraError } from '../../util/errors.ts';
 import { SECOND_MS } from '../../util/time.ts';
 import { StoreError } from '../store.ts';
+import { Client } from './client.ts';
 
 const POOL_SIZE = 10;
 const MAX_WAITING = 10_000;
@@ -35,6 +36,7 @@ export class Connections {
   constructor(url: string, timeoutMs: number) {
     this.#pool = new pg.Pool({
       ...clientConfig(url, timeoutMs),
+      Client,
       max: POOL_SIZE,
       idleTimeoutMillis: 30 * SECOND_MS,
       allowExitOnIdle: true,

@@ -7,6 +7,7 @@ import type { Answer, Commit, JournalEntry, Question } from '../driver.ts';
 import { everyTenant, migrationFrom, requireKnownVersion, STORE_VERSION } from '../migrations.ts';
 import { PAGE_BYTES, type StoredRow } from '../rows.ts';
 import { type Page, QUICK_COPY_BYTES, type Store, StoreError } from '../store.ts';
+import { Client } from './client.ts';
 import { type Attempt, Connections, together } from './connections.ts';
 import { ENTRY, functionsFor, HEAD, type Head, type Selected } from './functions.ts';
 import { PostgresPostings } from './postings.ts';
@@ -32,7 +33,7 @@ function checkedUrl(url: string): string {
     throw refusal('CONFIGURATION_INVALID', 'the store must be a postgres:// URL. Leave "store" out to use SQLite.');
   try {
     // This parses the URL and reads the certificates that it names. It connects to nothing.
-    new pg.Client(url);
+    new Client({ connectionString: url });
     return url;
   } catch (error) {
     const fix = error instanceof TypeError ? '\nPercent-encode any / ? or # in its password.' : '';

@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import pg from 'pg';
+import type pg from 'pg';
 import { messageOf } from '../../util/errors.ts';
 import { MINUTE_MS, SECOND_MS } from '../../util/time.ts';
 import { StoreError } from '../store.ts';
+import { Client } from './client.ts';
 import { clientConfig, sever } from './connections.ts';
 import { beginLocked, lockKey } from './statements.ts';
 
@@ -38,7 +39,7 @@ export class Presence {
 
   async #join(): Promise<void> {
     clearTimeout(this.#timer);
-    const client = new pg.Client(clientConfig(this.#url, this.#timeoutMs));
+    const client = new Client(clientConfig(this.#url, this.#timeoutMs));
     this.#client = client;
     client.on('error', () => this.#lost(client));
     try {
