@@ -35,23 +35,27 @@ async function acceptanceFindings(config: Config, said: readonly Finding[]): Pro
     .map((problem) => error('set-up', `${problem} Read it, and accept it with "procura wrap".`));
 }
 
-/** What stops the other tenants' calls: a file or a policy of their own that cannot be used. */
-async function tenantFindings(command: Command, errorsIn: (config: Config) => Finding[]): Promise<Finding[]> {
+/** What stops the other tenants' calls: settings or a policy of their own that cannot be used. */
+async function tenantFindings(
+  command: Command,
+  tenant: Tenant,
+  errorsIn: (config: Config) => Finding[],
+): Promise<Finding[]> {
   if (namedTenant(command) !== undefined) return [];
-  const { allTenants, loadTenant } = await import('../deployment/config/tenant.ts');
+  const { Register } = await import('../deployment/register.ts');
   const shared = await sharedOf(command);
-  return allTenants(shared)
-    .filter((name) => name !== shared.tenant)
-    .flatMap((name) => {
-      try {
-        const config = loadTenant(shared, name);
-        return config.policy === shared.policy
-          ? []
-          : errorsIn(config).map(({ place, message }) => error(`tenant ${name}`, `${place}: ${message}`));
-      } catch (failure) {
-        return error(`tenant ${name}`, messageOf(failure));
-      }
-    });
+  const register = await new Register(shared, tenant).read();
+  const findings: Finding[] = [];
+  for (const name of register.names().filter((each) => each !== shared.tenant)) {
+    try {
+      const config = await register.configOf(name);
+      if (config.policy === shared.policy) continue;
+      findings.push(...errorsIn(config).map(({ place, message }) => error(`tenant ${name}`, `${place}: ${message}`)));
+    } catch (failure) {
+      findings.push(error(`tenant ${name}`, messageOf(failure)));
+    }
+  }
+  return findings;
 }
 
 export function addCheck(program: Command): void {
@@ -84,7 +88,7 @@ async function checkAll(command: Command, tenant: Tenant, accept = false): Promi
     ...strays,
     ...check({ config, live, grants }),
     ...lapsing,
-    ...(await tenantFindings(command, (other) => check({ config: other, live, grants: [] }).filter(isError))),
+    ...(await tenantFindings(command, tenant, (other) => check({ config: other, live, grants: [] }).filter(isError))),
   ];
   const errors = findings.filter(isError).length;
   const lines = findings.map(({ severity, place, message }) => visible(`${place}: ${severity}: ${message}`));

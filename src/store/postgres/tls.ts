@@ -38,7 +38,7 @@ export function tlsOf(url: string): Tls {
   const isSystem = root === 'system';
   const ofFlag = flag && ({ 0: 'disable', false: 'disable', 'no-verify': flag }[flag] ?? 'verify-full');
   const isAsked = root || cert || rest.get('sslnegotiation') === 'direct';
-  const mode = take('sslmode') ?? ofFlag ?? (isAsked ? 'verify-full' : 'prefer');
+  const mode = take('sslmode', ofFlag ? '' : undefined) ?? ofFlag ?? (isAsked ? 'verify-full' : 'prefer');
   const binding = take('channel_binding') ?? 'prefer';
   const isLikeLibpq = take('uselibpqcompat', '') === 'true';
   if (!MODES.includes(mode)) throw new Error(`sslmode must be one of ${MODES.join(', ')}`);
