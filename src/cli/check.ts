@@ -49,7 +49,7 @@ async function tenantFindings(
   for (const name of register.names().filter((each) => each !== shared.tenant)) {
     try {
       const config = await register.configOf(name);
-      if (config.policy === shared.policy) continue;
+      if (config.policy === shared.policy && !config.tenantPolicy) continue;
       findings.push(...errorsIn(config).map(({ place, message }) => error(`tenant ${name}`, `${place}: ${message}`)));
     } catch (failure) {
       findings.push(error(`tenant ${name}`, messageOf(failure)));
