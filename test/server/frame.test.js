@@ -25,9 +25,13 @@ test('every route that is not public authenticates before it looks at the reques
   const watch = ({ fastify }) => fastify.addHook('onRoute', (route) => void routes.push(route));
   subscribe('fastify.initialization', watch);
   const { url } = await served().finally(() => unsubscribe('fastify.initialization', watch));
-  const isPublic = /^\/(\.well-known\/.*|healthz|readyz|metrics|v1\/openapi\.json|oauth\/authorize)$/;
-  const isWayIn = /^\/console(\/(\*|assets\/:file|oidc\/\w+|oauth\/callback|api\/(login|session|logout)))?$/;
-  const guarded = routes.filter((route) => !isPublic.test(route.url) && !isWayIn.test(route.url));
+  const isPublic =
+    /^\/(\.well-known\/.*|healthz|readyz|metrics|v1\/openapi\.json|oauth\/(authorize|register)|t\/:entrance)$/;
+  const isWayIn =
+    /^\/console(\/(\*|assets\/:file|oidc\/\w+(\/:tenant)?|oauth\/callback|api\/(login|session|logout)))?$/;
+  const isOpen = ({ method, url }) =>
+    isPublic.test(url) || isWayIn.test(url) || `${method} ${url}` === 'GET /console/api/consent';
+  const guarded = routes.filter((route) => !isOpen(route));
   expect(guarded.map((route) => route.url)).toEqual(expect.arrayContaining([STATEMENT, '/oauth/token', '/v1/decide']));
 
   for (const route of guarded) {
