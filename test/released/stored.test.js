@@ -5,6 +5,8 @@ import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
+import { createSecret } from '../../src/deployment/keys.ts';
+import { retireSecrets, rotateSecret } from '../../src/engine/admin/secrets.ts';
 import { issueLink } from '../../src/server/identity/sessions.ts';
 import { newDatabase } from '../store/support.js';
 import { hasPostgres, program } from '../support/postgres.js';
@@ -31,6 +33,18 @@ describe.each(KEPT)('what %s stored', (name) => {
     site.write('procura.yaml', { ...parse(readFileSync(kept('procura.yaml'), 'utf8')), store, keys: 'keys' });
     return site;
   }
+
+  test('reads back as it did once its key is rotated and retired', async () => {
+    const site = restored();
+    const { tenant } = await credentials(site);
+    const signing = await tenant.signers.token.jwks();
+    createSecret(site.path('keys'), false);
+    await rotateSecret(tenant);
+    expect((await retireSecrets(tenant, { force: true })).resealed).toBeGreaterThan(0);
+    expect(readdirSync(site.path('keys'))).not.toContain('secret.key');
+    expect(await contentsOf(await site.open())).toMatchObject(before);
+    expect(await (await credentials(site)).tenant.signers.token.jwks()).toEqual(signing);
+  });
 
   test('reads back as it did, and its export, receipt and fixtures still pass', async () => {
     const { open, cli } = restored();
