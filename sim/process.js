@@ -105,7 +105,8 @@ export class Process {
     const world = this.#world;
     const { build, clock, random } = world;
     const { config } = build;
-    const opened = await build.openDeployment(config);
+    // A timer that never ends would keep the clock from ever waiting for the audit.
+    const opened = await build.openDeployment(config, { isUnwatched: true });
     const journal = new build.Journal(opened.store, world.foldAt);
     const history = new build.History(opened.store, journal, opened.history.witness);
     const host = { obligations: { audit: () => clock.sleep(random.between(1, 30)) } };

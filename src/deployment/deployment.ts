@@ -32,15 +32,20 @@ export interface Opening {
   readonly toEndAuthority?: boolean | undefined;
   /** The command says itself how the store's history stands, so opening warns of nothing. */
   readonly isQuiet?: boolean | undefined;
+  /** It starts no timer to follow a rotation of the secret key. */
+  readonly isUnwatched?: boolean | undefined;
 }
 
 /** Opens the store and the keys, creating both on first use, and upgrades what an earlier version stored. */
-export async function openDeployment(config: Config, { toEndAuthority, isQuiet }: Opening = {}): Promise<Deployment> {
+export async function openDeployment(
+  config: Config,
+  { toEndAuthority, isQuiet, isUnwatched }: Opening = {},
+): Promise<Deployment> {
   const store = await openStore(config);
   const journal = new Journal(store);
   try {
     const expected = await store.setting('keys');
-    const keys = await keysOf(store, config.keys, expected).catch((error: unknown) => {
+    const keys = await keysOf(store, config.keys, expected, isUnwatched).catch((error: unknown) => {
       if (toEndAuthority && expected) return missingKeys(expected, error);
       throw error;
     });
@@ -61,9 +66,9 @@ export async function openDeployment(config: Config, { toEndAuthority, isQuiet }
   }
 }
 
-async function keysOf(store: Store, folder: string, expected: string | undefined): Promise<Keys> {
+async function keysOf(store: Store, folder: string, expected: string | undefined, isUnwatched = false): Promise<Keys> {
   const keyring = await Keyring.open(store, folder, expected);
-  keyring.watch();
+  if (!isUnwatched) keyring.watch();
   return keyring.keys;
 }
 
