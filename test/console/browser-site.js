@@ -22,6 +22,8 @@ if (!executablePath) {
 const browser = executablePath && (await chromium.launch({ executablePath }));
 afterAll(() => browser?.close());
 
+export const hasBrowser = Boolean(browser);
+
 export const test = (name, run) => anyTest.skipIf(!browser)(name, { timeout: 180_000 }, run);
 
 export const PHONE = { viewport: { width: 360, height: 740 }, isMobile: true, hasTouch: true };

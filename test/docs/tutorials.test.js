@@ -1,13 +1,15 @@
 /** Each tutorial, as it is typed: its files are saved, its commands run in one shell, and they print what it shows. */
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, symlinkSync } from 'node:fs';
+import { chmodSync, mkdirSync, symlinkSync } from 'node:fs';
 import { delimiter } from 'node:path';
 import { text as textOf } from 'node:stream/consumers';
-import { expect, onTestFinished, test } from 'vitest';
-import { freePort } from '../support/postgres.js';
+import { expect, inject, onTestFinished, test } from 'vitest';
+import { hasBrowser } from '../console/browser-site.js';
+import { createDatabase, freePort, hasPostgres } from '../support/postgres.js';
 import { project, ROOT } from '../support/project.js';
 import { commandsFolder, read } from './markdown.js';
+import { personAtBrowser } from './person.js';
 
 const END_OF_STEP = '--- end of step ---';
 
@@ -36,17 +38,18 @@ function linked() {
   };
 }
 
-test.each(['coding-agent', 'payments', 'platform'])('the tutorial %s', { timeout: 240_000 }, async (name) => {
-  const page = read(`docs/tutorials/${name}.md`)
-    .replaceAll('7411', await freePort())
-    .replaceAll('8080', await freePort());
+async function follow(name, env) {
+  let page = read(`docs/tutorials/${name}.md`);
+  const ports = {};
+  for (const port of ['7411', '7412', '7413', '8080']) ports[port] = await freePort();
+  page = page.replace(/\b(741[123]|8080)\b/g, (port) => ports[port]);
   const steps = stepsOf(page);
   // Only `explain` may fail: its status is 1 for a call that would not run.
   const script = steps
     .map(({ script }) => `${script.replace(/^procura explain .*/gm, '$& || [ $? = 1 ]')}echo '${END_OF_STEP}'\n`)
     .join('');
 
-  const shell = spawn('sh', ['-ec', script], { cwd: project().folder, env: linked(), detached: true });
+  const shell = spawn('sh', ['-ec', script], { cwd: project().folder, env: { ...linked(), ...env }, detached: true });
   const output = Promise.all([textOf(shell.stdout), textOf(shell.stderr)]);
   const endGroup = () => {
     try {
@@ -65,4 +68,14 @@ test.each(['coding-agent', 'payments', 'platform'])('the tutorial %s', { timeout
   expect(steps.some(({ shown }) => shown)).toBe(true);
   for (const [index, { shown = [] }] of steps.entries())
     for (const line of shown) expect(printed[index]).toContain(line);
+}
+
+const SLOW = { timeout: 300_000 };
+
+test.for(['coding-agent', 'payments'])('the tutorial %s', SLOW, (name) => follow(name));
+
+test.runIf(hasPostgres && hasBrowser)('the tutorial platform', SLOW, async () => {
+  const { path } = project({ browser: await personAtBrowser() });
+  chmodSync(path('browser'), 0o755);
+  await follow('platform', { DATABASE_URL: createDatabase(inject('cluster')), BROWSER: path('browser') });
 });
