@@ -15,7 +15,11 @@ const keys = [{ ...(await exportJWK(publicKey)), kid: 'acme', alg: 'RS256' }];
 const codes = new Map();
 const accounts = new Map();
 
-const json = (body, status = 200, headers = {}) => [status, { 'content-type': 'application/json', ...headers }, JSON.stringify(body)];
+const json = (body, status = 200, headers = {}) => [
+  status,
+  { 'content-type': 'application/json', ...headers },
+  JSON.stringify(body),
+];
 
 const metadata = () =>
   json({
@@ -42,7 +46,9 @@ async function token({ body }) {
   const form = new URLSearchParams(body);
   const { account, client_id, nonce, code_challenge } = codes.get(form.get('code')) ?? {};
   codes.delete(form.get('code'));
-  const proof = createHash('sha256').update(form.get('code_verifier') ?? '').digest('base64url');
+  const proof = createHash('sha256')
+    .update(form.get('code_verifier') ?? '')
+    .digest('base64url');
   if (!Object.hasOwn(GROUPS, account) || proof !== code_challenge) return json({ error: 'invalid_grant' }, 400);
   const access_token = randomUUID();
   accounts.set(`Bearer ${access_token}`, account);
@@ -58,11 +64,19 @@ function crm({ headers, body }) {
   const { id, method } = JSON.parse(body);
   if (id === undefined) return [202];
   const result = {
-    initialize: { protocolVersion: '2025-11-25', capabilities: { tools: {} }, serverInfo: { name: 'crm', version: '1' } },
+    initialize: {
+      protocolVersion: '2025-11-25',
+      capabilities: { tools: {} },
+      serverInfo: { name: 'crm', version: '1' },
+    },
     'tools/list': { tools: ['list_deals', 'delete_deal'].map((name) => ({ name, inputSchema: { type: 'object' } })) },
     'tools/call': { content: [{ type: 'text', text: `The CRM answers ${account}.` }] },
   }[method];
-  return json({ jsonrpc: '2.0', id, ...(result ? { result } : { error: { code: -32601, message: 'No such method' } }) });
+  return json({
+    jsonrpc: '2.0',
+    id,
+    ...(result ? { result } : { error: { code: -32601, message: 'No such method' } }),
+  });
 }
 
 const ROUTES = {
@@ -72,7 +86,8 @@ const ROUTES = {
   'GET /authorize': () => [200, { 'content-type': 'text/html' }, LOGIN],
   'POST /authorize': logIn,
   'POST /token': token,
-  'GET /.well-known/oauth-protected-resource/mcp': () => json({ resource: `${issuer}/mcp`, authorization_servers: [issuer] }),
+  'GET /.well-known/oauth-protected-resource/mcp': () =>
+    json({ resource: `${issuer}/mcp`, authorization_servers: [issuer] }),
   'POST /mcp': crm,
   'GET /mcp': () => [405],
   'POST /payments': () => json({ status: 'paid' }),

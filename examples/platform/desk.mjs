@@ -22,7 +22,11 @@ const redirectUrl = `http://127.0.0.1:${callback.address().port}/callback`;
 
 const authProvider = {
   redirectUrl,
-  clientMetadata: { client_name: 'Desk', redirect_uris: [redirectUrl], grant_types: ['authorization_code', 'refresh_token'] },
+  clientMetadata: {
+    client_name: 'Desk',
+    redirect_uris: [redirectUrl],
+    grant_types: ['authorization_code', 'refresh_token'],
+  },
   state: randomUUID,
   clientInformation: () => saved.client,
   saveClientInformation: keeps('client'),

@@ -15,7 +15,7 @@ async function visit(page, url) {
     await press(page, 'Log in');
     return page.getByText('Connected', { exact: true }).waitFor();
   }
-  await page.getByRole('link', { name: /desk/i }).first().click();
+  await page.getByRole('link', { name: /^c-/ }).first().click();
   await press(page, 'Revoke');
   await submit(page, 'Revoke');
   return page.getByText('Revoked', { exact: true }).filter({ visible: true }).first().waitFor();

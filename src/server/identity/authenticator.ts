@@ -12,7 +12,7 @@ import type { Agent, Consent, Operator } from '../../ledger/rows.ts';
 import { StoreError } from '../../store/store.ts';
 import { boundedCache } from '../../util/cache.ts';
 import { ProcuraError, type Reason } from '../../util/errors.ts';
-import { digestOfText } from '../../util/json.ts';
+import { digestOfText, type JsonObject } from '../../util/json.ts';
 import type { Access } from './access.ts';
 import { checkProof, type Target } from './dpop.ts';
 import { invalidToken, OAuthError, unverified } from './error.ts';
@@ -170,10 +170,9 @@ export class Authenticator {
     const authority = engine.authorities.cache.get(grant) ?? (await engine.authorities.read(grant).catch(unlessOutage));
     if (!isOwn(authority, access)) throw invalidToken('the token names a grant that is not its own');
     const options = { grant, actor: access.actor, context: access.context };
-    const authentication = consent
-      ? { ...access.authentication, claims: consent.authentication.claims }
-      : access.authentication;
-    return { engine, access, chain: authority.chain, options, authentication };
+    // Rules read the claims of the login that a token came from, and the token's own where it came from none.
+    const claims = (consent || access).authentication.claims ?? (access.claims as JsonObject);
+    return { engine, access, chain: authority.chain, options, authentication: { ...access.authentication, claims } };
   }
 
   async #read(token: string, origin: string): Promise<Access> {

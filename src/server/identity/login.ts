@@ -97,7 +97,8 @@ export async function exchange(
 ): Promise<Granted> {
   const { client, parameters, origin, provenKey } = request;
   const subject = await subjectOf(request, authenticator);
-  const { access, engine, options, authentication } = subject;
+  const { access, engine, options } = subject;
+  const { authentication } = access;
   if (![undefined, ACCESS_TOKEN, JWT].includes(parameters.get('requested_token_type'))) {
     throw invalidRequest('only access tokens are issued');
   }

@@ -3,7 +3,6 @@ import { type JWTPayload, jwtVerify, SignJWT } from 'jose';
 import type { Authentication } from '../../core/grants/assurance.ts';
 import type { Chain } from '../../core/grants/chain.ts';
 import type { Signer, SigningKey } from '../../deployment/signer.ts';
-import type { JsonObject } from '../../util/json.ts';
 import { type Access, GRANT_DETAIL, grantsNamed, serviceOf } from './access.ts';
 
 /** RFC 9068. No other thing that Procura signs has this type, so none can pass for an access token. */
@@ -113,7 +112,7 @@ export async function readOwnToken(token: string, { publicKey, alg }: SigningKey
       isSteppedUp: procura.stepped_up,
       ...(procura.personal && { isPersonal: true }),
       scope: procura.scope,
-      claims: procura.claims ?? (claims as JsonObject),
+      claims: procura.claims,
     },
     expiresAtMs: (claims.exp as number) * 1000,
     boundTo: claims.cnf?.jkt,
