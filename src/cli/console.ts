@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { Passkey, Role } from '../ledger/rows.ts';
+import type { Passkey, Role } from '../ledger/rows/identity.ts';
 import { refusal } from '../util/errors.ts';
 import { suggest, warn } from '../util/text.ts';
 import { formatInstant } from '../util/time.ts';

@@ -1,7 +1,10 @@
 /** What keeps a tenant's rows few and true, in commits short enough for calls to pass between them. */
 import { weightOfRequest } from '../ledger/approvals.ts';
 import { isFullPage, type Operation, type Read } from '../ledger/books.ts';
-import { reservationKey, SWEEPS, type Sweep, type Table, type Tables, type Ticket } from '../ledger/rows.ts';
+import type { Ticket } from '../ledger/rows/calls.ts';
+import { reservationKey, SWEEPS } from '../ledger/rows/lookups.ts';
+import type { Table, Tables } from '../ledger/rows/tables.ts';
+import type { Sweep } from '../ledger/rows/upkeep.ts';
 import { approvalsUnder, cancelVoid, endSweep, isAbandoned, PRUNED_TABLES, prune, recover } from '../ledger/upkeep.ts';
 import { DUE_BATCH } from '../store/rows.ts';
 import type { Store } from '../store/store.ts';

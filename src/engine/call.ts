@@ -2,7 +2,7 @@ import type { Authentication } from '../core/grants/assurance.ts';
 import { freeze } from '../core/request/freeze.ts';
 import type { ServerMemory } from '../core/request/resolver.ts';
 import type { Tool } from '../core/request/tool.ts';
-import type { Ticket } from '../ledger/rows.ts';
+import type { Ticket } from '../ledger/rows/calls.ts';
 import type { Setting } from '../resolve/workspace/worksite.ts';
 import { type ReasonCode, refusal } from '../util/errors.ts';
 import { isObject, type JsonObject } from '../util/json.ts';

@@ -4,7 +4,7 @@ import type { Circumstances, RuntimeDecisionInput } from '../core/policy/contrac
 import type { Verdict } from '../core/policy/decide.ts';
 import type { History } from '../core/policy/lookback.ts';
 import type { ToolRequest } from '../core/request/request.ts';
-import type { Refund } from '../ledger/payment-rows.ts';
+import type { Refund } from '../ledger/rows/payments.ts';
 import type { Reason } from '../util/errors.ts';
 import { orderedId } from '../util/id.ts';
 import type { JsonObject } from '../util/json.ts';

@@ -1,8 +1,8 @@
 /** Finds the payment that a refund names. */
 import { referenceId } from '../ledger/aliases.ts';
-import type { Refund } from '../ledger/payment-rows.ts';
 import { refundable } from '../ledger/payments.ts';
-import type { Claim } from '../ledger/rows.ts';
+import type { Claim } from '../ledger/rows/calls.ts';
+import type { Refund } from '../ledger/rows/payments.ts';
 import { keyPartsOf, valueFor } from '../resolve/business.ts';
 import type { CallContext } from './context.ts';
 import { claimsOf, paymentOf } from './find-payment.ts';

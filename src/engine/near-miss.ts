@@ -2,7 +2,8 @@
 
 import type { Tenant } from '../deployment/tenant.ts';
 import { stateAt } from '../ledger/approvals.ts';
-import { type Approval, approvedKey } from '../ledger/rows.ts';
+import type { Approval } from '../ledger/rows/approvals.ts';
+import { approvedKey } from '../ledger/rows/lookups.ts';
 import { canonical, type JsonObject, parseJson, valueAt } from '../util/json.ts';
 
 /** Of the grant's unused approvals. The store also bounds a page's bytes. */

@@ -1,4 +1,4 @@
-import type { Approval } from '../ledger/rows.ts';
+import type { Approval } from '../ledger/rows/approvals.ts';
 import { codesOf, type Reason, type ReasonCode, statusOf } from '../util/errors.ts';
 
 interface Told {

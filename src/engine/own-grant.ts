@@ -6,7 +6,7 @@ import { type Chain, outOfForce } from '../core/grants/chain.ts';
 import { type Allowance, allowanceOf } from '../ledger/allowance.ts';
 import { byId } from '../ledger/books.ts';
 import { revoke } from '../ledger/lifecycle.ts';
-import type { ApprovalState } from '../ledger/rows.ts';
+import type { ApprovalState } from '../ledger/rows/approvals.ts';
 import { ProcuraError, refusal } from '../util/errors.ts';
 import { type Reach, stop } from './admin/grants.ts';
 import { changeOf } from './admin/operator.ts';

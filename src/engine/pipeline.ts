@@ -19,7 +19,7 @@ import { byId, type Operation } from '../ledger/books.ts';
 import { contextOf } from '../ledger/contexts.ts';
 import { markDispatched, recheck } from '../ledger/dispatch.ts';
 import { type Assessment, type Proposal, reserve, type Stale } from '../ledger/reserve.ts';
-import type { Reservation, Ticket } from '../ledger/rows.ts';
+import type { Reservation, Ticket } from '../ledger/rows/calls.ts';
 import { canHold, isRemote, settlement } from '../ledger/settle.ts';
 import { withFacts } from '../resolve/business.ts';
 import { loadResolvers, validate } from '../resolve/validate.ts';

@@ -6,7 +6,7 @@ import { digestedForm } from '../core/request/request.ts';
 import { findTool } from '../deployment/config/config.ts';
 import type { Keys } from '../deployment/keys.ts';
 import { markDispatched } from '../ledger/dispatch.ts';
-import type { Reservation, Ticket } from '../ledger/rows.ts';
+import type { Reservation, Ticket } from '../ledger/rows/calls.ts';
 import { canHold } from '../ledger/settle.ts';
 import type { ReasonCode } from '../util/errors.ts';
 import { canonical, differences, type JsonObject } from '../util/json.ts';

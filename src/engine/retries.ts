@@ -7,7 +7,7 @@ import type { Chain } from '../core/grants/chain.ts';
 import { byId } from '../ledger/books.ts';
 import { forceReads, holdersOf, whyUnusable } from '../ledger/force.ts';
 import { firstCall, keepAnswer, nonceId, retryReads } from '../ledger/retries.ts';
-import type { KeptAnswer } from '../ledger/rows.ts';
+import type { KeptAnswer } from '../ledger/rows/calls.ts';
 import { StoreError } from '../store/store.ts';
 import { refusal } from '../util/errors.ts';
 import { canonical } from '../util/json.ts';

@@ -2,7 +2,8 @@
 import type { RecordedItem } from '../core/records/record.ts';
 import type { Tenant } from '../deployment/tenant.ts';
 import { stateAt } from '../ledger/approvals.ts';
-import { type Approval, approvedKey, standingKey } from '../ledger/rows.ts';
+import type { Approval } from '../ledger/rows/approvals.ts';
+import { approvedKey, standingKey } from '../ledger/rows/lookups.ts';
 import { itemsOf } from '../ledger/standing.ts';
 import { getOrInsert } from '../util/cache.ts';
 import { canonical, isObject, type Json, parseJson, valueAt } from '../util/json.ts';

@@ -5,7 +5,7 @@ import type { SigningKey } from '../deployment/signer.ts';
 import type { Tenant } from '../deployment/tenant.ts';
 import type { Operation } from '../ledger/books.ts';
 import { advance, LATEST } from '../ledger/checkpoint.ts';
-import type { Tables } from '../ledger/rows.ts';
+import type { Tables } from '../ledger/rows/tables.ts';
 import { StoreError } from '../store/store.ts';
 import { type ProcuraError, refusal } from '../util/errors.ts';
 import { undisturbed } from './archived.ts';

@@ -11,7 +11,7 @@ import { policyOfText } from '../core/policy/layers.ts';
 import { limitedArguments, mayBeMasked } from '../core/records/decision.ts';
 import { type DecisionEntry, type EvidenceRecord, isDecision } from '../core/records/record.ts';
 import type { Tool } from '../core/request/tool.ts';
-import { weightOf } from '../ledger/rows.ts';
+import { weightOf } from '../ledger/rows/calls.ts';
 import { boundedCache, getOrInsert } from '../util/cache.ts';
 import { messageOf } from '../util/errors.ts';
 import { type DecidedRecord, isDecided, recordedInput, recordedRequest, toolOf, whyUndecided } from './rebuild.ts';

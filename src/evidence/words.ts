@@ -1,6 +1,6 @@
 /** Parts of a request in words, the same at the terminal and in a message. */
 import type { Precedent } from '../ledger/keys.ts';
-import type { Ask } from '../ledger/rows.ts';
+import type { Ask } from '../ledger/rows/approvals.ts';
 import { stringify } from '../util/json.ts';
 
 export const amounts = (money: readonly { amount: string; currency: string }[]): string =>

@@ -9,7 +9,7 @@ import { CALLS, formatMillionths, type Quantity } from '../util/quantity.ts';
 import { formatInstant } from '../util/time.ts';
 import type { Books } from './books.ts';
 import { type Detail, firstSpentAfter, type Meter, spentAfter, UNUSED, withHeld, withSpent } from './meter.ts';
-import type { Account, Ticket } from './rows.ts';
+import type { Account, Ticket } from './rows/calls.ts';
 
 /** Other grants may still count in an account, so it keeps the periods that it had. */
 export function detailFor(limits: Limits | undefined, before?: Detail): Detail {

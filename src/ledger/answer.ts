@@ -11,7 +11,14 @@ import { stateReads } from './force.ts';
 import { agentEntryId } from './holders.ts';
 import { rememberRejection } from './keys.ts';
 import type { Change } from './lifecycle.ts';
-import { type Aliased, type Answered, type Approval, type Ask, type StandingTerms, standsUnder } from './rows.ts';
+import {
+  type Aliased,
+  type Answered,
+  type Approval,
+  type Ask,
+  type StandingTerms,
+  standsUnder,
+} from './rows/approvals.ts';
 import { agreed, requirePermitted } from './standing.ts';
 
 export interface Answer extends Aliased {

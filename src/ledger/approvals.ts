@@ -6,17 +6,9 @@ import type { Reason } from '../util/errors.ts';
 import { DAY_MS, formatInstant } from '../util/time.ts';
 import { type Books, byId, type Read } from './books.ts';
 import type { Precedent } from './keys.ts';
-import {
-  type Approval,
-  type ApprovalRequest,
-  type ApprovalState,
-  approvedKey,
-  type Backlog,
-  rejectionKey,
-  requestKey,
-  standingKey,
-  weightOf,
-} from './rows.ts';
+import type { Approval, ApprovalRequest, ApprovalState, Backlog } from './rows/approvals.ts';
+import { weightOf } from './rows/calls.ts';
+import { approvedKey, rejectionKey, requestKey, standingKey } from './rows/lookups.ts';
 import { covers, longestStandingMs } from './standing.ts';
 
 /** How long a closed approval can still be shown. Its evidence stays longer. */

@@ -1,7 +1,7 @@
 /** To whom a request is put, and whose answer counts. The console, Slack and the notices all ask here. */
 import { groupIn, isAmong, mayBeSameParty } from '../core/grants/party.ts';
 import type { ApprovalTerms } from '../core/policy/terms.ts';
-import type { Aliased, Answered, Approval, Ask } from './rows.ts';
+import type { Aliased, Answered, Approval, Ask } from './rows/approvals.ts';
 
 /** Someone who might answer. */
 export interface Approver extends Aliased {

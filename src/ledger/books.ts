@@ -12,7 +12,7 @@ import {
 } from '../store/rows.ts';
 import { refusal } from '../util/errors.ts';
 import { assertInvariants } from './invariants.ts';
-import { dueOf, hasSecret, lookupOf, type Table, type Tables } from './rows.ts';
+import { dueOf, hasSecret, lookupOf, type Table, type Tables } from './rows/tables.ts';
 
 export type Read = StoreRead<Table>;
 

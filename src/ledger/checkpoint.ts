@@ -1,5 +1,5 @@
 import { byId, type Operation } from './books.ts';
-import type { Tables } from './rows.ts';
+import type { Tables } from './rows/tables.ts';
 
 export const LATEST = 'latest';
 

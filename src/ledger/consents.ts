@@ -2,7 +2,8 @@
 import type { Statement } from '../core/grants/statement.ts';
 import { MINUTE_MS, SECOND_MS } from '../util/time.ts';
 import { type Books, byId, type Operation } from './books.ts';
-import type { Consent, Tables } from './rows.ts';
+import type { Consent } from './rows/identity.ts';
+import type { Tables } from './rows/tables.ts';
 
 const CODE_TTL_MS = 5 * MINUTE_MS;
 

@@ -2,7 +2,7 @@ import type { Chain } from '../core/grants/chain.ts';
 import { isSameParty, looseId } from '../core/grants/party.ts';
 import type { Reason } from '../util/errors.ts';
 import type { Books } from './books.ts';
-import type { Context } from './rows.ts';
+import type { Context } from './rows/calls.ts';
 
 /** The id of the context that the host named, or else the one that the grant names, or else the root grant's own. */
 export function contextOf(given: string | undefined, { root, leaf }: Chain): string {

@@ -5,7 +5,7 @@ import { refusal } from '../util/errors.ts';
 import { formatInstant } from '../util/time.ts';
 import { type Books, byId, type Operation } from './books.ts';
 import type { Change } from './lifecycle.ts';
-import type { Agent, Operator, Person, Session } from './rows.ts';
+import type { Agent, Operator, Person, Session } from './rows/identity.ts';
 
 interface Registered extends Agent {
   /** The `seq` of the record that gave it this key, if that is known. */

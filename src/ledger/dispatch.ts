@@ -2,7 +2,7 @@ import { expiredDecision } from '../core/policy/contract.ts';
 import { codesOf, prevailing, type Reason } from '../util/errors.ts';
 import type { Books, Operation } from './books.ts';
 import { forceReads, keepExpired, whyUnusable } from './force.ts';
-import type { Ticket } from './rows.ts';
+import type { Ticket } from './rows/calls.ts';
 import { endReservation, presented, settlementReads } from './settle.ts';
 import { transition } from './transition.ts';
 

@@ -3,9 +3,10 @@ import { isSameParty } from '../core/grants/party.ts';
 import { backlogOf, cancel, joinBacklog, leaveBacklog, precedentsIn } from './approvals.ts';
 import { type Books, byId, type Operation } from './books.ts';
 import { concealedBucket, concealedId, concealedSpellings, type KeySecrets } from './keys.ts';
-import type { Payment } from './payment-rows.ts';
 import { PRUNING, pruningIn } from './pruning.ts';
-import type { Approval, Claim, Reservation } from './rows.ts';
+import type { Approval } from './rows/approvals.ts';
+import type { Claim, Reservation } from './rows/calls.ts';
+import type { Payment } from './rows/payments.ts';
 
 const ERASED = '[erased]';
 

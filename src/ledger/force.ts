@@ -4,7 +4,7 @@ import { actorsOf, blockedPrincipal, type Chain, isCurrent, outOfForce } from '.
 import { looseId } from '../core/grants/party.ts';
 import { codesOf, type Reason } from '../util/errors.ts';
 import { type Books, byId, type Read } from './books.ts';
-import type { Tables } from './rows.ts';
+import type { Tables } from './rows/tables.ts';
 
 export type Blockable = Tables['blocks']['role'];
 

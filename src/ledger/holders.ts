@@ -7,7 +7,8 @@ import { looseId } from '../core/grants/party.ts';
 import { digest } from '../util/json.ts';
 import { type Books, byId, type Operation, type Read } from './books.ts';
 import { keepExpired } from './force.ts';
-import { type HolderEntry, holderKey } from './rows.ts';
+import type { HolderEntry } from './rows/identity.ts';
+import { holderKey } from './rows/lookups.ts';
 
 /** Finds every grant that an actor has ever held. */
 export const everHeldKey = (actor: string): string => `ever ${actor}`;

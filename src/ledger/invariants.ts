@@ -8,8 +8,9 @@ import { meterFor } from '../core/grants/caps.ts';
 import type { GrantState } from '../core/grants/chain.ts';
 import type { ReservationState } from '../core/records/record.ts';
 import { refusal } from '../util/errors.ts';
-import type { Payment } from './payment-rows.ts';
-import type { Account, Reservation, Table, Tables } from './rows.ts';
+import type { Account, Reservation } from './rows/calls.ts';
+import type { Payment } from './rows/payments.ts';
+import type { Table, Tables } from './rows/tables.ts';
 
 /** One write of an operation: where it went, and what was there. */
 export type Write = readonly [

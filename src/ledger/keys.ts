@@ -3,7 +3,8 @@ import { digest } from '../util/json.ts';
 import type { Amount } from '../util/money.ts';
 import { formatInstant } from '../util/time.ts';
 import type { Books, Read } from './books.ts';
-import type { Approval, BusinessEvent, Claim, Ticket } from './rows.ts';
+import type { Approval } from './rows/approvals.ts';
+import type { BusinessEvent, Claim, Ticket } from './rows/calls.ts';
 import { isAlike, meaningOfName, type Spelling, spellingOf, stemOf } from './spelling.ts';
 
 /** What a business key adds to its first idempotency key. It differs by tenant and deployment. */

@@ -4,7 +4,9 @@ import { refusal } from '../util/errors.ts';
 import { type Books, byId, isFullPage, type Operation, type Read } from './books.ts';
 import { type Blockable, blockId, stateReads } from './force.ts';
 import { shelfOf, unshelve } from './holders.ts';
-import { type Reservation, reservationKey, type Sweep } from './rows.ts';
+import type { Reservation } from './rows/calls.ts';
+import { reservationKey } from './rows/lookups.ts';
+import type { Sweep } from './rows/upkeep.ts';
 import { voidApprovals } from './upkeep.ts';
 
 /** How many calls in each state the end of a grant lists. */

@@ -3,7 +3,7 @@ import { exactId } from '../core/grants/party.ts';
 import type { Author } from '../core/records/record.ts';
 import { digest } from '../util/json.ts';
 import { byId, type Operation } from './books.ts';
-import type { Login, LoginAttempt } from './rows.ts';
+import type { Login, LoginAttempt } from './rows/identity.ts';
 
 export const loginId = (principal: string, service: string): string => digest([exactId(principal), service]);
 

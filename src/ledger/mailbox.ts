@@ -1,6 +1,6 @@
 import { MINUTE_MS } from '../util/time.ts';
 import { byId, type Operation } from './books.ts';
-import type { InputRound, Mailbox } from './rows.ts';
+import type { InputRound, Mailbox } from './rows/messages.ts';
 
 const KEEP_MS = MINUTE_MS;
 const MAX_LETTERS = 256;

@@ -2,7 +2,7 @@
 import { isSameParty } from '../core/grants/party.ts';
 import { DAY_MS, MINUTE_MS } from '../util/time.ts';
 import { type Books, byId, type Operation } from './books.ts';
-import type { Notice, Outbox, Pace, Thread, Told } from './rows.ts';
+import type { Notice, Outbox, Pace, Thread, Told } from './rows/messages.ts';
 
 /** Each is the id of its outbox. */
 export const CHANNELS = ['webhook', 'slack', 'mail'] as const;

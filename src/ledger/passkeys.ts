@@ -2,7 +2,7 @@
 import { refusal } from '../util/errors.ts';
 import { type Books, byId, type Operation, type Read } from './books.ts';
 import type { Change } from './lifecycle.ts';
-import type { Passkey } from './rows.ts';
+import type { Passkey } from './rows/identity.ts';
 
 const MAX_PASSKEYS_EACH = 16;
 

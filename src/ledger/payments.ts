@@ -5,8 +5,8 @@ import { changeMeters, meterOf } from './accounts.ts';
 import { type Books, byId, type Operation, type Read } from './books.ts';
 import { freeKeys } from './keys.ts';
 import { withAmended } from './meter.ts';
-import type { Payment, Refund, Return } from './payment-rows.ts';
-import type { Reservation, Ticket } from './rows.ts';
+import type { Reservation, Ticket } from './rows/calls.ts';
+import type { Payment, Refund, Return } from './rows/payments.ts';
 import { tallyReads, withdrawShares } from './tallies.ts';
 import { type Details, transition } from './transition.ts';
 

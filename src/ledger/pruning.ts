@@ -5,7 +5,7 @@ import { ProcuraError, refusal } from '../util/errors.ts';
 import { HOUR_MS } from '../util/time.ts';
 import { type Books, byId, type Operation } from './books.ts';
 import { rolledBack } from './force.ts';
-import type { Pruning, Published, Turn } from './rows.ts';
+import type { Pruning, Published, Turn } from './rows/upkeep.ts';
 
 export const PRUNING = byId('marks', 'pruning');
 

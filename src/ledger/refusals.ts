@@ -4,7 +4,7 @@ import type { ChangeEntry } from '../core/records/record.ts';
 import { MINUTE_MS } from '../util/time.ts';
 import { byId, type Operation } from './books.ts';
 import { keepExpired, stateReads } from './force.ts';
-import type { Tables } from './rows.ts';
+import type { Tables } from './rows/tables.ts';
 
 const WINDOW_MS = MINUTE_MS;
 const MAX_CAUSES = 10;

@@ -1,7 +1,7 @@
 import { refusal } from '../util/errors.ts';
 import { type Books, byId, type Operation, type Read } from './books.ts';
 import type { Change } from './lifecycle.ts';
-import type { ReleaseRow } from './rows.ts';
+import type { ReleaseRow } from './rows/upkeep.ts';
 
 const MAX_PLACEMENTS = 32;
 const MAX_ROLLBACKS = 10;

@@ -7,7 +7,7 @@ import { formatInstant, parseDuration } from '../util/time.ts';
 import { type Books, byId, type Operation } from './books.ts';
 import { shelfOf, unshelve } from './holders.ts';
 import { type Change, noteGrant, requireUnrevoked, restate } from './lifecycle.ts';
-import { pathKey } from './rows.ts';
+import { pathKey } from './rows/lookups.ts';
 import { voidApprovals } from './upkeep.ts';
 
 /** How far to renew. With neither, a grant runs for its first term again, as far as its bounds permit. */

@@ -2,9 +2,10 @@
 import type { State } from '../core/request/outcome.ts';
 import { noteReference, referenceId } from './aliases.ts';
 import { type Books, byId, type Operation } from './books.ts';
-import type { Payment } from './payment-rows.ts';
 import { moneyReads, reverse } from './payments.ts';
-import type { Reservation, Round } from './rows.ts';
+import type { Reservation } from './rows/calls.ts';
+import type { Payment } from './rows/payments.ts';
+import type { Round } from './rows/upkeep.ts';
 import { CAUSE_OF, endSent, reconcile, settlementReads } from './settle.ts';
 
 export interface Report {

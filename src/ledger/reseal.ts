@@ -1,5 +1,5 @@
 import { byId, type Operation } from './books.ts';
-import type { Table, Tables } from './rows.ts';
+import type { Table, Tables } from './rows/tables.ts';
 
 /** The members of a row that are encrypted. */
 export const sealedIn = (row: object): [string, string][] =>

@@ -21,10 +21,11 @@ import {
   precedentsOf,
 } from './keys.ts';
 import { isWaived } from './observe.ts';
-import type { Sighting } from './payment-rows.ts';
 import { noteRefund, unrefundable } from './payments.ts';
 import { PRUNING, pruningIn } from './pruning.ts';
-import type { Approval, Reservation, Ticket } from './rows.ts';
+import type { Approval } from './rows/approvals.ts';
+import type { Reservation, Ticket } from './rows/calls.ts';
+import type { Sighting } from './rows/payments.ts';
 import { keepOpen, tooManyHolds } from './settle.ts';
 import { noteSightings, overpaid, postShares, tallyReads } from './tallies.ts';
 import { transition } from './transition.ts';

@@ -2,7 +2,8 @@
 import { digest } from '../util/json.ts';
 import { DAY_MS } from '../util/time.ts';
 import { type Books, byId, type Operation, type Read } from './books.ts';
-import type { KeptAnswer, Tables } from './rows.ts';
+import type { KeptAnswer } from './rows/calls.ts';
+import type { Tables } from './rows/tables.ts';
 
 const KEEP_ANSWER_MS = DAY_MS;
 

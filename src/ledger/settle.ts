@@ -9,7 +9,7 @@ import { giveBack } from './approvals.ts';
 import { type Books, byId, type Operation, type Read } from './books.ts';
 import { freeKeys, retakeKeys } from './keys.ts';
 import { freeNonce, keepPayment, moneyReads, noteRefund } from './payments.ts';
-import { type Reservation, type Ticket, weightOf } from './rows.ts';
+import { type Reservation, type Ticket, weightOf } from './rows/calls.ts';
 import { postShares } from './tallies.ts';
 import { type Details, transition } from './transition.ts';
 

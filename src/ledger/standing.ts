@@ -5,7 +5,7 @@ import { refusal } from '../util/errors.ts';
 import { canonical, parseJson } from '../util/json.ts';
 import { type Amount, parseMinor } from '../util/money.ts';
 import { formatDuration } from '../util/time.ts';
-import { type Approval, type ApprovalRequest, type StandingTerms, standsUnder } from './rows.ts';
+import { type Approval, type ApprovalRequest, type StandingTerms, standsUnder } from './rows/approvals.ts';
 
 /** For how long all that ask let an approval stand. Zero if one of them does not, or if the request may be a repeat. */
 export const longestStandingMs = ({ asks, precedents }: ApprovalRequest): number =>

@@ -7,7 +7,7 @@ import { formatMinor } from '../util/money.ts';
 import type { Movement } from './accounts.ts';
 import { type Books, byId, type Read } from './books.ts';
 import { type Meter, spentAfter, UNUSED, withAmended, withHeld, withSpent } from './meter.ts';
-import type { Share, Sighting, Tally } from './payment-rows.ts';
+import type { Share, Sighting, Tally } from './rows/payments.ts';
 
 export const tallyReads = (rows: readonly { readonly id: string }[] = []): Read[] =>
   rows.map(({ id }) => byId('tallies', id));

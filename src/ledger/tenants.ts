@@ -2,7 +2,7 @@
 
 import type { ChangeEntry } from '../core/records/record.ts';
 import { byId, type Operation } from './books.ts';
-import type { Registration } from './rows.ts';
+import type { Registration } from './rows/upkeep.ts';
 
 export const REVISION = 'register';
 

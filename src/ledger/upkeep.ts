@@ -4,7 +4,11 @@ import type { Grant } from '../core/grants/chain.ts';
 import { backlogOf, cancel, isVoidIn, lapse } from './approvals.ts';
 import { type Books, byId, type Operation, type Read } from './books.ts';
 import { stateReads } from './force.ts';
-import { type Approval, dueOf, pathKey, type Reservation, type Sweep, type Tables, type Ticket } from './rows.ts';
+import type { Approval } from './rows/approvals.ts';
+import type { Reservation, Ticket } from './rows/calls.ts';
+import { pathKey } from './rows/lookups.ts';
+import { dueOf, type Tables } from './rows/tables.ts';
+import type { Sweep } from './rows/upkeep.ts';
 import { endReservation, settlementReads } from './settle.ts';
 
 /** Whether whoever made a reservation can no longer be expected to close it. */

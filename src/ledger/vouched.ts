@@ -2,7 +2,7 @@
 import type { GrantState } from '../core/grants/chain.ts';
 import type { Statement } from '../core/grants/statement.ts';
 import { byId, type Operation } from './books.ts';
-import type { Vouched } from './rows.ts';
+import type { Vouched } from './rows/identity.ts';
 
 /** Whether no other may take its place. A new token must not undo what a person or an operator has ended. */
 export function standsFor(grant: GrantState | undefined, hasSameTerms: boolean, nowMs: number): boolean {

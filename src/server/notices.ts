@@ -1,6 +1,6 @@
 import type { FastifyInstance } from 'fastify';
 import { CHANNELS } from '../ledger/outbox.ts';
-import { reservationKey } from '../ledger/rows.ts';
+import { reservationKey } from '../ledger/rows/lookups.ts';
 import { MINUTE_MS } from '../util/time.ts';
 import type { Site } from './site.ts';
 

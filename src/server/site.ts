@@ -5,7 +5,7 @@ import type { Deployment } from '../deployment/deployment.ts';
 import { refusalOfAnyCall } from '../engine/outside-calls.ts';
 import type { WaitLimit } from '../engine/wait.ts';
 import { rolledBack } from '../ledger/force.ts';
-import type { Role, Session } from '../ledger/rows.ts';
+import type { Role, Session } from '../ledger/rows/identity.ts';
 import { ProcuraError } from '../util/errors.ts';
 import { Address } from './address.ts';
 import { Bodies, mayBeLarge } from './bodies.ts';

@@ -9,7 +9,7 @@ import { openTenant } from '../../src/deployment/tenant.ts';
 import { retireSecrets, rotateSecret } from '../../src/engine/admin/secrets.ts';
 import { TenantAdmin } from '../../src/engine/admin/tenants.ts';
 import { sealedIn } from '../../src/ledger/reseal.ts';
-import { TABLES } from '../../src/ledger/rows.ts';
+import { TABLES } from '../../src/ledger/rows/tables.ts';
 import { startServer } from '../../src/server/server.ts';
 import { invoice, PAY } from '../mcp/support.js';
 import { listen } from '../mcp/web.js';

@@ -1,7 +1,7 @@
 import Database from 'better-sqlite3';
 import pg from 'pg';
 import { expect, onTestFinished, test } from 'vitest';
-import { TABLES } from '../../src/ledger/rows.ts';
+import { TABLES } from '../../src/ledger/rows/tables.ts';
 import { statementsFor } from '../../src/store/sqlite/statements.ts';
 import { guarded } from '../support/guarded.js';
 import { hasPostgres } from '../support/postgres.js';

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { TABLES } from '../../src/ledger/rows.ts';
+import { TABLES } from '../../src/ledger/rows/tables.ts';
 import { Journal } from '../../src/store/journal.ts';
 import { DUE_BATCH, NO_CHANGES } from '../../src/store/rows.ts';
 import { eventually } from '../support/guarded.js';

@@ -4,7 +4,7 @@
  */
 import { afterEach, expect } from 'vitest';
 import { Books } from '../../src/ledger/books.ts';
-import { lookupOf } from '../../src/ledger/rows.ts';
+import { lookupOf } from '../../src/ledger/rows/tables.ts';
 
 /** What the running test's operations have used without declaring it. */
 export const undeclared = [];

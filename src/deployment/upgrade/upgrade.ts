@@ -4,7 +4,7 @@
  */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { byId } from '../../ledger/books.ts';
-import type { Upgrading } from '../../ledger/rows.ts';
+import type { Upgrading } from '../../ledger/rows/upkeep.ts';
 import type { Journal } from '../../store/journal.ts';
 import { UPGRADED } from '../../store/migrations.ts';
 import type { Store } from '../../store/store.ts';

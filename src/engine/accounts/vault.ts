@@ -3,7 +3,7 @@ import { exactId } from '../../core/grants/party.ts';
 import type { Author } from '../../core/records/record.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { connect, disconnect, loginId } from '../../ledger/logins.ts';
-import type { Login } from '../../ledger/rows.ts';
+import type { Login } from '../../ledger/rows/identity.ts';
 
 export type { Login };
 

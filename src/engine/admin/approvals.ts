@@ -11,7 +11,13 @@ import { type Answer, answer, withdraw } from '../../ledger/answer.ts';
 import { precedentsIn, stateAt } from '../../ledger/approvals.ts';
 import type { Precedent } from '../../ledger/keys.ts';
 import { confirmed, type PasskeyUse } from '../../ledger/passkeys.ts';
-import type { Aliased, Approval as ApprovalRow, ApprovalState, Ask, StandingTerms } from '../../ledger/rows.ts';
+import type {
+  Aliased,
+  Approval as ApprovalRow,
+  ApprovalState,
+  Ask,
+  StandingTerms,
+} from '../../ledger/rows/approvals.ts';
 import { itemsOf, longestStandingMs, ownResources, sizesOf } from '../../ledger/standing.ts';
 import { realPattern } from '../../resolve/paths.ts';
 import { StoreError } from '../../store/store.ts';

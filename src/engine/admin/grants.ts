@@ -19,7 +19,7 @@ import { everHeldKey } from '../../ledger/holders.ts';
 import { delegate, issue } from '../../ledger/issue.ts';
 import { type Change, resume, revoke, type Stopped, suspend } from '../../ledger/lifecycle.ts';
 import { renew } from '../../ledger/renew.ts';
-import { pathKey } from '../../ledger/rows.ts';
+import { pathKey } from '../../ledger/rows/lookups.ts';
 import { StoreError } from '../../store/store.ts';
 import { messageOf, ProcuraError, refusal, statusOf } from '../../util/errors.ts';
 import { valueAt } from '../../util/json.ts';

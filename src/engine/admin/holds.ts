@@ -1,6 +1,7 @@
 import type { Parties } from '../../core/records/record.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
-import { type Reservation, reservationKey } from '../../ledger/rows.ts';
+import type { Reservation } from '../../ledger/rows/calls.ts';
+import { reservationKey } from '../../ledger/rows/lookups.ts';
 import { reconcile } from '../../ledger/settle.ts';
 import { refusal } from '../../util/errors.ts';
 import { type JsonObject, parseJson } from '../../util/json.ts';

@@ -7,7 +7,8 @@ import { secretsIn } from '../../deployment/keys.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { everyRow } from '../../deployment/upkeep.ts';
 import { resealRows, sealedIn } from '../../ledger/reseal.ts';
-import { reservationKey, TABLES } from '../../ledger/rows.ts';
+import { reservationKey } from '../../ledger/rows/lookups.ts';
+import { TABLES } from '../../ledger/rows/tables.ts';
 import { refusal } from '../../util/errors.ts';
 import { type ChangeOptions, changeOf } from './operator.ts';
 

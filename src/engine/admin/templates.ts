@@ -16,7 +16,7 @@ import type { Template } from '../../deployment/config/templates.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import type { Operation } from '../../ledger/books.ts';
 import { issue } from '../../ledger/issue.ts';
-import type { Vouched } from '../../ledger/rows.ts';
+import type { Vouched } from '../../ledger/rows/identity.ts';
 import { standsFor, vouch } from '../../ledger/vouched.ts';
 import { absolutePath } from '../../resolve/paths.ts';
 import { ProcuraError } from '../../util/errors.ts';

@@ -9,7 +9,7 @@ import { abridge, BRIEF_BYTES } from '../../core/records/abridge.ts';
 import type { Service } from '../../deployment/config/config.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { type Demand, type Look, preview, settleDemand } from '../../ledger/inspect.ts';
-import type { Operator } from '../../ledger/rows.ts';
+import type { Operator } from '../../ledger/rows/identity.ts';
 import { StoreError } from '../../store/store.ts';
 import { codesOf, ProcuraError, type Reason, type ReasonCode, refusal, statusOf } from '../../util/errors.ts';
 import { parseExact, stringify } from '../../util/json.ts';

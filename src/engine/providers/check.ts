@@ -9,7 +9,7 @@ import type { Tenant } from '../../deployment/tenant.ts';
 import { referenceId } from '../../ledger/aliases.ts';
 import { byId } from '../../ledger/books.ts';
 import { absence } from '../../ledger/reports.ts';
-import type { Reservation } from '../../ledger/rows.ts';
+import type { Reservation } from '../../ledger/rows/calls.ts';
 import { type JsonObject, parseJson } from '../../util/json.ts';
 import { whyNoAnswer } from '../../util/response.ts';
 import { formatInstant, MINUTE_MS, SECOND_MS } from '../../util/time.ts';

@@ -3,8 +3,8 @@ import { accountIn, referenceIn, type State, scalarAt, stateIn } from '../../cor
 import type { Tool } from '../../core/request/tool.ts';
 import type { Service } from '../../deployment/config/config.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
-import type { Payment } from '../../ledger/payment-rows.ts';
-import type { Reservation } from '../../ledger/rows.ts';
+import type { Reservation } from '../../ledger/rows/calls.ts';
+import type { Payment } from '../../ledger/rows/payments.ts';
 import { expand } from '../../util/env.ts';
 import type { Json, JsonObject } from '../../util/json.ts';
 import { parseMinor } from '../../util/money.ts';

@@ -1,6 +1,7 @@
 import type { LookupFunction } from '../../core/request/lookup.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
-import { type Reservation, reservationKey } from '../../ledger/rows.ts';
+import type { Reservation } from '../../ledger/rows/calls.ts';
+import { reservationKey } from '../../ledger/rows/lookups.ts';
 import { StoreError } from '../../store/store.ts';
 import { messageOf } from '../../util/errors.ts';
 import { warn } from '../../util/text.ts';

@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync 
 import { dirname, join } from 'node:path';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { RELEASE_ID, type Release, type ReleaseIntegrity } from '../../ledger/release.ts';
-import type { ReleaseRow } from '../../ledger/rows.ts';
+import type { ReleaseRow } from '../../ledger/rows/upkeep.ts';
 import { messageOf, type Reason } from '../../util/errors.ts';
 import { warn } from '../../util/text.ts';
 

@@ -9,7 +9,7 @@ import {
   type Release,
   type ReleaseScope,
 } from '../../ledger/release.ts';
-import type { ReleaseRow } from '../../ledger/rows.ts';
+import type { ReleaseRow } from '../../ledger/rows/upkeep.ts';
 import { boundedCache } from '../../util/cache.ts';
 import type { Reason } from '../../util/errors.ts';
 import { type Opened, openBundle } from './bundle.ts';

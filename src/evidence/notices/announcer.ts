@@ -11,7 +11,7 @@ import {
   type News,
   openOutbox,
 } from '../../ledger/outbox.ts';
-import type { Notice, Outbox } from '../../ledger/rows.ts';
+import type { Notice, Outbox } from '../../ledger/rows/messages.ts';
 import { StoreError } from '../../store/store.ts';
 import { messageOf } from '../../util/errors.ts';
 import { warn } from '../../util/text.ts';

@@ -1,5 +1,5 @@
 import type { Ending, News, Schedule } from '../../ledger/outbox.ts';
-import type { Notice } from '../../ledger/rows.ts';
+import type { Notice } from '../../ledger/rows/messages.ts';
 import { SECOND_MS } from '../../util/time.ts';
 
 export const ANSWER_WITHIN_MS = 15 * SECOND_MS;

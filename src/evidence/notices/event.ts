@@ -4,7 +4,7 @@ import type { RecordedItem } from '../../core/records/record.ts';
 import { consoleUrl } from '../../deployment/config/origin.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { stateAt } from '../../ledger/approvals.ts';
-import type { Notice } from '../../ledger/rows.ts';
+import type { Notice } from '../../ledger/rows/messages.ts';
 import { digest } from '../../util/json.ts';
 import { toAmount, totalsOf } from '../../util/money.ts';
 import { formatInstant } from '../../util/time.ts';

@@ -2,7 +2,9 @@
 import type { Tenant } from '../../deployment/tenant.ts';
 import { stateAt } from '../../ledger/approvals.ts';
 import type { News } from '../../ledger/outbox.ts';
-import { type Approval, type Reservation, reservationKey } from '../../ledger/rows.ts';
+import type { Approval } from '../../ledger/rows/approvals.ts';
+import type { Reservation } from '../../ledger/rows/calls.ts';
+import { reservationKey } from '../../ledger/rows/lookups.ts';
 import { logSize, readRecords } from '../log.ts';
 
 /** How many records are searched before their news is stored. */

@@ -1,7 +1,7 @@
 /** A request as a message can show it. An approval covers no more than its approver saw, so that is all of it or none. */
 import { bareUrl } from '../../core/records/abridge.ts';
 import { precedentsIn } from '../../ledger/approvals.ts';
-import type { Approval } from '../../ledger/rows.ts';
+import type { Approval } from '../../ledger/rows/approvals.ts';
 import { itemsOf } from '../../ledger/standing.ts';
 import { isList, isObject, type Json, type JsonObject, parseJson, stringify } from '../../util/json.ts';
 import { maskedCommand } from '../../util/secrets.ts';

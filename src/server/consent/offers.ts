@@ -12,7 +12,7 @@ import { accountOf, templatesFor, widestGrant } from '../../engine/admin/templat
 import { usage } from '../../ledger/accounts.ts';
 import { byId } from '../../ledger/books.ts';
 import { blocksOn, forceReads } from '../../ledger/force.ts';
-import type { Session } from '../../ledger/rows.ts';
+import type { Session } from '../../ledger/rows/identity.ts';
 import { digest } from '../../util/json.ts';
 import { tenantAt } from '../identity/entrance.ts';
 import { isAgent, mayConsentIn, tenantsOf } from '../identity/people.ts';

@@ -7,7 +7,7 @@ import { stop } from '../../engine/admin/grants.ts';
 import { templatesFor } from '../../engine/admin/templates.ts';
 import { advance, endConsent, type Step } from '../../ledger/consents.ts';
 import { revoke } from '../../ledger/lifecycle.ts';
-import type { Consent } from '../../ledger/rows.ts';
+import type { Consent } from '../../ledger/rows/identity.ts';
 import { placeOf } from '../identity/access.ts';
 import { checkProof } from '../identity/dpop.ts';
 import { invalidGrant, invalidRequest, OAuthError } from '../identity/error.ts';

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { Releases } from '../../analysis/releases.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { changeOf } from '../../engine/admin/operator.ts';
-import type { Role } from '../../ledger/rows.ts';
+import type { Role } from '../../ledger/rows/identity.ts';
 import { refusal } from '../../util/errors.ts';
 import { strict } from '../../util/fields.ts';
 import type { PersonCaller } from '../identity/people.ts';

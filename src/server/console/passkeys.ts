@@ -1,7 +1,7 @@
 import { isIP } from 'node:net';
 import * as z from 'zod';
 import { addPasskey, confirmed, passkeyRefusal, passkeysOf, removePasskeys } from '../../ledger/passkeys.ts';
-import type { Passkey as PasskeyRow } from '../../ledger/rows.ts';
+import type { Passkey as PasskeyRow } from '../../ledger/rows/identity.ts';
 import { strict } from '../../util/fields.ts';
 import { isName } from '../../util/text.ts';
 import { formatInstant, MINUTE_MS } from '../../util/time.ts';

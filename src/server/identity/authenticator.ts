@@ -8,7 +8,7 @@ import type { Engine } from '../../engine/engine.ts';
 import { byId } from '../../ledger/books.ts';
 import { loginOf } from '../../ledger/credentials.ts';
 import type { Authority } from '../../ledger/force.ts';
-import type { Agent, Consent, Operator } from '../../ledger/rows.ts';
+import type { Agent, Consent, Operator } from '../../ledger/rows/identity.ts';
 import { StoreError } from '../../store/store.ts';
 import { boundedCache } from '../../util/cache.ts';
 import { ProcuraError, type Reason } from '../../util/errors.ts';

@@ -3,7 +3,7 @@ import { decodeJwt, type JWTPayload, jwtVerify } from 'jose';
 import { splitClientId } from '../../engine/admin/credentials.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { mark } from '../../ledger/credentials.ts';
-import type { Agent } from '../../ledger/rows.ts';
+import type { Agent } from '../../ledger/rows/identity.ts';
 import { digest } from '../../util/json.ts';
 import { isName } from '../../util/text.ts';
 import { HOUR_MS } from '../../util/time.ts';

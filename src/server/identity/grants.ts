@@ -3,7 +3,8 @@ import { type GrantState, statusOfChain } from '../../core/grants/chain.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { isByHand, issueFromTemplate, templatesFor } from '../../engine/admin/templates.ts';
 import { shelve } from '../../ledger/holders.ts';
-import { type HolderEntry, holderKey } from '../../ledger/rows.ts';
+import type { HolderEntry } from '../../ledger/rows/identity.ts';
+import { holderKey } from '../../ledger/rows/lookups.ts';
 import type { Access } from './access.ts';
 import { invalidToken } from './error.ts';
 

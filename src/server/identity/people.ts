@@ -7,7 +7,7 @@ import { nameOf } from '../../deployment/config/platform.ts';
 import type { Template } from '../../deployment/config/templates.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { isFor } from '../../engine/admin/templates.ts';
-import type { Person, Role, Session } from '../../ledger/rows.ts';
+import type { Person, Role, Session } from '../../ledger/rows/identity.ts';
 import { expand } from '../../util/env.ts';
 import type { OperatorCaller } from './authenticator.ts';
 import type { Tenants } from './tenants.ts';

@@ -3,7 +3,7 @@
 import * as client from 'openid-client';
 import { CLAIM, type Oidc } from '../../deployment/config/console.ts';
 import { type Issuer, isProtected, principalClaim } from '../../deployment/config/serve.ts';
-import type { Person } from '../../ledger/rows.ts';
+import type { Person } from '../../ledger/rows/identity.ts';
 import { expand } from '../../util/env.ts';
 import { messageOf, refusal } from '../../util/errors.ts';
 import { type JsonObject, valueAt } from '../../util/json.ts';

@@ -7,7 +7,7 @@ import { Tenant } from '../../deployment/tenant.ts';
 import { accountName, changeOf, checkedName } from '../../engine/admin/operator.ts';
 import { addLink, endSession, redeem } from '../../ledger/credentials.ts';
 import { removePasskeys } from '../../ledger/passkeys.ts';
-import type { Passkey, Person, Role, Session } from '../../ledger/rows.ts';
+import type { Passkey, Person, Role, Session } from '../../ledger/rows/identity.ts';
 import { refusal } from '../../util/errors.ts';
 import { digest } from '../../util/json.ts';
 import { MINUTE_MS } from '../../util/time.ts';

@@ -8,7 +8,7 @@ import { FOLLOW_MS, Register } from '../../deployment/register.ts';
 import { Tenant } from '../../deployment/tenant.ts';
 import { Engine } from '../../engine/engine.ts';
 import type { Read } from '../../ledger/books.ts';
-import type { Table, Tables } from '../../ledger/rows.ts';
+import type { Table, Tables } from '../../ledger/rows/tables.ts';
 import { StoreError } from '../../store/store.ts';
 import { getOrInsert } from '../../util/cache.ts';
 import { ProcuraError, refusal } from '../../util/errors.ts';

@@ -3,7 +3,7 @@ import type { Instance } from '../../gateways/mcp/http/instance.ts';
 import { type Incoming, isCancellation } from '../../gateways/mcp/incoming.ts';
 import { byId } from '../../ledger/books.ts';
 import { leaveLetters, MAX_MAILBOX_LENGTH } from '../../ledger/mailbox.ts';
-import type { Mailbox } from '../../ledger/rows.ts';
+import type { Mailbox } from '../../ledger/rows/messages.ts';
 import { digestOfText, parseJson, stringify } from '../../util/json.ts';
 import type { SessionId } from './ids.ts';
 import { takeInput } from './rounds.ts';

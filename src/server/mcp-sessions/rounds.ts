@@ -13,7 +13,7 @@ import type { Instance } from '../../gateways/mcp/http/instance.ts';
 import { ErrorCode, errorText, MAY_NEED_INPUT, type Request } from '../../gateways/mcp/jsonrpc.ts';
 import { byId } from '../../ledger/books.ts';
 import { MAX_MAILBOX_LENGTH, moveRound } from '../../ledger/mailbox.ts';
-import type { InputRound } from '../../ledger/rows.ts';
+import type { InputRound } from '../../ledger/rows/messages.ts';
 import { digest, parseJson, stringify } from '../../util/json.ts';
 import { SECOND_MS } from '../../util/time.ts';
 

@@ -7,7 +7,7 @@ import { knownAs } from '../../deployment/config/people.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { type Handle, readHandle } from '../../engine/remote.ts';
 import { type Excerpt, excerptOf, parseMessage, tooLarge } from '../../gateways/message.ts';
-import type { Role } from '../../ledger/rows.ts';
+import type { Role } from '../../ledger/rows/identity.ts';
 import { conform, objectSource } from '../../util/document.ts';
 import { messageOf, ProcuraError } from '../../util/errors.ts';
 import { JsonError, stringify } from '../../util/json.ts';

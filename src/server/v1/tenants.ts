@@ -5,7 +5,7 @@ import { nameOf, PLATFORM } from '../../deployment/config/platform.ts';
 import { tenantName } from '../../deployment/config/schema.ts';
 import { Credentials } from '../../engine/admin/credentials.ts';
 import { TenantAdmin, tenantChange } from '../../engine/admin/tenants.ts';
-import { ROLES, type Role } from '../../ledger/rows.ts';
+import { ROLES, type Role } from '../../ledger/rows/identity.ts';
 import { ProcuraError, refusal } from '../../util/errors.ts';
 import { durationMs, name, oneOf, strict } from '../../util/fields.ts';
 import type { JsonObject } from '../../util/json.ts';

@@ -7,7 +7,7 @@ import { Approvals, offersOf, whatStands } from '../../engine/admin/approvals.ts
 import { answer } from '../../ledger/answer.ts';
 import { precedentsIn, stateAt } from '../../ledger/approvals.ts';
 import { answererOf, approvedBy, awaits, isAsked, mayBeOnePerson, openTo } from '../../ledger/approvers.ts';
-import type { Approval, ApprovalState, Ask as ApprovalTerms } from '../../ledger/rows.ts';
+import type { Approval, ApprovalState, Ask as ApprovalTerms } from '../../ledger/rows/approvals.ts';
 import { longestStandingMs, ownResources } from '../../ledger/standing.ts';
 import { refusal } from '../../util/errors.ts';
 import { decimalsOf, formatMinor, minorOf, totalsOf } from '../../util/money.ts';

@@ -5,7 +5,7 @@ import { findTool } from '../../deployment/config/config.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { readSeqs, type Selection } from '../../evidence/log.ts';
 import { stateAt } from '../../ledger/approvals.ts';
-import type { Approval } from '../../ledger/rows.ts';
+import type { Approval } from '../../ledger/rows/approvals.ts';
 import { type JsonObject, parseExact } from '../../util/json.ts';
 import { formatInstant } from '../../util/time.ts';
 import { argumentsOf, type Field, fieldsOf } from './fields.ts';

@@ -1,6 +1,6 @@
 import { isSameParty } from '../../core/grants/party.ts';
 import { type Approver, isAsked } from '../../ledger/approvers.ts';
-import type { Approval } from '../../ledger/rows.ts';
+import type { Approval } from '../../ledger/rows/approvals.ts';
 
 /** The person who looks, within one tenant. Every view takes one, and shows no more than these rules allow. */
 export type Viewer = Approver;

@@ -1,8 +1,8 @@
 /** The rows that outlast a call: its payment, its provider's names for it, and what rules remember of it. */
-import type { Parties } from '../core/records/record.ts';
-import type { State } from '../core/request/outcome.ts';
-import type { Money } from '../util/money.ts';
-import type { Meter } from './meter.ts';
+import type { Parties } from '../../core/records/record.ts';
+import type { State } from '../../core/request/outcome.ts';
+import type { Money } from '../../util/money.ts';
+import type { Meter } from '../meter.ts';
 
 /** What a call gives back. */
 export interface Refund extends Money {
