@@ -10,6 +10,19 @@ import type { Site } from './site.ts';
 
 const APP_METHODS = ['none', 'client_secret_basic', 'client_secret_post'];
 
+/** Clients take the first authorization server. Where people cannot log in here, that is an issuer where they can. */
+async function preferred({ config, tenants }: Site, outside: string[]): Promise<string[]> {
+  if (outside.length === 0 || config.console.oidc || Object.keys(config.clients).length > 0) return [];
+  const vouching = config.issuers.filter(({ templates }) => templates).map(({ url }) => expand(url));
+  if (vouching.length > 0) return outside.filter((url) => vouching.includes(url));
+  // An agent with a key of its own takes the first too, and can log in only here.
+  const mayHaveAgents =
+    config.tenants ||
+    (await tenants.register()).entries.size > 0 ||
+    (await tenants.peek(config.tenant, { table: 'agents', by: 'after', key: '', limit: 1 }));
+  return mayHaveAgents ? [] : outside;
+}
+
 /** What a client reads to find its way: RFC 8414, RFC 9728, the public keys, and its own statement. */
 export function addMetadata(app: FastifyInstance, site: Site): void {
   app.get('/.well-known/oauth-authorization-server', (request) => {
@@ -40,16 +53,13 @@ export function addMetadata(app: FastifyInstance, site: Site): void {
   });
 
   const outside = advertised(site.config);
-  // Clients take the first. Where people cannot log in here, that is an issuer whose tokens can get a grant.
-  const { console, clients, issuers } = site.config;
-  const vouching = console.oidc || Object.keys(clients).length > 0 ? [] : issuers.filter(({ templates }) => templates);
-  const first = outside.filter((url) => vouching.some((issuer) => expand(issuer.url) === url));
   // It answers for any name, so that it tells no stranger which services and tenants there are.
-  const protectedResource = (request: FastifyRequest) => {
+  const protectedResource = async (request: FastifyRequest) => {
     const origin = site.address.originOf(request);
+    const first = request.url.includes('/t/') ? [] : await preferred(site, outside);
     return {
       resource: origin + site.targetOf(request).path.slice('/.well-known/oauth-protected-resource'.length),
-      authorization_servers: [...new Set([...(request.url.includes('/t/') ? [] : first), origin, ...outside])],
+      authorization_servers: [...new Set([...first, origin, ...outside])],
       bearer_methods_supported: ['header'],
       dpop_signing_alg_values_supported: ALGORITHMS,
       authorization_details_types_supported: [GRANT_DETAIL],

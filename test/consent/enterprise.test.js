@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { CrossAppAccessProvider, requestJwtAuthorizationGrant } from '@modelcontextprotocol/client';
 import { expect, onTestFinished, test } from 'vitest';
-import { answerOf, newKey, now, outsideIssuer, proofOf } from '../identity/support.js';
+import { answerOf, newKey, now, outsideIssuer, proofOf, tenantOf } from '../identity/support.js';
 import { connect } from '../support/consent.js';
 import { call, company, listen } from './support.js';
 
@@ -111,4 +111,14 @@ test('where people cannot log in here, a client is sent to the issuer that can g
   const { origin } = await company({ config: { console: {}, issuers: [{ ...entry, templates: '*' }] } });
   const { body } = await answerOf(fetch(`${origin}/.well-known/oauth-protected-resource/mcp/bank`));
   expect(body.authorization_servers).toEqual([entry.url, origin]);
+});
+
+test('so it is to any issuer of the deployment, until an agent has a key to log in here', async () => {
+  const { entry } = await outsideIssuer();
+  const { origin, site } = await company({ config: { console: {}, issuers: [entry] } });
+  const servers = async () =>
+    (await answerOf(fetch(`${origin}/.well-known/oauth-protected-resource/mcp/bank`))).body.authorization_servers;
+  expect(await servers()).toEqual([entry.url, origin]);
+  await (await tenantOf(site, origin, 'acme')).agent('agent:payables');
+  expect(await servers()).toEqual([origin, entry.url]);
 });
