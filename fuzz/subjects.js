@@ -59,6 +59,8 @@ export function caller(declared, { rules, grant } = {}) {
       seen: [],
       hints: {},
       missing: [],
+      notFound: [],
+      history: [],
       isConfined: false,
     };
     return {

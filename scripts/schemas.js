@@ -54,8 +54,10 @@ function schemaOf(name, title, document) {
   const { $schema, ...schema } = JSON.parse(JSON.stringify(z.toJSONSchema(document, options)), (key, value) =>
     key === 'anyOf' ? value.filter((form) => !form.not) : value,
   );
-  for (const { path, property } of keysOf(schema, name))
-    property.description ??= DESCRIPTIONS.get(path)?.replace(/\[([^\]]+)\]\([^)]+\)/g, '$1');
+  for (const { path, property } of keysOf(schema, name)) {
+    const description = DESCRIPTIONS.get(path.replace('config.templates.*.grant.', 'grant.'));
+    property.description ??= description?.replace(/\[([^\]]+)\]\([^)]+\)/g, '$1');
+  }
   return { $schema, title, ...schema };
 }
 

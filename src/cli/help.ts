@@ -59,6 +59,7 @@ const EXAMPLES: Readonly<Record<string, readonly string[]>> = {
   'approvals reject': ['APPROVAL --note "use the other account"'],
   'approvals revoke': ['APPROVAL'],
   'holds list': [''],
+  'holds check': ['', 'HOLD'],
   'holds commit': ['HOLD --reason "it is on the bank statement"'],
   'holds release': ['HOLD --reason "the bank has no such payment"'],
   'payments list': [

@@ -25,8 +25,8 @@ test('lists, the log and the CSV show the command, the path or the host', async 
   expect(list).toContain(long);
   expect(log).toMatch(/\$ npm test .* [\da-f-]{36}\n/);
   expect(shown.split('\n')[0].replace(/^Command +/, '')).toBe(long);
-  expect(csv).toMatch(/,observed,command\n/);
-  expect(csv).toContain(',"npm test"\n');
+  expect(csv).toMatch(/,observed,command,/);
+  expect(csv).toContain(',"npm test",');
 });
 
 test('--run and --always say what stands, and for how long', async () => {

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { meterOf, spentIn, withSpent } from '../../src/ledger/accounts.ts';
+import { spentAfter, UNUSED, withSpent } from '../../src/ledger/meter.ts';
 import { budget, DELEGABLE, guarded, PAY } from '../support/guarded.js';
 import { rootGrant } from '../support/project.js';
 
@@ -13,16 +13,16 @@ test('money never leaves a window early, and at most a hundredth of the longest 
   });
   const property = fc.property(fc.subarray([300, 1000, 7001]), moves, (windows, steps) => {
     const payments = [];
-    let meter = meterOf({ meters: {} }, 'EUR');
+    let meter = UNUSED;
     let now = 1e6;
     const within = (ms) => sum(payments.filter(({ at }) => at > now - ms));
     for (const [wait, amount] of steps) {
       now += wait;
       for (const ms of [...windows, Infinity]) {
-        const counted = Number(spentIn(meter, ms, now));
+        const counted = Number(spentAfter(meter, now - ms));
         if (counted < within(ms) || counted > within(ms * 1.01 + 1)) return false;
       }
-      meter = withSpent(meter, amount, windows, now);
+      meter = withSpent(meter, amount, { windowsMs: windows }, now);
       payments.push({ at: now, amount });
     }
     return true;

@@ -2,11 +2,13 @@ import { Webhook } from 'standardwebhooks';
 import { expect, test } from 'vitest';
 import { loadConfig } from '../../src/deployment/config/config.ts';
 import { nextDue } from '../../src/engine/providers/rounds.ts';
+import { byId } from '../../src/ledger/books.ts';
 import { upstream } from '../api/support.js';
 import { eventually, invoice, scriptedBank, statusOf } from '../mcp/support.js';
 import { budget, ending, guarded, moneyOf, PAY } from '../support/guarded.js';
 import { records } from '../support/project.js';
 import { provider } from '../support/provider.js';
+import { credentials } from '../support/served.js';
 import { servedWith } from './support.js';
 
 const OUTCOME = { field: 'status', reference: 'id', done: 'paid', pending: 'queued', failed: 'refused' };
@@ -103,9 +105,14 @@ test('of several processes one asks, and only one that can', async () => {
   const asked = [];
   const answer = { status: 'paid' };
   const find = ({ decisionId }) => asked.push(decisionId) && answer;
-  const tools = looking({ function: 'find' }, { lookup_after: '10ms' });
-  const { procura, pay, worker } = await guarded({ tools, grant: { limits: budget('100.00') } });
+  const tools = looking({ function: 'find' }, { lookup_after: '1h' });
+  const { procura, pay, worker, site } = await guarded({ tools, grant: { limits: budget('100.00') } });
   const held = [await pay({}, {}, lost), await pay({}, {}, says('queued', 'p-1'))];
+  // Each is then due once, however slowly the test runs.
+  const { tenant } = await credentials(site);
+  const age = (books, id) => books.put('reservations', { ...books.need('reservations', id), sinceMs: books.nowMs - 4e6 });
+  for (const { decisionId: id } of held)
+    await tenant.commit({ reads: [byId('reservations', id)], apply: (books) => age(books, id) });
   expect(await procura.holds.check(held[0].decisionId)).toMatchObject([
     { detail: expect.stringContaining('no function') },
   ]);
