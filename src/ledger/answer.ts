@@ -1,7 +1,7 @@
 /** What people do to an approval. */
 import { cutTo, roomFor, withBareUrls } from '../core/records/abridge.ts';
 import type { RecordedAssertion } from '../core/records/passkey.ts';
-import { type Reason, refusal } from '../util/errors.ts';
+import { type ProcuraError, type Reason, refusal } from '../util/errors.ts';
 import { type JsonObject, parseJson } from '../util/json.ts';
 import { formatInstant } from '../util/time.ts';
 import { backlogOf, close, leaveBacklog, noteApproval, stateIn } from './approvals.ts';
@@ -15,6 +15,7 @@ import {
   type Aliased,
   type Answered,
   type Approval,
+  type ApprovalState,
   type Ask,
   type StandingTerms,
   standsUnder,
@@ -62,6 +63,20 @@ function objection(books: Books, approval: Approval, who: Answerer, shown: strin
   return { code: 'APPROVER_NOT_ALLOWED', detail };
 }
 
+const TOO_LATE: Partial<Record<ApprovalState, string>> = {
+  approved: 'To take that back, reject the request, or revoke its standing approval.',
+  used: 'The agent has made the call.',
+  rejected: 'The agent is told so if it asks again.',
+};
+
+/** Tells someone who came too late who has answered, and what is left to do. */
+export function notPending({ id, answers }: Approval, state: ApprovalState): ProcuraError {
+  const left = TOO_LATE[state];
+  const who = (state === 'rejected' ? answers.slice(-1) : answers).map(({ by }) => by).join(' and ');
+  const more = left ? `: it was ${state === 'rejected' ? state : 'approved'} by ${who}.\n${left}` : '';
+  return refusal('APPROVAL_NOT_PENDING', `the approval ${id} is ${state}${more}`);
+}
+
 /** Records a person's answer. An answer that does not count is evidence too, so it is returned and not thrown. */
 export function answer(asked: Approval, verdict: 'approved' | 'rejected', given: Answer): Operation<Approval | Reason> {
   const { id, chain } = asked;
@@ -77,7 +92,7 @@ export function answer(asked: Approval, verdict: 'approved' | 'rejected', given:
       if (!approval) throw refusal('APPROVAL_NOT_FOUND', `there is no approval ${id}`);
       const state = stateIn(books, approval);
       if (state !== 'pending' && !(state === 'approved' && verdict === 'rejected' && !approval.standing)) {
-        throw refusal('APPROVAL_NOT_PENDING', `the approval ${id} is ${state}`);
+        throw notPending(approval, state);
       }
       const { by, aliases, verified, via, note, passkey, standing } = given;
       const groups = groupsNamed(approval, given.groups);

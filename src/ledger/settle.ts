@@ -1,8 +1,8 @@
 /** How a reservation ends: spent, freed, or kept as a hold until someone knows. */
 import type { Author } from '../core/records/record.ts';
-import { type Reason, refusal } from '../util/errors.ts';
+import { type ProcuraError, type Reason, refusal } from '../util/errors.ts';
 import { CALLS, type Quantity, toStated } from '../util/quantity.ts';
-import { DAY_MS } from '../util/time.ts';
+import { DAY_MS, formatInstant } from '../util/time.ts';
 import { post, postUses } from './accounts.ts';
 import { furthest, noteReference, referenceId } from './aliases.ts';
 import { giveBack } from './approvals.ts';
@@ -167,6 +167,22 @@ export function settlement(
   };
 }
 
+const IF_MISTAKEN = {
+  committed: 'Its money counts as spent. If the call had no effect, reverse the payment.',
+  released: 'The agent may repeat the call. If it did take effect, suspend its grant now, and look whether it has.',
+};
+
+/** Tells an operator who came too late what was done, and what to do if they know better. */
+export function notOnHold(id: string, reservation: Reservation | undefined): ProcuraError {
+  if (!reservation)
+    return refusal('HOLD_NOT_FOUND', `there is no hold ${id}. If there was, the log says how it was settled.`);
+  const { state, reconciledBy, sinceMs } = reservation;
+  if (state !== 'committed' && state !== 'released')
+    return refusal('HOLD_NOT_FOUND', `${id} is not on hold: it is ${state}`);
+  const done = `it was ${state}${reconciledBy ? ` by ${reconciledBy}` : ''} at ${formatInstant(sinceMs)}`;
+  return refusal('HOLD_NOT_FOUND', `${id} is not on hold: ${done}.\n${IF_MISTAKEN[state]}`);
+}
+
 /** An operator says what became of a hold. */
 export function reconcile(
   hold: Ticket,
@@ -178,9 +194,15 @@ export function reconcile(
     reads: settlementReads(hold),
     apply(books) {
       const reservation = books.get('reservations', hold.id);
-      if (reservation?.state !== 'unknown') throw refusal('HOLD_NOT_FOUND', `the hold ${hold.id} is already settled`);
+      if (reservation?.state !== 'unknown') throw notOnHold(hold.id, reservation);
       (state === 'committed' ? spend : free)(books, reservation, { cause: 'reconciled', reason, ...author });
-      const reconciled = { ...reservation, state, sinceMs: books.nowMs, dueAtMs: books.nowMs + KEEP_RECONCILED_MS };
+      const reconciled = {
+        ...reservation,
+        state,
+        reconciledBy: 'by' in author ? author.by : undefined,
+        sinceMs: books.nowMs,
+        dueAtMs: books.nowMs + KEEP_RECONCILED_MS,
+      };
       books.put('reservations', reconciled);
       return reconciled;
     },

@@ -6,3 +6,4 @@ import './browser-consent.js';
 import './browser-login.js';
 import './browser-oversight.js';
 import './browser-pages.js';
+import './browser-slips.js';

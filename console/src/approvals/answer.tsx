@@ -4,9 +4,10 @@ import { post, route } from '../lib/api.ts';
 import { assertion } from '../lib/passkeys.ts';
 import { Link, pathTo } from '../lib/router.tsx';
 import { useSession } from '../lib/session.ts';
-import { Confirm, type Entered, Lines, Opens, useChange } from '../parts/dialog.tsx';
+import { Button, usePauseAfter } from '../parts/button.tsx';
+import { Progress, useChange } from '../parts/change.tsx';
+import { Confirm, type Entered, Lines, Opens } from '../parts/dialog.tsx';
 import { Icon } from '../parts/icon.tsx';
-import { Problem } from '../parts/loaded.tsx';
 import { Text } from '../parts/text.tsx';
 import { GiveLasting, GiveStanding } from './standing.tsx';
 
@@ -58,21 +59,18 @@ function standsAt({ status, stands, viewer, progress: { have, need } }: Approval
 const OFFERS = { always: 'Always…', run: 'This run…' };
 
 /** The ways to approve more than this one call. For a coding agent, its run takes the place of a time or a count. */
-function Further({ request }: { request: ApprovalDetail }) {
+function Further({ request, when }: { request: ApprovalDetail; when: boolean }) {
   const giving = { request, give: (terms: object) => approve(request, terms) };
-  const reaches = request.offers.filter((offer) => offer !== 'once').reverse();
   return (
     <>
-      {reaches.map((reach) => (
-        <Opens key={reach} name={OFFERS[reach]} look="quiet">
+      {(['always', 'run'] as const).map((reach) => (
+        <Opens key={reach} name={OFFERS[reach]} look="quiet" when={when && request.offers.includes(reach)}>
           {(close) => <GiveLasting {...giving} reach={reach} onClose={close} />}
         </Opens>
       ))}
-      {!reaches.includes('run') && (
-        <Opens name={STANDING} look="quiet">
-          {(close) => <GiveStanding {...giving} onClose={close} />}
-        </Opens>
-      )}
+      <Opens name={STANDING} look="quiet" when={when && !request.offers.includes('run')}>
+        {(close) => <GiveStanding {...giving} onClose={close} />}
+      </Opens>
     </>
   );
 }
@@ -80,10 +78,11 @@ function Further({ request }: { request: ApprovalDetail }) {
 export function Answer({ request, nextId }: { request: ApprovalDetail; nextId: string | undefined }) {
   const { canApprove, canReject, needsPasskey } = request.viewer;
   const lacksPasskey = useSession().passkeys.length === 0 && needsPasskey;
-  const { mutate, error, isPending, isSuccess } = useChange(() => approve(request));
+  const { send, error, isPending, isSuccess } = useChange(() => approve(request));
+  usePauseAfter(`${canApprove} ${canReject} ${lacksPasskey}`);
   return (
     <div className="answer">
-      <Problem error={error} />
+      <Progress error={error} isPending={isPending} />
       <div className="spread">
         {/* The link keeps away from where Approve will be, so that a double click cannot answer the next request. */}
         <p role="status">
@@ -95,18 +94,16 @@ export function Answer({ request, nextId }: { request: ApprovalDetail; nextId: s
           <Text>{standsAt(request)}</Text>
         </p>
         <div className="buttons">
-          {canApprove && !lacksPasskey && request.standing && <Further request={request} />}
-          {canReject && (
-            <Opens name="Reject" look="wary">
-              {(close) => <Reject request={request} onClose={close} />}
-            </Opens>
-          )}
+          <Further request={request} when={canApprove && !lacksPasskey && Boolean(request.standing)} />
+          <Opens name="Reject" look="wary" when={canReject}>
+            {(close) => <Reject request={request} onClose={close} />}
+          </Opens>
           {canApprove && lacksPasskey && <AddPasskey />}
           {canApprove && !lacksPasskey && (
-            <button type="button" className="button primary" disabled={isPending || isSuccess} onClick={() => mutate()}>
+            <Button look="primary" disabled={isPending || isSuccess} onClick={() => send()}>
               <Icon name={needsPasskey ? 'key' : 'check'} />
               Approve
-            </button>
+            </Button>
           )}
         </div>
       </div>

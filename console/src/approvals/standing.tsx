@@ -163,24 +163,16 @@ function StandingRow({ row: { id, item, isGone } }: { row: Row<Standing> }) {
         {isGone ? <Badge tone="plain">Ended</Badge> : <End standing={standing} expiresAt={expiresAt} />}
       </td>
       <td className="actions">
-        {mayRevoke && !isGone && (
-          <Opens name="Revoke" look="wary">
-            {(close) => (
-              <Confirm
-                title="Revoke this standing approval"
-                action="Revoke"
-                isDangerous
-                change={revoke}
-                onClose={close}
-              >
-                <p>
-                  The next call of <Text>{tool}</Text> by <Text>{actor}</Text> asks for approval again.
-                </p>
-                <Input name="reason" label="Reason" hint="Optional. It is kept as evidence." />
-              </Confirm>
-            )}
-          </Opens>
-        )}
+        <Opens name="Revoke" look="wary" when={mayRevoke && !isGone}>
+          {(close) => (
+            <Confirm title="Revoke this standing approval" action="Revoke" isDangerous change={revoke} onClose={close}>
+              <p>
+                The next call of <Text>{tool}</Text> by <Text>{actor}</Text> asks for approval again.
+              </p>
+              <Input name="reason" label="Reason" hint="Optional. It is kept as evidence." />
+            </Confirm>
+          )}
+        </Opens>
       </td>
     </tr>
   );

@@ -7,6 +7,7 @@ import { grouped } from '../lib/format.ts';
 import { pathTo } from '../lib/router.tsx';
 import { loginUrl } from '../lib/session.ts';
 import { periodOf, ratesOf } from '../parts/budget.tsx';
+import { Button, usePauseAfter } from '../parts/button.tsx';
 import { Notice } from '../parts/layout.tsx';
 import { Problem } from '../parts/loaded.tsx';
 import { Text } from '../parts/text.tsx';
@@ -129,6 +130,7 @@ export function Choice({ question: { offers, declineUrl, entrance, hasProvider }
   const [chosen, choose] = useState(0);
   const offer = offers[chosen] ?? (offers[0] as Offer);
   const { mutate, error, isPending, isSuccess } = useMutation({ mutationFn: allow });
+  usePauseAfter('consent');
   const hasTenants = offers.some(({ tenant }) => tenant !== offer.tenant);
   const keyOf = ({ tenant, template }: Offer) => `${tenant} ${template}`;
   const again = loginUrl({ at: entrance, again: true });
@@ -165,9 +167,9 @@ export function Choice({ question: { offers, declineUrl, entrance, hasProvider }
       )}
       <Problem error={error} />
       <div className="buttons">
-        <button type="submit" className="button primary" disabled={isPending || isSuccess}>
+        <Button type="submit" look="primary" disabled={isPending || isSuccess}>
           Allow
-        </button>
+        </Button>
         <button type="button" className="button" onClick={() => location.replace(declineUrl)}>
           Deny
         </button>

@@ -7,6 +7,7 @@ import { ConnectionsPage, useConnections } from '../connections/page.tsx';
 import { GrantsPage } from '../grants/page.tsx';
 import { HoldsPage } from '../holds/page.tsx';
 import { isRefusal } from '../lib/api.ts';
+import { useIsOverdue } from '../lib/clock.ts';
 import { grouped } from '../lib/format.ts';
 import { SLOW_MS, useRead } from '../lib/queries.ts';
 import { Link, pathTo, usePlace } from '../lib/router.tsx';
@@ -81,6 +82,7 @@ export function Frame({ failure }: { failure: string | undefined }) {
   const { id, roles, observe, oversees } = useSession();
   const page = useOpenPage();
   const inbox = useRead<Inbox>('/console/api/approvals', { refetchIntervalInBackground: true });
+  const isSilent = useIsOverdue(inbox.isFetching) || (inbox.error !== null && !isRefusal(inbox.error));
   const awaited = inbox.data?.approvals.filter(({ awaitsViewer }) => awaitsViewer).length ?? 0;
   const holds = useRead<unknown[]>('/v1/holds', { enabled: oversees, everyMs: SLOW_MS });
   const { connections = [] } = useConnections();
@@ -139,7 +141,7 @@ export function Frame({ failure }: { failure: string | undefined }) {
             </Fallback>
           </Awaited>
         </div>
-        {inbox.error && !isRefusal(inbox.error) && (
+        {isSilent && (
           <p className="offline" role="alert">
             <Icon name="warning" />
             The server is not answering. What you see may be out of date.

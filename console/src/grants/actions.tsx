@@ -30,25 +30,24 @@ const Reason = () => <Input name="reason" label="Reason" hint="Optional. It is k
 export function Actions({ grant }: { grant: GrantNode }) {
   const { id: viewer, operates } = useSession();
   const { id, status, statusFrom, canDelegate, principal } = grant;
-  const change = (name: keyof typeof CHANGES, look = '') => (
-    <Opens name={name} look={look}>
+  const change = (name: keyof typeof CHANGES, when: boolean, look = '') => (
+    <Opens name={name} look={look} when={when}>
       {(close) => <Change name={name} id={id} onClose={close} />}
     </Opens>
   );
+  // An expired grant can be renewed, so it is still worth revoking.
+  const mayRevoke = (operates || isSameParty(viewer, principal.id)) && (isInForce(grant) || status === 'expired');
   return (
     <div className="buttons">
-      {operates && status === 'active' && canDelegate && (
-        <Opens name="Delegate">{(close) => <Issue parent={grant} onClose={close} />}</Opens>
-      )}
-      {operates && (status === 'active' || status === 'expired') && (
-        <Opens name="Renew">{(close) => <Renew id={id} onClose={close} />}</Opens>
-      )}
-      {operates && status === 'active' && change('Suspend')}
-      {operates && status === 'suspended' && !statusFrom && change('Resume')}
-      {/* An expired grant can be renewed, so it is still worth revoking. */}
-      {(operates || isSameParty(viewer, principal.id)) &&
-        (isInForce(grant) || status === 'expired') &&
-        change('Revoke', 'wary')}
+      <Opens name="Delegate" when={operates && status === 'active' && canDelegate}>
+        {(close) => <Issue parent={grant} onClose={close} />}
+      </Opens>
+      <Opens name="Renew" when={operates && (status === 'active' || status === 'expired')}>
+        {(close) => <Renew id={id} onClose={close} />}
+      </Opens>
+      {change('Suspend', operates && status === 'active')}
+      {change('Resume', operates && status === 'suspended' && !statusFrom)}
+      {change('Revoke', mayRevoke, 'wary')}
     </div>
   );
 }

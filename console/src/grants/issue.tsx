@@ -5,7 +5,8 @@ import { post, route } from '../lib/api.ts';
 import { linesOf } from '../lib/format.ts';
 import { useRead } from '../lib/queries.ts';
 import { navigate, pathTo } from '../lib/router.tsx';
-import { Choice, Dialog, type Entered, Input, Lines, useChange } from '../parts/dialog.tsx';
+import { useChange } from '../parts/change.tsx';
+import { Choice, Dialog, type Entered, Input, Lines } from '../parts/dialog.tsx';
 import { Notice } from '../parts/layout.tsx';
 import { spelled, Text } from '../parts/text.tsx';
 import { Terms } from './terms.tsx';
@@ -58,7 +59,7 @@ export function Issue({ parent, onClose }: { parent?: GrantNode; onClose(): void
       error={review.error ?? issue.error}
       isBusy={review.isPending || issue.isPending}
       onBack={preview && back}
-      onSubmit={(entered) => (preview ? issue.mutate(preview.draft) : review.mutate(entered))}
+      onSubmit={(entered) => (preview ? issue.send(preview.draft) : review.mutate(entered))}
       onClose={onClose}
     >
       <div className="stack" hidden={preview !== undefined}>

@@ -110,7 +110,9 @@ function HoldRow({ row: { item: hold, isGone } }: { row: Row<Hold> }) {
       </td>
       <td className="actions">
         {isGone && <Badge tone="plain">Settled</Badge>}
-        {!isGone && operates && <Opens name="Reconcile">{(close) => <Reconcile hold={hold} onClose={close} />}</Opens>}
+        <Opens name="Reconcile" when={!isGone && operates}>
+          {(close) => <Reconcile hold={hold} onClose={close} />}
+        </Opens>
       </td>
     </tr>
   );

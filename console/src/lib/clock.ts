@@ -1,6 +1,7 @@
-import { useSyncExternalStore } from 'react';
+import { useEffect, useState, useSyncExternalStore } from 'react';
 
 const TICK_MS = 10_000;
+const OVERDUE_MS = 5000;
 
 const listeners = new Set<() => void>();
 let ticks = 0;
@@ -19,4 +20,15 @@ function subscribe(listener: () => void): () => void {
 export function useNow(): number {
   useSyncExternalStore(subscribe, () => ticks);
   return Date.now();
+}
+
+/** Whether a request has been under way for longer than a person expects. */
+export function useIsOverdue(isUnderWay: boolean): boolean {
+  const [isOverdue, setOverdue] = useState(false);
+  useEffect(() => {
+    setOverdue(false);
+    const timer = isUnderWay ? setTimeout(() => setOverdue(true), OVERDUE_MS) : undefined;
+    return () => clearTimeout(timer);
+  }, [isUnderWay]);
+  return isUnderWay && isOverdue;
 }

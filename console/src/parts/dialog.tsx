@@ -1,17 +1,6 @@
-import { useMutation, useQueryClient } from '@tanstack/react-query';
 import { type ComponentProps, type ReactNode, type SubmitEvent, useEffect, useId, useRef, useState } from 'react';
-import { Problem } from './loaded.tsx';
-import { toast } from './toast.tsx';
-
-/** A change on the server. It resolves to the words that announce it, and every view is then read again. */
-export function useChange<Input = void>(change: (input: Input) => Promise<string>) {
-  const client = useQueryClient();
-  return useMutation({
-    mutationFn: change,
-    onSuccess: toast,
-    onSettled: () => void client.invalidateQueries(),
-  });
-}
+import { Button, usePauseAfter } from './button.tsx';
+import { Progress, useChange } from './change.tsx';
 
 /** The text of a form's field, or undefined if it is blank. */
 export type Entered = (name: string) => string | undefined;
@@ -36,10 +25,11 @@ interface Props {
   children: ReactNode;
 }
 
-export function Dialog({ title, action, isDangerous, isReady = true, error = null, isBusy, ...rest }: Props) {
+export function Dialog({ title, action, isDangerous, isReady = true, error = null, isBusy = false, ...rest }: Props) {
   const dialog = useRef<HTMLDialogElement>(null);
   const titleId = useId();
   useEffect(() => dialog.current?.showModal(), []);
+  usePauseAfter(action);
 
   function submit(event: SubmitEvent<HTMLFormElement>) {
     event.preventDefault();
@@ -52,18 +42,12 @@ export function Dialog({ title, action, isDangerous, isReady = true, error = nul
         <h2 id={titleId}>{title}</h2>
         <div className="dialog-body stack">{rest.children}</div>
         <div className="dialog-foot">
-          <Problem error={error} />
+          <Progress error={error} isPending={isBusy} />
           <div className="buttons">
-            <button type="button" className="button" onClick={rest.onBack ?? (() => dialog.current?.close())}>
-              {rest.onBack ? 'Back' : 'Cancel'}
-            </button>
-            <button
-              type="submit"
-              className={`button ${isDangerous ? 'danger' : 'primary'}`}
-              disabled={!isReady || isBusy}
-            >
+            <Button onClick={rest.onBack ?? (() => dialog.current?.close())}>{rest.onBack ? 'Back' : 'Cancel'}</Button>
+            <Button type="submit" look={isDangerous ? 'danger' : 'primary'} disabled={!isReady || isBusy}>
               {action}
-            </button>
+            </Button>
           </div>
         </div>
       </form>
@@ -75,8 +59,8 @@ type Confirming = Omit<Props, 'onSubmit' | 'error' | 'isBusy'> & { change(entere
 
 /** Asks before a change, and stays open with the reason if it is refused. */
 export function Confirm({ change, ...dialog }: Confirming) {
-  const { mutate, error, isPending } = useChange(change);
-  const submit = (entered: Entered) => mutate(entered, { onSuccess: dialog.onClose });
+  const { send, error, isPending } = useChange(change);
+  const submit = (entered: Entered) => send(entered, dialog.onClose);
   return <Dialog {...dialog} error={error} isBusy={isPending} onSubmit={submit} />;
 }
 
@@ -122,22 +106,24 @@ export const Choice = ({ label, hint, ...input }: Labelled & ComponentProps<'inp
   </label>
 );
 
-/** A button, and the dialog that it opens. */
-export function Opens({
-  name,
-  look = '',
-  children,
-}: {
+interface Opening {
   name: ReactNode;
   look?: string;
+  /** Whether the button is offered. An open dialog outlasts it, so that it can say what became of its answer. */
+  when?: boolean;
   children(close: () => void): ReactNode;
-}) {
+}
+
+/** A button, and the dialog that it opens. */
+export function Opens({ name, look = '', when = true, children }: Opening) {
   const [isOpen, setOpen] = useState(false);
   return (
     <>
-      <button type="button" className={`button ${look}`} onClick={() => setOpen(true)}>
-        {name}
-      </button>
+      {when && (
+        <Button look={look} onClick={() => setOpen(true)}>
+          {name}
+        </Button>
+      )}
       {isOpen && children(() => setOpen(false))}
     </>
   );

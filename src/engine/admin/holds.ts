@@ -2,7 +2,7 @@ import type { Parties } from '../../core/records/record.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import type { Reservation } from '../../ledger/rows/calls.ts';
 import { reservationKey } from '../../ledger/rows/lookups.ts';
-import { reconcile } from '../../ledger/settle.ts';
+import { notOnHold, reconcile } from '../../ledger/settle.ts';
 import { refusal } from '../../util/errors.ts';
 import { type JsonObject, parseJson } from '../../util/json.ts';
 import { type Amount, toAmount } from '../../util/money.ts';
@@ -82,7 +82,7 @@ export class Holds {
     await this.#tenant.recover();
     const hold = await this.#tenant.row('reservations', id);
     if (hold?.state === 'unknown') return hold;
-    throw refusal('HOLD_NOT_FOUND', hold ? `${id} is not on hold: it is ${hold.state}` : `there is no hold ${id}`);
+    throw notOnHold(id, hold);
   }
 }
 

@@ -110,6 +110,8 @@ export interface Reservation extends Ticket {
   readonly idempotencyKey: string;
   /** What its provider calls it. */
   readonly reference?: string | undefined;
+  /** The operator who said what became of it. */
+  readonly reconciledBy?: string | undefined;
   /** What it adds to its root's holds. */
   readonly weight?: number | undefined;
   readonly dueAtMs?: number;

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { subjectOf } from '../../core/records/passkey.ts';
 import { Approvals, standingOptions, standingTerms } from '../../engine/admin/approvals.ts';
+import { notPending } from '../../ledger/answer.ts';
 import { noteApproval, stateAt } from '../../ledger/approvals.ts';
 import { isAsked } from '../../ledger/approvers.ts';
 import { passkeyRefusal } from '../../ledger/passkeys.ts';
@@ -51,7 +52,7 @@ export const CHALLENGE = route('POST /console/api/approvals/{id}/challenge', {
   async handle({ id, body: { digest, standing }, ...asked }) {
     const row = await answerable(asked.who, id);
     const state = stateAt(row, asked.who.engine.tenant.store.nowMs());
-    if (state !== 'pending') throw refusal('APPROVAL_NOT_PENDING', `the approval ${id} is ${state}`);
+    if (state !== 'pending') throw notPending(row, state);
     if (digest !== row.digest) throw refusal('DIGEST_MISMATCH', 'this approval holds another request');
     return askFor(asked, consentTo(asked.who, row, standing && standingTerms(standing, row)));
   },
