@@ -5,8 +5,9 @@ import type { InForce, Placed } from '../engine/releases/in-force.ts';
 import { DECISIONS, logSize, readRecords } from '../evidence/log.ts';
 import { getOrInsert } from '../util/cache.ts';
 import { formatInstant } from '../util/time.ts';
+import { type Span, shadowSpans } from './shadow.ts';
 
-/** The most records that are read on each side of the release. */
+/** The most records that are read of each release. */
 const WINDOW = 100_000;
 
 export type ReleaseStatus = Awaited<ReturnType<typeof releaseStatusOf>>;
@@ -30,8 +31,7 @@ export async function releaseStatusOf(tenant: Tenant, { release, serving, shadow
     const expiresAt = 'policy' in bundle ? formatInstant(bundle.expiresAtMs) : undefined;
     return { ...placement, expiresAt, problem: 'policy' in usable ? undefined : usable[0] };
   };
-  const { rates: before } = await survey(tenant, previousSeq, seq);
-  const { rates: after, differences } = await survey(tenant, seq, await logSize(tenant));
+  const size = await logSize(tenant);
   return {
     revision: known?.revision ?? null,
     releasedAt: known ? formatInstant(known.atMs) : null,
@@ -40,31 +40,36 @@ export async function releaseStatusOf(tenant: Tenant, { release, serving, shadow
     serving: serving.map(described),
     shadow: shadow && described(shadow),
     canRollBack: (known?.earlier.length ?? 0) > 0,
-    /** Where the shadow has differed since this release. */
-    differences,
+    /** Where the shadow has differed. */
+    differences: await differencesIn(tenant, await shadowSpans(tenant, known, size)),
     /** Under the release before, and under this one. */
-    before,
-    after,
+    before: await ratesIn(tenant, { from: previousSeq, end: seq }),
+    after: await ratesIn(tenant, { from: seq, end: size }),
   };
 }
 
+const decisionsIn = (tenant: Tenant, { from, end }: Span) =>
+  readRecords(tenant, { types: DECISIONS, from: Math.max(from, end - WINDOW), end });
+
 /** A call has `failed` if the policy, a fact or another dependency did. Rates are null without decisions. */
-async function survey(tenant: Tenant, from: number, end: number) {
+async function ratesIn(tenant: Tenant, span: Span) {
   const counts = { allow: 0, approval: 0, deny: 0, failure: 0 };
-  const differences = new Map<string, Difference>();
-  const query = { types: DECISIONS, from: Math.max(from, end - WINDOW), end };
-  for await (const record of readRecords(tenant, query)) {
-    counts[outcomeOf(record)]++;
-    const { tool, shadow, decided = record, decisionId: example } = record;
-    if (!shadow) continue;
-    const change = { kind: shadow.change as ChangeKind, tool, from: outcomeOf(decided), to: outcomeOf(shadow) };
-    getOrInsert(differences, JSON.stringify(change), () => ({ ...change, decisions: 0, example })).decisions++;
-  }
+  for await (const record of decisionsIn(tenant, span)) counts[outcomeOf(record)]++;
   const { allow, approval, deny: denied, failure: failed } = counts;
   const decisions = allow + approval + denied + failed;
   const rate = (count: number) => (decisions > 0 ? count / decisions : null);
-  return {
-    rates: { decisions, denied, failed, denialRate: rate(denied), failureRate: rate(failed) },
-    differences: [...differences.values()].sort((a, b) => CHANGE_KINDS.indexOf(a.kind) - CHANGE_KINDS.indexOf(b.kind)),
-  };
+  return { decisions, denied, failed, denialRate: rate(denied), failureRate: rate(failed) };
+}
+
+async function differencesIn(tenant: Tenant, spans: readonly Span[]): Promise<Difference[]> {
+  const differences = new Map<string, Difference>();
+  for (const span of spans) {
+    for await (const record of decisionsIn(tenant, span)) {
+      const { tool, shadow, decided = record, decisionId: example } = record;
+      if (!shadow) continue;
+      const change = { kind: shadow.change as ChangeKind, tool, from: outcomeOf(decided), to: outcomeOf(shadow) };
+      getOrInsert(differences, JSON.stringify(change), () => ({ ...change, decisions: 0, example })).decisions++;
+    }
+  }
+  return [...differences.values()].sort((a, b) => CHANGE_KINDS.indexOf(a.kind) - CHANGE_KINDS.indexOf(b.kind));
 }

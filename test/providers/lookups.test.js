@@ -110,7 +110,8 @@ test('of several processes one asks, and only one that can', async () => {
   const held = [await pay({}, {}, lost), await pay({}, {}, says('queued', 'p-1'))];
   // Each is then due once, however slowly the test runs.
   const { tenant } = await credentials(site);
-  const age = (books, id) => books.put('reservations', { ...books.need('reservations', id), sinceMs: books.nowMs - 4e6 });
+  const age = (books, id) =>
+    books.put('reservations', { ...books.need('reservations', id), sinceMs: books.nowMs - 4e6 });
   for (const { decisionId: id } of held)
     await tenant.commit({ reads: [byId('reservations', id)], apply: (books) => age(books, id) });
   expect(await procura.holds.check(held[0].decisionId)).toMatchObject([

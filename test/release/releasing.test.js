@@ -102,6 +102,23 @@ test('a shadow is recorded where it differs, and neither decides nor fails a cal
   expect(ran).toEqual(['pay', 'balance', 'pay', 'pay']);
 });
 
+test("a shadow's differences outlast other releases and rollbacks, and take in no other shadow's", async () => {
+  const { ship, pay, releases } = await signedBank();
+  const differences = async () => (await releases.status()).differences.map(({ to, decisions }) => [to, decisions]);
+  await ship(allowing());
+  await ship(allowing(above(100)), { shadow: true });
+  for (const amount of [101, 102, 103]) await pay(amount);
+  await ship(allowing(), { tools: ['bank/balance'] });
+  expect(await differences()).toEqual([['deny', 3]]);
+
+  await ship(DENY, { shadow: true });
+  await pay(1);
+  expect(await differences()).toEqual([['deny', 1]]);
+  await releases.rollBack(OPERATOR);
+  await pay(104);
+  expect(await differences()).toEqual([['deny', 4]]);
+});
+
 test('the status gives the rates before and after the latest release', async () => {
   const { ship, pay, call, releases } = await signedBank();
   await ship(allowing(above(1000)));

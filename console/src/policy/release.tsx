@@ -25,7 +25,11 @@ export function Shadow({ view: { shadow, differences } }: { view: Released }) {
     <Card title={`Version ${shadow.version}`} aside={<Badge tone="info">In shadow</Badge>}>
       <Scope bundle={shadow} />
       {differences.length === 0 ? (
-        <p className="card-note">It has agreed with every decision so far.</p>
+        <p className="card-note">
+          {shadow.problem
+            ? 'It did not differ while it could be used.'
+            : 'It has differed on no call that it was tried on.'}
+        </p>
       ) : (
         <Table label="Where the shadow differs" columns={['Difference', 'Would become', 'Decisions']}>
           {differences.map(({ change, looser, tool, from, to, decisions, example }) => (

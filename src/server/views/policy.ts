@@ -1,4 +1,5 @@
 import { toolsOf } from '../../analysis/check/target.ts';
+import { type Span, shadowSpans } from '../../analysis/shadow.ts';
 import { CHANGE_KINDS, type ChangeKind, isLooser } from '../../core/policy/change.ts';
 import type { ChangeEntry, EvidenceRecord } from '../../core/records/record.ts';
 import type { ShadowDifference } from '../../core/records/terms.ts';
@@ -56,18 +57,20 @@ async function countsIn(tenant: Tenant, from: number, end: number) {
 }
 
 /** Groups the decisions on which the shadow differed, the group with the latest first. */
-async function differencesIn(tenant: Tenant, from: number, end: number) {
+async function differencesIn(tenant: Tenant, spans: readonly Span[]) {
   const groups = new Map<string, ShadowDifference & { looser: boolean; decisions: number; seq: number }>();
-  for await (const { difference, seqs } of readDifferences(tenant, { from, end })) {
-    const looser = isLooser(difference.change as ChangeKind);
-    const group = getOrInsert(groups, JSON.stringify(difference), () => ({
-      ...difference,
-      looser,
-      decisions: 0,
-      seq: 0,
-    }));
-    group.decisions += seqs.length;
-    group.seq = seqs.at(-1) as number;
+  for (const span of spans) {
+    for await (const { difference, seqs } of readDifferences(tenant, span)) {
+      const looser = isLooser(difference.change as ChangeKind);
+      const group = getOrInsert(groups, JSON.stringify(difference), () => ({
+        ...difference,
+        looser,
+        decisions: 0,
+        seq: 0,
+      }));
+      group.decisions += seqs.length;
+      group.seq = seqs.at(-1) as number;
+    }
   }
   return [...groups.values()].sort((a, b) => b.seq - a.seq);
 }
@@ -98,7 +101,7 @@ export async function policyView(tenant: Tenant, source: PolicySource) {
   const release = 'revision' in inForce.release ? inForce.release : undefined;
   const { seq = 0, previousSeq = 0, earlier: [restored] = [] } = release ?? {};
   const size = await logSize(tenant);
-  const groups = await differencesIn(tenant, seq, size);
+  const groups = await differencesIn(tenant, await shadowSpans(tenant, release, size));
   const rank = ({ change }: { change: string }) => CHANGE_KINDS.indexOf(change as ChangeKind);
   const differences = [];
   for (const { seq, ...group } of groups.sort((a, b) => rank(a) - rank(b)).slice(0, MAX_DIFFERENCES))
@@ -110,7 +113,7 @@ export async function policyView(tenant: Tenant, source: PolicySource) {
     revision: release?.revision ?? null,
     releasedAt: release ? formatInstant(release.atMs) : null,
     ...bundlesOf(tenant, inForce),
-    /** Where the shadow has differed since this release, what is looser first, each with the latest such decision. */
+    /** Where the shadow has differed, what is looser first, each with the latest such decision. */
     differences,
     /** Decisions under the release before, and under this one. */
     before: await countsIn(tenant, previousSeq, seq),
