@@ -18,6 +18,7 @@ async function preferred({ config, tenants }: Site, outside: string[]): Promise<
   // An agent with a key of its own takes the first too, and can log in only here.
   const mayHaveAgents =
     config.tenants ||
+    config.issuers.some((issuer) => issuer.tenants) ||
     (await tenants.register()).entries.size > 0 ||
     (await tenants.peek(config.tenant, { table: 'agents', by: 'after', key: '', limit: 1 }));
   return mayHaveAgents ? [] : outside;

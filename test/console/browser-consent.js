@@ -47,6 +47,7 @@ test('a template that needs a recent login has the provider ask again', async ()
     await page.goto(String(url));
     await page.getByLabel('Account', { exact: true }).fill('ada');
     await Promise.all([page.waitForRequest(/max_age=0/), press(page, 'Log in')]);
+    await page.getByLabel('Account', { exact: true }).waitFor();
     return consentInBrowser(page, url, 'ada');
   });
   onTestFinished(() => client.close());
