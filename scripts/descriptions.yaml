@@ -472,7 +472,7 @@ codes:
   REPLAY_DETECTED: The nonce was used under this root grant.
   DUPLICATE_REQUEST: The business key is spent or held, or comes twice in one batch.
   UNSUPPORTED_PRINCIPAL: The principal's type is `ai` or `collective`, and `aadp.experimental_principals` is off.
-  STATE_PROVIDER_MISSING: An inspection above I3 needs one of `state_providers`, and there is none.
+  STATE_PROVIDER_MISSING: An inspection above I3 needs a [state provider](../guides/inspection.md#state-providers), and there is none.
   GRANT_INVALID: The grant is malformed, or has a term that cannot be enforced.
   GRANT_ID_TAKEN: The id was used before.
   RENEWAL_NOT_ALLOWED: The terms forbid it, or the new expiry has passed.

@@ -321,7 +321,7 @@ test("a host's state is disclosed from the server and the CLI, within the ceilin
 });
 
 test('with no provider nothing above I3 is signed, and the answer says why', async () => {
-  const { procura, ask, cli } = await inspecting();
+  const { site, procura, ask, cli } = await inspecting();
   expect(await ask('I3')).toHaveProperty('jws');
   expect(await ask('I4')).toMatchObject({
     reasonCodes: ['STATE_PROVIDER_MISSING'],
@@ -329,6 +329,11 @@ test('with no provider nothing above I3 is signed, and the answer says why', asy
   });
   expect(await cli('I5')).toMatchObject({ code: 1, json: { reasonCodes: ['STATE_PROVIDER_MISSING'] } });
   expect((await records(procura)).at(-1)).toMatchObject({ type: 'inspection.refused', level: 'I5' });
+
+  const demand = { service: 'mail', level: 'I5' };
+  expect((await (await site.open()).inspect('buyer', demand)).reasonCodes).toEqual(['STATE_PROVIDER_MISSING']);
+  const { disclosure } = await (await site.open({ state: {} })).inspect('buyer', demand);
+  expect(disclosure.content).toMatchObject({ context: { providers: [] }, persistentState: [] });
 });
 
 test.each([false, true])('discovery lists what a grant may say, with experimental principals %s', async (isOn) => {

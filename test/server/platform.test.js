@@ -22,6 +22,7 @@ import {
   served,
   tenantOf,
 } from '../identity/support.js';
+import { askOf, postOffice, workspace } from '../notify/support.js';
 import { endpoint } from '../support/endpoint.js';
 import { ending } from '../support/guarded.js';
 import { rootGrant } from '../support/project.js';
@@ -406,4 +407,21 @@ test.each([
   const state = (reasonCodes ?? disclosure.content.persistentState.map(({ name }) => name).sort()).join();
   expect([await call('crm/a'), await call('crm/b'), state]).toEqual(endings);
   expect(own.heard).toHaveLength(heard);
+});
+
+test.each([
+  ['chooses its people', {}, 0],
+  ['has its people chosen for it', { platform: { tenants_bring: ['services'] } }, 1],
+])("a tenant that %s, and the platform's mail and Slack", async (_, config, sent) => {
+  const [office, slack] = [await postOffice(), await workspace()];
+  const policy = { default: 'allow', rules: [askOf({ approvers: 'human:ada' })] };
+  const site = await platform({ ...config, policy, mail: office.config, slack: slack.config });
+  await site.add('acme', { people: { 'human:ada': { email: 'ada@example.com', slack: 'UADA' } } });
+  const procura = await site.files.open({ tenant: 'acme' });
+  const pay = procura.guard('bank/pay', () => {});
+  const { status } = await pay({ supplier: 's', invoice: '1', amount: '5.00', currency: 'EUR' }, { grant: 'root' });
+  expect(status).toBe('approval_required');
+  // A process sends what is due before it closes.
+  await procura.close();
+  await expect.poll(() => [office.mails.length, slack.messages.length]).toEqual([sent, sent]);
 });

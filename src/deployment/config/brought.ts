@@ -41,6 +41,8 @@ export function withBrought(shared: Config, id: string, { settings, secrets }: B
   const brought = Array.from(own.services.values(), (service) =>
     fenced(service, shared.services.get(service.name), services[service.name] as JsonObject, fence),
   );
+  // Whoever writes `people` chooses who is written to, so a tenant that does must bring its own means of sending.
+  const lent = shared.platform.tenants_bring?.includes('people') === false ? shared : undefined;
   const config: Config = {
     ...shared,
     tenant: id,
@@ -54,8 +56,8 @@ export function withBrought(shared: Config, id: string, { settings, secrets }: B
     hints: beside(shared.hints, own.hints, 'hints', fence),
     stateProviders: beside(shared.stateProviders, own.stateProviders, 'state_providers', fence),
     webhook: own.webhook ? { ...own.webhook, fence } : shared.webhook,
-    slack: own.slack ? { ...own.slack, fence } : shared.slack,
-    mail: own.mail ? { ...own.mail, fence } : shared.mail,
+    slack: own.slack ? { ...own.slack, fence } : lent?.slack,
+    mail: own.mail ? { ...own.mail, fence } : lent?.mail,
     services: new Map([...shared.services, ...brought.map((service) => [service.name, service] as const)]),
     tenantIssuers: ownIssuers(objectSource({ issuers }, 'settings'), nameOf(id)).map((each) => ({ ...each, fence })),
     tenantPolicy: policy === undefined ? undefined : policyIn(policy, shared),
