@@ -1,4 +1,4 @@
-/** The command line of the fault campaign. See SECURITY.md. */
+/** The command line of the fault campaign. See docs/testing.md. */
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { hasPostgres } from '../test/support/postgres.js';
 import { runCampaign } from './campaign.js';

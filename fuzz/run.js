@@ -1,4 +1,4 @@
-/** The command line of the fuzzer. See SECURITY.md. */
+/** The command line of the fuzzer. See docs/testing.md. */
 import { Argument, Command, InvalidArgumentError } from 'commander';
 import { supervise } from './supervise.js';
 

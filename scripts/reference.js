@@ -100,7 +100,7 @@ function routes({ paths }) {
   const rows = Object.entries(paths).flatMap(([path, methods]) =>
     Object.entries(methods).map(([method, { description, security, parameters, requestBody }]) => [
       code(`${method.toUpperCase()} ${path}`),
-      description?.replace(/^Needs the role (.*)\.$/, '$1').replaceAll(' or ', ', ') ?? Object.keys(security[0])[0],
+      description?.replace(/^Needs the role (.*)\.$/, '$1') ?? Object.keys(security[0])[0],
       codes([
         ...parameters.filter((each) => each.in === 'query').map(({ name }) => name),
         ...Object.keys(requestBody?.content['application/json'].schema.properties ?? {}),

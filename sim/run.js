@@ -1,4 +1,4 @@
-/** The command line of the simulator. See SECURITY.md. */
+/** The command line of the simulator. See docs/testing.md. */
 import { mkdtempSync, rmSync } from 'node:fs';
 import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
