@@ -34,6 +34,7 @@ export interface Answer extends Aliased {
   readonly digest?: string | undefined;
   /** A WebAuthn assertion by this person over this approval's digest, already verified. It goes into the evidence. */
   readonly passkey?: RecordedAssertion | undefined;
+  readonly passkeyName?: string | undefined;
   readonly standing?: StandingTerms | undefined;
 }
 
@@ -138,6 +139,7 @@ export function answer(asked: Approval, verdict: 'approved' | 'rejected', given:
         note,
         ...(verdict === 'approved' && approvedArguments(approval)),
         passkey,
+        passkeyName: given.passkeyName,
         offered: standing,
         standing: answered.standing && {
           resources: answered.standing.resources,

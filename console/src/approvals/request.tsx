@@ -7,7 +7,7 @@ import { Link, pathTo } from '../lib/router.tsx';
 import { useSession } from '../lib/session.ts';
 import { GrantBadge } from '../parts/badges.tsx';
 import { budgetKey, FullBudget } from '../parts/budget.tsx';
-import { Ago, Amounts, Instant, TimeLeft } from '../parts/figures.tsx';
+import { Amounts, Instant, TimeLeft } from '../parts/figures.tsx';
 import { Icon } from '../parts/icon.tsx';
 import { Items } from '../parts/items.tsx';
 import { Badge, Field, Fields, Section, type Tone } from '../parts/layout.tsx';
@@ -15,9 +15,10 @@ import { GrantLink } from '../parts/links.tsx';
 import { Loaded } from '../parts/loaded.tsx';
 import { RuleCard } from '../parts/rule.tsx';
 import { CommandLine, Resources } from '../parts/subject.tsx';
-import { LongText, Text } from '../parts/text.tsx';
+import { Text } from '../parts/text.tsx';
 import { Chips, Values } from '../parts/value.tsx';
 import { Answer } from './answer.tsx';
+import { Answers } from './answers.tsx';
 import { AsksAgain, Changes, FactsWarning } from './changes.tsx';
 import { Precedents } from './precedents.tsx';
 import { End } from './standing.tsx';
@@ -183,7 +184,7 @@ function Chain({ request: { chain, principal } }: { request: ApprovalDetail }) {
   );
 }
 
-function Trail({ request: { createdAt, answers, note, decisionId, digest, principal } }: { request: ApprovalDetail }) {
+function Trail({ request: { createdAt, answers, decisionId, digest, principal } }: { request: ApprovalDetail }) {
   const { id, oversees } = useSession();
   const decision = <Text mono>{decisionId}</Text>;
   return (
@@ -192,12 +193,7 @@ function Trail({ request: { createdAt, answers, note, decisionId, digest, princi
         <Field name="Asked">
           <Instant time={createdAt} />
         </Field>
-        {answers.map(({ by, at }) => (
-          <Field key={by} name="Answered">
-            <Text>{by}</Text>, <Ago time={at} />
-          </Field>
-        ))}
-        <Field name="Note">{note && <LongText>{note}</LongText>}</Field>
+        <Field name="Answers">{answers.length > 0 && <Answers answers={answers} />}</Field>
         <Field name="Decision">
           {oversees || isSameParty(id, principal) ? (
             <Link to={pathTo('activity', decisionId)}>{decision}</Link>

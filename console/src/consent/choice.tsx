@@ -170,9 +170,7 @@ export function Choice({ question: { offers, declineUrl, entrance, hasProvider }
         <Button type="submit" look="primary" disabled={isPending || isSuccess}>
           Allow
         </Button>
-        <button type="button" className="button" onClick={() => location.replace(declineUrl)}>
-          Deny
-        </button>
+        <Button onClick={() => location.replace(declineUrl)}>Deny</Button>
       </div>
       <small>
         You can end this at any time, under <a href={pathTo('grants', undefined, { tenant: offer.tenant })}>Grants</a>.{' '}

@@ -11,7 +11,7 @@ export type Part = 'note' | 'data';
 
 /** With each value goes every digest that was made from it. */
 const PARTS = new Map<string, Part>([
-  ...['note', 'reason'].map((name) => [name, 'note'] as const),
+  ...['note', 'reason', 'passkeyName'].map((name) => [name, 'note'] as const),
   ...['args', 'items', 'hints', 'seen', 'purpose', 'reasons', 'requestDigest', 'inputDigest', 'stateVersion']
     .concat('passkey', 'offered', 'standing', 'reference', 'claims', 'uses', 'used')
     .map((name) => [name, 'data'] as const),

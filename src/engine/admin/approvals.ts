@@ -6,6 +6,7 @@ import type { RecordedAssertion } from '../../core/records/passkey.ts';
 import type { Parties, RecordedItem } from '../../core/records/record.ts';
 import { knownAs } from '../../deployment/config/people.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
+import { answersTo, type Said, saidOn } from '../../evidence/answers.ts';
 import { type ChangedFacts, changedFactsAmong, changedFactsOf } from '../../evidence/changed-facts.ts';
 import { type Answer, answer, withdraw } from '../../ledger/answer.ts';
 import { precedentsIn, stateAt } from '../../ledger/approvals.ts';
@@ -70,7 +71,8 @@ export interface Approval extends Parties {
   scope?: readonly string[] | undefined;
   /** How far an approval of it may reach, besides `standing` with a time or a count. */
   offers: Offer[];
-  answers: { by: string; at: string }[];
+  /** Only `show` has each person's note and passkey. */
+  answers: Said[];
   /** If it was approved so, it covers the grant's other calls of this tool on these resources, until it expires. */
   standing?: ReturnType<typeof whatStands>;
   note?: string | undefined;
@@ -136,6 +138,7 @@ export class Approvals {
   async show(id: string): Promise<Approval> {
     const row = await this.#row(id);
     const view = this.#view(row);
+    view.answers = (await answersTo(this.#tenant, id))?.answers ?? view.answers;
     if (view.status !== 'pending') return view;
     view.changedFacts = await changedFactsOf(this.#tenant, row);
     if (!row.sealedArgs) return view;
@@ -209,6 +212,7 @@ export class Approvals {
       via: proof?.via,
       verified: proof?.isVerified ?? by !== undefined,
       passkey: passkey?.recorded,
+      passkeyName: passkey?.use.passkey.name,
       standing: offered,
       note: checkedNote('the note', note),
       digest,
@@ -241,7 +245,7 @@ export class Approvals {
       scope: row.scope,
       offers: offersOf(row),
       precedents: row.precedents ? precedentsIn(row) : undefined,
-      answers: row.answers.map(({ by, atMs }) => ({ by, at: formatInstant(atMs) })),
+      answers: saidOn(row),
       standing: whatStands(row),
       note,
       createdAt: formatInstant(row.createdAtMs),

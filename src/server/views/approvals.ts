@@ -4,6 +4,7 @@ import { resourcesOf } from '../../core/records/record.ts';
 import { findTool } from '../../deployment/config/config.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { Approvals, offersOf, whatStands } from '../../engine/admin/approvals.ts';
+import { answersTo } from '../../evidence/answers.ts';
 import { answer } from '../../ledger/answer.ts';
 import { precedentsIn, stateAt } from '../../ledger/approvals.ts';
 import { answererOf, approvedBy, awaits, isAsked, mayBeOnePerson, openTo } from '../../ledger/approvers.ts';
@@ -19,6 +20,8 @@ import { chainNodes } from './grants.ts';
 import { findDecision } from './records.ts';
 import { rulesOf } from './rules.ts';
 import { seesApproval, type Viewer } from './viewer.ts';
+
+export { answersTo };
 
 const MAX_LISTED = 500;
 const REPEAT = 'a possible repeat';
@@ -122,7 +125,8 @@ export async function approvalDetail(tenant: Tenant, viewer: Viewer, id: string)
   const approval = await tenant.approval(id);
   if (!approval || !seesApproval(viewer, approval))
     throw refusal('APPROVAL_NOT_FOUND', 'there is no approval of that id');
-  const { digest, decisionId, note, standing } = approval;
+  const { digest, decisionId, standing } = approval;
+  const { answers = [], revoked } = (await answersTo(tenant, id)) ?? {};
   const nowMs = tenant.store.nowMs();
   const status = stateAt(approval, nowMs);
   const summary = inboxItem(viewer, approval, nowMs);
@@ -136,7 +140,7 @@ export async function approvalDetail(tenant: Tenant, viewer: Viewer, id: string)
   const maxMs = longestStandingMs(approval);
   return {
     ...summary,
-    ...{ status, digest, decisionId, note },
+    ...{ status, digest, decisionId },
     command: commandOf(itemsOf(approval)),
     chain: (await chainNodes(tenant, approval.chain)).map((node) =>
       linkOf(node, isUnspent && !isRefund ? summary.money : []),
@@ -146,7 +150,7 @@ export async function approvalDetail(tenant: Tenant, viewer: Viewer, id: string)
     asks: approval.asks.map((terms) => askOf(approval, terms, rules)),
     precedents: precedentsIn(approval),
     changedFacts: shown?.changedFacts,
-    answers: approval.answers.map(({ by, atMs }) => ({ by, at: formatInstant(atMs) })),
+    ...{ answers, revoked },
     standing: maxMs > 0 ? { maxMs, scope: ownResources(approval) } : undefined,
     offers: offersOf(approval),
     stands: whatStands(approval),

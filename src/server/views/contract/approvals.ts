@@ -1,4 +1,5 @@
 import type { Offer } from '../../../engine/admin/approvals.ts';
+import type { Answers, Said } from '../../../evidence/answers.ts';
 import type { ChangedFacts } from '../../../evidence/changed-facts.ts';
 import type { Precedent } from '../../../ledger/keys.ts';
 import type { Amount } from '../../../util/money.ts';
@@ -6,6 +7,8 @@ import type { Earlier } from '../earlier.ts';
 import type { Field, Item } from '../fields.ts';
 import type { Budget, GrantNode } from '../grants.ts';
 import type { Rule } from '../rules.ts';
+
+export type { Answers, Said };
 
 export interface InboxItem {
   approvalId: string;
@@ -65,8 +68,7 @@ export interface ChainLink extends Omit<GrantNode, 'budgets'> {
   budgets: (Budget & { request?: string; after?: string })[];
 }
 
-export interface ApprovalDetail extends InboxItem {
-  status: 'pending' | 'approved' | 'rejected' | 'used' | 'expired' | 'cancelled';
+export interface ApprovalDetail extends InboxItem, Answers {
   /** An answer carries it. */
   digest: string;
   decisionId: string;
@@ -78,8 +80,6 @@ export interface ApprovalDetail extends InboxItem {
   precedents: Precedent[];
   /** For those who may answer it. */
   changedFacts?: ChangedFacts;
-  answers: { by: string; at: string }[];
-  note?: string;
   /** Present if every ask permits a standing approval, with the longest that it may last, and what it would cover. */
   standing?: { maxMs: number; scope: string[] };
   offers: Offer[];
