@@ -44,6 +44,7 @@ function movesOf({ client, operator, agent, random }) {
     const { value } = await call(params);
     if (value?.status !== 'approval_required') return undefined;
     const verdict = await operator.answer(value.approvalId);
+    if (random.chance(0.2)) await client.ask('grants.renew', [params.grant]);
     await thrice(() => call(params));
     return verdict;
   }

@@ -476,6 +476,7 @@ codes:
   GRANT_INVALID: The grant is malformed, or has a term that cannot be enforced.
   GRANT_ID_TAKEN: The id was used before.
   RENEWAL_NOT_ALLOWED: The terms forbid it, or the new expiry has passed.
+  RENEWAL_SHORTENS: The grant would end sooner than it does now, and `shorten` was not given.
   APPROVAL_NOT_FOUND: There is no such approval.
   APPROVAL_NOT_PENDING: "It is answered or closed. For `revoke`: it is not yet given."
   APPROVER_NOT_ALLOWED: The terms do not count this approver.

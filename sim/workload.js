@@ -56,6 +56,7 @@ export function movesOf(world, { client, operator, provider }) {
     const verdict = random.chance(0.75) ? 'approve' : 'reject';
     await operator.answer(approvalId, verdict);
     if (random.chance(0.15)) await operator.interrupt(grant, 'suspend', () => wait(2));
+    if (random.chance(0.15)) await operator.renew(grant.chain[0]);
     if (random.chance(0.15)) await call({ ...asked, args: { ...asked.args, cents: (asked.args.cents ?? 0) + 1 } });
     if (random.chance(0.1)) await wait(2000);
     await thrice(() => call(asked));
@@ -91,7 +92,7 @@ export function movesOf(world, { client, operator, provider }) {
     /** A grant that is seldom used, so that what a process remembers of it grows old. */
     async renew(parent) {
       const grant = await childOf(parent);
-      if (!grant) return operator.renew(parent.chain[0], { for: '2h' });
+      if (!grant) return operator.renew(parent.chain[0], { for: '2h', shorten: true });
       const use = () => thrice(() => call(agent.fresh(grant, 's-1')));
       const before = world.database.commits.length;
       if (!(await operator.renew(grant))) return;

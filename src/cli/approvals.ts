@@ -51,7 +51,7 @@ export function addApprovals(program: Command): void {
 
   const approve = answering('approve', 'let the agent run this request once', 'a note for the evidence')
     .option('--run', "let it stand for the rest of the coding agent's session, a day at most")
-    .option('--always', 'let it stand until the grant ends or is renewed')
+    .option('--always', 'let it stand for as long as the grant lasts')
     .option('--for <duration>', 'let it stand for this long, for the same grant, tool and resources')
     .option('--calls <count>', 'let it stand for this many calls, this one included', Number)
     .option('--amount <amount>', "the most that one call may move while it stands (default: the request's own)")
@@ -109,7 +109,7 @@ function describeStanding({ standing, items, expiresAt }: Approval, project?: st
   const calls = standing.calls
     ? `${standing.used} of ${standing.calls} calls used`
     : `any number of calls, ${standing.used} so far`;
-  const end = `${standing.run ? 'in this run, ' : ''}until ${standing.always ? 'the grant ends or is renewed' : expiresAt}`;
+  const end = `${standing.run ? 'in this run, ' : ''}until ${standing.always ? 'the grant ends' : expiresAt}`;
   return `${named(standing.resources, project)}${upTo}${facts} ${end} (${calls})`;
 }
 

@@ -87,11 +87,12 @@ export function addGrants(program: Command): void {
     shown(tenant, await (await grantsOf(tenant)).resume(id, why)),
   );
 
-  const renew = group.command('renew <id>').description('move its expiry, keeping its id and spending');
+  const renew = group.command('renew <id>').description('move its expiry, keeping its id, spending and approvals');
   withReason(renew)
     .option('--for <duration>', 'from now (default: as long as it was first issued for)')
-    .option('--until <time>', 'such as 2027-01-31T17:00:00Z');
-  act<Why & { for?: string; until?: string }>(renew, async (tenant, [id], options) =>
+    .option('--until <time>', 'such as 2027-01-31T17:00:00Z')
+    .option('--shorten', 'let it end sooner than it does now');
+  act<Why & { for?: string; until?: string; shorten?: boolean }>(renew, async (tenant, [id], options) =>
     shown(tenant, await (await grantsOf(tenant)).renew(id, options)),
   );
 }

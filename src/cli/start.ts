@@ -28,6 +28,7 @@ const FIXES: Partial<Record<ReasonCode, string>> = {
   CHILD_WIDENS_LIMITS: NARROWER,
   CHILD_WIDENS_INSPECTION: NARROWER,
   CHILD_WIDENS_TIME: 'Ask for less time, or first renew the parent with "procura grants renew ID".',
+  RENEWAL_SHORTENS: 'To end it sooner, run the same command with --shorten.',
   APPROVAL_NOT_FOUND: 'List those that wait with "procura approvals list".',
   APPROVAL_NOT_PENDING: 'List those that wait with "procura approvals list".',
   HOLD_NOT_FOUND: 'List the holds with "procura holds list".',

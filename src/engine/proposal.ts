@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { actorsOf } from '../core/grants/chain.ts';
+import { actorsOf, issuedDigest } from '../core/grants/chain.ts';
 import type { Resource } from '../core/grants/resource.ts';
 import { readsSeen } from '../core/policy/compile.ts';
 import { termsOfApprovers } from '../core/policy/terms.ts';
@@ -136,9 +136,7 @@ function keyArgumentsOf({ request }: CallContext, [event]: readonly BusinessEven
 
 /** Where only a possible repeat asks, the approvers whom the grants name must still be the ones to answer. */
 const asksOf = ({ verdict, chain }: CallContext): readonly Ask[] =>
-  verdict.asks.length > 0
-    ? verdict.asks
-    : [REPEAT, ...chain.links.flatMap((link) => termsOfApprovers(link.statement, link.digest) ?? [])];
+  verdict.asks.length > 0 ? verdict.asks : [REPEAT, ...chain.links.flatMap((link) => termsOfApprovers(link) ?? [])];
 
 /**
  * What an approval of a shell command stands for: the parts that a rule asked about. The rest would have run unasked, and
@@ -165,7 +163,7 @@ function approvalRequest(ctx: CallContext, parties: Parties, events: readonly Bu
   const shown = withoutSecrets(ctx);
   const bound = digest({
     asks: asks.map((terms) => terms.digest).sort(),
-    chain: chain.digest,
+    chain: digest(chain.links.map(issuedDigest)),
     facts,
     request: ctx.requestDigest,
     confined: ctx.isConfined || undefined,

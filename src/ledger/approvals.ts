@@ -40,7 +40,7 @@ const openFor = (books: Books, request: ApprovalRequest): Approval[] =>
   keysOf(request).flatMap((key) => books.find('approvals', key));
 
 /**
- * Whether a grant of its chain was stopped or renewed since it was requested. That one write cancels any number of
+ * Whether a grant of its chain was stopped since it was requested. That one write cancels any number of
  * approvals, and their own rows follow later. So whoever reads an open approval must ask this.
  */
 export const isVoid = ({ closed, state, chain, seq }: Approval, stateOf: (id: string) => GrantState | undefined) =>

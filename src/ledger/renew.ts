@@ -8,15 +8,16 @@ import { type Books, byId, type Operation } from './books.ts';
 import { shelfOf, unshelve } from './holders.ts';
 import { type Change, noteGrant, requireUnrevoked, restate } from './lifecycle.ts';
 import { pathKey } from './rows/lookups.ts';
-import { voidApprovals } from './upkeep.ts';
 
-/** How far to renew. With neither, a grant runs for its first term again, as far as its bounds permit. */
+/** How far to renew. With neither time, a grant runs for its first term again, as far as its bounds permit. */
 export interface Term {
   readonly untilMs?: number | undefined;
   readonly forMs?: number | undefined;
+  /** It may end sooner than it would have. */
+  readonly shorten?: boolean | undefined;
 }
 
-/** Moves a grant's expiry, and that of each descendant which inherited it. Ids and spending stay. */
+/** Moves a grant's expiry, and that of each descendant which inherited it. Ids, spending and approvals stay. */
 export function renew({ id, path }: Grant, term: Term, change: Change): Operation<void> {
   const root = path[0] as string;
   return {
@@ -28,24 +29,19 @@ export function renew({ id, path }: Grant, term: Term, change: Change): Operatio
     ],
     apply(books) {
       if (change.as === 'actor') throw refusal('AUTHORITY_LAUNDERING', 'only an operator renews a grant');
-      const grant = books.need('grants', id);
-      requireUnrevoked(books, grant);
-      const parentId = path.at(-2);
-      const parent = parentId === undefined ? undefined : books.need('grants', parentId).statement;
-      const expires_at = formatInstant(newExpiry(books, grant, parent, term));
-      const tree = books
-        .filter('grants', (each) => each.path.includes(id))
-        .sort((a, b) => a.path.length - b.path.length);
-      const moved = new Set<string>();
-      for (const each of tree) {
-        if (each.id !== id && !(moved.has(each.path.at(-2) as string) && follows(books, each))) continue;
-        moved.add(each.id);
+      const { expires_at, parent, moved, endedAtMs, endsAtMs, shortens } = renewalOf(books, id, term);
+      if (shortens && !term.shorten) {
+        const ends = `it ends at ${formatInstant(endedAtMs)}, and would then end at ${formatInstant(endsAtMs)}`;
+        throw refusal('RENEWAL_SHORTENS', `that would shorten ${id}: ${ends}. That needs "shorten".`);
+      }
+      for (const each of moved.values()) {
         const hops = each.statement.delegation_chain?.map((hop) =>
           moved.has(hop.authority_id) ? { ...hop, expires_at } : hop,
         );
         const statement = { ...each.statement, expires_at, delegation_chain: hops };
         const inheritsExpiry = each.inheritsExpiry && (each.id !== id || expires_at === parent?.expires_at);
-        books.put('grants', { ...each, statement, inheritsExpiry });
+        const firstDigest = each.firstDigest ?? digest(each.statement);
+        books.put('grants', { ...each, statement, inheritsExpiry, firstDigest });
         const current = books.need('standings', each.id);
         restate(books, current, {
           state: current.state === 'expired' ? 'active' : current.state,
@@ -56,10 +52,27 @@ export function renew({ id, path }: Grant, term: Term, change: Change): Operatio
         noteGrant(books, 'grant.renewed', each, { ...change, digest: digest(statement), statement });
       }
       unshelve(books, root);
-      // An approval is bound to the statements of its chain, so nobody should be left answering for the old ones.
-      if (expires_at !== grant.statement.expires_at) voidApprovals(books, grant);
     },
   };
+}
+
+/** What a renewal would do to those grants under it that the books have. It throws if there can be none. */
+export function renewalOf(books: Books, id: string, term: Term) {
+  const grant = books.need('grants', id);
+  requireUnrevoked(books, grant);
+  const parentId = grant.path.at(-2);
+  const parent = parentId === undefined ? undefined : books.need('grants', parentId).statement;
+  const expires_at = formatInstant(newExpiry(books, grant, parent, term));
+
+  const moved = new Map([[id, grant]]);
+  const tree = books.filter('grants', ({ path }) => path.includes(id)).sort((a, b) => a.path.length - b.path.length);
+  for (const each of tree) if (moved.has(each.path.at(-2) as string) && follows(books, each)) moved.set(each.id, each);
+
+  const above = grant.path.slice(0, -1).map((each) => books.need('standings', each).endsAtMs);
+  const { state, resumesAs = state, endsAtMs: ownEndMs } = books.need('standings', id);
+  const endedAtMs = Math.min(...above, ownEndMs);
+  const endsAtMs = Math.min(...above, endOf({ ...grant.statement, expires_at }, books.nowMs));
+  return { expires_at, parent, moved, endedAtMs, endsAtMs, shortens: resumesAs !== 'expired' && endsAtMs < endedAtMs };
 }
 
 /** A parent's renewal does nothing for a child that the child's own renewal could not. */

@@ -104,6 +104,7 @@ export const CATALOGUE = {
     GRANT_INVALID: 'invalid',
     GRANT_ID_TAKEN: 'denied',
     RENEWAL_NOT_ALLOWED: 'denied',
+    RENEWAL_SHORTENS: 'invalid',
     APPROVAL_NOT_FOUND: 'denied',
     APPROVAL_NOT_PENDING: 'denied',
     APPROVER_NOT_ALLOWED: 'denied',

@@ -176,12 +176,41 @@ test('a secret is shown only to the approver while it is pending, and the approv
   expect(JSON.stringify([elsewhere, await records(procura)])).not.toContain('MARKER');
 });
 
-test('a renewal cancels the approvals that were bound to the old statement', async () => {
-  const { procura, approvals, id, repeat } = await asked();
-  await procura.grants.renew('root', { for: '2d' });
-  expect((await approvals.show(id)).status).toBe('cancelled');
-  await approvals.approve((await repeat()).approvalId);
-  expect(await ending(repeat())).toBe('done');
+test('renewals keep a request, its approval and its rejection, whether a rule or a grant of the chain asks', async () => {
+  const grant = { ...DELEGABLE, approval: { required: true } };
+  const { procura, pay, effects } = await guarded({ rules: [ASK], grant });
+  const { grants, approvals } = procura;
+  await grants.delegate('root', { authority_id: 'child', actor: 'agent:sub' });
+  const ask = (invoice) => pay({ invoice }, { grant: 'child' });
+  const [id, rejected, revoked] = [await ask('A'), await ask('B'), await ask('C')].map((each) => each.approvalId);
+  const { digest } = await approvals.show(id);
+  await approvals.reject(rejected);
+  await approvals.approve(revoked);
+
+  await grants.renew('root', { for: '2d' });
+  expect((await ask('A')).approvalId).toBe(id);
+  await approvals.approve(id, { digest });
+  await grants.renew('root', { for: '3d' });
+  await grants.renew('child', { for: '1d', shorten: true });
+  await Promise.all([ask('A'), ask('A'), ask('A')]);
+  expect(effects).toMatchObject([{ invoice: 'A' }]);
+  expect(await ending(ask('B'))).toBe('APPROVAL_REJECTED');
+
+  await grants.suspend('root');
+  await grants.renew('root', { for: '4d' });
+  await grants.resume('root');
+  expect((await approvals.show(revoked)).status).toBe('cancelled');
+  expect(await ending(ask('C'))).toBe('APPROVAL_REQUIRED');
+});
+
+test('a standing approval outlasts a renewal, and not a replacement', async () => {
+  const rules = [{ ...ASK, approval: { standing: true } }];
+  const { procura, pay } = await guarded({ rules, grant: { limits: { approvers: ['human:a'] } } });
+  await procura.approvals.approve((await pay()).approvalId, { by: 'human:a', standing: { for: '1h' } });
+  const { authority_id, revocation, ...terms } = await procura.grants.renew('root', { for: '2d' });
+  expect(await ending(pay())).toBe('done');
+  await procura.grants.issue({ ...terms, authority_id: 'next' }, { replaces: 'root' });
+  expect(await ending(pay({}, { grant: 'next' }))).toBe('APPROVAL_REQUIRED');
 });
 
 test('the approver sees a URL whole, and the evidence keeps none of its credentials', async () => {

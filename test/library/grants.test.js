@@ -192,7 +192,7 @@ test('renewal after expiry keeps the spending, and only children that inherited 
   await grants.delegate('root', child('strict', { renewal: { on_failure: 'request_new_authority' } }));
   await pay({}, { grant: 'deep' });
 
-  await grants.renew('root', { for: '50ms' });
+  await grants.renew('root', { for: '50ms', shorten: true });
   await eventually(() => statuses(procura)).toMatchObject({ root: 'expired', deep: 'expired', own: 'expired' });
   await eventually(async () => (await procura.explain('bank/look', {}, { grant: 'deep' })).reasonCodes).toEqual([
     'GRANT_EXPIRED',
@@ -207,6 +207,16 @@ test('renewal after expiry keeps the spending, and only children that inherited 
   expect(await ending(pay({}, { grant: 'deep' }))).toBe('done');
   expect(await ending(pay({}, { grant: 'strict' }))).toBe('GRANT_EXPIRED');
   expect(await moneyOf(procura)).toMatchObject({ spent: '20.00' });
+});
+
+test('a renewal that would end a grant sooner changes nothing, unless that is asked for', async () => {
+  const { grants } = (await guarded({ grant: { expires_at: inHours(720) } })).procura;
+  const before = await grants.show('root');
+  for (const term of [{ for: '8h' }, { until: inHours(719) }, { for: '8h', shorten: 'no' }])
+    expect(await codeOf(grants.renew('root', term))).toBe('RENEWAL_SHORTENS');
+  expect(await grants.show('root')).toEqual(before);
+  const until = inHours(8);
+  expect(Date.parse((await grants.renew('root', { until, shorten: true })).expires_at)).toBe(Date.parse(until));
 });
 
 test("renewal stays within the statement's terms", async () => {

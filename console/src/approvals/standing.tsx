@@ -75,7 +75,7 @@ export function GiveStanding({ request: { tool, actor, items, money, standing, o
 
 const REACH = {
   run: { title: 'Approve for this run', until: 'for the rest of this session, and for a day at most' },
-  always: { title: 'Always approve', until: 'in every session, until its grant ends or is renewed' },
+  always: { title: 'Always approve', until: 'in every session, for as long as its grant lasts' },
 };
 
 export function GiveLasting({ reach, request, give, onClose }: Giving & { reach: keyof typeof REACH }) {

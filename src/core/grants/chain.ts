@@ -43,6 +43,8 @@ export interface Grant {
   readonly inheritsExpiry: boolean;
   /** How long it was first issued for, which is how long a renewal lasts unless it says otherwise. */
   readonly termMs: number;
+  /** Once it has been renewed, the digest that its statement had when it was issued. */
+  readonly firstDigest?: Digest | undefined;
   /** Where its part of the log begins. */
   readonly issuedAtSeq: number;
 }
@@ -107,6 +109,9 @@ export function chainOf(links: readonly Link[]): Chain {
   if (!root || !leaf) throw new Error('a chain has at least one link');
   return { links, root, leaf, digest: digest(links.map((link) => link.digest)) };
 }
+
+/** What binds an approval to a grant: its statement as it was issued. A renewal changes only the expiry, and so keeps approvals. */
+export const issuedDigest = ({ firstDigest, digest }: Link): Digest => firstDigest ?? digest;
 
 /** Why a chain cannot be used at this moment, whatever the call: a grant of it has lapsed, or someone in it is blocked. */
 export function outOfForce(links: readonly GrantState[], blocks: readonly Reason[], nowMs: number): Reason[] {

@@ -131,12 +131,12 @@ function asksOf(
   if (request.items.some(({ effects }) => effects.some(({ traits }) => traits?.includes('unaccepted'))))
     asks.push(termsOfChange(request.tool));
   for (const link of links) {
-    const terms = link.statement.approval && termsOfGrant(link.statement, link.digest);
+    const terms = link.statement.approval && termsOfGrant(link);
     if (terms) asks.push(terms);
   }
   if (asks.length === 0) return asks;
-  for (const { id, statement, digest } of links) {
-    const terms = !asks.some(({ grant }) => grant === id) && termsOfApprovers(statement, digest);
+  for (const link of links) {
+    const terms = !asks.some(({ grant }) => grant === link.id) && termsOfApprovers(link);
     if (terms) asks.push(terms);
   }
   return asks;

@@ -1,5 +1,5 @@
 import { HOUR_MS } from '../../util/time.ts';
-import type { Statement } from '../grants/statement.ts';
+import { issuedDigest, type Link } from '../grants/chain.ts';
 import type { Tool } from '../request/tool.ts';
 import type { Rule } from './compile.ts';
 import { MAX_STANDING_MS } from './rules.ts';
@@ -58,16 +58,14 @@ export const termsOfChange = ({ service, unaccepted }: Tool): ApprovalTerms => (
   quorum: 1,
 });
 
-export function termsOfGrant(
-  { approval, authority_id, principal, limits }: Statement,
-  digest: string,
-): ApprovalTerms | undefined {
+export function termsOfGrant(link: Link): ApprovalTerms | undefined {
+  const { approval, authority_id, principal, limits } = link.statement;
   const { type = 'none', threshold, required = type !== 'none' || threshold !== undefined } = approval ?? {};
   if (!required) return undefined;
   const named = limits?.approvers;
   return {
     grant: authority_id,
-    digest,
+    digest: issuedDigest(link),
     ttlMs: DEFAULT_TTL_MS,
     quorum: threshold ?? (type === 'multi_party' ? 2 : 1),
     approvers: type === 'principal' ? [principal.id] : named,
@@ -77,12 +75,12 @@ export function termsOfGrant(
 }
 
 /** A grant that names approvers and asks for nothing itself: when something else asks, one of them must agree. */
-export const termsOfApprovers = ({ authority_id, limits }: Statement, digest: string): ApprovalTerms | undefined =>
-  limits?.approvers && {
-    grant: authority_id,
-    digest,
+export const termsOfApprovers = (link: Link): ApprovalTerms | undefined =>
+  link.statement.limits?.approvers && {
+    grant: link.id,
+    digest: issuedDigest(link),
     ttlMs: Number.MAX_SAFE_INTEGER,
     quorum: 1,
-    approvers: limits.approvers,
+    approvers: link.statement.limits.approvers,
     standingMs: MAX_STANDING_MS,
   };

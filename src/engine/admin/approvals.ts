@@ -88,7 +88,7 @@ export function offersOf(row: ApprovalRow): Offer[] {
   return (Object.keys(offers) as Offer[]).filter((offer) => offers[offer]);
 }
 
-/** With `always`, it lasts until its grant ends or is renewed. */
+/** With `always`, it lasts as long as its grant, through renewals too. */
 export function whatStands({ standing, answers }: ApprovalRow) {
   const isAlways = answers.every((each) => each.standing?.forMs === ALWAYS_MS);
   return standing && { ...standing, ...(isAlways && { always: true }) };
@@ -268,7 +268,7 @@ export interface StandingOptions {
   amount?: string | number | undefined;
   /** Only for the session of the coding agent that asks, and for a day unless `for` says otherwise. */
   run?: boolean | undefined;
-  /** Until the grant ends or is renewed. Each rule that asks must have `standing: always`. */
+  /** For as long as the grant lasts. Each rule that asks must have `standing: always`. */
   always?: boolean | undefined;
 }
 

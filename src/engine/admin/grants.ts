@@ -18,7 +18,7 @@ import { keepExpired, stateReads } from '../../ledger/force.ts';
 import { everHeldKey } from '../../ledger/holders.ts';
 import { delegate, issue } from '../../ledger/issue.ts';
 import { type Change, resume, revoke, type Stopped, suspend } from '../../ledger/lifecycle.ts';
-import { renew } from '../../ledger/renew.ts';
+import { renew, type Term } from '../../ledger/renew.ts';
 import { pathKey } from '../../ledger/rows/lookups.ts';
 import { StoreError } from '../../store/store.ts';
 import { messageOf, ProcuraError, refusal, statusOf } from '../../util/errors.ts';
@@ -161,18 +161,12 @@ export class Grants {
     return this.show(id);
   }
 
-  /** Renews for a duration from now, or until a time, or else for the grant's first term again. */
-  async renew(
-    id: string,
-    options: ChangeOptions & AsActor & { for?: string | undefined; until?: string | undefined } = {},
-  ): Promise<Statement> {
-    if (options.for !== undefined && options.until !== undefined)
-      throw refusal('ARGUMENTS_INVALID', 'give "for" or "until", not both');
-    const term = { forMs: parsed(options.for, parseDuration), untilMs: parsed(options.until, parseInstant) };
+  /** Renews for a duration from now, or until a time, or else for the grant's first term again. Its approvals stay. */
+  async renew(id: string, options: ChangeOptions & AsActor & RenewOptions = {}): Promise<Statement> {
+    const term = termOf(options);
     const change = changeOf(options);
     const grant = await this.#tenant.grant(id);
     await this.#attempt(renew(grant, term, change), change, grant);
-    await sweepAll(this.#tenant);
     return this.show(id);
   }
 
@@ -208,6 +202,20 @@ export class Grants {
       throw error;
     }
   }
+}
+
+interface RenewOptions {
+  for?: string | undefined;
+  until?: string | undefined;
+  /** Without it, a renewal that would end the grant sooner is refused. */
+  shorten?: boolean | undefined;
+}
+
+/** @internal */
+export function termOf({ for: duration, until, shorten }: RenewOptions): Term {
+  if (duration !== undefined && until !== undefined)
+    throw refusal('ARGUMENTS_INVALID', 'give "for" or "until", not both');
+  return { forMs: parsed(duration, parseDuration), untilMs: parsed(until, parseInstant), shorten: shorten === true };
 }
 
 function parsed(text: string | undefined, parse: (text: string) => number): number | undefined {

@@ -1,6 +1,6 @@
 /** Where the work stands that goes on beside calls. */
 
-/** A grant that was stopped or renewed, and may still have approvals under it that say they are open. */
+/** A grant that was stopped, and may still have approvals under it that say they are open. */
 export interface Sweep {
   readonly id: string;
   readonly path: readonly string[];

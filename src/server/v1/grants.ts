@@ -81,7 +81,7 @@ export const GRANTS = [
   route('POST /v1/grants/{id}/renew', {
     gate: changer,
     summary: "Move a grant's expiry.",
-    body: why.extend({ for: z.string().optional(), until: z.string().optional() }),
+    body: why.extend({ for: z.string().optional(), until: z.string().optional(), shorten: z.boolean().optional() }),
     response: statement,
     handle: ({ who, id, body }) => grantsOf(who).renew(id, by(who, body)),
   }),
