@@ -87,7 +87,7 @@ test('a call has a span and a time for each step and dependency, and no argument
   });
 });
 
-test("the manual's way to load an SDK gets the spans of procura serve", async () => {
+test("the manual's way to load an SDK gets the spans of procura serve, even those that a caller marks as not sampled", async () => {
   const [, example] = /```js\n(.*?)```/s.exec(readFileSync(join(ROOT, 'docs/guides/monitoring.md'), 'utf8'));
   const { site } = await guarded({
     files: {
@@ -107,7 +107,7 @@ test("the manual's way to load an SDK gets the spans of procura serve", async ()
   const { url, child, exited } = await serveProcess(site, { NODE_OPTIONS: '--import ./tracing.mjs' });
   await fetch(`${url}/access/v1/evaluation`, {
     method: 'POST',
-    headers: { ...bearer(key), 'content-type': 'application/json', traceparent },
+    headers: { ...bearer(key), 'content-type': 'application/json', traceparent: `00-${TRACE}-${PARENT}-00` },
     body: JSON.stringify(payment()),
   });
   child.kill('SIGTERM');
