@@ -1,7 +1,7 @@
 import { useMutation } from '@tanstack/react-query';
 import type { DecisionDetail, StepReport } from '../../../src/server/views/contract.ts';
 import { get, route } from '../lib/api.ts';
-import { capitalised, inWords, secondOf } from '../lib/format.ts';
+import { inWords, secondOf } from '../lib/format.ts';
 import { useRead } from '../lib/queries.ts';
 import { Link, pathTo } from '../lib/router.tsx';
 import { useSession } from '../lib/session.ts';
@@ -50,7 +50,7 @@ function Detail({ decision }: { decision: DecisionDetail }) {
         <Notice tone={observed || isOpen || isReversed ? 'warn' : KINDS[kind].tone} title={<Text>{summary}</Text>}>
           {[...new Set(reasons)].map((reason) => (
             <p key={reason}>
-              <Text>{capitalised(reason)}</Text>
+              <Text>{reason}</Text>
             </p>
           ))}
           {approvalId && <Link to={pathTo('approvals', approvalId)}>See the approval</Link>}

@@ -7,10 +7,9 @@ export const grouped = (decimal: string | number): string =>
 export const counted = (count: number, one: string, many = `${one}s`): string =>
   `${grouped(count)} ${count === 1 ? one : many}`;
 
-export const capitalised = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
-
-/** `GRANT_REVOKED` and `error_reply` as words. */
-export const inWords = (code: string): string => capitalised(code.toLowerCase().replace(/[_.-]/g, ' '));
+/** `GRANT_REVOKED` and `error_reply` as words. It is only for Procura's own codes: an id or a sentence keeps its letters. */
+export const inWords = (code: string): string =>
+  code.charAt(0).toUpperCase() + code.slice(1).toLowerCase().replace(/[_.-]/g, ' ');
 
 /** A length of time in its two largest units, never more than it is. */
 export function span(ms: number): string {

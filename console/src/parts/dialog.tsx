@@ -1,4 +1,5 @@
 import { type ComponentProps, type ReactNode, type SubmitEvent, useEffect, useId, useRef, useState } from 'react';
+import { plainly } from '../lib/messages.ts';
 import { Button, usePauseAfter } from './button.tsx';
 import { Progress, useChange } from './change.tsx';
 
@@ -30,6 +31,7 @@ export function Dialog({ title, action, isDangerous, isReady = true, error = nul
   const titleId = useId();
   useEffect(() => dialog.current?.showModal(), []);
   usePauseAfter(action);
+  const problem = error && new Error(plainly(error.message, dialog.current?.querySelector('form')));
 
   function submit(event: SubmitEvent<HTMLFormElement>) {
     event.preventDefault();
@@ -42,7 +44,7 @@ export function Dialog({ title, action, isDangerous, isReady = true, error = nul
         <h2 id={titleId}>{title}</h2>
         <div className="dialog-body stack">{rest.children}</div>
         <div className="dialog-foot">
-          <Progress error={error} isPending={isBusy} />
+          <Progress error={problem} isPending={isBusy} />
           <div className="buttons">
             <Button onClick={rest.onBack ?? (() => dialog.current?.close())}>{rest.onBack ? 'Back' : 'Cancel'}</Button>
             <Button type="submit" look={isDangerous ? 'danger' : 'primary'} disabled={!isReady || isBusy}>

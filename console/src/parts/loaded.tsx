@@ -1,7 +1,7 @@
 import type { UseQueryResult } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
 import { isRefusal } from '../lib/api.ts';
-import { capitalised } from '../lib/format.ts';
+import { plainly } from '../lib/messages.ts';
 import { Empty, Notice } from './layout.tsx';
 import { Text } from './text.tsx';
 
@@ -15,11 +15,11 @@ export const Loading = () => (
 );
 
 const Message = ({ error }: { error: Error }) =>
-  capitalised(error.message)
+  plainly(error.message)
     .split('\n')
     .map((line) => (
       <p key={line}>
-        <Text>{line.trim()}</Text>
+        <Text>{line}</Text>
       </p>
     ));
 

@@ -1,6 +1,5 @@
 import type { ReactNode } from 'react';
 import type { Rule } from '../../../src/server/views/contract.ts';
-import { capitalised } from '../lib/format.ts';
 import { Badge, Field, Fields } from './layout.tsx';
 import { Text } from './text.tsx';
 import { Chips } from './value.tsx';
@@ -68,7 +67,7 @@ export function RuleCard({ rule, children }: { rule: Rule; children?: ReactNode 
               );
             })}
             <Field name="Overridable">{rule.overridable && 'An exception can lift it'}</Field>
-            <Field name="Terms">{terms.length > 0 && <Text>{capitalised(terms.join('; '))}</Text>}</Field>
+            <Field name="Terms">{terms.length > 0 && <Text>{terms.join('; ')}</Text>}</Field>
           </>
         )}
       </Fields>
