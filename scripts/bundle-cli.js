@@ -37,7 +37,7 @@ const STAGES = {
   hook: /gateways.agent.hook\.ts$/,
   commands: /(cli.program|util.package)\.ts$/,
   configuration: /deployment.(config.config|acceptance)\.ts$/,
-  upstream: /gateways.mcp.connect\.ts$/,
+  upstream: /gateways.mcp.upstream.connect\.ts$/,
   tenant: /deployment.tenant\.ts$/,
   engine: /src.engine.(engine|pipeline)\.ts$/,
   gateway: /gateways.mcp.stdio\.ts$/,

@@ -16,7 +16,7 @@ import { openTenant } from '../../dist/deployment/tenant.js';
 import { Approvals } from '../../dist/engine/admin/approvals.js';
 import { ensureCodingGrant } from '../../dist/engine/admin/coding-grants.js';
 import { Engine } from '../../dist/engine/engine.js';
-import { admitHooked, closePrompted, settleHooked } from '../../dist/engine/hooked.js';
+import { admitHooked, closePrompted, settleHooked } from '../../dist/engine/entries/hooked.js';
 import { pathOfSegments } from '../../dist/resolve/paths.js';
 import { validate } from '../../dist/resolve/validate.js';
 import { ratioOf } from '../support/measure.js';

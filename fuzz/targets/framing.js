@@ -3,9 +3,9 @@ import assert from 'node:assert/strict';
 import { EventEmitter } from 'node:events';
 import fc from 'fast-check';
 import { readLines } from '../../dist/gateways/mcp/framing.js';
-import { readResponse } from '../../dist/gateways/mcp/http/response.js';
 import { readIncoming } from '../../dist/gateways/mcp/incoming.js';
 import { addressed, readMessage } from '../../dist/gateways/mcp/jsonrpc.js';
+import { readResponse } from '../../dist/gateways/mcp/upstream/response.js';
 import { parseJson, stringify } from '../../dist/util/json.js';
 import { grafted, mutated, pick, soup } from '../inputs.js';
 

@@ -24,7 +24,7 @@ export function addAgent(program: Command): void {
     const { requireSandbox } = await import('../gateways/agent/sandbox/requirements.ts');
     requireSandbox(words[0] as string);
     const client = CLIENT_NAMES.find((name) => name === basename(words[0] as string));
-    const file = await (await import('./setup/coding.ts')).setUpToRun(namedConfig(run), client, { yes });
+    const file = await (await import('./setup/coding/ensure.ts')).setUpToRun(namedConfig(run), client, { yes });
     const { runConfined } = await import('../gateways/agent/sandbox/run.ts');
     process.exit(await runConfined({ file, words, client, published: publish.map(portFlag), inbox: inboxOf(file) }));
   });

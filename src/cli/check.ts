@@ -70,7 +70,7 @@ async function checkAll(command: Command, tenant: Tenant, accept = false): Promi
   const { check } = await import('../analysis/check/check.ts');
   const { Grants } = await import('../engine/admin/grants.ts');
   const { checkServers } = await import('./setup/live.ts');
-  const { strayFindings } = await import('./setup/strays.ts');
+  const { strayFindings } = await import('./setup/wrap/strays.ts');
   const { live, findings: fromServers } = await checkServers(tenant, accept ? configFile(command) : undefined);
   // What was accepted is in the file now.
   const config = accept ? await configOf(command) : tenant.config;

@@ -101,7 +101,7 @@ async function castOf(
   action: string,
   params: Json,
 ): Promise<Omit<OperationCall, 'restore'> | undefined> {
-  const { hasServer } = await import('../gateways/mcp/connect.ts');
+  const { hasServer } = await import('../gateways/mcp/upstream/connect.ts');
   const { asCall, operationsOf, serverRequestAsCall } = await import('../gateways/mcp/operations.ts');
   const [name = '', ...method] = action.split('/');
   const service = config.services.get(name);
@@ -112,10 +112,10 @@ async function castOf(
 
 /** The schema that the gateway would hold the call to. The server is started only if none is pinned. */
 async function schemasOf(tenant: Tenant, tool: Tool): Promise<readonly JsonObject[]> {
-  const { hasServer } = await import('../gateways/mcp/connect.ts');
-  const { probe } = await import('../gateways/mcp/probe.ts');
+  const { hasServer } = await import('../gateways/mcp/upstream/connect.ts');
+  const { probe } = await import('../gateways/mcp/upstream/probe.ts');
   const { acceptedDefinition } = await import('../engine/pins.ts');
-  const { entryOf } = await import('../gateways/mcp/catalogue.ts');
+  const { entryOf } = await import('../gateways/mcp/catalogue/catalogue.ts');
   const { principalFor } = await import('./setup/principal.ts');
   const service = tenant.config.services.get(tool.service);
   if (!service || !hasServer(service)) return [];

@@ -48,7 +48,7 @@ export function addLogin(program: Command): void {
   act<Flags>(logout, async (tenant, [service], flags) => {
     const { changeOf } = await import('../engine/admin/operator.ts');
     const { disconnectAccount } = await import('../gateways/mcp/oauth/logins.ts');
-    const { asWrapped } = await import('./setup/originals.ts');
+    const { asWrapped } = await import('./setup/wrap/originals.ts');
     const principal = await principalOf(tenant, service, flags);
     const declared = tenant.config.services.get(service);
     const ended = await disconnectAccount(
@@ -80,7 +80,7 @@ async function logIn(tenant: Tenant, name: string, flags: Flags, say: Say): Prom
   const { changeOf } = await import('../engine/admin/operator.ts');
   const { targetOf } = await import('../gateways/mcp/oauth/target.ts');
   const { connectAccount, vaultOf } = await import('../gateways/mcp/oauth/logins.ts');
-  const { asWrapped } = await import('./setup/originals.ts');
+  const { asWrapped } = await import('./setup/wrap/originals.ts');
   const { draftTools, isUndrafted } = await import('./setup/accounts.ts');
   const { Project } = await import('./setup/project.ts');
   const target = targetOf(asWrapped(config, serviceNamed(config, name)), config);
@@ -152,7 +152,7 @@ interface Offering {
 export async function offerLogins(project: Project, { offered, tenant: named }: Offering): Promise<void> {
   const needing = [...(project.config?.services.values() ?? [])].filter(({ oauth }) => oauth);
   if (needing.length === 0) return;
-  const { loginId } = await import('../ledger/logins.ts');
+  const { loginId } = await import('../ledger/identity/logins.ts');
   const { takesLogin } = await import('../gateways/mcp/oauth/target.ts');
   const offer = async (tenant: Tenant, name: string) => {
     if ((await tenant.row('logins', loginId(await principalOf(tenant, name, {}), name)))?.sealed) return;

@@ -48,7 +48,7 @@ export function addMcp(program: Command): void {
     const service = serviceNamed(config, name);
     if (context !== undefined) checkedName('--context', context);
     if (purpose !== undefined) checkedName('--purpose', purpose);
-    const { credentialsOf, upstreamOf } = await import('../gateways/mcp/connect.ts');
+    const { credentialsOf, upstreamOf } = await import('../gateways/mcp/upstream/connect.ts');
     // A process starts while the rest of Procura loads. A url needs the store first, for its credentials.
     let upstream = service.url === undefined ? upstreamOf(service, config) : undefined;
     try {

@@ -14,8 +14,8 @@ import { clientsFound, projectFile } from './setup/coding/place.ts';
 import { Setup } from './setup/coding/setup.ts';
 import { pathsOf, Undoing } from './setup/coding/undo.ts';
 import { hooking, lackingVariables, lapsed, leftOut, obstacles, review, starting } from './setup/coding/words.ts';
-import { wrappedFiles } from './setup/originals.ts';
-import { planUnwrap } from './setup/unwrap.ts';
+import { wrappedFiles } from './setup/wrap/originals.ts';
+import { planUnwrap } from './setup/wrap/unwrap.ts';
 
 const fileOf = (command: Command): string =>
   projectFile(command.optsWithGlobals().config ?? (process.env.PROCURA_CONFIG || undefined));

@@ -7,12 +7,12 @@ import { agreedTo } from './confirm.ts';
 import { commandFor, filesOf, toolsOf, typed, warnAbout } from './init.ts';
 import { offerLogins } from './login.ts';
 import { fields, print, printJson } from './output.ts';
-import type { Change } from './setup/unwrap.ts';
-import type { Wrapped } from './setup/wrap.ts';
+import type { Change } from './setup/wrap/unwrap.ts';
+import type { Wrapped } from './setup/wrap/wrap.ts';
 
 export async function wrapFile(file: string, command: Command): Promise<void> {
   const { Project } = await import('./setup/project.ts');
-  const { Wrapping } = await import('./setup/wrap.ts');
+  const { Wrapping } = await import('./setup/wrap/wrap.ts');
   const project = new Project(configFile(command), command.opts());
   const wrapping = new Wrapping(file, project, namedTenant(command));
   await wrapping.plan();
@@ -76,7 +76,7 @@ function describe({ added, grant }: Wrapped): string {
 }
 
 export async function unwrapFile(file: string, command: Command): Promise<void> {
-  const { changes, apply } = (await import('./setup/unwrap.ts')).planUnwrap(file, configFile(command));
+  const { changes, apply } = (await import('./setup/wrap/unwrap.ts')).planUnwrap(file, configFile(command));
   const isAgreed = changes.length > 0 && (await agreed(command, file, changes, ['These servers will run unguarded.']));
   if (isAgreed) apply();
   if (wantsJson(command)) return printJson({ unwrapped: isAgreed ? changes.map(({ entry }) => entry.name) : [] });
@@ -94,7 +94,7 @@ function flush(source: string): string {
 /** Shows the changes, and asks unless `--yes` was given. */
 async function agreed(command: Command, file: string, changes: readonly Change[], effects: string[]): Promise<boolean> {
   const { diffLines } = await import('diff');
-  const { labelOf } = await import('./setup/client-file.ts');
+  const { labelOf } = await import('./setup/wrap/client-file.ts');
   const lines = changes.flatMap(({ entry, shown }) => {
     const [before = '', after = ''] = shown.map(flush);
     const marked = diffLines(before, after).flatMap(({ value, added, removed }) =>

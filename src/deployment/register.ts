@@ -2,9 +2,9 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { byId, type Read } from '../ledger/books.ts';
+import { REVISION, settingsId } from '../ledger/identity/tenants.ts';
 import { REGISTERED } from '../ledger/rows/lookups.ts';
 import type { Registration } from '../ledger/rows/upkeep.ts';
-import { REVISION, settingsId } from '../ledger/tenants.ts';
 import { DATABASE_FILE } from '../store/store.ts';
 import { sharing } from '../util/cache.ts';
 import { refusal } from '../util/errors.ts';

@@ -12,7 +12,7 @@ import { type Reach, stop } from './admin/grants.ts';
 import { changeOf } from './admin/operator.ts';
 import type { CallOptions } from './call.ts';
 import type { Engine } from './engine.ts';
-import { answerTo, type WaitLimit } from './wait.ts';
+import { answerTo, type WaitLimit } from './entries/wait.ts';
 
 /** What has become of an agent's request. Once it is `approved`, the agent repeats its call. */
 export interface ApprovalAnswer {

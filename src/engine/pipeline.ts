@@ -2,7 +2,7 @@
  * The path of every call, whichever way it came in. Read it from top to bottom.
  *
  * `admit` (steps 1 to 6) gives a ticket or a refusal, and `settle` (step 9) takes the ticket and the tool's reply.
- * `enforce` sends the call between the two. `remote.ts` lets another process do that.
+ * `enforce` sends the call between the two. `entries/remote.ts` lets another process do that.
  */
 
 import { purposeOf } from '../core/grants/chain.ts';
@@ -28,14 +28,14 @@ import { codesOf, type Reason, refusal } from '../util/errors.ts';
 import { digest, type JsonObject } from '../util/json.ts';
 import { type Call, claimsOf, type Retriable, type Send } from './call.ts';
 import { CallContext } from './context.ts';
-import { consult } from './decision-point.ts';
+import { consult } from './endpoints/decision-point.ts';
+import { gatherHints, refuseAgentsHints } from './endpoints/hints.ts';
+import { meetConfigured, unmeetable } from './endpoints/obligations.ts';
 import type { Engine } from './engine.ts';
-import { instalmentKey } from './events.ts';
-import { gatherHints, refuseAgentsHints } from './hints.ts';
 import { withHistory } from './history.ts';
 import { signReceipt } from './inspection/sign.ts';
-import { meetConfigured, unmeetable } from './obligations.ts';
 import { type Outcome, refused } from './outcome.ts';
+import { instalmentKey } from './payments/business-keys.ts';
 import { propose } from './proposal.ts';
 import { reasonsFor, refusalOf, refuseEarly } from './refusal.ts';
 import { neverLeft, type Reply, readReply, replyTermsOf } from './reply.ts';
@@ -185,7 +185,8 @@ export async function lookUpFacts(ctx: CallContext): Promise<void> {
     ctx.hasCachedFacts = found?.cached ?? false;
   }
   if (request.tool.restsOnFacts && ctx.facts.length > 0) await completeFromFacts(ctx);
-  if (request.tool.money?.refund && isCovered()) ctx.refund = await (await import('./find-refund.ts')).refundOf(ctx);
+  if (request.tool.money?.refund && isCovered())
+    ctx.refund = await (await import('./payments/find-refund.ts')).refundOf(ctx);
   stopwatch?.('facts');
 }
 

@@ -10,13 +10,13 @@ import { Holds } from './admin/holds.ts';
 import { Payments } from './admin/payments.ts';
 import type { Call, CallOptions, Dispatch } from './call.ts';
 import { Engine, type Host } from './engine.ts';
+import { type Asked, ask } from './entries/questions.ts';
 import { type Explanation, explain } from './explain.ts';
 import { type Inspection, type InspectOptions, inspect } from './inspection/inspect.ts';
 import type { StateProvider } from './inspection/state.ts';
 import type { Outcome } from './outcome.ts';
 import { type OwnGrant, ownGrant } from './own-grant.ts';
 import { enforce } from './pipeline.ts';
-import { type Asked, ask } from './questions.ts';
 import { sendBy } from './send.ts';
 
 const CLOSING_GRACE_MS = 2000;

@@ -20,8 +20,8 @@ import { digest, type Json, type JsonObject, mapTexts, stringify } from '../util
 import { CALLS, ONE, type Quantity } from '../util/quantity.ts';
 import { HOUR_MS } from '../util/time.ts';
 import type { CallContext } from './context.ts';
-import { eventsOf, instalmentShares } from './events.ts';
 import type { Traces } from './history.ts';
+import { eventsOf, instalmentShares } from './payments/business-keys.ts';
 
 const REPEAT: Ask = { repeat: true, digest: 'a possible repeat', ttlMs: 72 * HOUR_MS, quorum: 1 };
 

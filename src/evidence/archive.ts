@@ -11,7 +11,7 @@ import type { Tenant } from '../deployment/tenant.ts';
 import { BATCH, everyRow } from '../deployment/upkeep.ts';
 import type { Books } from '../ledger/books.ts';
 import type { Change } from '../ledger/lifecycle.ts';
-import { endTurn, ifUnchanged, rewrite, type Seen, TURN, takeTurn } from '../ledger/pruning.ts';
+import { endTurn, ifUnchanged, rewrite, type Seen, TURN, takeTurn } from '../ledger/log/pruning.ts';
 import type { Tables } from '../ledger/rows/tables.ts';
 import type { Turn } from '../ledger/rows/upkeep.ts';
 import { refusal } from '../util/errors.ts';

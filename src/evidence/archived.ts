@@ -1,6 +1,6 @@
 /** What a reader of the log must know of archives and erasures. */
 import type { Tenant } from '../deployment/tenant.ts';
-import { PRUNING, type Seen, UNPRUNED } from '../ledger/pruning.ts';
+import { PRUNING, type Seen, UNPRUNED } from '../ledger/log/pruning.ts';
 import type { Pruning } from '../ledger/rows/upkeep.ts';
 import { ProcuraError, refusal } from '../util/errors.ts';
 

@@ -4,7 +4,7 @@ import { seqOf } from '../core/records/line.ts';
 import type { SigningKey } from '../deployment/signer.ts';
 import type { Tenant } from '../deployment/tenant.ts';
 import type { Operation } from '../ledger/books.ts';
-import { advance, LATEST } from '../ledger/checkpoint.ts';
+import { advance, LATEST } from '../ledger/log/checkpoint.ts';
 import type { Tables } from '../ledger/rows/tables.ts';
 import { StoreError } from '../store/store.ts';
 import { type ProcuraError, refusal } from '../util/errors.ts';

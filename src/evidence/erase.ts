@@ -5,8 +5,9 @@ import { type ErasureEntry, type EvidenceRecord, isDecision } from '../core/reco
 import { forgetLines } from '../deployment/log-index/blocks.ts';
 import type { Tenant } from '../deployment/tenant.ts';
 import { everyRow } from '../deployment/upkeep.ts';
-import { dropConsents, isConsent } from '../ledger/consents.ts';
-import { endSession } from '../ledger/credentials.ts';
+import { dropConsents, isConsent } from '../ledger/identity/consents.ts';
+import { endSession } from '../ledger/identity/credentials.ts';
+import type { Change } from '../ledger/lifecycle.ts';
 import {
   concealKeys,
   dropApprovals,
@@ -18,9 +19,8 @@ import {
   isGuessable,
   isTheirs,
   withoutTraces,
-} from '../ledger/erasure.ts';
-import type { Change } from '../ledger/lifecycle.ts';
-import { rewrite } from '../ledger/pruning.ts';
+} from '../ledger/log/erasure.ts';
+import { rewrite } from '../ledger/log/pruning.ts';
 import { dropAnswers, isKeptAnswer } from '../ledger/retries.ts';
 import { digestOfText } from '../util/json.ts';
 import { deleteArchived } from './archive.ts';

@@ -1,7 +1,7 @@
 import { seqOf } from '../core/records/line.ts';
 import type { Tenant } from '../deployment/tenant.ts';
 import { byId } from '../ledger/books.ts';
-import { publish, publishedBy, WAYS, type Way } from '../ledger/pruning.ts';
+import { publish, publishedBy, WAYS, type Way } from '../ledger/log/pruning.ts';
 import type { Published } from '../ledger/rows/upkeep.ts';
 import { StoreError } from '../store/store.ts';
 import { boundedCache, getOrInsert } from '../util/cache.ts';

@@ -20,9 +20,9 @@ import {
   precedentReads,
   precedentsOf,
 } from './keys.ts';
+import { PRUNING, pruningIn } from './log/pruning.ts';
 import { isWaived } from './observe.ts';
 import { noteRefund, unrefundable } from './payments.ts';
-import { PRUNING, pruningIn } from './pruning.ts';
 import type { Approval } from './rows/approvals.ts';
 import type { Reservation, Ticket } from './rows/calls.ts';
 import type { Sighting } from './rows/payments.ts';

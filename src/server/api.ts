@@ -2,9 +2,9 @@ import { once } from 'node:events';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { Service } from '../deployment/config/config.ts';
 import type { CallOptions, Send } from '../engine/call.ts';
+import { enforceOrRepeat, type Repeatable } from '../engine/entries/retries.ts';
+import { waitForApproval } from '../engine/entries/wait.ts';
 import { replyIn } from '../engine/outcome.ts';
-import { enforceOrRepeat, type Repeatable } from '../engine/retries.ts';
-import { waitForApproval } from '../engine/wait.ts';
 import {
   type Answer,
   answerKeeper,

@@ -7,11 +7,11 @@ import type { SizeLimits } from '../core/request/freeze.ts';
 import type { Tool } from '../core/request/tool.ts';
 import { findTool } from '../deployment/config/config.ts';
 import { readOperatorKey } from '../engine/admin/credentials.ts';
+import { refusalOfAnyCall } from '../engine/between-calls.ts';
 import type { Call, CallOptions } from '../engine/call.ts';
-import { DERIVED_RESOURCE, EVALUATION_PATH } from '../engine/decision-point.ts';
+import { DERIVED_RESOURCE, EVALUATION_PATH } from '../engine/endpoints/decision-point.ts';
 import type { Engine } from '../engine/engine.ts';
-import { refusalOfAnyCall } from '../engine/outside-calls.ts';
-import { evaluate } from '../engine/questions.ts';
+import { evaluate } from '../engine/entries/questions.ts';
 import { parseMessage, SMALL_BYTES } from '../gateways/message.ts';
 import { refusal } from '../util/errors.ts';
 import {

@@ -1,6 +1,6 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { partiesOf } from '../core/records/record.ts';
-import { mark } from '../ledger/credentials.ts';
+import { mark } from '../ledger/identity/credentials.ts';
 import type { Role } from '../ledger/rows/identity.ts';
 import { SECOND_MS } from '../util/time.ts';
 import type { AppRequest } from './consent/credentials.ts';

@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { advance } from '../../src/ledger/checkpoint.ts';
+import { advance } from '../../src/ledger/log/checkpoint.ts';
 import { DELEGABLE, PAY, refusalOf } from '../support/guarded.js';
 import { ROOT, rootGrant } from '../support/project.js';
 import { audited } from './support.js';

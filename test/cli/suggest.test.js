@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { doubt } from '../../src/deployment/acceptance.ts';
-import { closePrompted } from '../../src/engine/hooked.ts';
+import { closePrompted } from '../../src/engine/entries/hooked.ts';
 import { codingCalls, verdicts } from '../support/coding-calls.js';
 import { eventually } from '../support/guarded.js';
 

@@ -1,8 +1,8 @@
 /** What waits for a server that has stopped taking messages is bounded. */
 import { expect, onTestFinished, test } from 'vitest';
 import { bridged } from '../../src/gateways/mcp/bridge/bridge.ts';
-import { childProcess } from '../../src/gateways/mcp/child.ts';
-import { remote } from '../../src/gateways/mcp/http/remote.ts';
+import { childProcess } from '../../src/gateways/mcp/upstream/child.ts';
+import { overHttp } from '../../src/gateways/mcp/upstream/url.ts';
 import { eventually } from './support.js';
 import { listen } from './web.js';
 
@@ -26,7 +26,7 @@ test('notifications to a server on HTTP that hangs take a bounded number of conn
   const { url, seen } = await listen((_, response) => waiting.push(response));
   const failures = [];
   const events = { onFailure: (id) => failures.push(id), onClose() {} };
-  const transport = remote({ name: 'hung', url, headers: {} }, { tenant: 'default' })(events);
+  const transport = overHttp({ name: 'hung', url, headers: {} }, { tenant: 'default' })(events);
   onTestFinished(() => transport.close());
   for (let count = 0; count < 400; count++) transport.send(progress());
   await eventually(() => expect(seen.length).toBeGreaterThanOrEqual(256));

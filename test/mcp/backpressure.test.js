@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { Upstream } from '../../src/gateways/mcp/upstream.ts';
+import { Upstream } from '../../src/gateways/mcp/upstream/upstream.ts';
 import { ROOT, records } from '../support/project.js';
 import { eventually, invoice, outcomeOf, scriptedBank, statusOf } from './support.js';
 import { begin, served } from './web.js';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { readResponse } from '../../src/gateways/mcp/http/response.ts';
+import { readResponse } from '../../src/gateways/mcp/upstream/response.ts';
 
 test.each(['\n', '\r\n', '\r'])('an event is read as soon as it ends, with lines ended by %j', async (ending) => {
   const ids = [];

@@ -1,6 +1,6 @@
 /** Requirements of the MCP specification that the official clients and servers do not exercise between them. */
 import { expect, test } from 'vitest';
-import { mended } from '../../src/gateways/mcp/definition.ts';
+import { mended } from '../../src/gateways/mcp/catalogue/definition.ts';
 import { headerFlawOf } from '../../src/gateways/mcp/http/headers.ts';
 import { eventually, gateway, invoice, linesOf, offered, rawClient, scriptedBank, statusOf } from './support.js';
 import { begin, HANDSHAKE, listen, messagesOf, NEWER, OLDER, post, served, stateless, webClient } from './web.js';

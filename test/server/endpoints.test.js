@@ -7,7 +7,7 @@ import { review } from '../../src/cli/setup/coding/words.ts';
 import { findTool, loadConfig } from '../../src/deployment/config/config.ts';
 import { Credentials } from '../../src/engine/admin/credentials.ts';
 import { Engine } from '../../src/engine/engine.ts';
-import { admitHooked } from '../../src/engine/hooked.ts';
+import { admitHooked } from '../../src/engine/entries/hooked.ts';
 import { connect } from '../../src/gateways/client/connect.ts';
 import { Verifier } from '../../src/verifier.ts';
 import { clientOf, upstream } from '../api/support.js';

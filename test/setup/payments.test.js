@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { draftApi } from '../../src/cli/setup/openapi.ts';
-import { OpenApi } from '../../src/cli/setup/openapi-document.ts';
+import { OpenApi } from '../../src/cli/setup/openapi/document.ts';
+import { draftApi } from '../../src/cli/setup/openapi/draft.ts';
 import { draftTool } from '../../src/cli/setup/tool.ts';
 import { ending } from '../support/guarded.js';
 import { records } from '../support/project.js';

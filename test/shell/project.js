@@ -8,7 +8,7 @@ import { findTool, loadConfig } from '../../src/deployment/config/config.ts';
 import { openTenant } from '../../src/deployment/tenant.ts';
 import { ensureCodingGrant } from '../../src/engine/admin/coding-grants.ts';
 import { Engine } from '../../src/engine/engine.ts';
-import { admitHooked, closePrompted, settleHooked } from '../../src/engine/hooked.ts';
+import { admitHooked, closePrompted, settleHooked } from '../../src/engine/entries/hooked.ts';
 import { validate } from '../../src/resolve/validate.ts';
 import { project } from '../support/project.js';
 

@@ -6,7 +6,7 @@ import { openTenant } from '../../src/deployment/tenant.ts';
 import { Approvals } from '../../src/engine/admin/approvals.ts';
 import { ensureCodingGrant, subagentGrant } from '../../src/engine/admin/coding-grants.ts';
 import { Engine } from '../../src/engine/engine.ts';
-import { admitHooked, settleHooked } from '../../src/engine/hooked.ts';
+import { admitHooked, settleHooked } from '../../src/engine/entries/hooked.ts';
 import { project } from './project.js';
 
 export async function codingCalls({ rules = [], starter = ['agent'], config = {}, files: more = {} } = {}) {

@@ -7,11 +7,11 @@ import { CLIENTS } from '../../gateways/agent/clients/index.ts';
 import { programAt } from '../../gateways/agent/sandbox/requirements.ts';
 import { ProcuraError } from '../../util/errors.ts';
 import { findProgram } from '../../util/programs.ts';
-import { isGuarded } from '../setup/client-file.ts';
 import { originalOf } from '../setup/coding/client-files.ts';
 import { DIALECTS } from '../setup/coding/dialects.ts';
 import { isOff, type Listed, listedElsewhere, listedOf, textAt, wrappedService } from '../setup/coding/entries.ts';
 import { HOOKS } from '../setup/hooks/index.ts';
+import { isGuarded } from '../setup/wrap/client-file.ts';
 import { type Check, failed, passed, unguarded } from './check.ts';
 
 /** What npx puts on PATH is gone by the time a client looks. */

@@ -13,8 +13,8 @@ import {
   pin,
   pinOf,
 } from '../../engine/pins.ts';
-import { flawAt } from '../../gateways/mcp/definition.ts';
-import { canBeNew, describeChanges, draftOf } from '../../gateways/mcp/unaccepted.ts';
+import { flawAt } from '../../gateways/mcp/catalogue/definition.ts';
+import { canBeNew, describeChanges, draftOf } from '../../gateways/mcp/catalogue/unaccepted.ts';
 import { type JsonObject, stringify } from '../../util/json.ts';
 import { portableOrHome } from './files.ts';
 import type { Project } from './project.ts';

@@ -3,12 +3,12 @@ import type { Service } from '../../deployment/config/config.ts';
 import { refusal } from '../../util/errors.ts';
 import { awaitingLogin } from './accounts.ts';
 import { type Launch, looksSecret, servicesFor } from './launch.ts';
-import { draftApi, titleOf } from './openapi.ts';
-import { OpenApi } from './openapi-document.ts';
+import { OpenApi } from './openapi/document.ts';
+import { draftApi, titleOf } from './openapi/draft.ts';
 import type { Added, Project } from './project.ts';
-import { remoteOf } from './remote-entry.ts';
 import { draftServer, nameFor } from './server.ts';
 import type { DraftedService } from './tool.ts';
+import { remoteOf } from './wrap/hosted-entry.ts';
 
 export interface Request {
   /** The server's command line, or its URL. */

@@ -4,18 +4,18 @@ import type { Command } from 'commander';
 import type { Finding } from '../../analysis/check/check.ts';
 import type { Config, Service } from '../../deployment/config/config.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
-import { hasServer } from '../../gateways/mcp/connect.ts';
-import { flawAt, mended } from '../../gateways/mcp/definition.ts';
-import { probe } from '../../gateways/mcp/probe.ts';
-import { loginId } from '../../ledger/logins.ts';
+import { flawAt, mended } from '../../gateways/mcp/catalogue/definition.ts';
+import { hasServer } from '../../gateways/mcp/upstream/connect.ts';
+import { probe } from '../../gateways/mcp/upstream/probe.ts';
+import { loginId } from '../../ledger/identity/logins.ts';
 import { ProcuraError } from '../../util/errors.ts';
 import { visible } from '../../util/text.ts';
 import { configIn, namedTenant, withTenant } from '../command.ts';
 import { agreedTo } from '../confirm.ts';
 import { type Definitions, type ToolChange, toolChanges } from './changes.ts';
-import { asWrapped } from './originals.ts';
 import { principalFor } from './principal.ts';
 import { Project } from './project.ts';
+import { asWrapped } from './wrap/originals.ts';
 
 /** Each service's tools as its gateway would list them, and what is wrong. Changes are accepted in the file `acceptIn`. */
 export async function checkServers(

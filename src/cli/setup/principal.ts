@@ -5,8 +5,8 @@ import type { Tenant } from '../../deployment/tenant.ts';
 import { codingGrant } from '../../engine/admin/coding-grants.ts';
 import { grantSource } from '../../engine/admin/draft.ts';
 import { accountName } from '../../engine/admin/operator.ts';
-import { gatewayOf } from './client-file.ts';
-import { wrappedEntries } from './originals.ts';
+import { gatewayOf } from './wrap/client-file.ts';
+import { wrappedEntries } from './wrap/originals.ts';
 
 /** The grants that clients' entries name for a service. */
 export const wrappedGrants = (config: Config, service: string): string[] =>

@@ -3,7 +3,7 @@ import { outlineOf } from '../../core/request/route.ts';
 import { businessUses, isFact, toolOf } from '../../core/request/tool.ts';
 import type { Profile, ProfiledTool } from '../../deployment/config/profiles.ts';
 import { type JsonObject, objectOr } from '../../util/json.ts';
-import type { Operation } from './openapi-operation.ts';
+import type { Operation } from './openapi/operation.ts';
 import { COMMAND_RESOURCES, URLS } from './starter.ts';
 import type { DraftedTool } from './tool.ts';
 

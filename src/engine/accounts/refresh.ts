@@ -4,7 +4,7 @@
  */
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { lapse, refreshed, swapLease } from '../../ledger/logins.ts';
+import { lapse, refreshed, swapLease } from '../../ledger/identity/logins.ts';
 import type { Login } from '../../ledger/rows/identity.ts';
 import { LATE, within } from '../../util/deadline.ts';
 import { MINUTE_MS, SECOND_MS } from '../../util/time.ts';

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { exactId } from '../../core/grants/party.ts';
 import type { Author } from '../../core/records/record.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
-import { connect, disconnect, loginId } from '../../ledger/logins.ts';
+import { connect, disconnect, loginId } from '../../ledger/identity/logins.ts';
 import type { Login } from '../../ledger/rows/identity.ts';
 
 export type { Login };

@@ -10,8 +10,8 @@ import { answersTo, type Said, saidOn } from '../../evidence/answers.ts';
 import { type ChangedFacts, changedFactsAmong, changedFactsOf } from '../../evidence/changed-facts.ts';
 import { type Answer, answer, withdraw } from '../../ledger/answer.ts';
 import { precedentsIn, stateAt } from '../../ledger/approvals.ts';
+import { confirmed, type PasskeyUse } from '../../ledger/identity/passkeys.ts';
 import type { Precedent } from '../../ledger/keys.ts';
-import { confirmed, type PasskeyUse } from '../../ledger/passkeys.ts';
 import type {
   Aliased,
   Approval as ApprovalRow,

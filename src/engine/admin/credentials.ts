@@ -2,7 +2,7 @@ import { createPublicKey, type KeyObject, randomBytes } from 'node:crypto';
 import { calculateJwkThumbprint, type JWK } from 'jose';
 import { nameOf, PLATFORM } from '../../deployment/config/platform.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
-import { addAgent, addOperator, removeCredential } from '../../ledger/credentials.ts';
+import { addAgent, addOperator, removeCredential } from '../../ledger/identity/credentials.ts';
 import { type Agent, type Operator, ROLES, type Role } from '../../ledger/rows/identity.ts';
 import { refusal } from '../../util/errors.ts';
 import { digestOfText, type JsonObject } from '../../util/json.ts';

@@ -32,7 +32,7 @@ interface Match {
 type IsAbout = (call: Reservation | Spent, by: Match['by']) => boolean;
 
 /** The log is read only for old payments, so it is loaded on first use. */
-const finder = () => import('../find-payment.ts');
+const finder = () => import('../payments/find-payment.ts');
 
 async function summaryOf(list: PaymentList): Promise<Summary> {
   const { totals, ...period } = await list.summary();

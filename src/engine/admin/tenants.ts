@@ -9,7 +9,7 @@ import { claimedIssuers, tenantFile, withoutServices } from '../../deployment/co
 import type { Deployment } from '../../deployment/deployment.ts';
 import { FOLLOW_MS, Register } from '../../deployment/register.ts';
 import { Tenant } from '../../deployment/tenant.ts';
-import { type Registering, register } from '../../ledger/tenants.ts';
+import { type Registering, register } from '../../ledger/identity/tenants.ts';
 import { conform, objectSource } from '../../util/document.ts';
 import { expand } from '../../util/env.ts';
 import { refusal } from '../../util/errors.ts';

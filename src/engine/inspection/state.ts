@@ -6,7 +6,7 @@ import { refusal } from '../../util/errors.ts';
 import { isList, isObject, valueAt } from '../../util/json.ts';
 import { BadAnswer, jsonOf } from '../../util/response.ts';
 import { SECOND_MS } from '../../util/time.ts';
-import { askEndpoint } from '../endpoint.ts';
+import { askEndpoint } from '../endpoints/ask.ts';
 import type { DisclosedItem } from './disclosure.ts';
 
 const TIMEOUT_MS = 5 * SECOND_MS;

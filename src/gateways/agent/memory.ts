@@ -2,7 +2,7 @@
 import { lstatSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Config } from '../../deployment/config/config.ts';
-import type { Handle } from '../../engine/remote.ts';
+import type { Handle } from '../../engine/entries/remote.ts';
 import { statsAt } from '../../resolve/paths.ts';
 import { digest } from '../../util/json.ts';
 import { DAY_MS } from '../../util/time.ts';

@@ -1,6 +1,6 @@
 import { expiredDecision } from '../../core/policy/contract.ts';
 import { freeze } from '../../core/request/freeze.ts';
-import type { Reserved } from '../../engine/remote.ts';
+import type { Reserved } from '../../engine/entries/remote.ts';
 import { digestMismatch, type Obligations, unsupported } from '../../engine/send.ts';
 import type { Reason } from '../../util/errors.ts';
 import { canonical, digest, isObject, type JsonObject, valueAt, withValueAt } from '../../util/json.ts';

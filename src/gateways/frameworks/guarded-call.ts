@@ -2,9 +2,9 @@
 
 import { freeze } from '../../core/request/freeze.ts';
 import type { CallOptions, Dispatch } from '../../engine/call.ts';
+import type { Asked } from '../../engine/entries/questions.ts';
 import type { Outcome } from '../../engine/outcome.ts';
 import type { Procura } from '../../engine/procura.ts';
-import type { Asked } from '../../engine/questions.ts';
 import { refusal } from '../../util/errors.ts';
 import { digest } from '../../util/json.ts';
 import { SIZE } from '../client/compare.ts';

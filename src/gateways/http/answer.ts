@@ -5,7 +5,7 @@ import { pipeline, type Readable, type Transform } from 'node:stream';
 import { createBrotliDecompress, createUnzip } from 'node:zlib';
 import type { Dispatcher } from 'undici';
 import type { Config } from '../../deployment/config/config.ts';
-import type { Keeper } from '../../engine/retries.ts';
+import type { Keeper } from '../../engine/entries/retries.ts';
 import { MINUTE_MS } from '../../util/time.ts';
 import type { Share } from '../message.ts';
 

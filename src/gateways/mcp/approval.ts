@@ -3,8 +3,8 @@
  * answers decides nothing, because some accept by themselves. The store alone says whether a person approved.
  */
 import { randomUUID } from 'node:crypto';
+import { hasRoomToWait, type Pending, waitForApproval } from '../../engine/entries/wait.ts';
 import type { Outcome } from '../../engine/outcome.ts';
-import { hasRoomToWait, type Pending, waitForApproval } from '../../engine/wait.ts';
 import { isObject, type Json, type JsonObject } from '../../util/json.ts';
 import { SECOND_MS } from '../../util/time.ts';
 import { noteIfDeclined } from './demands.ts';

@@ -20,7 +20,7 @@ import { IDEMPOTENCY_KEY, telling } from './outcome.ts';
 import { withData } from './reply-data.ts';
 import { type Exchange, outcomeText, paramsOf, type Session } from './session.ts';
 import { taskIdOf } from './tasks.ts';
-import type { Failure } from './transport.ts';
+import type { Failure } from './upstream/transport.ts';
 
 /** A request in the terms of a call, and how to put its checked arguments back. */
 export interface Prepared {

@@ -7,7 +7,7 @@ import type { Readable } from 'node:stream';
 import { isObject, type Json, JsonError, type JsonObject, outlineOf, parseJson, stringify } from '../../util/json.ts';
 import { BoundedBuffer, type Excerpt, outerMembers } from '../message.ts';
 import { ErrorCode, errorText, MAX_REPLY_NESTING, type Message, parseRpc } from './jsonrpc.ts';
-import type { Failure } from './transport.ts';
+import type { Failure } from './upstream/transport.ts';
 
 const NEWLINE = 0x0a;
 

@@ -2,9 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ceilingOf } from '../../core/grants/ceiling.ts';
 import type { Chain } from '../../core/grants/chain.ts';
 import type { Service } from '../../deployment/config/config.ts';
+import { mayHearOf } from '../../engine/between-calls.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { Masking } from '../../engine/masking.ts';
-import { mayHearOf } from '../../engine/outside-calls.ts';
 import { reasonsFor } from '../../engine/refusal.ts';
 import { boundedCache } from '../../util/cache.ts';
 import { within } from '../../util/deadline.ts';
@@ -13,7 +13,7 @@ import type { JsonObject } from '../../util/json.ts';
 import { takesUrls } from './approval.ts';
 import { type Backpressure, NOT_READING } from './backpressure.ts';
 import { BatchAnswer } from './batch.ts';
-import { Catalogue } from './catalogue.ts';
+import { Catalogue } from './catalogue/catalogue.ts';
 import { repeatKey } from './conversation.ts';
 import {
   answerTo,
@@ -33,7 +33,7 @@ import { Questions } from './questions.ts';
 import { handle } from './requests.ts';
 import { type Arrival, idKey, type Session } from './session.ts';
 import { Tasks } from './tasks.ts';
-import type { Upstream } from './upstream.ts';
+import type { Upstream } from './upstream/upstream.ts';
 
 const MAX_IN_FLIGHT = 4096;
 const ROOTS_ASKED_WITHIN_MS = 1000;

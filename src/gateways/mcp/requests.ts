@@ -2,7 +2,8 @@ import type { CallOptions } from '../../engine/call.ts';
 import { enforce } from '../../engine/pipeline.ts';
 import type { JsonObject } from '../../util/json.ts';
 import { hasSeenLink, seekApproval, takesUrls, withoutOwnRound } from './approval.ts';
-import type { Offer } from './catalogue.ts';
+import type { Offer } from './catalogue/catalogue.ts';
+import { filterList, isListing } from './catalogue/lists.ts';
 import { Conversation, type Prepared, repeatKey } from './conversation.ts';
 import { forServer, noteIfDeclined, requestsIn, withheldOf } from './demands.ts';
 import {
@@ -17,7 +18,6 @@ import {
   unsupportedVersionText,
   written,
 } from './jsonrpc.ts';
-import { filterList, isListing } from './lists.ts';
 import { adoptDrafts, lacksAccount, standIn } from './oauth/stand-in.ts';
 import { asCall } from './operations.ts';
 import { type Exchange, paramsOf, type Session } from './session.ts';

@@ -6,15 +6,15 @@ import type { Service } from '../../deployment/config/config.ts';
 import type { AssertedCall } from '../../deployment/outbound.ts';
 import type { CallOptions } from '../../engine/call.ts';
 import type { Engine } from '../../engine/engine.ts';
+import type { WaitLimit } from '../../engine/entries/wait.ts';
 import type { Outcome } from '../../engine/outcome.ts';
-import type { WaitLimit } from '../../engine/wait.ts';
 import { type Json, type JsonObject, stringify } from '../../util/json.ts';
-import type { Catalogue } from './catalogue.ts';
+import type { Catalogue } from './catalogue/catalogue.ts';
 import { ErrorCode, encode, errorText, isStateless, type Message, type Request } from './jsonrpc.ts';
 import type { Operations } from './operations.ts';
 import { resultTelling, wordsOf } from './outcome.ts';
 import type { Tasks } from './tasks.ts';
-import type { Upstream } from './upstream.ts';
+import type { Upstream } from './upstream/upstream.ts';
 
 /** What a transport knows of a request besides its body. */
 export interface Arrival {

@@ -10,7 +10,7 @@ import { readLines } from './framing.ts';
 import { Gateway } from './gateway.ts';
 import { readIncoming, unreadable } from './incoming.ts';
 import type { Session } from './session.ts';
-import type { Upstream } from './upstream.ts';
+import type { Upstream } from './upstream/upstream.ts';
 
 /** How long requests may take to be answered after the client has closed its end. */
 const FAREWELL_MS = 5000;

@@ -1,7 +1,7 @@
 /** How an app says at the token endpoint who it is: by its id alone, with its secret, or with an assertion. */
 import { createLocalJWKSet, jwtVerify } from 'jose';
 import type { Tenant } from '../../deployment/tenant.ts';
-import { mark } from '../../ledger/credentials.ts';
+import { mark } from '../../ledger/identity/credentials.ts';
 import { digest } from '../../util/json.ts';
 import { HOUR_MS } from '../../util/time.ts';
 import { ALGORITHMS, TOLERANCE_SECONDS } from '../identity/access.ts';

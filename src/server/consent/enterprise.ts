@@ -1,5 +1,5 @@
 /** MCP's enterprise-managed authorization: the company's provider vouches with an ID-JAG, and nobody is asked. */
-import { mark } from '../../ledger/credentials.ts';
+import { mark } from '../../ledger/identity/credentials.ts';
 import { digest } from '../../util/json.ts';
 import { HOUR_MS, SECOND_MS } from '../../util/time.ts';
 import { type Access, placeOf, TOLERANCE_SECONDS } from '../identity/access.ts';

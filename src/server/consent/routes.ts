@@ -5,7 +5,7 @@ import * as z from 'zod';
 import { VERBS } from '../../core/grants/verbs.ts';
 import type { Template } from '../../deployment/config/templates.ts';
 import { consentedGrant, type Narrowing } from '../../engine/admin/templates.ts';
-import { consentId, giveConsent } from '../../ledger/consents.ts';
+import { consentId, giveConsent } from '../../ledger/identity/consents.ts';
 import { oneOf, strict } from '../../util/fields.ts';
 import { digest, parseJson } from '../../util/json.ts';
 import { MINUTE_MS } from '../../util/time.ts';

@@ -5,7 +5,7 @@ import { statusOfChain } from '../../core/grants/chain.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { stop } from '../../engine/admin/grants.ts';
 import { templatesFor } from '../../engine/admin/templates.ts';
-import { advance, endConsent, type Step } from '../../ledger/consents.ts';
+import { advance, endConsent, type Step } from '../../ledger/identity/consents.ts';
 import { revoke } from '../../ledger/lifecycle.ts';
 import type { Consent } from '../../ledger/rows/identity.ts';
 import { placeOf } from '../identity/access.ts';

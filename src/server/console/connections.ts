@@ -6,7 +6,7 @@ import { Tenant } from '../../deployment/tenant.ts';
 import type { Attempt } from '../../gateways/mcp/oauth/flow.ts';
 import { connectAccount, disconnectAccount, vaultOf } from '../../gateways/mcp/oauth/logins.ts';
 import { takesLogin, targetOf } from '../../gateways/mcp/oauth/target.ts';
-import { attemptId, keepAttempt, loginId, takeAttempt } from '../../ledger/logins.ts';
+import { attemptId, keepAttempt, loginId, takeAttempt } from '../../ledger/identity/logins.ts';
 import { ProcuraError, refusal } from '../../util/errors.ts';
 import { strict } from '../../util/fields.ts';
 import { formatInstant, MINUTE_MS } from '../../util/time.ts';

@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import * as z from 'zod';
-import { addPasskey, confirmed, passkeyRefusal, passkeysOf, removePasskeys } from '../../ledger/passkeys.ts';
+import { addPasskey, confirmed, passkeyRefusal, passkeysOf, removePasskeys } from '../../ledger/identity/passkeys.ts';
 import type { Passkey as PasskeyRow } from '../../ledger/rows/identity.ts';
 import { strict } from '../../util/fields.ts';
 import { isName } from '../../util/text.ts';

@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
 import { challengeOf, checkAssertion, ticketIn } from '../../core/records/passkey.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
-import { type Challenge, type PasskeyUse, passkeyRefusal } from '../../ledger/passkeys.ts';
+import { type Challenge, type PasskeyUse, passkeyRefusal } from '../../ledger/identity/passkeys.ts';
 import type { Passkey } from '../../ledger/rows/identity.ts';
 import { messageOf } from '../../util/errors.ts';
 import { digest } from '../../util/json.ts';

@@ -2,7 +2,7 @@ import { createPublicKey, type JsonWebKey } from 'node:crypto';
 import { decodeJwt, type JWTPayload, jwtVerify } from 'jose';
 import { splitClientId } from '../../engine/admin/credentials.ts';
 import type { Engine } from '../../engine/engine.ts';
-import { mark } from '../../ledger/credentials.ts';
+import { mark } from '../../ledger/identity/credentials.ts';
 import type { Agent } from '../../ledger/rows/identity.ts';
 import { digest } from '../../util/json.ts';
 import { isName } from '../../util/text.ts';

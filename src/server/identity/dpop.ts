@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import { calculateJwkThumbprint, EmbeddedJWK, type JWK, jwtVerify } from 'jose';
 import type { Tenant } from '../../deployment/tenant.ts';
-import { mark } from '../../ledger/credentials.ts';
+import { mark } from '../../ledger/identity/credentials.ts';
 import { digest } from '../../util/json.ts';
 import { ALGORITHMS, TOLERANCE_SECONDS } from './access.ts';
 import { OAuthError } from './error.ts';

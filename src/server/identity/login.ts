@@ -3,7 +3,7 @@ import { type Chain, outOfForce } from '../../core/grants/chain.ts';
 import type { Service } from '../../deployment/config/config.ts';
 import { Grants } from '../../engine/admin/grants.ts';
 import type { Engine } from '../../engine/engine.ts';
-import { loginOf } from '../../ledger/credentials.ts';
+import { loginOf } from '../../ledger/identity/credentials.ts';
 import { StoreError } from '../../store/store.ts';
 import { codesOf, ProcuraError } from '../../util/errors.ts';
 import { isList, isObject, type JsonObject, parseJson } from '../../util/json.ts';

@@ -7,7 +7,7 @@ import { outOfForce } from '../../core/grants/chain.ts';
 import { partiesOf } from '../../core/records/record.ts';
 import type { Engine } from '../../engine/engine.ts';
 import type { Authority } from '../../ledger/force.ts';
-import { isNews, noteRefusal } from '../../ledger/refusals.ts';
+import { isNews, noteRefusal } from '../../ledger/identity/refusals.ts';
 import { codesOf, type Reason } from '../../util/errors.ts';
 import { digest } from '../../util/json.ts';
 import type { Access } from './access.ts';

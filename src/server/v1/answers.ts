@@ -4,7 +4,7 @@ import { Approvals, standingOptions, standingTerms } from '../../engine/admin/ap
 import { notPending } from '../../ledger/answer.ts';
 import { noteApproval, stateAt } from '../../ledger/approvals.ts';
 import { isAsked } from '../../ledger/approvers.ts';
-import { passkeyRefusal } from '../../ledger/passkeys.ts';
+import { passkeyRefusal } from '../../ledger/identity/passkeys.ts';
 import type { Approval, StandingTerms } from '../../ledger/rows/approvals.ts';
 import { ProcuraError, refusal } from '../../util/errors.ts';
 import { strict } from '../../util/fields.ts';

@@ -1,8 +1,8 @@
 import * as z from 'zod';
 import { findTool } from '../../deployment/config/config.ts';
 import type { Call, CallOptions } from '../../engine/call.ts';
-import { ask, evaluate } from '../../engine/questions.ts';
-import { dispatchRemotely, reserveRemotely, settleRemotely } from '../../engine/remote.ts';
+import { ask, evaluate } from '../../engine/entries/questions.ts';
+import { dispatchRemotely, reserveRemotely, settleRemotely } from '../../engine/entries/remote.ts';
 import { type Excerpt, outerMembers } from '../../gateways/message.ts';
 import { REASON_CODES } from '../../util/errors.ts';
 import { strict } from '../../util/fields.ts';

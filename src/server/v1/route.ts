@@ -5,7 +5,7 @@ import type * as z from 'zod';
 import type { SizeLimits } from '../../core/request/freeze.ts';
 import { knownAs } from '../../deployment/config/people.ts';
 import type { Engine } from '../../engine/engine.ts';
-import { type Handle, readHandle } from '../../engine/remote.ts';
+import { type Handle, readHandle } from '../../engine/entries/remote.ts';
 import { type Excerpt, excerptOf, parseMessage, tooLarge } from '../../gateways/message.ts';
 import type { Role } from '../../ledger/rows/identity.ts';
 import { conform, objectSource } from '../../util/document.ts';

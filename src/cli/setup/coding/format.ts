@@ -1,8 +1,8 @@
 /** The list of servers in a client's file, read and changed in place. */
 import { findNodeAtLocation } from 'jsonc-parser';
 import { type Json, type JsonObject, objectOr } from '../../../util/json.ts';
-import { uniqueMembers } from '../client-file.ts';
 import { checkedTree, parsed, put, sourceOf, splice } from '../jsonc.ts';
+import { uniqueMembers } from '../wrap/client-file.ts';
 
 /** New values for some keys of an entry. Undefined removes one. */
 export type Changes = Readonly<Record<string, Json | undefined>>;

@@ -5,7 +5,7 @@ import { once } from 'node:events';
 import { delimiter, dirname, isAbsolute, join } from 'node:path';
 import { realPath } from '../../../resolve/paths.ts';
 import { DIST } from '../../../util/package.ts';
-import { BESIDE_SANDBOX } from '../../mcp/child.ts';
+import { BESIDE_SANDBOX } from '../../mcp/upstream/child.ts';
 import type { Peer } from '../channel.ts';
 import { isWritable, type Mounts } from './mounts.ts';
 

@@ -1,7 +1,7 @@
 /** Each connection out of the sandbox. Only the client's own API is no decision. */
 import { spawnSync } from 'node:child_process';
 import { delimiter, join } from 'node:path';
-import { settleHooked } from '../../../engine/hooked.ts';
+import { settleHooked } from '../../../engine/entries/hooked.ts';
 import { readContent } from '../../../util/files.ts';
 import { findProgram, systemPath } from '../../../util/programs.ts';
 import { MINUTE_MS, SECOND_MS } from '../../../util/time.ts';

@@ -11,7 +11,7 @@ import {
   type ReplyOrFailure,
   type Transport,
   type TransportEvents,
-} from '../transport.ts';
+} from '../upstream/transport.ts';
 import { Link, type Translator } from './link.ts';
 import { NewerServer } from './newer.ts';
 import { OlderServer } from './older.ts';

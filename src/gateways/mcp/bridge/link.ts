@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Json } from '../../../util/json.ts';
 import type { Message } from '../jsonrpc.ts';
-import type { Failure, Outgoing, ReplyOrFailure, Transport } from '../transport.ts';
+import type { Failure, Outgoing, ReplyOrFailure, Transport } from '../upstream/transport.ts';
 
 export const CANCELLED: Failure = { why: 'was told to stop', neverLeft: false };
 

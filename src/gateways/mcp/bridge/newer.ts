@@ -1,7 +1,7 @@
 import { isObject, type Json, type JsonObject } from '../../../util/json.ts';
 import { SECOND_MS } from '../../../util/time.ts';
 import { ErrorCode, MAX_ROUNDS, META, type Message, objectAt, readMessage, written } from '../jsonrpc.ts';
-import { isFailure, type Outgoing, type ReplyOrFailure, type TransportEvents } from '../transport.ts';
+import { isFailure, type Outgoing, type ReplyOrFailure, type TransportEvents } from '../upstream/transport.ts';
 import { CANCELLED, type Link, type Translator } from './link.ts';
 import { envelopeFor, greetingFor, LISTS, olderResult, withMeta, withoutEnvelope } from './translate.ts';
 

@@ -3,7 +3,7 @@ import type { Service } from '../../../deployment/config/config.ts';
 import { isObject, type Json, type JsonObject } from '../../../util/json.ts';
 import { MAX_TIMER_MS } from '../../../util/time.ts';
 import { ErrorCode, encode, errorText, MAY_NEED_INPUT, META, type Message, objectAt, written } from '../jsonrpc.ts';
-import { isFailure, type Outgoing, type ReplyOrFailure, type TransportEvents } from '../transport.ts';
+import { isFailure, type Outgoing, type ReplyOrFailure, type TransportEvents } from '../upstream/transport.ts';
 import type { Link, Translator } from './link.ts';
 import { Subscriptions } from './subscriptions.ts';
 import { discoveryFor, newerResult, withMeta, withoutEnvelope } from './translate.ts';

@@ -1,6 +1,6 @@
 import { isList, type Json, type JsonObject } from '../../../util/json.ts';
 import { META, type Message, objectAt, written } from '../jsonrpc.ts';
-import { isFailure, type Outgoing, type TransportEvents } from '../transport.ts';
+import { isFailure, type Outgoing, type TransportEvents } from '../upstream/transport.ts';
 import { CANCELLED, type Link } from './link.ts';
 import { LISTS, withMeta } from './translate.ts';
 

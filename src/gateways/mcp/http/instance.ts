@@ -9,7 +9,7 @@ import type { Batch, Incoming } from '../incoming.ts';
 import { ErrorCode, encode, errorText, META, objectAt, type Request, readMessage, withResult } from '../jsonrpc.ts';
 import { isOpenEnded } from '../requests.ts';
 import type { Arrival } from '../session.ts';
-import type { Upstream } from '../upstream.ts';
+import type { Upstream } from '../upstream/upstream.ts';
 import type { ResponseWriter } from './writer.ts';
 
 const MAX_BACKLOG_CHARACTERS = 1024 * 1024;

@@ -1,7 +1,7 @@
 import type { Config, Service } from '../../../deployment/config/config.ts';
 import type { Engine } from '../../../engine/engine.ts';
 import { SECOND_MS } from '../../../util/time.ts';
-import { hasServer } from '../connect.ts';
+import { hasServer } from '../upstream/connect.ts';
 import type { Instance } from './instance.ts';
 
 /** What one party may have of a number of places, so that some are always left for the others. */

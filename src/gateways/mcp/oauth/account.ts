@@ -4,7 +4,7 @@ import { replace } from '../../../engine/accounts/refresh.ts';
 import type { Kept, Login, Vault } from '../../../engine/accounts/vault.ts';
 import { messageOf, type ProcuraError, refusal } from '../../../util/errors.ts';
 import { MINUTE_MS, SECOND_MS } from '../../../util/time.ts';
-import type { Bearer } from '../http/wire.ts';
+import type { Bearer } from '../upstream/wire.ts';
 import type { Tokens } from './flow.ts';
 import { vaultOf } from './logins.ts';
 import type { Target } from './target.ts';

@@ -1,8 +1,8 @@
 import { messageOf, refusal } from '../../../util/errors.ts';
 import { SECOND_MS } from '../../../util/time.ts';
 import { handshakeFor } from '../bridge/translate.ts';
-import { POST, Wire } from '../http/wire.ts';
 import { encode } from '../jsonrpc.ts';
+import { POST, Wire } from '../upstream/wire.ts';
 import type { Target } from './target.ts';
 
 const ANSWER_WITHIN_MS = 30 * SECOND_MS;

@@ -2,7 +2,7 @@
 import { couldCover } from '../../../core/grants/covers.ts';
 import { requireAccepted } from '../../../deployment/acceptance.ts';
 import { loadConfig } from '../../../deployment/config/config.ts';
-import { boundOfLists } from '../../../engine/outside-calls.ts';
+import { boundOfLists } from '../../../engine/between-calls.ts';
 import { ProcuraError } from '../../../util/errors.ts';
 import type { JsonObject } from '../../../util/json.ts';
 import { VERSION } from '../../../util/package.ts';
