@@ -22,6 +22,7 @@ interface Options {
   as?: string;
   role?: string[];
   port?: string;
+  run?: string;
 }
 
 export function addConsole(program: Command): void {
@@ -30,8 +31,9 @@ export function addConsole(program: Command): void {
     .description('print a one-time link to the web console, and serve it if nothing does')
     .option('--as <id>', 'the person whom it logs in (default: this account, which no rule can name)')
     .option('--role <roles>', 'approver, operator, auditor or none (default: all three)', listed)
+    .option('--run <id>', 'open the timeline of this run of a coding agent')
     .option('--port <number>', `where to listen, if no server runs (default: ${DEFAULT_PORT}, or any free one)`);
-  command.action(async ({ as, role, port }: Options) => {
+  command.action(async ({ as, role, port, run }: Options) => {
     const listen = { host: LOOPBACK, port: portFlag(port ?? DEFAULT_PORT), orAnyPort: port === undefined };
     const { consoleUrl, isServed } = await import('../deployment/config/origin.ts');
     const { issueLink } = await import('../server/identity/sessions.ts');
@@ -45,7 +47,7 @@ export function addConsole(program: Command): void {
       isRunning: (await isServed(config, tenant.store)) || (config.serve.url !== undefined && port === undefined),
     }));
     const show = async () => {
-      const url = `${consoleUrl(config, '')}#login=${link.secret}`;
+      const url = `${consoleUrl(config, run === undefined ? '' : `runs/${encodeURIComponent(run)}`)}#login=${link.secret}`;
       const expiresAt = formatInstant(link.expiresAtMs);
       await (wantsJson(command) ? printJson({ url, ...link.person, expiresAt, serving: !isRunning }) : print(url));
       const serving = isRunning ? '' : ' The console is served until you press Ctrl-C.';

@@ -52,7 +52,7 @@ async function suggest(tenant: Tenant, { since, write = false }: Flags): Promise
   const { momentOf } = await import('../evidence/filter.ts');
   const { textSource } = await import('../util/document.ts');
   const { readExact, writeWhole } = await import('./setup/files.ts');
-  const { append, comment, inline } = await import('./setup/yaml.ts');
+  const { append, comment, inline } = await import('../util/yaml.ts');
 
   const before = readExact(file);
   // Once it was written here, a policy that a pull brought would pass for the person's own.

@@ -13,7 +13,7 @@ import { objectSource } from '../util/document.ts';
 import { ENV_REFERENCE, variable } from '../util/env.ts';
 import { readUntrusted } from '../util/files.ts';
 import { Masker } from '../util/masker.ts';
-import { type Secret, secretsInFile, secretsOf, secretsOfEnvironment } from '../util/secret-values.ts';
+import { ofKind, type Secret, secretsInFile, secretsOf, secretsOfEnvironment } from '../util/secret-values.ts';
 import type { Config, Service } from './config/checked.ts';
 import { loadPolicy } from './policy.ts';
 import { supplied } from './variables.ts';
@@ -61,7 +61,10 @@ export class Masks {
     );
     this.#reader = readers[0] ?? { action: `${service.name}/*`, verbs: ['read'] };
     const started = service.command === undefined && service.url === undefined ? service : supplied(service, config);
-    this.#fixed = [...credentialsOf(started), ...(config.hasCodingAgent ? secretsOfEnvironment() : [])];
+    this.#fixed = [
+      ...ofKind({ kind: 'credential' }, credentialsOf(started)),
+      ...ofKind({ kind: 'variable' }, config.hasCodingAgent ? secretsOfEnvironment() : []),
+    ];
     const given = started.args.flatMap((arg) => /^(?:--[\w-]+=)?([~./][^:\0]{0,1024})/.exec(filled(arg))?.[1] ?? []);
     const cwd = absolutePath(filled(started.cwd ?? '') || '.', config.folder);
     this.#folders = new Set(
@@ -91,7 +94,9 @@ export class Masks {
     this.#nextLookAtMs =
       startMs + (isFirst ? 0 : Math.min(LOOK_AT_LEAST_EVERY_MS, (performance.now() - startMs) / SHARE_OF_TIME));
     if (stamp === this.#stamp) return this.#masker;
-    const found = files.map((file) => secretsInFile(file, readUntrusted(file, MAX_FILE_BYTES) ?? ''));
+    const found = files.map((file) =>
+      ofKind({ kind: 'file', file }, secretsInFile(file, readUntrusted(file, MAX_FILE_BYTES) ?? '')),
+    );
     // One large file must not use up the room for all the others.
     const secrets = found.sort((a, b) => a.length - b.length).flat();
     [this.#stamp, this.#masker] = [stamp, new Masker([...this.#fixed, ...secrets].slice(0, MAX_SECRETS))];

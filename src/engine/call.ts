@@ -29,6 +29,8 @@ export interface CallOptions {
 export interface AgentCall extends Setting {
   /** The client's session. An approval can stand for it. */
   readonly run: string;
+  /** The decision since which the call has waited for a person. */
+  readonly askedIn?: string | undefined;
   /** Those of the grant's chain, whose rules say which files are secret. */
   readonly actors?: readonly string[] | undefined;
 }

@@ -109,6 +109,7 @@ export function propose(ctx: CallContext, traces: Traces = {}): Proposal {
       context: claims.context,
       remote: call.remote && true,
       run: call.agent?.run,
+      askedIn: call.agent?.askedIn,
       refunds: ctx.isRefund ? (ctx.refund?.payment ?? null) : undefined,
       refundsItem: ctx.refund?.item,
       ...recordedInputs(input, ctx, verdict, engine.config.observe),

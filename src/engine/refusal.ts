@@ -58,6 +58,8 @@ export async function refuseEarly(
     ...(authority ? partiesOf(authority.chain.leaf) : isName(grant) && { grant }),
     ...(isName(actor) && { actor }),
     policyDigest: 'rulesFor' in policy ? policy.digest : null,
+    run: call.agent?.run,
+    askedIn: call.agent?.askedIn,
   });
 
   let reasons = reasonsFor(error);

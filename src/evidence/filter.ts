@@ -32,15 +32,17 @@ export interface LogFilter {
   outcome?: (typeof OUTCOMES)[number] | undefined;
   /** The value of any one argument of a business key, such as an invoice's number. */
   key?: string | undefined;
+  /** One run of a coding agent. */
+  run?: string | undefined;
   /** A time with a zone, a date in UTC, or a duration back from now. `since` includes it and `until` does not. */
   since?: string | Date | undefined;
   until?: string | Date | undefined;
 }
 
 export function queryOf(filter: LogFilter, nowMs: number): Query {
-  const { decision, grant, actor, principal, tool, rule, key } = filter;
+  const { decision, grant, actor, principal, tool, rule, key, run } = filter;
   return {
-    ...{ decisionId: decision, under: grant, actor, principal, tool, rule, key: key?.toString() },
+    ...{ decisionId: decision, under: grant, actor, principal, tool, rule, run, key: key?.toString() },
     effect: oneOf('effect', EFFECTS, filter.effect),
     outcome: oneOf('outcome', OUTCOMES, filter.outcome),
     sinceMs: momentOf('since', filter.since, nowMs),

@@ -1,7 +1,7 @@
 /** Puts masks over a set of secrets, in text and in JSON. All else stays byte for byte. */
 import { isUtf8 } from 'node:buffer';
 import type { Secret } from './secret-values.ts';
-import { FORMAT_SIGNS, MASK, masked, WORD_START } from './secrets.ts';
+import { FORMAT_SIGNS, MASK, masked, type SecretKind, WORD_START } from './secrets.ts';
 
 /** A shorter value could be part of another word by chance. */
 const ALONE_BELOW = 12;
@@ -32,15 +32,20 @@ const signOf = (text: string): string => {
   return longest.length >= 3 ? escaped(longest.slice(0, 24)) : `\\\\[^n]|${escaped(text)}`;
 };
 
+/** Is told of each kind of secret that got a mask. */
+type Found = Set<SecretKind> | undefined;
+
 export class Masker {
   readonly #values: RegExp | undefined;
   /** Found in every text that has a secret, and in few others. */
   readonly #signs: RegExp;
+  readonly #kinds: ReadonlyMap<string, SecretKind | undefined>;
 
   constructor(secrets: readonly Secret[]) {
-    const spelled = secrets.flatMap(({ value, after }) =>
-      (after === undefined ? spellingsOf(value) : [value]).map((text) => ({ text, after })),
+    const spelled = secrets.flatMap(({ value, after, of }) =>
+      (after === undefined ? spellingsOf(value) : [value]).map((text) => ({ text, after, of })),
     );
+    this.#kinds = new Map(spelled.map(({ text, of }) => [text, of]));
     spelled.sort((a, b) => b.text.length - a.text.length);
     const patterns = new Set(spelled.map(({ text, after }) => patternOf(text, after)));
     this.#values = patterns.size > 0 ? new RegExp([...patterns].join('|'), 'g') : undefined;
@@ -48,16 +53,21 @@ export class Masker {
     this.#signs = new RegExp([...signs].join('|'));
   }
 
-  text(text: string): string {
-    return this.#signs.test(text) ? masked(this.#known(text)) : text;
+  text(text: string, found?: Found): string {
+    return this.#signs.test(text) ? masked(this.#known(text, found), [], found) : text;
   }
 
-  #known(text: string): string {
-    return this.#values ? text.replace(this.#values, MASK) : text;
+  #known(text: string, found: Found): string {
+    if (!this.#values) return text;
+    return text.replace(this.#values, (value) => {
+      const kind = this.#kinds.get(value);
+      if (kind) found?.add(kind);
+      return MASK;
+    });
   }
 
   /** `json` is valid JSON. Only a string that has a secret in it is written anew. */
-  json(json: string): string {
+  json(json: string, found?: Found): string {
     if (!this.#signs.test(json)) return json;
     let [result, copied, name] = ['', 0, ''];
     for (let start = json.indexOf('"'); start >= 0; ) {
@@ -65,7 +75,7 @@ export class Masker {
       const literal = json.slice(start, end);
       if (name === '"blob"' || this.#signs.test(literal)) {
         const text: string = JSON.parse(literal);
-        const hidden = this.#member(name, text);
+        const hidden = this.#member(name, text, found);
         if (hidden !== text) [result, copied] = [result + json.slice(copied, start) + JSON.stringify(hidden), end];
       }
       start = json.indexOf('"', end);
@@ -74,14 +84,14 @@ export class Masker {
     return result + json.slice(copied);
   }
 
-  #member(name: string, text: string): string {
-    if (OPAQUE.has(name)) return this.#known(text);
+  #member(name: string, text: string, found: Found): string {
+    if (OPAQUE.has(name)) return this.#known(text, found);
     // An image in base64 has every short run of letters somewhere, and a mask would ruin it.
-    if (!BINARY.has(name) || text.length % 4 !== 0 || /[^A-Za-z\d+/=]/.test(text)) return this.text(text);
+    if (!BINARY.has(name) || text.length % 4 !== 0 || /[^A-Za-z\d+/=]/.test(text)) return this.text(text, found);
     const bytes = text.length <= MAX_BLOB_LENGTH ? Buffer.from(text, 'base64') : undefined;
-    if (!bytes || !isUtf8(bytes)) return text.length > 1024 ? text : this.text(text);
-    const hidden = this.text(bytes.toString());
-    return hidden === bytes.toString() ? this.#known(text) : Buffer.from(hidden).toString('base64');
+    if (!bytes || !isUtf8(bytes)) return text.length > 1024 ? text : this.text(text, found);
+    const hidden = this.text(bytes.toString(), found);
+    return hidden === bytes.toString() ? this.#known(text, found) : Buffer.from(hidden).toString('base64');
   }
 }
 

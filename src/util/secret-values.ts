@@ -1,7 +1,7 @@
 /** Which values of a secret file or a variable are worth a mask. `true`, `3000` and `postgres` occur everywhere, and are not. */
 import { basename } from 'node:path';
 import { parseEnv } from 'node:util';
-import { isSecretName } from './secrets.ts';
+import { isSecretName, type SecretKind } from './secrets.ts';
 
 const MIN_LENGTH = 6;
 const MAX_LENGTH = 4096;
@@ -10,7 +10,11 @@ const MAX_LENGTH = 4096;
 export interface Secret {
   readonly value: string;
   readonly after?: string;
+  readonly of?: SecretKind;
 }
+
+export const ofKind = (of: SecretKind, secrets: readonly Secret[]): Secret[] =>
+  secrets.map((each) => ({ ...each, of }));
 
 const PLACEHOLDER =
   /^(true|false|null|none|undefined|postgres(ql)?|mysql|redis|mongo|root|admin|guest|user|test|password|secret|example|(change|replace)[_-]?me|x{3,}|minioadmin|localhost|development|production)$|^\$\{?\w+\}?$|^<.*>$/i;

@@ -61,10 +61,23 @@ export const isSecretName = (name: string): boolean =>
   /token|secret|passw|passphrase|credential|cookie|(^|_)(key|auth|dsn|pwd|pat|salt)s?($|_)|apikey/i.test(name) &&
   !/^(OLD)?PWD$/.test(name);
 
-/** `values` are those that are known to be secret, longest first. */
-export function masked(text: string, values: readonly string[] = []): string {
-  const rest = values.reduce((left, value) => left.replaceAll(value, MASK), text).replace(TOKEN, MASK);
-  return rest.includes('PRIVATE KEY') ? rest.replace(PRIVATE_KEY, (key) => key.replace(KEY_LINE, MASK)) : rest;
+/** All that may be told of a secret: where its value is kept, or what it looks like. */
+export interface SecretKind {
+  readonly kind: 'file' | 'variable' | 'credential' | 'token' | 'private_key';
+  readonly file?: string;
+}
+
+const [A_TOKEN, A_KEY] = [{ kind: 'token' }, { kind: 'private_key' }] as const;
+
+/** `values` are those that are known to be secret, longest first. `found` is told what was known by its look. */
+export function masked(text: string, values: readonly string[] = [], found?: Set<SecretKind>): string {
+  const rest = values.reduce((left, value) => left.replaceAll(value, MASK), text);
+  const tokenless = rest.replace(TOKEN, MASK);
+  if (tokenless !== rest) found?.add(A_TOKEN);
+  if (!tokenless.includes('PRIVATE KEY')) return tokenless;
+  const keyless = tokenless.replace(PRIVATE_KEY, (key) => key.replace(KEY_LINE, MASK));
+  if (keyless !== tokenless) found?.add(A_KEY);
+  return keyless;
 }
 
 /** A command also gives credentials away by where they stand. */

@@ -16,9 +16,10 @@ import {
 import { flawAt } from '../../gateways/mcp/catalogue/definition.ts';
 import { canBeNew, describeChanges, draftOf } from '../../gateways/mcp/catalogue/unaccepted.ts';
 import { type JsonObject, stringify } from '../../util/json.ts';
+import { append, entries, inline } from '../../util/yaml.ts';
 import { portableOrHome } from './files.ts';
 import type { Project } from './project.ts';
-import { addToList, append, entries, inline, replaceScalar } from './yaml.ts';
+import { addToList, replaceScalar } from './yaml.ts';
 
 export type Definitions = ReadonlyMap<string, JsonObject>;
 

@@ -12,11 +12,12 @@ import { ROUTINE } from '../../resolve/guess/verbs.ts';
 import { conform, objectSource } from '../../util/document.ts';
 import { ProcuraError } from '../../util/errors.ts';
 import { fileSource } from '../../util/files.ts';
+import { append, comment, entries, indented, inline } from '../../util/yaml.ts';
 import { invalid, readExact, writeWhole } from './files.ts';
 import { type DraftedFixture, fixturesOf } from './fixtures.ts';
 import { dependsOnCall, grantOf, rulesOf, STARTER_POLICY } from './starter.ts';
 import { type DraftedService, type DraftedTool, linesOfTool } from './tool.ts';
-import { addToList, append, comment, entries, fileOf, indented, inline, replaceScalar } from './yaml.ts';
+import { addToList, fileOf, replaceScalar } from './yaml.ts';
 
 export interface Written {
   readonly created: string[];

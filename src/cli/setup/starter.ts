@@ -3,9 +3,10 @@ import { dirname } from 'node:path';
 import { VERBS } from '../../core/grants/verbs.ts';
 import { accountName } from '../../engine/admin/operator.ts';
 import { DAY_MS, formatInstant } from '../../util/time.ts';
+import { comment, entries } from '../../util/yaml.ts';
 import { portable } from './files.ts';
 import type { DraftedService, DraftedTool } from './tool.ts';
-import { comment, entries, fileOf } from './yaml.ts';
+import { fileOf } from './yaml.ts';
 
 const GRANT_TERM_MS = 90 * DAY_MS;
 

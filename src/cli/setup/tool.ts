@@ -2,7 +2,8 @@
 import type { Verb } from '../../core/grants/verbs.ts';
 import type { DraftedTool } from '../../resolve/guess/tool.ts';
 import type { Basis } from '../../resolve/guess/verbs.ts';
-import { comment, entries, indented, inline, quoted } from './yaml.ts';
+import { comment, entries, indented, inline } from '../../util/yaml.ts';
+import { quoted } from './yaml.ts';
 
 export { type DraftedTool, draftTool } from '../../resolve/guess/tool.ts';
 

@@ -13,7 +13,7 @@ export type Part = 'note' | 'data';
 const PARTS = new Map<string, Part>([
   ...['note', 'reason', 'passkeyName'].map((name) => [name, 'note'] as const),
   ...['args', 'items', 'hints', 'seen', 'purpose', 'reasons', 'requestDigest', 'inputDigest', 'stateVersion']
-    .concat('passkey', 'offered', 'standing', 'reference', 'claims', 'uses', 'used')
+    .concat('passkey', 'offered', 'standing', 'reference', 'claims', 'uses', 'used', 'project', 'program', 'masks')
     .map((name) => [name, 'data'] as const),
 ]);
 

@@ -63,6 +63,8 @@ export interface DecisionEntry extends Partial<Parties> {
   readonly context?: string | undefined;
   /** The session of a coding agent that made the call. */
   readonly run?: string | undefined;
+  /** That call has waited for a person since this earlier decision. */
+  readonly askedIn?: string | undefined;
   /** The call ran in Procura's sandbox. */
   readonly confined?: true | undefined;
   /** It is a server's request to the agent's client. */
@@ -174,6 +176,7 @@ export interface ChangeEntry extends Partial<Parties>, Partial<Author> {
     | `tenant.${'added' | 'changed' | 'removed' | 'restored'}`
     | 'link.issued'
     | 'reply.masked'
+    | 'run.started'
     | `token.${'revoked' | 'refused'}`
     | 'evidence.archived'
     | 'key.rotated'

@@ -3,6 +3,7 @@ import { isList, isObject, type Json, valueAt } from '../../util/json.ts';
 import { exactId } from '../grants/party.ts';
 import { outcomeOf, type PolicyAnswer } from '../policy/change.ts';
 import { type DecisionEntry, type EvidenceRecord, isDecision, type RecordedItem, resourcesOf } from './record.ts';
+import { deedsOf } from './run.ts';
 
 const MAX_RESOURCES = 64;
 
@@ -82,6 +83,11 @@ const FIELDS = {
   observed: ofDecision(({ observed }) => (observed ? 'true' : 'false')),
   /** The decision of the payment that it gives back. */
   refunds: member('refunds'),
+  run: member('run'),
+  deed: deedsOf,
+  askedIn: member('askedIn'),
+  /** The approval whose own record it is. One that stands is also named by any number of decisions. */
+  ofApproval: (record) => (isDecision(record) ? undefined : member('approvalId')(record)),
   hasApproval: ofDecision(({ approvalId }) => (approvalId === undefined ? undefined : 'true')),
 } satisfies Record<string, (record: EvidenceRecord) => Values>;
 

@@ -1,7 +1,9 @@
 /** The same path for a tool that a client runs by itself, between a hook that asks and a hook that reports. */
 import { ALWAYS_MS } from '../../core/policy/rules.ts';
+import { partiesOf } from '../../core/records/record.ts';
 import type { ToolRequest } from '../../core/request/request.ts';
 import { leaveToClient } from '../../ledger/answer.ts';
+import { codingGrant } from '../admin/coding-grants.ts';
 import type { Call } from '../call.ts';
 import type { Engine } from '../engine.ts';
 import type { Outcome } from '../outcome.ts';
@@ -19,6 +21,20 @@ export interface Admission {
   readonly isForAnyone: boolean;
   /** An approval of it could stand for always. */
   readonly canStand: boolean;
+}
+
+export interface RunStart {
+  readonly run: string;
+  /** One that Procura knows, or else the name of the `program` in the sandbox. */
+  readonly client?: string | undefined;
+  readonly program?: string | undefined;
+  readonly confined?: true;
+}
+
+/** What holds for a whole run is recorded once, and not with each of its calls. */
+export async function recordRun({ tenant, config }: Engine, start: RunStart): Promise<void> {
+  const grant = await tenant.grant(await codingGrant(tenant));
+  await tenant.record({ type: 'run.started', ...partiesOf(grant), ...start, project: config.folder });
 }
 
 /** Steps 1 to 6, and 8 at once. */

@@ -6,6 +6,7 @@ import { codingGrant } from '../../engine/admin/coding-grants.ts';
 import type { JsonObject } from '../../util/json.ts';
 import { MINUTE_MS } from '../../util/time.ts';
 import type { Session } from '../mcp/session.ts';
+import { BESIDE_SANDBOX } from '../mcp/upstream/child.ts';
 import { fileFor, load, store } from './memory.ts';
 
 const MAX_NOTES = 64;
@@ -38,5 +39,8 @@ function takeCaller(config: Config, service: string, args: unknown): Caller | un
 
 /** The coding agent, or whichever of its sub-agents the hook has seen making the call. */
 export async function codingCaller(tenant: Tenant, service: string): Promise<Session['caller']> {
-  return { grant: await codingGrant(tenant), noted: (args) => takeCaller(tenant.config, service, args) };
+  const [grant, run] = [await codingGrant(tenant), process.env[BESIDE_SANDBOX]];
+  // A script in the sandbox calls with no hook before it.
+  const unnoted = run ? { grant, run } : undefined;
+  return { grant, noted: (args) => takeCaller(tenant.config, service, args) ?? unnoted };
 }

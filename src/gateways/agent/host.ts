@@ -9,7 +9,7 @@ import { Approvals } from '../../engine/admin/approvals.ts';
 import { codingGrant, type Subagent, subagentGrant } from '../../engine/admin/coding-grants.ts';
 import type { AgentCall, Call } from '../../engine/call.ts';
 import type { Engine } from '../../engine/engine.ts';
-import { type Admission, admitHooked, closePrompted, settleHooked } from '../../engine/entries/hooked.ts';
+import { type Admission, admitHooked, closePrompted, recordRun, settleHooked } from '../../engine/entries/hooked.ts';
 import { type Pending, waitForApproval } from '../../engine/entries/wait.ts';
 import { Masking } from '../../engine/masking.ts';
 import { reasonsFor } from '../../engine/refusal.ts';
@@ -103,9 +103,10 @@ export class Host {
         const notes = this.#sandbox?.notes ?? client.notes(where).map((folder) => realPath(folder));
         const run = this.#sandbox?.run ?? event.run;
         if (!isName(run)) throw refusal('ARGUMENTS_INVALID', 'the event names no session');
+        if (event.kind === 'before' && !this.#sandbox) await startOnce(engine, run, client.name);
         if (event.kind !== 'after') return client.write(await this.#answer(engine, notes, { ...event, run }, waiting));
         const call = await this.#finish(engine, run, event.id, event.hasFailed ? 'error_reply' : 'succeeded');
-        const hidden = event.result === undefined ? undefined : await maskedResult(engine, event.result, call);
+        const hidden = event.result === undefined ? undefined : await maskedResult(engine, event.result, run, call);
         return hidden === undefined ? '' : client.replace(hidden);
       });
       peer.exit(0, { out });
@@ -150,6 +151,7 @@ export class Host {
     new RunMemory(engine.config, run).begin(
       {
         id,
+        decisionId: outcome.decisionId,
         tool: call.action,
         grant: call.options.grant,
         sinceMs: Date.now(),
@@ -167,7 +169,7 @@ export class Host {
     const ended = await this.#finish(engine, run, id, 'succeeded');
     return {
       kind: 'deny',
-      message: `This is not a failure. The sandbox keeps that from you, so Procura has carried out the approved call itself. Do not repeat it.\n${(await maskedResult(engine, result, ended)) ?? result}`,
+      message: `This is not a failure. The sandbox keeps that from you, so Procura has carried out the approved call itself. Do not repeat it.\n${(await maskedResult(engine, result, run, ended)) ?? result}`,
     };
   }
 
@@ -202,8 +204,9 @@ export class Host {
     const { outcome: pending } = admission;
     if (pending.status !== 'approval_required' || isForClient(admission)) return admission;
     const told = this.#notifier.tell(engine.tenant, pending.approvalId, waiting.toTerminal);
+    const agent = call.agent && { ...call.agent, askedIn: pending.decisionId };
     const last = await waitForApproval(engine, pending, waiting, async () => {
-      admission = await admitHooked(engine, call);
+      admission = await admitHooked(engine, { ...call, agent });
       return admission.outcome;
     });
     await told;
@@ -249,16 +252,27 @@ export class Host {
   }
 }
 
+/** With hooks alone, a run starts with the first call of a session. */
+async function startOnce(engine: Engine, run: string, client: ClientName): Promise<void> {
+  const memory = () => new RunMemory(engine.config, run);
+  if (memory().hasStarted) return;
+  memory().hasStarted = true;
+  // Whatever keeps this from the log refuses the call too, and gives the reason.
+  await recordRun(engine, { run, client }).catch(() => {
+    memory().hasStarted = false;
+  });
+}
+
 async function grantOf({ tenant }: Engine, run: string, subagent: Subagent | undefined): Promise<string> {
   const root = await codingGrant(tenant);
   return subagent ? subagentGrant(tenant, root, run, subagent) : root;
 }
 
 /** Undefined if it holds no secret. */
-async function maskedResult(engine: Engine, result: Json, call: OpenCall | undefined): Promise<Json | undefined> {
+async function maskedResult(engine: Engine, result: Json, run: string, call?: OpenCall): Promise<Json | undefined> {
   const { chain } = await engine.authorities.read(call?.grant ?? (await codingGrant(engine.tenant)));
   const json = stringify(result);
-  const subject = { tool: call?.tool, decisionId: call?.handle?.id };
+  const subject = { tool: call?.tool, decisionId: call?.decisionId, run };
   const hidden = new Masking(engine, engine.config.services.get(AGENT_SERVICE) as Service, chain).json(json, subject);
   return hidden === json ? undefined : JSON.parse(hidden);
 }

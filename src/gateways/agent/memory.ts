@@ -16,6 +16,7 @@ const CLOCK_SLACK_MS = 20;
 /** A call that the client was let make, or was told to ask a person about. */
 export interface OpenCall {
   readonly id: string;
+  readonly decisionId: string;
   readonly tool: string;
   readonly grant: string;
   readonly sinceMs: number;
@@ -26,6 +27,7 @@ export interface OpenCall {
 }
 
 interface Stored {
+  hasStarted?: boolean;
   open: OpenCall[];
   written: string[];
   /** Files that it wrote while they held somebody else's work. */
@@ -62,6 +64,16 @@ export class RunMemory {
 
   get openIds(): string[] {
     return this.#stored.open.map(({ id }) => id);
+  }
+
+  /** Whether the log has its start. */
+  get hasStarted(): boolean {
+    return this.#stored.hasStarted === true;
+  }
+
+  set hasStarted(hasStarted: boolean) {
+    this.#stored.hasStarted = hasStarted;
+    store(this.#file, this.#stored);
   }
 
   begin(call: OpenCall, shared: readonly string[]): void {

@@ -121,7 +121,6 @@ async function enforceCall(session: Session, exchange: Exchange, prepare: () => 
   const { request, signal, authentication } = exchange;
   const meta = objectAt(request.params, '_meta');
   const noted = session.caller.noted?.(request.params?.arguments);
-  const agent = noted && { run: noted.run };
   const claims = {
     nonce: meta?.['procura/nonce'],
     // Only a token can tell a host from its agent. Nothing in a request can set the context.
@@ -133,7 +132,9 @@ async function enforceCall(session: Session, exchange: Exchange, prepare: () => 
     purpose: session.caller.purpose ?? meta?.['procura/purpose'],
   };
   let conversation: Conversation | undefined;
-  const attempt = (through: Exchange, prepared: Prepared) => {
+  const attempt = (through: Exchange, prepared: Prepared, askedIn?: string) => {
+    const agent = noted && { run: noted.run, askedIn };
+    through.subject.run = noted?.run;
     conversation = new Conversation(session, through, prepared);
     return enforce(
       session.engine,
@@ -148,7 +149,7 @@ async function enforceCall(session: Session, exchange: Exchange, prepare: () => 
   const outcome =
     first.status === 'approval_required'
       ? await seekApproval(session, exchange, prepared.call.action, first, async (next) =>
-          attempt(next, await prepare()),
+          attempt(next, await prepare(), first.decisionId),
         )
       : first;
   if (outcome) conversation?.conclude(outcome);

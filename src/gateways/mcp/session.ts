@@ -34,7 +34,7 @@ export interface Exchange extends Arrival {
   /** What the client said to that link. It is only recorded. */
   readonly answerToLink?: Json | undefined;
   /** The call that it has become, for the record of a mask. */
-  readonly subject: { tool?: string; decisionId?: string };
+  readonly subject: { tool?: string; decisionId?: string; run?: string | undefined };
   /** Aborts if the client cancels. */
   readonly signal: AbortSignal;
   /** Sends a notification about the request. */

@@ -5,9 +5,9 @@ import { supplied, type Way } from '../../../deployment/variables.ts';
 import { messageOf } from '../../../util/errors.ts';
 import { findProgram } from '../../../util/programs.ts';
 import { visible } from '../../../util/text.ts';
+import { indented } from '../../../util/yaml.ts';
 import { typed } from '../../init.ts';
 import { HOOKS } from '../hooks/index.ts';
-import { indented } from '../yaml.ts';
 import type { Addition } from './servers.ts';
 import { policyText, type Setup } from './setup.ts';
 

@@ -18,13 +18,13 @@ export class Gateways {
   readonly #env: NodeJS.ProcessEnv;
   readonly #running = new Set<ChildProcess>();
 
-  constructor(file: string, mounts: Mounts) {
+  constructor(file: string, run: string, mounts: Mounts) {
     this.#file = file;
     // The agent could put a `node` of its own in a folder that it can write.
     const folders = (process.env.PATH ?? '')
       .split(delimiter)
       .filter((folder) => isAbsolute(folder) && !isWritable(mounts, realPath(folder)));
-    this.#env = { ...process.env, PATH: folders.join(delimiter), [BESIDE_SANDBOX]: '1' };
+    this.#env = { ...process.env, PATH: folders.join(delimiter), [BESIDE_SANDBOX]: run };
   }
 
   /** Of the command, the agent chooses only the name of a service, which must be declared and accepted. */

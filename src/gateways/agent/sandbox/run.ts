@@ -16,6 +16,7 @@ import { AGENT_SERVICE } from '../../../deployment/config/coding-agent.ts';
 import { findTool } from '../../../deployment/config/config.ts';
 import { codingGrant } from '../../../engine/admin/coding-grants.ts';
 import type { Engine } from '../../../engine/engine.ts';
+import { recordRun } from '../../../engine/entries/hooked.ts';
 import { realPath } from '../../../resolve/paths.ts';
 import { ProcuraError, refusal } from '../../../util/errors.ts';
 import { channel, type Peer } from '../channel.ts';
@@ -131,6 +132,7 @@ async function supervise(
   const {
     file,
     words: [program = '', ...args],
+    client,
     published,
     inbox,
   } = options;
@@ -174,7 +176,7 @@ async function supervise(
     toTerminal,
   });
   const host = new Host({ opened, inbox, sandbox });
-  const gateways = new Gateways(file, profile.mounts);
+  const gateways = new Gateways(file, id, profile.mounts);
   const logins = new Logins(needs?.logins ?? [], (path) => sourceOf(path, places.home, needs), folder);
   const supervisor = new Supervisor();
 
@@ -206,6 +208,8 @@ async function supervise(
   const isForwarded = (each: number) => each !== consolePort(config) && !supervisor.isPublished(each);
   const ports = () => (listeningPorts() ?? []).filter(isForwarded);
   const words = [program, ...(needs?.args ?? args)];
+  const what = client ? { client } : { program: basename(program) };
+  await opened.use((engine) => recordRun(engine, { run: id, ...what, confined: true }));
   const { ended, kill } = startSandbox({
     words,
     cwd: process.cwd(),
@@ -239,5 +243,6 @@ async function supervise(
     // A set-up that has broken meanwhile leaves its calls to the next recovery.
     await opened.use((engine) => host.endRun(engine, id)).catch(() => {});
     await host.close();
+    if (process.stderr.isTTY) toTerminal(`procura: to see what it did: procura console --run ${id}\n`);
   }
 }

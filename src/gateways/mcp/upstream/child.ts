@@ -24,7 +24,7 @@ const MAX_LINE_LENGTH = 1024 * 1024;
 export const INHERITED =
   /^(PATH|HOME|USER|LOGNAME|SHELL|TERM|LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|DISPLAY|(HTTPS?|NO)_PROXY|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|(LOCAL)?APPDATA|COMSPEC|HOME(DRIVE|PATH)|PATHEXT|PROGRAMFILES|SYSTEM(DRIVE|ROOT)|TE?MP|USER(NAME|PROFILE))$/i;
 
-/** Set by `procura run`. A hook would run the agent's code outside its sandbox, so the server's git runs none. */
+/** Set by `procura run`, to the run's id. A hook would run the agent's code outside its sandbox, so the server's git runs none. */
 export const BESIDE_SANDBOX = 'PROCURA_BESIDE_SANDBOX';
 
 const HAS_GROUPS = process.platform !== 'win32';
