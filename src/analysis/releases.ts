@@ -33,6 +33,8 @@ interface SignOptions {
   /** The digests of diffs that were reviewed. */
   readonly acknowledged: readonly string[];
   readonly validForMs: number;
+  /** Where each rule is written, for a server that does not have the file. */
+  readonly places?: Readonly<Record<string, string>> | undefined;
   readonly onProgress?: Progress | undefined;
 }
 
@@ -73,7 +75,7 @@ export class Releases {
 
   /** Signs a policy that passes its fixtures and whose material changes were acknowledged. It decides nothing until it is released. */
   async sign(policy: Policy, options: SignOptions, change: Change): Promise<Signing> {
-    const { key, fixtures, acknowledged, validForMs, onProgress } = options;
+    const { key, fixtures, acknowledged, validForMs, places, onProgress } = options;
     const { config, store } = this.#tenant;
     const signer = publicLine(key);
     if (!this.#reader.keys.has(signer))
@@ -106,7 +108,7 @@ export class Releases {
       diff: diff.digest,
       material: diff.material,
     };
-    await this.#tenant.commit(shelve(jws, version, details, change));
+    await this.#tenant.commit(shelve({ jws, places }, version, details, change));
     return { version, ...signed, diff };
   }
 

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Command } from 'commander';
 import type { Tool } from '../core/request/tool.ts';
+import { projectOf } from '../deployment/config/checked.ts';
 import type { Config } from '../deployment/config/config.ts';
 import type { Tenant } from '../deployment/tenant.ts';
 import type { AgentCall, CallOptions } from '../engine/call.ts';
@@ -24,8 +25,8 @@ type Options = Omit<CallOptions, 'hints' | 'grant'> & {
 export function addExplain(program: Command): void {
   const command = program
     .command('explain')
-    .description('show what would happen to a call, and why; nothing is reserved')
-    .argument('<tool>', 'service/tool')
+    .description('show why a recorded call got its verdict, or what a call would get; nothing is reserved')
+    .argument('<call>', 'SERVICE/TOOL to try a call; or part of an id, a path, a command or an invoice to find one')
     .option('--grant <id>', "the grant to call under (default: the wrapped server's, or the coding agent's)")
     .option('--args <json>', 'the arguments', '{}')
     .option('--actor <id>', "who calls (default: the grant's actor)")
@@ -35,7 +36,10 @@ export function addExplain(program: Command): void {
     .option('--hints <json>', "the host's hints")
     .option('--confined', 'as if a coding agent made it in the sandbox of "procura run"');
   act<Options>(command, async (tenant, [action], { confined = false, ...options }) => {
-    const { hasCodingAgent } = tenant.config;
+    const { hasCodingAgent, services } = tenant.config;
+    const { describeWhy, explainRecorded } = await import('./why.ts');
+    const hasFlags = command.options.some((each) => command.getOptionValueSource(each.attributeName()) === 'cli');
+    if (!hasFlags && !services.has(/^([^/\s]+)\/\S+$/.exec(action)?.[1] ?? '')) return explainRecorded(tenant, action);
     const { wrappedGrants } = await import('./setup/principal.ts');
     const given = options.grant ?? wrappedGrants(tenant.config, action.split('/')[0] as string)[0];
     if (!hasCodingAgent && given === undefined) command.error("error: required option '--grant <id>' not specified");
@@ -65,9 +69,10 @@ export function addExplain(program: Command): void {
       options: { ...options, grant, hints },
       agent: tool && (hasCodingAgent || confined) ? await agentCall(engine, tool, grant, confined) : undefined,
     });
+    const why = await (await import('../analysis/why.ts')).whyOf(tenant, explanation);
     return {
-      json: explanation,
-      text: () => describe(explanation),
+      json: { ...explanation, causes: undefined, why },
+      text: () => describe(explanation, describeWhy(why, projectOf(tenant.config))),
       exitCode: explanation.effect === 'allow' ? 0 : REFUSED,
     };
   });
@@ -131,10 +136,11 @@ async function schemasOf(tenant: Tenant, tool: Tool): Promise<readonly JsonObjec
   }
 }
 
-function describe({ effect, reasonCodes, steps, usage, waived }: Explanation): string {
+function describe({ effect, reasonCodes, steps, usage, waived }: Explanation, why: string): string {
   return [
     `${effect}${reasonCodes.length > 0 ? ` (${reasonCodes.join(', ')})` : ''}`,
     waived && 'OBSERVE MODE: the call would run all the same.',
+    why,
     columns(steps.map(({ step, result, detail }, index) => [`${index + 1} ${step}`, result, detail])),
     fields(usage.flatMap(describeUsage)),
   ]

@@ -21,6 +21,7 @@ const EXAMPLES: Readonly<Record<string, readonly string[]>> = {
   check: ['', '--accept'],
   doctor: ['', '--json'],
   explain: [
+    'INV-1042',
     `files/read_text_file --grant coder --args '{"path":".env"}'`,
     `agent/shell --confined --args '{"command":"npm test"}'`,
   ],

@@ -31,6 +31,7 @@ export function addLog(program: Command): void {
     )
     .option('--key <value>', "only decisions with this value in their business key, such as an invoice's number")
     .option('--run <id>', 'only the decisions and masks of this run of a coding agent')
+    .option('--find <words>', 'only decisions with these words, such as part of an id, a path or a command')
     .option('--since <time>', 'from this time, this date in UTC, or this long ago, such as 24h')
     .option('--until <time>', 'before this time')
     .option('--csv', 'print CSV that is safe to open in a spreadsheet');

@@ -112,14 +112,17 @@ function addSign(policy: Command): void {
     const releases = await releasesOf(tenant);
     const { fixturesFor, readPolicy } = await import('../analysis/fixture.ts');
     const { readSigningKey } = await import('../engine/releases/keys.ts');
+    const { placesToSign } = await import('../analysis/places.ts');
+    const candidate = readPolicy(tenant.config, file);
     const options = {
+      places: placesToSign(tenant.config, file),
       key: readSigningKey(flags.key),
       fixtures: fixturesFor(tenant.config, flags.fixtures),
       acknowledged: flags.acknowledge ?? [],
       validForMs: durationFlag('--for', flags.for),
       onProgress: progressBar(),
     };
-    const signing = await releases.sign(readPolicy(tenant.config, file), options, changeOf({ reason: flags.reason }));
+    const signing = await releases.sign(candidate, options, changeOf({ reason: flags.reason }));
     if ('version' in signing) {
       const { version, expiresAt, diff } = signing;
       return {

@@ -1,3 +1,4 @@
+import { type Cause, causesOf } from '../core/policy/causes.ts';
 import type { RuntimeDecision } from '../core/policy/contract.ts';
 import { STEPS, type Step, stepOf } from '../core/steps.ts';
 import { type Usage, usage } from '../ledger/accounts.ts';
@@ -26,6 +27,8 @@ export interface Explanation extends Partial<RuntimeDecision> {
   waived?: true;
   /** The rules that matched. */
   rules: string[];
+  /** The rules and grants that had a say, each with the items and values that met it. */
+  causes: Cause[];
   /** For each grant of the chain, root first. */
   usage: Usage[];
 }
@@ -73,6 +76,7 @@ export async function explain(engine: Engine, call: Call): Promise<Explanation> 
       return { step, result: 'refused', detail: reasons.map(({ detail }) => detail).join('; ') };
     }),
     rules: assessment ? [...ctx.verdict.rules] : [],
+    causes: assessment ? causesOf(ctx.input, ctx, { ...ctx.verdict.decision, rules: ctx.verdict.rules }) : [],
     usage: assessment?.usage ?? [],
   };
 }

@@ -34,6 +34,8 @@ export interface LogFilter {
   key?: string | undefined;
   /** One run of a coding agent. */
   run?: string | undefined;
+  /** Decisions that have each of these words, whole or in part: an id, a party, a tool, a rule, a reason, a resource or an argument. */
+  find?: string | undefined;
   /** A time with a zone, a date in UTC, or a duration back from now. `since` includes it and `until` does not. */
   since?: string | Date | undefined;
   until?: string | Date | undefined;
@@ -43,6 +45,7 @@ export function queryOf(filter: LogFilter, nowMs: number): Query {
   const { decision, grant, actor, principal, tool, rule, key, run } = filter;
   return {
     ...{ decisionId: decision, under: grant, actor, principal, tool, rule, run, key: key?.toString() },
+    find: filter.find?.toString(),
     effect: oneOf('effect', EFFECTS, filter.effect),
     outcome: oneOf('outcome', OUTCOMES, filter.outcome),
     sinceMs: momentOf('since', filter.since, nowMs),

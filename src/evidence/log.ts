@@ -4,7 +4,8 @@
  */
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { EvidenceRecord } from '../core/records/record.ts';
-import { clausesOf, DECISION_KINDS, type Field, meets, type Terms } from '../core/records/terms.ts';
+import { clausesOf, DECISION_KINDS, type Field, kindOf, meets, type Terms } from '../core/records/terms.ts';
+import { mentions, partsOf } from '../core/records/words.ts';
 import {
   type Block,
   COUNTED,
@@ -14,6 +15,7 @@ import {
   RUNS,
   type Run,
   shardsOf,
+  WORDS,
 } from '../deployment/log-index/block.ts';
 import { ALWAYS, type Extent, type Log, readBlocks, WINDOW } from '../deployment/log-index/blocks.ts';
 import { parseExact } from '../util/json.ts';
@@ -44,7 +46,11 @@ export type Selection<Type extends RecordType = RecordType> = Omit<Terms, 'type'
   readonly types?: readonly Type[];
 };
 
-export type Query<Type extends RecordType = RecordType> = Range & Selection<Type>;
+export type Query<Type extends RecordType = RecordType> = Range &
+  Selection<Type> & {
+    /** Only decisions that have each of its words, whole or in part. */
+    readonly find?: string | undefined;
+  };
 
 export type Counts = Record<(typeof COUNTED)[number], number>;
 
@@ -68,18 +74,19 @@ export async function* readRecords<Type extends RecordType>(log: Log, query: Que
 
 /** The same, a page at a time, with its size and how far the reading has got. Each record is parsed only when it is asked for. */
 export async function* readPages<Type extends RecordType>(log: Log, query: Query<Type>) {
-  const [extent, clauses] = [await extentOf(log, query), clausesIn(query)];
+  const [extent, clauses, parts] = [await extentOf(log, query), clausesIn(query), partsOf(query.find)];
   function* selected(lines: readonly string[]) {
     for (const line of lines) {
       const record = recordOf(line);
       const atMs = isTimed(query) ? Date.parse(record.time) : 0;
-      if (atMs >= extent.sinceMs && atMs < extent.untilMs && meets(record, clauses)) yield record as RecordOf<Type>;
+      if (!(atMs >= extent.sinceMs && atMs < extent.untilMs && meets(record, clauses))) continue;
+      if (parts.length === 0 || mentions(record, parts)) yield record as RecordOf<Type>;
     }
   }
   const rare = clauses.filter(([field]) => RARE.includes(field));
   const pages =
-    clauses.length > 0 || isTimed(query) || extent.backwards
-      ? linesFound(log, extent, printsOf(rare.length > 0 ? rare : clauses), isTimed(query))
+    clauses.length > 0 || parts.length > 0 || isTimed(query) || extent.backwards
+      ? linesFound(log, extent, printsOf(rare.length > 0 ? rare : clauses), parts, isTimed(query))
       : readLines(log, extent);
   for await (const { lines, reached } of pages)
     yield { records: selected(lines), reached, bytes: lines.reduce((sum, { length }) => sum + length, 0) };
@@ -95,11 +102,16 @@ export async function* readLines(log: Log, range: Pick<Range, 'from' | 'end'>) {
   }
 }
 
-async function* linesFound(log: Log, extent: Extent, prints: Prints, byTime: boolean) {
+async function* linesFound(log: Log, extent: Extent, prints: Prints, parts: readonly string[], byTime: boolean) {
   const byRuns = byTime || prints.length === 0;
   let window = FIRST_WINDOW;
-  for await (const block of readBlocks(log, extent, [...shardsOf(prints), ...(byRuns ? [RUNS] : [])])) {
+  const shards = [...shardsOf(prints), ...(byRuns ? [RUNS] : []), ...(parts.length > 0 ? WORDS : [])];
+  for await (const block of readBlocks(log, extent, shards)) {
     let seqs = prints.length > 0 ? block.select(prints) : everyIn(block);
+    if (parts.length > 0) {
+      seqs = among(seqs, Object.values(block.search(parts)).flat());
+      await nextTurn();
+    }
     if (byRuns && seqs.length > 0) seqs = byRun(block, block.runs(extent.sinceMs, extent.untilMs), seqs).flat();
     if (extent.backwards) seqs.reverse();
     for (let done = 0; done < seqs.length; await nextTurn()) {
@@ -109,6 +121,11 @@ async function* linesFound(log: Log, extent: Extent, prints: Prints, byTime: boo
       yield { lines, reached: (seqs[done - 1] as number) + (extent.backwards ? 0 : 1) };
     }
   }
+}
+
+function among(seqs: readonly number[], others: readonly number[]): number[] {
+  const wanted = new Set(others);
+  return seqs.filter((seq) => wanted.has(seq));
 }
 
 const everyIn = ({ from, end }: Block): number[] => Array.from({ length: end - from }, (_, index) => from + index);
@@ -140,30 +157,56 @@ export async function* readSeqs<Name extends string>(log: Log, range: Range, sel
   }
 }
 
-/** Tells `count` of the decisions that are selected, some of one minute at a time. `sinceMs` must be a whole minute. */
+/** Tells `count` of the decisions that are selected, some of one minute at a time. */
 export async function countDecisions(
   log: Log,
-  query: Omit<Query, 'types' | 'untilMs'>,
+  query: Omit<Query, 'types'>,
   count: (atMs: number, what: keyof Counts, decisions: number) => void,
 ): Promise<void> {
-  const extent = await extentOf(log, query);
-  const narrowed = printsOf(clausesIn(query));
-  const isWhole = narrowed.length === 0 && query.from === undefined && query.end === undefined;
+  const [extent, narrowed, parts] = [await extentOf(log, query), printsOf(clausesIn(query)), partsOf(query.find)];
+  const { sinceMs, untilMs } = extent;
+  const isWhole = narrowed.length + parts.length === 0 && query.from === undefined && query.end === undefined;
   const counted = [...DECISION_KINDS.map((outcome) => ({ outcome })), { observed: 'true' }].map((terms) => [
     ...printsOf(clausesOf(terms)),
     ...narrowed,
   ]);
-  for await (const block of readBlocks(log, extent, [RUNS, ...(isWhole ? [] : counted.flatMap(shardsOf))])) {
-    const runs = block.runs(extent.sinceMs, extent.untilMs);
+  const isWithin = ([, , earliestMs, spanMs]: Run) => earliestMs >= sinceMs && earliestMs + spanMs < untilMs;
+  const shards = [RUNS, ...(isWhole ? [] : counted.flatMap(shardsOf)), ...(parts.length > 0 ? WORDS : [])];
+  for await (const block of readBlocks(log, extent, shards)) {
+    const touched = block.runs(sinceMs, untilMs);
+    const runs = touched.filter(isWithin);
+    const mentioning = parts.length > 0 ? await seqsMentioning(log, block, parts) : undefined;
     for (const [index, what] of COUNTED.entries()) {
-      const found = isWhole ? undefined : byRun(block, runs, block.select(counted[index] as Prints));
+      const selected = isWhole ? undefined : block.select(counted[index] as Prints);
+      const found = selected && byRun(block, runs, mentioning ? among(selected, mentioning) : selected);
       for (const [at, run] of runs.entries()) {
         const decisions = found ? found[at]?.length : run[4 + index];
         if (decisions) count(run[2], what, decisions);
       }
     }
+    // Only its records can tell which of a run lie in the period, if that begins or ends within it.
+    for (const [place, length] of touched.filter((run) => !isWithin(run))) {
+      const [from, end] = [
+        Math.max(block.from, block.start + place),
+        Math.min(block.end, block.start + place + length),
+      ];
+      for await (const record of readRecords(log, { ...query, types: DECISIONS, from, end })) {
+        count(Date.parse(record.time), kindOf(record), 1);
+        if (record.observed) count(Date.parse(record.time), 'observed', 1);
+      }
+    }
     if (!isWhole) await nextTurn();
   }
+}
+
+async function seqsMentioning({ store, config }: Log, block: Block, parts: readonly string[]): Promise<number[]> {
+  const { sure, unsure } = block.search(parts);
+  for (let done = 0; done < unsure.length; await nextTurn()) {
+    const { lines, taken } = await store.postings.lines(config.tenant, unsure.slice(done, done + WINDOW));
+    done += taken;
+    for (const record of lines.map(recordOf)) if (mentions(record, parts)) sure.push(record.seq);
+  }
+  return sure;
 }
 
 /** How a policy in shadow has differed, with the `seq` of those decisions. A difference comes once for each block. */

@@ -1,6 +1,8 @@
 /** The inverse of `recordedInputs`: from a decision's record back to what `decide` was given. */
 
+import { blockedPrincipal, type Chain } from '../core/grants/chain.ts';
 import { decodeSegment, type Resource, type Segments } from '../core/grants/resource.ts';
+import type { Policy } from '../core/policy/compile.ts';
 import type { Circumstances, RuntimeDecisionInput } from '../core/policy/contract.ts';
 import type { DecisionEntry, EvidenceRecord, RecordedItem } from '../core/records/record.ts';
 import { type Item, requestOf, type ToolRequest, viewsOf } from '../core/request/request.ts';
@@ -36,7 +38,8 @@ export function toolOf({
   const [amount, currency] = moneyArgs?.map((path) => path.split('.')) ?? [];
   const money = amount && currency && { amount, currency };
   const tool = { action, service, verbs, inspection, money, each: each?.split('.'), hasFacts: factsMissing === true };
-  return { ...tool, isFromServer: fromServer } as Partial<Tool> as Tool;
+  // A record has no secret left to hide.
+  return { ...tool, isFromServer: fromServer, secret: [] } as unknown as Tool;
 }
 
 export function recordedRequest(record: Pick<DecidedRecord, 'args' | 'each' | 'items'>, tool: Tool): ToolRequest {
@@ -78,6 +81,30 @@ const resourcesIn = ({ resources, aliases = [], folders, forbidden }: RecordedIt
 function segmentsOf(uri: string): Segments {
   const [scheme = '', , host = '', ...path] = uri.split('/');
   return [scheme, host, ...(uri === `${scheme}///` ? [] : path)].map(decodeSegment);
+}
+
+/** The two arguments of `decide`, as far as the record kept them. */
+export function recordedCall(record: DecidedRecord, chain: Chain, policy: Policy, tool = toolOf(record)) {
+  const call: Circumstances = {
+    request: recordedRequest(record, tool),
+    chain,
+    purpose: record.purpose,
+    requestDigest: record.requestDigest,
+    blocks: [
+      ...(record.principalBlocked ? [blockedPrincipal(record.principal)] : []),
+      ...(record.actorBlocked ? [{ code: 'ACTOR_BLOCKED', detail: 'an actor was blocked' } as const] : []),
+    ],
+    authentication: record.authentication && { ...record.authentication, claims: record.claims },
+    facts: record.factsMissing ? [] : record.items.map(({ facts = {} }) => facts),
+    notFound: record.factsNotFound ?? [],
+    history: record.items.map(({ history = [] }) => history),
+    seen: record.seen ?? [],
+    hints: record.hints ?? {},
+    isConfined: record.confined === true,
+    missing: [],
+    policy,
+  };
+  return { input: recordedInput(record, call), call };
 }
 
 export const recordedInput = (record: DecidedRecord, { chain, request }: Circumstances): RuntimeDecisionInput => ({

@@ -1,6 +1,6 @@
 /** Decides recorded calls again: `Replayer` one at a time, and `ReplayAudit` all those of a file. */
 
-import { blockedPrincipal, type Chain, chainOf, type Link, unstoredLink } from '../core/grants/chain.ts';
+import { type Chain, chainOf, type Link, unstoredLink } from '../core/grants/chain.ts';
 import { argumentIn } from '../core/grants/covers.ts';
 import type { Statement } from '../core/grants/statement.ts';
 import { type Policy, pathsReadBy, readsSeen, ruleSetsOf } from '../core/policy/compile.ts';
@@ -14,7 +14,7 @@ import type { Tool } from '../core/request/tool.ts';
 import { weightOf } from '../ledger/rows/calls.ts';
 import { boundedCache, getOrInsert } from '../util/cache.ts';
 import { messageOf } from '../util/errors.ts';
-import { type DecidedRecord, isDecided, recordedInput, recordedRequest, toolOf, whyUndecided } from './rebuild.ts';
+import { type DecidedRecord, isDecided, recordedCall, toolOf, whyUndecided } from './rebuild.ts';
 
 const MAX_STATEMENTS = 100_000;
 const MAX_COMPILED = 10_000;
@@ -98,26 +98,7 @@ export class Replayer {
     if (record.abridged) return { unreplayable: 'it was too large to be recorded whole' } as Unreplayable;
     const chain = this.#chainOf(record);
     if (!chain) return { unreplayable: 'a statement of its chain is not at hand' } as Unreplayable;
-    const call: Circumstances = {
-      request: recordedRequest(record, this.#toolOf(record)),
-      chain,
-      purpose: record.purpose,
-      requestDigest: record.requestDigest,
-      blocks: [
-        ...(record.principalBlocked ? [blockedPrincipal(record.principal)] : []),
-        ...(record.actorBlocked ? [{ code: 'ACTOR_BLOCKED', detail: 'an actor was blocked' } as const] : []),
-      ],
-      authentication: record.authentication && { ...record.authentication, claims: record.claims },
-      facts: record.factsMissing ? [] : record.items.map(({ facts = {} }) => facts),
-      notFound: record.factsNotFound ?? [],
-      history: record.items.map(({ history = [] }) => history),
-      seen: record.seen ?? [],
-      hints: record.hints ?? {},
-      isConfined: record.confined === true,
-      missing: [],
-      policy,
-    };
-    return { input: recordedInput(record, call), call };
+    return recordedCall(record, chain, policy, this.#toolOf(record));
   }
 
   #chainOf({ grantDigests, standings = {} }: DecidedRecord): Chain | undefined {

@@ -1,6 +1,7 @@
 import { refusal } from '../util/errors.ts';
 import { type Books, byId, type Operation, type Read } from './books.ts';
 import type { Change } from './lifecycle.ts';
+import type { Tables } from './rows/tables.ts';
 import type { ReleaseRow } from './rows/upkeep.ts';
 
 const MAX_PLACEMENTS = 32;
@@ -59,12 +60,17 @@ const scopeKey = ({ tools, riskClasses }: ReleaseScope): string => JSON.stringif
 const notAllowed = (detail: string) => refusal('RELEASE_NOT_ALLOWED', detail);
 
 /** Keeps a signed bundle for a later release. */
-export const shelve = (jws: string, version: number, details: object, change: Change): Operation<void> => ({
+export const shelve = (
+  bundle: Pick<Tables['bundles'], 'jws' | 'places'>,
+  version: number,
+  details: object,
+  change: Change,
+): Operation<void> => ({
   reads: [NEWEST_BUNDLE, byId('bundles', String(version))],
   apply(books) {
     if (books.get('bundles', String(version))) throw notAllowed(`version ${version} was signed meanwhile. Sign again.`);
     for (const { newest: _, ...row } of books.filter('bundles', ({ newest }) => newest)) books.put('bundles', row);
-    books.put('bundles', { id: String(version), jws, newest: true });
+    books.put('bundles', { id: String(version), ...bundle, newest: true });
     books.record({ type: 'policy.signed', version, ...details, ...change });
   },
 });

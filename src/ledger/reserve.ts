@@ -176,22 +176,25 @@ function unanswered(verdict: Verdict, precedents: readonly Precedent[], approval
     : asked;
 }
 
+const MAX_ITEMS_NAMED = 10;
+
 function repeats(books: Books, { nonce, keys }: Ticket, events: Events): Reason[] {
   const reasons: Reason[] = [];
   const used = nonce && books.get('nonces', nonce);
   if (used && books.nowMs < used.dueAtMs) {
     reasons.push({ code: 'REPLAY_DETECTED', detail: `its nonce was used by the decision ${used.decisionId}` });
   }
-  const claim = keyIds(keys, events)
-    .map((key) => books.get('keys', key))
-    .find((each) => each?.decisionId);
-  if (claim)
-    reasons.push({
-      code: 'DUPLICATE_REQUEST',
-      detail: `its business key was used by the decision ${claim.decisionId}`,
-    });
-  else if (keys.length > 1 && new Set(keys).size < keys.length) {
-    reasons.push({ code: 'DUPLICATE_REQUEST', detail: 'two items of the batch have one business key' });
+  const claims = keyIds(keys, events).map((key) => books.get('keys', key));
+  const taken = claims.flatMap((claim, at): Reason[] => {
+    const item = keys.length > 1 ? `in item ${(at % keys.length) + 1}, ` : '';
+    const detail = claim?.decisionId && `${item}its business key was used by the decision ${claim.decisionId}`;
+    return detail ? [{ code: 'DUPLICATE_REQUEST', detail }] : [];
+  });
+  reasons.push(...taken.slice(0, MAX_ITEMS_NAMED));
+  if (taken.length === 0 && keys.length > 1 && new Set(keys).size < keys.length) {
+    const again = keys.findIndex((key, at) => keys.indexOf(key) < at);
+    const items = `items ${keys.indexOf(keys[again] as string) + 1} and ${again + 1}`;
+    reasons.push({ code: 'DUPLICATE_REQUEST', detail: `${items} of the batch have one business key` });
   }
   return reasons;
 }

@@ -36,7 +36,7 @@ for (const [name, profile] of [
       ['grants/invoices-eu', 'What it allows', 'Revoke'],
       ['grants?view=inspections', 'The ceiling is'],
       ['activity', 'bank/change_iban'],
-      [`activity/${decisions.denied}`, 'Rules that matched'],
+      [`activity/${decisions.denied}`, 'Written at'],
       ['holds', '2 holds', 'Reconcile'],
       ['policy', 'In shadow', 'Roll back'],
       ['account', 'You have none yet'],

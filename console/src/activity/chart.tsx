@@ -1,14 +1,18 @@
-import { keepPreviousData } from '@tanstack/react-query';
-import type { Chart, Counts, DecisionKind, Range } from '../../../src/server/views/contract.ts';
+import type { Chart, Counts, DecisionKind } from '../../../src/server/views/contract.ts';
 import { DAY_MS } from '../../../src/util/time.ts';
 import { dayOf, grouped, minuteOf, span } from '../lib/format.ts';
+import { describePeriod } from '../lib/period.ts';
 import { useRead } from '../lib/queries.ts';
 import { Link, pathTo, queryOf } from '../lib/router.tsx';
 import { KIND_ORDER, KINDS } from '../parts/badges.tsx';
 import { Loaded } from '../parts/loaded.tsx';
-import type { Filter } from './filter.ts';
+import { Text } from '../parts/text.tsx';
+import { applied, type Filter } from './filter.ts';
 
-const RANGES: Range[] = ['1h', '24h', '7d', '30d'];
+const RANGES = ['1h', '24h', '7d', '30d', undefined];
+
+/** A request may have been answered since. */
+const nameOf = (kind: DecisionKind) => (kind === 'approval' ? 'Asked' : KINDS[kind].name);
 
 const sum = (counts: Counts, kinds: DecisionKind[]) => kinds.reduce((total, kind) => total + counts[kind], 0);
 
@@ -18,11 +22,13 @@ function ceilingOf(most: number): number {
   return unit * 2 * Math.max(1, Math.ceil(most / unit / 2));
 }
 
-export function ActivityChart({ filter }: { filter: Filter }) {
-  const { tool, actor, principal, grant, range = '24h' } = filter;
-  const path = `/console/api/activity/chart${queryOf({ tool, actor, principal, grant, range })}`;
-  const query = useRead<Chart>(path, { everyMs: 5000, placeholderData: keepPreviousData });
-  const to = (change: Filter) => pathTo('activity', undefined, { ...filter, ...change });
+/** Its links carry the `draft`, so that a click applies what has been typed too. */
+export function ActivityChart({ filter, draft }: { filter: Filter; draft: Filter }) {
+  const offset = String(new Date().getTimezoneOffset());
+  const path = `/console/api/activity/chart${queryOf({ ...applied(filter), kind: undefined, offset })}`;
+  const query = useRead<Chart>(path, { everyMs: filter.q ? 30_000 : 5000 });
+  const to = (change: Filter) => pathTo('activity', undefined, { ...draft, ...change });
+  const period = describePeriod(filter);
   return (
     <section className="card chart" aria-label="Decisions over time">
       <div className="spread">
@@ -34,7 +40,7 @@ export function ActivityChart({ filter }: { filter: Filter }) {
               aria-current={kind === filter.kind || undefined}
             >
               <span className="legend">
-                <span className={kind}>{KINDS[kind].name}</span>
+                <span className={kind}>{nameOf(kind)}</span>
               </span>
               <strong>{query.data ? grouped(query.data.totals[kind]) : '–'}</strong>
             </Link>
@@ -42,26 +48,49 @@ export function ActivityChart({ filter }: { filter: Filter }) {
         </nav>
         <nav className="tabs" aria-label="Range">
           {RANGES.map((each) => (
-            <Link key={each} to={to({ range: each })} aria-current={each === range || undefined}>
-              {each}
+            <Link
+              key={each ?? 'all'}
+              to={to({ since: each, until: undefined })}
+              aria-current={(each === filter.since && !filter.until) || undefined}
+            >
+              {each ?? 'All'}
             </Link>
           ))}
         </nav>
       </div>
+      <small>
+        <Text>{period}</Text>
+      </small>
       <div className="canvas">
         <Loaded query={query}>
-          {(chart) => <Bars chart={chart} kinds={KIND_ORDER.filter((kind) => kind === (filter.kind ?? kind))} />}
+          {(chart) => (
+            <Bars
+              chart={chart}
+              period={period}
+              isUpToNow={!filter.until}
+              kinds={KIND_ORDER.filter((kind) => kind === (filter.kind ?? kind))}
+            />
+          )}
         </Loaded>
       </div>
     </section>
   );
 }
 
-function Bars({ chart: { buckets, bucketMs, totals, range }, kinds }: { chart: Chart; kinds: DecisionKind[] }) {
+interface Drawn {
+  chart: Chart;
+  kinds: DecisionKind[];
+  period: string;
+  isUpToNow: boolean;
+}
+
+function Bars({ chart: { buckets, bucketMs, totals }, kinds, period, isUpToNow }: Drawn) {
   const top = ceilingOf(Math.max(...buckets.map((bucket) => sum(bucket, kinds))));
-  const inWords = (counts: Counts) => kinds.map((kind) => `${KINDS[kind].name} ${grouped(counts[kind])}`).join(', ');
+  const inWords = (counts: Counts) => kinds.map((kind) => `${nameOf(kind)} ${grouped(counts[kind])}`).join(', ');
   const tickOf = buckets.length * bucketMs > 2 * DAY_MS ? dayOf : minuteOf;
-  const ticks = [0, 1, 2, 3].flatMap((quarter) => buckets[Math.floor((quarter * buckets.length) / 4)]?.start ?? []);
+  const ticks = [
+    ...new Set([0, 1, 2, 3].flatMap((quarter) => buckets[Math.floor((quarter * buckets.length) / 4)]?.start ?? [])),
+  ];
   return (
     <div className="plot">
       <div className="y-axis" aria-hidden="true">
@@ -73,7 +102,7 @@ function Bars({ chart: { buckets, bucketMs, totals, range }, kinds }: { chart: C
         viewBox={`0 0 ${buckets.length} 100`}
         preserveAspectRatio="none"
         role="img"
-        aria-label={`In the last ${range}: ${inWords(totals)}`}
+        aria-label={`${period}: ${inWords(totals)}`}
       >
         <path d={[0, 50, 100].map((y) => `M0 ${y}H${buckets.length}`).join('')} />
         {buckets.map((bucket, x) => (
@@ -97,7 +126,7 @@ function Bars({ chart: { buckets, bucketMs, totals, range }, kinds }: { chart: C
         {ticks.map((start) => (
           <span key={start}>{tickOf(start)}</span>
         ))}
-        <span>now</span>
+        <span>{isUpToNow && 'now'}</span>
       </div>
     </div>
   );

@@ -1,21 +1,23 @@
 import { useMutation } from '@tanstack/react-query';
 import type { DecisionDetail, StepReport } from '../../../src/server/views/contract.ts';
+import { Answers } from '../approvals/answers.tsx';
 import { get, route } from '../lib/api.ts';
 import { inWords, secondOf } from '../lib/format.ts';
 import { useRead } from '../lib/queries.ts';
 import { Link, pathTo } from '../lib/router.tsx';
 import { useSession } from '../lib/session.ts';
-import { KINDS, KindBadge } from '../parts/badges.tsx';
+import { KINDS } from '../parts/badges.tsx';
 import { Amounts, Instant } from '../parts/figures.tsx';
 import { Icon, type IconName } from '../parts/icon.tsx';
 import { Items } from '../parts/items.tsx';
 import { Field, Fields, Notice, Section } from '../parts/layout.tsx';
 import { GrantLink } from '../parts/links.tsx';
 import { Loaded, Problem } from '../parts/loaded.tsx';
-import { RuleCard } from '../parts/rule.tsx';
 import { CommandLine } from '../parts/subject.tsx';
 import { Text } from '../parts/text.tsx';
 import { Chips, Values } from '../parts/value.tsx';
+import { Outcome } from './outcome.tsx';
+import { Why } from './why.tsx';
 
 const ICONS: Record<StepReport['state'], IconName> = {
   passed: 'check',
@@ -31,7 +33,8 @@ export function Decision({ id }: { id: string }) {
 }
 
 function Detail({ decision }: { decision: DecisionDetail }) {
-  const { tool, money, kind, time, observed, summary, reasons, matched, approvalId } = decision;
+  const { tool, money, kind, time, observed, summary, reasons, matched, approvalId, request } = decision;
+  const { oversees } = useSession();
   const isOpen = kind === 'allow' && decision.steps.some(({ state }) => state === 'waiting');
   const isReversed = decision.transitions.some(({ state }) => state === 'reversed');
   return (
@@ -41,13 +44,16 @@ function Detail({ decision }: { decision: DecisionDetail }) {
           <h2>
             <Text>{tool}</Text> <Amounts amounts={money} />
           </h2>
-          <KindBadge kind={kind} />
+          <Outcome row={decision} />
         </div>
         <p className="muted">
           <Instant time={time} />
         </p>
         <CommandLine command={decision.command} />
-        <Notice tone={observed || isOpen || isReversed ? 'warn' : KINDS[kind].tone} title={<Text>{summary}</Text>}>
+        <Notice
+          tone={observed || isOpen || isReversed ? 'warn' : request?.status === 'rejected' ? 'bad' : KINDS[kind].tone}
+          title={<Text>{summary}</Text>}
+        >
           {[...new Set(reasons)].map((reason) => (
             <p key={reason}>
               <Text>{reason}</Text>
@@ -55,17 +61,17 @@ function Detail({ decision }: { decision: DecisionDetail }) {
           ))}
           {approvalId && <Link to={pathTo('approvals', approvalId)}>See the approval</Link>}
         </Notice>
+        <Answers answers={request?.answers ?? []} />
+        {oversees && decision.policyDigest && (
+          <div className="buttons">
+            <Link to={pathTo('policy', 'try', { decision: decision.decisionId })} className="button">
+              What if…
+            </Link>
+          </div>
+        )}
       </div>
+      <Why why={decision.why} rules={matched} />
       <Steps steps={decision.steps} />
-      {matched.length > 0 && (
-        <Section title="Rules that matched">
-          <ul className="stack">
-            {matched.map((rule) => (
-              <RuleCard key={rule.name} rule={rule} />
-            ))}
-          </ul>
-        </Section>
-      )}
       {decision.arguments.length > 0 && (
         <Section title="Arguments on record">
           <Values fields={decision.arguments} />

@@ -4,7 +4,7 @@ import { Badge, Field, Fields } from './layout.tsx';
 import { Text } from './text.tsx';
 import { Chips } from './value.tsx';
 
-const EFFECTS = {
+export const EFFECTS = {
   allow: <Badge tone="good">Allows</Badge>,
   deny: <Badge tone="bad">Denies</Badge>,
   approval_required: <Badge tone="info">Asks for approval</Badge>,
@@ -35,8 +35,14 @@ const Condition = ({ name, source }: { name: string; source: string | undefined 
   <Field name={name}>{source && <Text mono>{source.trim().replace(/\n\s*/g, ' ')}</Text>}</Field>
 );
 
-/** `children` are fields that stand in place of the rule's scope and terms. */
-export function RuleCard({ rule, children }: { rule: Rule; children?: ReactNode }) {
+interface Props {
+  rule: Pick<Rule, 'name'> & Partial<Rule>;
+  badge?: ReactNode;
+  /** Fields that stand in place of the rule's scope and terms. */
+  children?: ReactNode;
+}
+
+export function RuleCard({ rule, badge, children }: Props) {
   const terms = Object.entries(rule.approval ?? {})
     .map(([key, value]) => TERMS[key]?.(value) ?? `${key}: ${value}`)
     .filter(Boolean);
@@ -46,7 +52,7 @@ export function RuleCard({ rule, children }: { rule: Rule; children?: ReactNode 
         <strong>
           <Text>{rule.name}</Text>
         </strong>
-        {!children && EFFECTS[rule.effect]}
+        {children ? badge : rule.effect && EFFECTS[rule.effect]}
       </div>
       {rule.description && (
         <p className="muted">

@@ -32,6 +32,19 @@ export function applyRules(input: RuntimeDecisionInput, call: Circumstances, pol
   return evaluation.ruling();
 }
 
+/** What the rules say of each effect by itself. A ruling is good until the next is asked for. */
+export function* rulingsOf(input: RuntimeDecisionInput, call: Circumstances, policy: Policy) {
+  const evaluation = new Evaluation(call, policy);
+  for (const [index, item] of call.request.items.entries())
+    for (const effect of item.effects)
+      for (const view of item.views) {
+        const bindings = new CallBindings(input, call, index, view, effect);
+        evaluation.add(bindings, effect, item);
+        yield { index, effect, bindings, ruling: evaluation.ruling() };
+        evaluation.forget();
+      }
+}
+
 const hasEffect = (effect: Rule['stated']['effect']) => (rule: Rule) => rule.stated.effect === effect;
 
 const readsResources = ({ reads }: Rule): boolean => reads.some(([variable]) => variable === 'resources');
@@ -154,6 +167,12 @@ class Evaluation {
     if (!blind || this.#holds(rule, bindings, blind) !== undefined) return false;
     // An exception that holds settles it, whatever `when` would be.
     return this.#holds(rule, bindings, { when: undefined, unless: blind.unless }) !== false;
+  }
+
+  /** Its meters run on. */
+  forget(): void {
+    for (const found of [this.#matched, this.#doubted, this.#askedAbout, this.#failed]) found.clear();
+    this.#isAdmitted = true;
   }
 
   ruling(): Ruling {

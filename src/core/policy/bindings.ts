@@ -2,7 +2,7 @@ import { type CelInput, celList, celMap } from '@bufbuild/cel';
 import { timestampFromMs } from '@bufbuild/protobuf/wkt';
 import { fitsDouble, isList, isObject, isOversizeNumber, type Json, type JsonObject } from '../../util/json.ts';
 import { majorUnits } from '../../util/money.ts';
-import type { View } from '../grants/covers.ts';
+import { argumentIn, type View } from '../grants/covers.ts';
 import type { Resource } from '../grants/resource.ts';
 import type { Item } from '../request/request.ts';
 import type { Effect } from '../request/resolver.ts';
@@ -147,6 +147,18 @@ export class CallBindings implements Bindings, Fields {
       value = isObject(value) && Object.hasOwn(value, key) ? value[key] : undefined;
     }
     return value;
+  }
+
+  /** What a condition reads at a path, for a person to see. */
+  jsonAt([variable = '', ...path]: readonly string[]): Json | undefined {
+    const layers = this.#layersOf(variable);
+    if (layers) return path.length > 0 ? argumentIn(layers, path) : Object.assign({}, ...layers.toReversed());
+    const { verbs, resources, traits = [] } = this.#effect;
+    const others: JsonObject = {
+      ...{ verbs, traits, resources: resources.map(({ uri }) => uri), seen: this.#call.seen },
+      ...{ confined: this.confined, purpose: this.purpose, depth: Number(this.depth), now: this.#input.context.now },
+    };
+    return others[variable];
   }
 
   get args() {

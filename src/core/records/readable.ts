@@ -6,7 +6,7 @@ const FEW = 3;
 /** Decoded, these would pass for a separator or a wildcard. */
 const MISLEADING_IN_PATH = /%2[AF]/i;
 
-function decoded(text: string): string | undefined {
+export function decoded(text: string): string | undefined {
   try {
     return decodeURIComponent(text);
   } catch {

@@ -16,6 +16,16 @@ export type DecisionKind = (typeof DECISION_KINDS)[number];
 
 export const kindOf = (answer: Omit<PolicyAnswer, 'rules'>): DecisionKind => KINDS[outcomeOf(answer)];
 
+/** What is said of these can name another principal's call or grant. */
+const ABOUT_OTHERS: readonly string[] = ['CONFUSED_DEPUTY', 'CROSS_PRINCIPAL_LEAKAGE', 'DUPLICATE_REQUEST'];
+
+/** The reasons that its principal may read. The detail of an outage is the error of one of the operator's own systems. */
+export function ownReasons(decision: DecisionEntry): readonly string[] {
+  const { reasonCodes } = decision.observed ?? decision;
+  const isOthers = kindOf(decision) === 'outage' || reasonCodes.some((code) => ABOUT_OTHERS.includes(code));
+  return isOthers ? [] : (decision.reasons ?? []);
+}
+
 /** The values of a decision's business key, in their declared order: once, or once for each item of a batch. */
 export function businessKeysOf({ keyArgs = [], each, args, items }: DecisionEntry): (Json | undefined)[][] {
   if (keyArgs.length === 0) return [];
@@ -27,7 +37,7 @@ export function businessKeysOf({ keyArgs = [], each, args, items }: DecisionEntr
 }
 
 /** A refused call may have had anything in the place of a key. */
-function keyParts(decision: DecisionEntry): string[] {
+export function keyParts(decision: DecisionEntry): string[] {
   const parts: string[] = [];
   for (const key of businessKeysOf(decision))
     for (const part of key) if (part !== undefined && !isList(part) && !isObject(part)) parts.push(String(part));

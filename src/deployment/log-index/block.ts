@@ -1,6 +1,7 @@
 /**
  * The form of the log's index. A block covers 16,384 records. A term, such as one actor, is known by a digest, which also
  * picks one of the block's shards. There, an entry holds the digest and the places of the records that have the term.
+ * A search needs the words themselves, so those have shards of their own.
  * More records only append entries, so a block can be written in any number of steps.
  */
 import { hash } from 'node:crypto';
@@ -14,6 +15,7 @@ import {
   kindOf,
   type ShadowDifference,
 } from '../../core/records/terms.ts';
+import { hasPart, wordsOf } from '../../core/records/words.ts';
 import { getOrInsert } from '../../util/cache.ts';
 import { MINUTE_MS } from '../../util/time.ts';
 
@@ -24,6 +26,12 @@ const SHARDS = 1024;
 /** Two shards list all that they hold: the runs, and how a policy in shadow differed. */
 export const [RUNS, DIFFERENCES] = [-1, -2];
 const MAX_RUN = 1024;
+
+/** Each has the words of this many records, so that adding some rewrites little. */
+const PLACES_A_WORD_SHARD = 1024;
+export const WORDS = Array.from({ length: BLOCK_RECORDS / PLACES_A_WORD_SHARD }, (_, index) => -3 - index);
+/** A decision whose words are longer is listed under the empty word, and every search reads it. */
+const MAX_WORDS_LENGTH = 2048;
 
 /** 72 bits, so that nobody can make up a value that counts as another. */
 const PRINT_LENGTH = 12;
@@ -90,6 +98,7 @@ export class Entries {
   /** Long values are not kept, only their digests. */
   readonly #printed = new Map<string, number[]>();
   readonly #differences = new Map<string, number[]>();
+  readonly #words = WORDS.map(() => new Map<string, number[]>());
 
   add(place: number, record: EvidenceRecord): void {
     for (const { field, valuesOf, places } of this.#fields) {
@@ -101,6 +110,7 @@ export class Entries {
     if (!isDecision(record)) return;
     (run[4 + COUNTED.indexOf(kindOf(record))] as number)++;
     if (record.observed) (run[4 + COUNTED.indexOf('observed')] as number)++;
+    this.#noteWords([...wordsOf(record)], place);
     const difference = differenceOf(record);
     if (difference) note(this.#differences, Buffer.from(JSON.stringify(difference)).toString('base64url'), place);
   }
@@ -109,6 +119,12 @@ export class Entries {
     if (typeof value !== 'string') return;
     this.terms +=
       value.length > MAX_KEPT_LENGTH ? note(this.#printed, printOf(field, value), place) : note(places, value, place);
+  }
+
+  #noteWords(words: readonly string[], place: number): void {
+    const places = this.#words[Math.floor(place / PLACES_A_WORD_SHARD)] as Map<string, number[]>;
+    const length = words.reduce((sum, word) => sum + word.length, 0);
+    for (const word of length > MAX_WORDS_LENGTH ? [''] : words) this.terms += note(places, word, place);
   }
 
   #runFor(place: number, atMs: number): Run {
@@ -139,6 +155,8 @@ export class Entries {
     const post = (print: string, places: readonly number[]) => append(shardOf(print), print + encode(places));
     for (const run of this.#runs) append(RUNS, JSON.stringify(run));
     for (const [name, places] of this.#differences) append(DIFFERENCES, `${name}.${encode(places)}`);
+    for (const [index, words] of this.#words.entries())
+      for (const [word, places] of words) append(WORDS[index] as number, `${word}\t${encode(places)}`);
     for (const [print, places] of this.#printed) post(print, places);
     for (const { field, places } of this.#fields) for (const [value, own] of places) post(printOf(field, value), own);
     return shards;
@@ -188,6 +206,33 @@ export class Block {
       }
     }
     return this.#seqsAt(places.sort((a, b) => a - b));
+  }
+
+  /** The decisions that have every one of these parts, and those that are too long to tell. Both are oldest first. */
+  search([first = '', ...others]: readonly string[]): { sure: number[]; unsure: number[] } {
+    const ordered = (places: Iterable<number>) => this.#seqsAt([...places].sort((a, b) => a - b));
+    const placesOf = (part: string) => new Set(this.#placesOfWords(part, (word) => hasPart(word, part)));
+    let places = [...placesOf(first)];
+    for (const part of others) {
+      const also = places.length > 0 ? placesOf(part) : undefined;
+      places = places.filter((place) => also?.has(place));
+    }
+    return { sure: ordered(places), unsure: ordered(this.#placesOfWords(' \t', (word) => word === '')) };
+  }
+
+  /** Only the entries in which `sought` ends are looked at. */
+  #placesOfWords(sought: string, isWanted: (word: string) => boolean): number[] {
+    const places: number[] = [];
+    for (const shard of WORDS) {
+      const text = ` ${this.#shards.get(shard) ?? ''}`;
+      for (let at = text.indexOf(sought); at >= 0; ) {
+        const [start, end] = [text.lastIndexOf(' ', at) + 1, text.indexOf(' ', at + 1)];
+        const tab = text.indexOf('\t', start);
+        if (isWanted(text.slice(start, tab))) decode(text.slice(tab + 1, end), 0, places);
+        at = text.indexOf(sought, end);
+      }
+    }
+    return places;
   }
 
   /** Those of the whole block that have a time from `sinceMs` up to `untilMs`. */

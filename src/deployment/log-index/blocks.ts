@@ -9,7 +9,7 @@ import type { Addition, StoredBlock } from '../../store/postings.ts';
 import { type Store, StoreError } from '../../store/store.ts';
 import { refusal } from '../../util/errors.ts';
 import { parseExact } from '../../util/json.ts';
-import { BLOCK_RECORDS, Block, Entries } from './block.ts';
+import { BLOCK_RECORDS, Block, Entries, WORDS } from './block.ts';
 
 /** How many lines one query takes. SQLite answers within the event loop's turn, so a call may wait for that many. */
 export const WINDOW = 1000;
@@ -18,6 +18,8 @@ const LONG_TAIL = 1024;
 const MAX_TERMS = 100_000;
 /** Many searches end in their first block, so the number that one query takes starts small. */
 const [FIRST_BLOCKS, MAX_BLOCKS] = [8, 128];
+/** A block's words can take a megabyte or more. */
+const MAX_BLOCKS_OF_WORDS = 2;
 
 /** One tenant's log. */
 export interface Log {
@@ -100,7 +102,7 @@ async function* storedBlocks({ store, config }: Log, extent: Extent, shards: rea
   if (extent.from >= extent.end) return;
   let [low, high] = [blockOf(extent.from), blockOf(extent.end - 1)];
   for (let count = FIRST_BLOCKS; low <= high; count = MAX_BLOCKS) {
-    const length = Math.min(count, high - low + 1);
+    const length = Math.min(shards.includes(WORDS[0] as number) ? MAX_BLOCKS_OF_WORDS : count, high - low + 1);
     const first = backwards ? high - length + 1 : low;
     const read = await store.postings.read(config.tenant, {
       first,

@@ -16,7 +16,11 @@ export const isAllowed = (record: EvidenceRecord): record is Decided =>
   record.type === 'decision' && record.effect === 'allow';
 
 /** Most of these calls have no record before `near`. One whose decision is gone is left out. */
-export async function historiesOf(source: Source, ids: readonly string[], near: number): Promise<History[]> {
+export async function historiesOf(
+  source: Pick<Source, 'read'>,
+  ids: readonly string[],
+  near: number,
+): Promise<History[]> {
   const decisions = new Map<string, Decided>();
   const moves = new Map(ids.map((id) => [id, [] as Moved[]]));
   const take = (record: EvidenceRecord) => {
@@ -37,7 +41,10 @@ export async function historiesOf(source: Source, ids: readonly string[], near: 
 }
 
 /** By the decision of the payment. */
-export async function refundsOf(source: Source, calls: readonly History[]): Promise<Map<string, History[]>> {
+export async function refundsOf(
+  source: Pick<Source, 'read'>,
+  calls: readonly History[],
+): Promise<Map<string, History[]>> {
   const refunds = new Map(calls.map(({ decision }) => [decision.decisionId, [] as History[]]));
   const from = Math.min(...calls.map(({ decision }) => decision.seq));
   const ids: string[] = [];

@@ -78,7 +78,13 @@ export interface Tables {
   /** By span: the hash of each complete subtree of a block or more, from which proofs are made. */
   subtrees: { readonly id: string; readonly hash: string };
   /** Signed policies, by version. */
-  bundles: { readonly id: string; readonly jws: string; readonly newest?: true };
+  bundles: {
+    readonly id: string;
+    readonly jws: string;
+    readonly newest?: true;
+    /** By a rule's name, where it was written. It is not signed, and decides nothing. */
+    readonly places?: Readonly<Record<string, string>> | undefined;
+  };
   releases: ReleaseRow;
   /** By `service/tool`: the definition that its server gave when it was first seen, as JSON text. One principal's is `of` that tool. */
   pins: { readonly id: string; readonly definition: string; readonly of?: string | undefined };

@@ -73,7 +73,7 @@ export const DATA = [
     activity(tenant, viewer, query),
   ),
   view('GET /console/api/activity/chart', { gate: person, query: chartQuery }, async ({ tenant, viewer, query }) =>
-    chart(tenant, viewer, query, query.range),
+    chart(tenant, viewer, query),
   ),
   view('GET /console/api/decisions/{id}', { gate: person }, async ({ tenant, viewer, id }) =>
     decisionDetail(tenant, viewer, id),

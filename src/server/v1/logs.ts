@@ -46,6 +46,7 @@ export const LOGS = [
       rule: z.string().optional().describe('The name of a rule that matched.'),
       outcome: z.enum(OUTCOMES).optional(),
       key: z.string().optional().describe('The value of any one argument of a business key.'),
+      find: z.string().optional().describe('Words that a decision has, whole or in part.'),
       since: z.string().optional().describe('A time with a zone, a date in UTC, or a duration back from now.'),
       until: z.string().optional(),
     }),

@@ -3,23 +3,24 @@ import { isSameParty } from '../../core/grants/party.ts';
 import { type EvidenceRecord, resourcesOf } from '../../core/records/record.ts';
 import { type DecisionKind, kindOf } from '../../core/records/terms.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
+import { pruningOf } from '../../evidence/archived.ts';
 import { momentOf } from '../../evidence/filter.ts';
-import { countDecisions, DECISIONS, logSize, type Selection } from '../../evidence/log.ts';
+import { countDecisions, DECISIONS, logSize, readRecords, type Selection } from '../../evidence/log.ts';
+import { refusal } from '../../util/errors.ts';
 import { strict } from '../../util/fields.ts';
 import { totalsOf } from '../../util/money.ts';
 import { DAY_MS, formatInstant, HOUR_MS, MINUTE_MS } from '../../util/time.ts';
+import { type Fate, fatesOf } from './fates.ts';
 import { briefCommand, firstResources } from './fields.ts';
 import { type Decision, newest } from './records.ts';
 import { oversees, type Viewer } from './viewer.ts';
 
 const PAGE = 50;
 
-const RANGES = {
-  '1h': { bucketMs: MINUTE_MS, count: 60 },
-  '24h': { bucketMs: 30 * MINUTE_MS, count: 48 },
-  '7d': { bucketMs: 3 * HOUR_MS, count: 56 },
-  '30d': { bucketMs: DAY_MS / 2, count: 60 },
-};
+const MAX_BUCKETS = 61;
+const BUCKETS_MS = [1, 5, 30, 180, 720]
+  .map((minutes) => minutes * MINUTE_MS)
+  .concat([1, 7, 30, 365].map((days) => days * DAY_MS));
 
 const text = z.string().optional();
 const seq = z.coerce.number().int().min(0).optional();
@@ -31,15 +32,15 @@ const filter = {
   ...{ tool: text, actor: text, principal: text },
   /** This grant, and those delegated from it. */
   grant: text,
+  /** Words to find, whole or in part. */
+  q: text,
+  /** A time with a zone, or a duration back from now. */
+  since: text,
+  until: text,
 };
 
 export const activityQuery = strict({
   ...filter,
-  /** A time with a zone, a date in UTC, or a duration back from now. */
-  since: text,
-  until: text,
-  /** A decision's whole id. */
-  decision: text,
   /** The `older` of the page before. */
   before: seq,
   /** The `newer` of an earlier answer, to get only what has come since. */
@@ -47,14 +48,17 @@ export const activityQuery = strict({
   limit: z.coerce.number().int().min(1).max(200).optional(),
 });
 
-export const chartQuery = strict({ ...filter, range: z.enum(['1h', '24h', '7d', '30d']).default('24h') });
+export const chartQuery = strict({
+  ...filter,
+  /** The minutes by which the viewer's clock is behind UTC, so that a bar begins on their hour or day. */
+  offset: z.coerce.number().int().min(-1440).max(1440).optional(),
+});
 export const inspectionsQuery = strict({ grant: text, before: seq });
 
 type ActivityQuery = z.output<typeof activityQuery>;
 
-export type Range = keyof typeof RANGES;
 export type Counts = Record<DecisionKind, number>;
-export type DecisionRow = ReturnType<typeof rowOf>;
+export type DecisionRow = ReturnType<typeof rowOf> & Fate;
 export type ActivityPage = Awaited<ReturnType<typeof activity>>;
 export type Chart = Awaited<ReturnType<typeof chart>>;
 export type Inspection = ReturnType<typeof inspectionOf>;
@@ -87,35 +91,54 @@ export function rowOf(record: Decision) {
   };
 }
 
-/** Newest first. `older` is null at the end. */
-export async function activity(tenant: Tenant, viewer: Viewer, query: ActivityQuery) {
-  const nowMs = tenant.store.nowMs();
+/** The list and the chart both take their decisions from this, so neither can leave out a filter. */
+function queryOf(viewer: Viewer, query: ActivityQuery, nowMs: number) {
   const [sinceMs, untilMs] = [momentOf('since', query.since, nowMs), momentOf('until', query.until, nowMs)];
-  const size = await logSize(tenant);
-  const range = { from: query.from, end: Math.min(query.before ?? size, size), sinceMs, untilMs };
-  const selection = { ...selectionOf(viewer, query), types: DECISIONS, decisionId: query.decision?.trim() };
-  const shown = (record: EvidenceRecord) => rowOf(record as Decision);
-  const { rows, older } = await newest(tenant, { ...range, ...selection }, query.limit ?? PAGE, shown);
-  return { decisions: rows, older, newer: size };
+  if ((sinceMs ?? -Infinity) >= (untilMs ?? Infinity))
+    throw refusal('ARGUMENTS_INVALID', 'The period ends before it begins.');
+  return { ...selectionOf(viewer, query), find: query.q, sinceMs, untilMs };
 }
 
-/** Oldest first, and the last bucket is still filling. */
-export async function chart(tenant: Tenant, viewer: Viewer, filter: ActivityQuery, range: Range) {
-  const { bucketMs, count } = RANGES[range];
-  const startMs = (Math.floor(tenant.store.nowMs() / bucketMs) + 1 - count) * bucketMs;
-  const buckets = Array.from({ length: count }, (_, index) => ({
-    start: formatInstant(startMs + index * bucketMs),
+/** Newest first. `older` is null at the end, and `archivedUpTo` then says if some of the period has left the store. */
+export async function activity(tenant: Tenant, viewer: Viewer, query: ActivityQuery) {
+  const end = Math.min(query.before ?? Infinity, await logSize(tenant));
+  const selected = { ...queryOf(viewer, query, tenant.store.nowMs()), types: DECISIONS, from: query.from, end };
+  const { rows, older } = await newest(tenant, selected, query.limit ?? PAGE, (record) => record as Decision);
+  const fates = await fatesOf(tenant, rows);
+  const { last } = older === null && query.from === undefined ? await pruningOf(tenant) : {};
+  return {
+    decisions: rows.map((record, index) => ({ ...rowOf(record), ...fates[index] })),
+    ...{ older, newer: end },
+    archivedUpTo: last && (selected.sinceMs ?? -Infinity) <= Date.parse(last.time) ? last.time : undefined,
+  };
+}
+
+/** Oldest first. With no start it has all that the store has, and at least an hour. */
+export async function chart(tenant: Tenant, viewer: Viewer, { offset = 0, ...query }: z.output<typeof chartQuery>) {
+  const nowMs = tenant.store.nowMs();
+  const selected = queryOf(viewer, query, nowMs);
+  const { value: first } = selected.sinceMs === undefined ? await readRecords(tenant, { types: DECISIONS }).next() : {};
+  const lastMs = selected.untilMs === undefined ? nowMs : selected.untilMs - 1;
+  const firstMs = Math.min(
+    selected.sinceMs ?? Math.min(lastMs - HOUR_MS, first ? Date.parse(first.time) : lastMs),
+    lastMs,
+  );
+  const bucketMs = BUCKETS_MS.find((each) => lastMs - firstMs < each * MAX_BUCKETS) ?? lastMs - firstMs;
+  const placeOf = (atMs: number) => Math.floor((atMs - offset * MINUTE_MS) / bucketMs);
+  const [least, most] = [placeOf(firstMs), placeOf(lastMs)];
+  const buckets = Array.from({ length: most - least + 1 }, (_, index) => ({
+    start: formatInstant((least + index) * bucketMs + offset * MINUTE_MS),
     ...noCounts(),
   }));
   const totals = noCounts();
   let observed = 0;
-  await countDecisions(tenant, { ...selectionOf(viewer, filter), sinceMs: startMs }, (atMs, what, decisions) => {
-    // The database's clock can be a little ahead of what this process takes it to be.
-    const bucket = buckets[Math.min(count - 1, Math.floor((atMs - startMs) / bucketMs))] as Counts;
+  await countDecisions(tenant, selected, (atMs, what, decisions) => {
+    // A clock can go back, and the database's can be a little ahead of what this process takes it to be.
+    const bucket = buckets[Math.min(most, Math.max(least, placeOf(atMs))) - least] as Counts;
     if (what === 'observed') observed += decisions;
     else for (const counts of [bucket, totals]) counts[what] += decisions;
   });
-  return { range, bucketMs, buckets, totals, observed };
+  return { bucketMs, buckets, totals, observed };
 }
 
 /** Who asked to see into the agents that the viewer may see, newest first. */

@@ -5,12 +5,14 @@
  * takes no key and no token. An operator or an auditor sees the whole tenant. Anyone else sees what was granted in their
  * own name, and what is not theirs answers 404.
  */
+export type { Why } from '../../analysis/why.ts';
 export type { DecisionKind } from '../../core/records/terms.ts';
 export type { Amount } from '../../util/money.ts';
 export type * from './activity.ts';
 export type * from './contract/activity.ts';
 export type * from './contract/approvals.ts';
 export type * from './earlier.ts';
+export type * from './fates.ts';
 export type * from './fields.ts';
 export type * from './grants.ts';
 export type * from './policy.ts';

@@ -1,35 +1,40 @@
-/** The console's page of one decision, with the nine steps of its call. */
-import {
-  type DecisionEntry,
-  type EvidenceRecord,
-  resourcesOf,
-  type TransitionEntry,
-} from '../../core/records/record.ts';
-import { kindOf } from '../../core/records/terms.ts';
-import { STEPS, stepOf } from '../../core/steps.ts';
+/** One decision, as its page and `procura explain` show it. */
+import { type Why, whyRecorded } from '../../analysis/why.ts';
+import type { EvidenceRecord, TransitionEntry } from '../../core/records/record.ts';
+import { kindOf, ownReasons } from '../../core/records/terms.ts';
 import { findTool } from '../../deployment/config/config.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { noDecision } from '../../evidence/archived.ts';
 import { readRecords } from '../../evidence/log.ts';
-import { stateAt } from '../../ledger/approvals.ts';
-import { type ReasonCode, refusal } from '../../util/errors.ts';
-import { totalsOf } from '../../util/money.ts';
+import type { ApprovalState } from '../../ledger/rows/approvals.ts';
+import { refusal } from '../../util/errors.ts';
 import { rowOf } from './activity.ts';
 import type { DecisionDetail, DecisionKind, StepReport } from './contract.ts';
+import { type Fate, fatesOf } from './fates.ts';
 import { argumentsOf, itemOf } from './fields.ts';
-import { meaningOf } from './meanings.ts';
+import { meaningOf, meaningsOf } from './meanings.ts';
 import { type Decision, findDecision } from './records.ts';
 import { rulesOf } from './rules.ts';
+import { type ApprovalUse, stepsOf } from './steps.ts';
 import { oversees, seesPrincipal, type Viewer } from './viewer.ts';
 
-/** What is said of these can name another principal's call or grant. */
-const ABOUT_OTHERS: readonly ReasonCode[] = ['CONFUSED_DEPUTY', 'CROSS_PRINCIPAL_LEAKAGE', 'DUPLICATE_REQUEST'];
+/** A sum covers other principals' calls, and hints and labels are the operator's own. */
+const OVERSEERS_ONLY = /^(sum|count|changed)\(|^(hints|seen)\b/;
 
 const VERDICTS: Record<DecisionKind, string> = {
   allow: 'Allowed.',
   approval: 'Not run.',
   deny: 'Denied.',
   outage: 'Refused because something failed.',
+};
+
+const REQUESTS: Record<ApprovalState, string> = {
+  pending: 'It waits for approval.',
+  approved: 'It asked for approval, and was approved.',
+  used: 'It asked for approval, and was approved. The call that used the approval has a record of its own.',
+  rejected: 'It asked for approval, and was rejected.',
+  expired: 'It asked for approval, and the request expired.',
+  cancelled: 'It asked for approval, and the request was closed.',
 };
 
 type Transition = EvidenceRecord & TransitionEntry;
@@ -41,21 +46,28 @@ async function transitionsOf(tenant: Tenant, { decisionId, seq }: Decision): Pro
   return transitions;
 }
 
-async function approvalUseOf(tenant: Tenant, { approvalId, effect }: Decision): Promise<ApprovalUse> {
-  const approval = await tenant.approval(approvalId);
-  if (approval?.standing) return 'standing';
-  const isPending = approval && effect === 'approval_required' && stateAt(approval, tenant.store.nowMs()) === 'pending';
-  return isPending ? 'pending' : undefined;
+async function approvalUseOf(tenant: Tenant, { approvalId }: Decision, { request }: Fate): Promise<ApprovalUse> {
+  if (request) return request.status === 'pending' ? 'pending' : undefined;
+  return (await tenant.approval(approvalId))?.standing ? 'standing' : undefined;
 }
 
-function summaryOf(record: Decision, steps: readonly StepReport[]): string {
+function summaryOf(record: Decision, steps: readonly StepReport[], { request, states = [] }: Fate): string {
   const { observed, effect, reasonCodes, type } = record;
   if (observed)
     return `Observe mode let it run. Enforced, it would have been stopped. ${meaningsOf(observed.reasonCodes)}`;
+  if (effect === 'approval_required' && request) return `Not run. ${REQUESTS[request.status]}`;
   if (effect !== 'allow') return `${VERDICTS[kindOf(record)]} ${meaningsOf(reasonCodes)}`;
   if (type === 'evaluation') return 'It would be allowed. Nothing ran.';
-  return `${VERDICTS.allow} ${steps.findLast(({ state }) => state !== 'not_reached')?.detail}`;
+  const later = states.flatMap((state) => (state === 'refunded' || state === 'partly_refunded' ? state : []));
+  const refunded =
+    later.length === 0 ? '' : ` Later, ${states.join() === 'refunded' ? 'all' : 'some'} of it was refunded.`;
+  return `${VERDICTS.allow} ${steps.findLast(({ state }) => state !== 'not_reached')?.detail}${refunded}`;
 }
+
+const forPrincipal = ({ place: _, parts, ...why }: Why): Why => ({
+  ...why,
+  parts: parts.map((part) => ({ ...part, values: part.values.filter(({ name }) => !OVERSEERS_ONLY.test(name)) })),
+});
 
 export async function decisionDetail(tenant: Tenant, viewer: Viewer, id: string): Promise<DecisionDetail> {
   const record = await findDecision(tenant, { decisionId: id });
@@ -65,16 +77,18 @@ export async function decisionDetail(tenant: Tenant, viewer: Viewer, id: string)
   const { reasons = [], chain = [], items = [], purpose, riskClass, policyDigest, shadow } = record;
   const codes = record.observed?.reasonCodes ?? record.reasonCodes;
   const transitions = await transitionsOf(tenant, record);
-  const steps = stepsOf(record, transitions, await approvalUseOf(tenant, record));
-  // The detail of an outage is the error of one of the operator's own systems.
-  const isForOverseers = kindOf(record) === 'outage' || codes.some((code) => ABOUT_OTHERS.includes(code));
+  const [fate = {}] = await fatesOf(tenant, [record]);
+  const steps = stepsOf(record, transitions, await approvalUseOf(tenant, record, fate));
+  const why = await whyRecorded(tenant, record);
   return {
     ...rowOf(record),
+    ...fate,
     ...{ steps, chain, purpose, riskClass, policyDigest },
-    summary: summaryOf(record, steps) + (record.erased ? ' Its arguments and facts were erased.' : ''),
+    summary: summaryOf(record, steps, fate) + (record.erased ? ' Its arguments and facts were erased.' : ''),
     codes: codes.map((code) => ({ code, meaning: meaningOf(code) })),
-    reasons: oversees(viewer) || !isForOverseers ? reasons : [],
-    matched: await rulesOf(tenant, viewer, record),
+    reasons: oversees(viewer) ? reasons : ownReasons(record),
+    why: oversees(viewer) ? why : why.map(forPrincipal),
+    matched: await rulesOf(tenant, viewer, { policyDigest, rules: why.flatMap(({ rule }) => rule?.name ?? []) }),
     arguments: argumentsOf(findTool(tenant.config, record.tool), record.args),
     items: items.map(itemOf),
     transitions: transitions.map(({ time, state, cause, by, reason, reference }) => ({
@@ -90,126 +104,4 @@ export async function decisionDetail(tenant: Tenant, viewer: Viewer, id: string)
         ? { version: shadow.version, change: shadow.change, kind: kindOf(shadow), rules: shadow.rules }
         : undefined,
   };
-}
-
-const NAMES = [
-  'Validate',
-  'Identify',
-  'Resolve',
-  'Look up facts',
-  'Decide',
-  'Reserve',
-  'Compare',
-  'Dispatch',
-  'Settle',
-];
-
-type Progress = readonly [state: StepReport['state'], detail: string];
-
-/** What has become of the approval that a decision names, where that changes what its steps say. */
-type ApprovalUse = 'pending' | 'standing' | undefined;
-
-const CAUSES: Record<string, string> = {
-  error_reply: 'The tool answered with an error',
-  unclear_reply: 'The reply did not say what became of it',
-  timeout: 'The tool did not answer in time',
-  cancelled: 'The caller cancelled after the call had left',
-  lost: 'The connection to the tool was lost',
-  crash: 'The process that sent the call ended',
-};
-
-const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? '' : 's'}`;
-
-const meaningsOf = (codes: readonly ReasonCode[] = []): string => codes.map(meaningOf).join(' ');
-
-const numberOf = (code: ReasonCode): number => STEPS.indexOf(stepOf(code)) + 1;
-
-function facts({ items, factsMissing }: DecisionEntry): Progress {
-  if (!items) return ['skipped', 'The record does not say.'];
-  const names = new Set(items.flatMap(({ facts = {} }) => Object.keys(facts)));
-  if (names.size > 0) return ['passed', `Looked up: ${[...names].join(', ')}.`];
-  return ['skipped', factsMissing ? 'No facts were looked up for this call.' : 'The tool declares no facts.'];
-}
-
-function decided({ rules = [], decided, observed }: DecisionEntry): Progress {
-  const matched = rules.length > 0 ? `Rules that matched: ${rules.join(', ')}.` : 'No rule matched.';
-  if (observed) return ['passed', `Observe mode let it through. ${matched}`];
-  const asks = decided?.effect === 'approval_required';
-  return ['passed', `The grant covers it${asks ? ', subject to approval' : ''}. ${matched}`];
-}
-
-function reserved({ type, effect, items = [], approvalId, refunds }: DecisionEntry, approval: ApprovalUse): Progress {
-  if (type === 'evaluation' || effect !== 'allow') return ['skipped', 'Nothing was reserved.'];
-  const money = totalsOf(items).map(({ amount, currency }) => `${amount} ${currency}`);
-  const held =
-    money.length > 0
-      ? `${refunds ? 'Set aside for a refund:' : 'Held'} ${money.join(' and ')}.`
-      : 'Counted against the limits of the chain.';
-  const which = approval === 'standing' ? 'standing approval' : 'approval';
-  return ['passed', approvalId ? `${held} The ${which} ${approvalId} covers it.` : held];
-}
-
-function dispatched(transitions: readonly TransitionEntry[]): Progress {
-  const unsent = transitions.find(({ cause }) => cause === 'never_left');
-  if (unsent) return ['stopped', `The call never left. ${meaningsOf(unsent.reasonCodes)}`.trim()];
-  if (transitions.some(({ state }) => state === 'dispatched')) return ['passed', 'The call was sent to the tool.'];
-  return ['waiting', 'The call is reserved, and has not left yet.'];
-}
-
-function settled({ state, cause = '', by, source, only }: TransitionEntry): Progress {
-  if (only) return ['stopped', 'It was spent, and then some of its items were reversed. The others stand.'];
-  if (state === 'pending')
-    return ['waiting', 'Its provider has it as pending, so it is on hold until that settles it.'];
-  if (state === 'reversed')
-    return [
-      'stopped',
-      `It was spent, and then ${by ?? 'its provider'} said that it had failed. Its money and its key are free again.`,
-    ];
-  const what = CAUSES[cause] ?? 'The call did not succeed';
-  if (state === 'unknown')
-    return ['waiting', `${what}, so it is on hold until an operator says whether it took effect.`];
-  if (state === 'ended') return ['passed', `${what}. There was nothing to hold.`];
-  if (state !== 'committed' && state !== 'released') return ['waiting', 'The tool has not answered yet.'];
-  const effect = state === 'committed' ? 'took effect' : 'had no effect';
-  if (cause === 'reconciled' && by) return ['passed', `${by} found that it ${effect}.`];
-  if (source) return ['passed', `Its provider reported that it ${effect}.`];
-  return ['passed', state === 'committed' ? 'The tool succeeded.' : 'The tool refused it, and it had no effect.'];
-}
-
-function delivery({ type }: DecisionEntry, transitions: readonly TransitionEntry[]): [Progress, Progress | undefined] {
-  const question: Progress = ['skipped', 'This was a question about a call, so nothing was to run.'];
-  if (type === 'evaluation') return [question, question];
-  const [dispatch, last] = [dispatched(transitions), transitions.at(-1)];
-  return [dispatch, last && dispatch[0] === 'passed' ? settled(last) : undefined];
-}
-
-/** The nine steps of a call, as its record and its transitions show them. */
-function stepsOf(record: DecisionEntry, transitions: readonly TransitionEntry[], approval: ApprovalUse): StepReport[] {
-  const { items = [], chain = [], actor, principal } = record;
-  const batch = items.length > 1 ? `${items.length} items and ` : '';
-  const touched = items.length > 0 ? ` It has ${batch}${counted(resourcesOf(items).length, 'resource')}.` : '';
-  const progress: (Progress | undefined)[] = [
-    ['passed', `The arguments fit the declaration of ${record.tool}.${touched}`],
-    ['passed', actor ? `The caller is ${actor}.` : 'The caller named no actor.'],
-    ['passed', `The authority comes from ${principal}, through ${chain.join(' → ')}.`],
-    facts(record),
-    decided(record),
-    reserved(record, approval),
-    ['passed', 'The call is exactly what was decided.'],
-    ...delivery(record, transitions),
-  ];
-
-  // The ledger's reason can outrank the policy's, and then the call failed both steps.
-  const refusals = [record.decided?.effect === 'deny' ? record.decided.reasonCodes : [], record.reasonCodes];
-  for (const codes of record.effect === 'allow' ? [] : (refusals as (readonly ReasonCode[])[])) {
-    if (codes[0])
-      progress[numberOf(codes[0]) - 1] = [approval === 'pending' ? 'waiting' : 'stopped', meaningsOf(codes)];
-  }
-  const [first] = record.reasonCodes;
-  if (first && record.effect !== 'allow') progress.length = numberOf(first);
-
-  return NAMES.map((name, index) => {
-    const [state, detail] = progress[index] ?? ['not_reached', ''];
-    return { step: index + 1, name, state, detail };
-  });
 }

@@ -70,3 +70,5 @@ const BY_STATUS: Record<RefusalStatus, string> = {
 };
 
 export const meaningOf = (code: ReasonCode): string => MEANINGS[code] ?? BY_STATUS[statusOf(code)];
+
+export const meaningsOf = (codes: readonly ReasonCode[] = []): string => codes.map(meaningOf).join(' ');

@@ -1,3 +1,4 @@
+import type { Why } from '../../../analysis/why.ts';
 import type { DecisionKind } from '../../../core/records/terms.ts';
 import type { DecisionRow } from '../activity.ts';
 import type { Field, Item } from '../fields.ts';
@@ -19,6 +20,7 @@ export interface DecisionDetail extends DecisionRow {
   codes: { code: string; meaning: string }[];
   /** What Procura said of each cause. */
   reasons: readonly string[];
+  why: Why[];
   /** The rules that matched, as they were then. */
   matched: Rule[];
   /** Grant ids, root first. */

@@ -1,0 +1,87 @@
+/** Why a call got its verdict, for the terminal. */
+import type { Why } from '../analysis/why.ts';
+import { readable, subjectOf } from '../core/records/readable.ts';
+import { projectOf } from '../deployment/config/checked.ts';
+import type { Tenant } from '../deployment/tenant.ts';
+import { noDecision } from '../evidence/archived.ts';
+import { DECISIONS, type Query } from '../evidence/log.ts';
+import { decisionDetail } from '../server/views/decision.ts';
+import { type Decision, newest } from '../server/views/records.ts';
+import { visible } from '../util/text.ts';
+import { REFUSED, type Result } from './command.ts';
+import { amounts, columns, fields } from './output.ts';
+
+const MAX_OTHERS = 5;
+const PLACES = { same: '', changed: ', changed since', signed: ', when it was signed' };
+const SAYS: Record<string, string> = {
+  POLICY_DENIED: 'denies it',
+  APPROVAL_REQUIRED: 'asks for approval',
+  POLICY_ERROR: 'could not be evaluated',
+};
+
+export function describeWhy(why: readonly Why[], project: string | undefined): string {
+  const lines = why.flatMap(({ code, rule, detail, place, parts, count }) => {
+    const at = place ? ` (${place.at}${PLACES[place.is]})` : '';
+    const met = parts.flatMap(({ item, values }) => {
+      const shown = values.map(({ name, text }) =>
+        text === undefined
+          ? `${name} is missing`
+          : `${name} is ${name === 'resource' ? readable(JSON.parse(text), project) : text}`,
+      );
+      const line = [item && `item ${item}`, shown.join(', ')].filter(Boolean).join(': ');
+      return line ? `  ${line}` : [];
+    });
+    const head = rule ? `The rule "${rule.name}"${at} ${code ? SAYS[code] : 'allows it'}` : `${code}: ${detail}`;
+    return [head, ...met, ...(count > parts.length ? [`  and ${count - parts.length} more`] : [])];
+  });
+  return lines.map(visible).join('\n');
+}
+
+/** Explains the newest call that has these words, and names a few others that have them. */
+export async function explainRecorded(tenant: Tenant, find: string): Promise<Result> {
+  const newestOf = async (query: Query) =>
+    (await newest(tenant, { ...query, types: DECISIONS }, MAX_OTHERS + 1, (record) => record as Decision)).rows;
+  const [named] = await newestOf({ decisionId: find });
+  const [record, ...others] = named ? [named] : find.trim() ? await newestOf({ find }) : [];
+  if (!record) throw await noDecision(tenant, `no recorded call has "${find}". To try a call, name it as SERVICE/TOOL`);
+  const operator = { id: '', roles: ['operator' as const], groups: [], verified: false };
+  const detail = await decisionDetail(tenant, operator, record.decisionId);
+  const project = projectOf(tenant.config);
+  const brief = ({ decisionId, time, effect, tool, items = [] }: Decision) => [
+    decisionId,
+    time,
+    effect,
+    tool,
+    subjectOf(items, project),
+  ];
+  const { effect, reasonCodes } = record;
+  return {
+    json: { effect, ...detail, others: others.map(({ decisionId }) => decisionId) },
+    exitCode: effect === 'allow' ? 0 : REFUSED,
+    text: () =>
+      [
+        `${effect}${reasonCodes.length > 0 ? ` (${reasonCodes.join(', ')})` : ''}`,
+        [detail.summary, ...detail.reasons].map(visible).join('\n'),
+        fields([
+          ['Decision', `${record.decisionId} at ${record.time}`],
+          ['Call', `${record.tool} ${subjectOf(record.items ?? [], project)} ${amounts(detail.money)}`],
+          ['Agent', record.actor && `${record.actor} for ${record.principal} (${record.grant})`],
+          ...(detail.request?.answers ?? []).map(
+            ({ said, by, at, note }) => ['Answer', `${said} by ${by} at ${at}${note ? `: ${note}` : ''}`] as const,
+          ),
+        ]),
+        describeWhy(detail.why, project),
+        columns(
+          detail.steps.map(({ step, name, state, detail }) => [
+            `${step} ${name.toLowerCase()}`,
+            state.replace('_', ' '),
+            detail,
+          ]),
+        ),
+        others.length > 0 &&
+          `Earlier calls that match ("procura log --find" lists all):\n${columns(others.map(brief))}`,
+      ]
+        .filter(Boolean)
+        .join('\n\n'),
+  };
+}
