@@ -156,7 +156,7 @@ async function measure(scope, id, store) {
   const firstPage = await get('activity');
   const waitsMs = [];
   let firstChart;
-  const charting = get('activity/chart?range=30d').then((answer) => (firstChart = answer));
+  const charting = get('activity/chart').then((answer) => (firstChart = answer));
   for (; !firstChart; await Promise.race([charting, sleep(20)])) waitsMs.push((await get('tools')).ms);
   const counted = Object.values(firstChart.body.totals).reduce((a, b) => a + b);
   if (counted < DECISIONS) throw new Error(`the chart has only ${counted} decisions`);
@@ -170,7 +170,9 @@ async function measure(scope, id, store) {
     ['Activity of one agent', 'activity?actor=agent:g-500'],
     ['Activity, when nothing matches', 'activity?kind=outage'],
     ["A principal's activity", 'activity', principal],
-    ['Chart of 30 days', 'activity/chart?range=30d'],
+    ['A search that finds nothing', 'activity?q=no-such-invoice'],
+    ['Chart', 'activity/chart'],
+    ['Chart of a search', 'activity/chart?q=bank'],
     ['The oldest decision', `decisions/${oldest}`],
     ['Inspections', 'inspections'],
   ];

@@ -43,6 +43,7 @@ function recordsFrom(first, count, seed) {
     return {
       ...{ ...common, type: 'decision', kind, effect, reasonCodes, rules: [`r-${below(4)}`, `r-${below(90)}`] },
       ...{ keyArgs: ['invoice'], args: { invoice: `${seed} ${below(9000)}` } },
+      items: [{ resources: [`file:///N%C3%B6te-${below(300)}z`], summary: below(400) ? undefined : 'x'.repeat(3000) }],
       observed: below(20) ? undefined : { effect: 'deny', reasonCodes: [] },
       shadow: below(99) ? undefined : { change: 'stricter', effect: 'deny', reasonCodes: [] },
     };
@@ -64,6 +65,11 @@ const NAIVE = {
   rule: ({ rules }, name) => rules?.includes(name),
   outcome: ({ kind, state }, outcome) => (kind ?? state) === outcome,
   key: ({ args }, key) => args?.invoice === key,
+  find: ({ items, rules }, text) =>
+    items &&
+    text
+      .split(' ')
+      .every((part) => `${decodeURI(items[0].resources)} ${rules}`.toLowerCase().includes(part.toLowerCase())),
   backwards: () => true,
 };
 
@@ -103,14 +109,16 @@ async function logOn(kind) {
       for (let round = 0; round < rounds; round++) {
         const [one, other] = [pick(decisions), pick(decisions)];
         const atMs = Date.parse(one.time);
+        const find = `${decodeURI(one.items[0].resources).slice(9).toUpperCase()} ${one.rules[0]}`;
         const narrow = [
           { decisionId: [one.decisionId, other.decisionId] },
+          { find },
           { key: one.args.invoice },
           { sinceMs: atMs, untilMs: atMs + below(MINUTE) },
           { from: one.seq, end: one.seq + below(1500) },
           { outcome: 'unknown' },
           { rule: one.rules[1], actor: one.actor },
-        ][round % 6];
+        ][round % 7];
         const wide = pick([
           {},
           { principal: one.principal, tool: one.tool },
@@ -120,7 +128,11 @@ async function logOn(kind) {
         const query = { ...narrow, ...wide, backwards: below(2) === 0 };
         expect(await seqsOf(query), JSON.stringify(query)).toEqual(passing(query).map(({ seq }) => seq));
 
-        const counting = { ...wide, ...pick([{}, { from: other.seq }]), sinceMs: atMs - (atMs % MINUTE) };
+        const counting = {
+          ...wide,
+          ...pick([{}, { from: other.seq }, { find }, { untilMs: atMs + 9 * MINUTE }]),
+          sinceMs: atMs,
+        };
         const [counted, expected] = [{}, {}];
         const add = (counts, ms, what, count) => {
           const name = `${Math.floor(ms / MINUTE)} ${what}`;

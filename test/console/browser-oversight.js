@@ -112,7 +112,7 @@ test('activity is live and filtered, explains a denial, and gives a receipt that
   await sees(page, 'bank/change_iban');
   await pay('payables', 'closed-account', 'INV-5001', '77.70');
   await sees(page, '77.70');
-  await page.getByRole('img', { name: /Allowed 7, Needs approval 7, Denied 6, Outage 1/ }).waitFor();
+  await page.getByRole('img', { name: /Allowed 7, Asked 7, Denied 6, Outage 1/ }).waitFor();
 
   await page.getByRole('navigation', { name: 'Outcome' }).getByText('Denied').click();
   await page.getByLabel('Agent', { exact: true }).fill('agent:payables');

@@ -7,3 +7,4 @@ import './browser-login.js';
 import './browser-oversight.js';
 import './browser-pages.js';
 import './browser-slips.js';
+import './browser-why.js';

@@ -205,8 +205,8 @@ describe.each(STORES)('on %s', (store) => {
       expect(seen).not.toEqual([]);
     }
 
-    const { totals, buckets } = await read('auditor', 'activity/chart?range=1h');
-    expect([buckets.length, totals.outage]).toEqual([60, 3]);
+    const { totals, buckets } = await read('auditor', 'activity/chart?since=1h');
+    expect([buckets.length, totals.outage]).toEqual([61, 3]);
     expect(totals.allow).toBe(all.filter(({ effect }) => effect === 'allow').length);
     expect(Object.values(totals).reduce((a, b) => a + b)).toBe(all.length);
   });
@@ -262,7 +262,7 @@ describe.each(STORES)('on %s', (store) => {
         true,
       ]);
 
-      for (const query of ['principal=human:controller', 'grant=payables', `decision=${seeded.decisions.allowed}`])
+      for (const query of ['principal=human:controller', 'grant=payables', `q=${seeded.decisions.allowed}`])
         expect((await read(who, `activity?${query}`)).decisions).toEqual([]);
       expect((await read(who, 'inspections?grant=payables')).inspections).toEqual([]);
       const missing = await send(who, 'grants/none');
@@ -393,8 +393,8 @@ test('observe mode marks what it would have stopped', async ({ onTestFinished })
   const { decisionId } = await procura.guard('bank/pay', () => {})(args, { grant: 'payables' });
   const viewer = withoutRole('human:controller');
   expect((await activity(tenant, viewer, { observed: true })).decisions).toMatchObject([{ decisionId }]);
-  expect((await activity(tenant, viewer, { observed: false, decision: decisionId })).decisions).toEqual([]);
-  expect((await chart(tenant, viewer, {}, '1h')).observed).toBe(1);
+  expect((await activity(tenant, viewer, { observed: false, q: decisionId })).decisions).toEqual([]);
+  expect((await chart(tenant, viewer, {})).observed).toBe(1);
   expect(await decisionDetail(tenant, viewer, decisionId)).toMatchObject({
     kind: 'allow',
     observed: { kind: 'deny', reasonCodes: ['POLICY_DENIED'] },
