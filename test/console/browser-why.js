@@ -42,8 +42,7 @@ test("a call is found by part of anything, and its page gives the rule's line, t
 });
 
 test('the totals and the list have one filter, with what is typed, and dates are local', async () => {
-  const { site, pay, procura } = await guarded({ rules: [{ name: 'no', when: 'money.amount > 50', effect: 'deny' }] });
-  const actor = (await procura.grants.get('root')).actor.id;
+  const { site, pay } = await guarded({ rules: [{ name: 'no', when: 'money.amount > 50', effect: 'deny' }] });
   const midnightMs = Math.floor(Date.now() / 86_400_000 - 3) * 86_400_000;
   // In Los Angeles, the first two are on the day before this one in UTC.
   for (const [hours, amount] of [
@@ -70,7 +69,7 @@ test('the totals and the list have one filter, with what is typed, and dates are
   await listed(page).toEqual([expect.stringContaining('64.00')]);
   await counted(page).toEqual(['0', '0', '1', '0']);
 
-  await page.getByLabel('Agent', { exact: true }).fill(`${actor}-other`);
+  await page.getByLabel('Agent', { exact: true }).fill('agent:other');
   await totals(page).getByText('Denied').click();
   await sees(page, 'No decision matches');
   await counted(page).toEqual(['0', '0', '0', '0']);

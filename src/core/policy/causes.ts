@@ -148,7 +148,7 @@ function selected(rule: Rule | undefined, { verbs, resources, command }: Effect)
   const met = named.length > 0 ? named : !rule || rule.globs ? resources : [];
   return [
     ...(command ? [shown('command', command.join(' '))] : []),
-    ...(!rule || rule.stated.verbs ? [shown('verbs', verbs)] : []),
+    ...(!rule || (rule.stated.verbs && rule.reads.length === 0) ? [shown('verbs', verbs)] : []),
     ...met.slice(0, MAX_PARTS).map(({ uri }) => shown('resource', uri)),
   ];
 }
