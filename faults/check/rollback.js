@@ -11,7 +11,7 @@ export function* rollback(view) {
       yield `operation ${operation.id} was refused for a rollback, and there was none`;
 }
 
-function* runsNothing({ effects, records, recordsOf }, { at, resumingAt, kept, lost }) {
+function* runsNothing({ effects, records, recordsOf }, { at, resumingAt, kept, dispatched }) {
   for (const effect of effects)
     if (effect.call.at > at && effect.at < resumingAt)
       yield `${effect.decisionId} began after commits were lost, and ran before the store was resumed`;
@@ -20,9 +20,8 @@ function* runsNothing({ effects, records, recordsOf }, { at, resumingAt, kept, l
   const resumed = recordsOf('store.resumed').find(({ seq }) => seq >= kept);
   if (!resumed) return yield `nothing records that the store was resumed after it went back to record ${kept}`;
   // A call that had left is marked again when it is settled, if the store has lost its mark.
-  const hadLeft = new Set(lost.filter(({ state }) => state === 'dispatched').map(({ decisionId }) => decisionId));
   for (const { state, seq, decisionId } of records.slice(kept, resumed.seq))
-    if (state === 'dispatched' && !hadLeft.has(decisionId))
+    if (state === 'dispatched' && !dispatched.has(decisionId))
       yield `record ${seq} marks ${decisionId} dispatched in a store that had gone back`;
 }
 

@@ -73,17 +73,16 @@ export function viewOf(audit, history, allEffects) {
     ...loss,
     ...loss.logs[tenant],
     log: abandonedLog(records, loss.logs[tenant]),
-  }));
-  const lostDispatches = new Map(
-    losses.flatMap((loss) =>
-      loss.lost.filter(({ state }) => state === 'dispatched').map(({ decisionId }) => [decisionId, loss]),
+    /** The calls that had left, by the records that were lost. */
+    dispatched: new Set(
+      loss.logs[tenant].lost.flatMap(({ state, decisionId }) => (state === 'dispatched' ? decisionId : [])),
     ),
-  );
+  }));
   const effects = allEffects
     .filter(({ callId }) => history.operations[callId].tenant === tenant)
     .map((effect) => {
       // An effect is forgotten only if the old store shows its dispatch, and it is then judged by that store's log.
-      const forgottenIn = lostDispatches.get(effect.decisionId);
+      const forgottenIn = losses.findLast(({ dispatched }) => dispatched.has(effect.decisionId));
       return {
         ...explained(effect, history.operations[effect.callId], grants),
         forgottenIn,

@@ -8,12 +8,12 @@ import type { Operation } from '../ledger/books.ts';
 import type { Change } from '../ledger/lifecycle.ts';
 import {
   type Arrangement,
+  keepBundle,
   NEWEST_BUNDLE,
   type Release,
   type ReleaseScope,
   release,
   rollBack,
-  shelve,
 } from '../ledger/release.ts';
 import { ProcuraError, type Reason, refusal } from '../util/errors.ts';
 import { digestOfText } from '../util/json.ts';
@@ -108,7 +108,7 @@ export class Releases {
       diff: diff.digest,
       material: diff.material,
     };
-    await this.#tenant.commit(shelve({ jws, places }, version, details, change));
+    await this.#tenant.commit(keepBundle({ jws, places }, version, details, change));
     return { version, ...signed, diff };
   }
 

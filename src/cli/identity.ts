@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { Tenant } from '../deployment/tenant.ts';
 import type { Credentials } from '../engine/admin/credentials.ts';
-import { changeOf, checkedName, sharedKeys } from '../engine/admin/operator.ts';
+import { checkedName, sharedKeys } from '../engine/admin/operator.ts';
 import { expand } from '../util/env.ts';
 import { refusal } from '../util/errors.ts';
 import { readContent } from '../util/files.ts';
@@ -53,8 +53,7 @@ export function addIdentity(program: Command): void {
       const earlier = revoke ? 'no longer sign' : 'verify new exports too';
       return { json: { key }, text: () => `Evidence is now signed with this key. Earlier keys ${earlier}.\n${key}` };
     }
-    const { kid } = await tenant.signers.token.rotate(revoke);
-    await tenant.record({ type: 'key.rotated', use: 'token', kid, revoke, ...changeOf() });
+    const kid = await (await credentialsOf(tenant)).rotateTokenKey(revoke);
     return {
       json: { kid },
       text: () =>

@@ -27,7 +27,7 @@ const RUNNER_SETTINGS: readonly (readonly [RegExp, readonly string[]])[] = [
 const NO_WAIT = (constants.O_RDONLY | constants.O_NONBLOCK) as never;
 
 /** Adds an installed package and all that it depends on. */
-export function addPackage(found: Set<string>, name: string, from: string): void {
+function addPackage(found: Set<string>, name: string, from: string): void {
   const folder = Array.from(foldersUpFrom(from), (each) => join(each, 'node_modules', name)).find(existsSync);
   if (!folder || found.has(folder)) return;
   found.add(folder);

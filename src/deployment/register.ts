@@ -105,7 +105,7 @@ export class Register {
 const placeOf = (id: string): string => JSON.stringify(['tenant', id]);
 
 /** Lends `work` the register, from a store that is opened for no more than that. */
-export async function withRegister<T>(shared: Config, work: (register: Register) => Promise<T> | T): Promise<T> {
+async function withRegister<T>(shared: Config, work: (register: Register) => Promise<T> | T): Promise<T> {
   const deployment = await openDeployment(shared, { toEndAuthority: true, isQuiet: true });
   try {
     return await work(await new Register(shared, deployment).read());

@@ -1,7 +1,7 @@
 import { createPrivateKey, createPublicKey, hash, type JsonWebKey, type KeyObject } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Store } from '../store/store.ts';
-import { ed25519KeyOf, newPrivateKey } from '../util/keygen.ts';
+import { ed25519KeyOf, newPrivateKey } from '../util/crypto.ts';
 import { MINUTE_MS, SECOND_MS } from '../util/time.ts';
 import { MAX_TOKEN_TTL_MS } from './config/serve.ts';
 import type { Keyring } from './keyring.ts';

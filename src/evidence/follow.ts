@@ -5,7 +5,7 @@ import type { Tenant } from '../deployment/tenant.ts';
 import { PAGE_BYTES } from '../store/rows.ts';
 import { refusal } from '../util/errors.ts';
 import { pruningOf, whereArchived } from './archived.ts';
-import { logSize, type Query, readPages, recordOf } from './log.ts';
+import { logSize, type Query, readPages, readRecords } from './log.ts';
 
 const LOOK_EVERY_MS = 200;
 /** However many logs it follows, a reader that has no news keeps the store busy for a tenth of its time at most. */
@@ -44,8 +44,7 @@ export async function durableSize(tenant: Tenant): Promise<number> {
 
 async function positionAt(tenant: Tenant, seq: number): Promise<Position> {
   if (seq === 0) return { seq };
-  const [line] = (await tenant.store.page(tenant.config.tenant, seq - 1, seq)).lines;
-  if (line !== undefined) return { seq, time: recordOf(line).time };
+  for await (const { time } of readRecords(tenant, { from: seq - 1, end: seq })) return { seq, time };
   const { archived, last } = await pruningOf(tenant);
   return { seq, time: archived === seq ? last?.time : undefined };
 }
@@ -54,7 +53,7 @@ export const firstPosition = async (tenant: Tenant): Promise<Position> =>
   positionAt(tenant, (await pruningOf(tenant)).archived);
 
 /** Throws unless the log still has the history that led to the position, and every record since. */
-export async function requirePosition(tenant: Tenant, position: Position): Promise<void> {
+async function requirePosition(tenant: Tenant, position: Position): Promise<void> {
   const { seq, time } = position;
   const [size, found] = [await logSize(tenant), await positionAt(tenant, seq)];
   const { archived } = await pruningOf(tenant);

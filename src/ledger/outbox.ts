@@ -12,9 +12,9 @@ export type ChannelName = (typeof CHANNELS)[number];
 /** Beyond this, the cursor stays where it is, and the rest waits in the log. */
 export const MAX_NOTICES = 1000;
 
-/** A person is told of this many requests and holds one by one in a spell. For the rest they get a summary. */
-export const MAX_IN_SPELL = 10;
-const SPELL_MS = 15 * MINUTE_MS;
+/** A person is told of this many requests and holds one by one in a period. For the rest they get a summary. */
+export const MAX_IN_PERIOD = 10;
+const PERIOD_MS = 15 * MINUTE_MS;
 
 /** A hold is recorded again when its cause changes. For this long, that is no news. */
 const REMEMBER_HOLDS_MS = 30 * DAY_MS;
@@ -66,11 +66,11 @@ class Intake {
     this.#outbox = outbox;
     this.#remindMs = remindMs;
     this.#notices = new Map(outbox.notices.map((notice) => [keyOf(notice), notice]));
-    // A spell lasts until its notices have left, so that a channel which was dead does not come back with a flood.
+    // A period lasts until its notices have left, so that a channel which was dead does not come back with a flood.
     const behind = new Set(
       outbox.notices.flatMap(({ kind, to }) => (kind === 'approval' || kind === 'hold' ? to : [])),
     );
-    const paces = outbox.paces?.filter(({ to, sinceMs }) => books.nowMs < sinceMs + SPELL_MS || behind.has(to));
+    const paces = outbox.paces?.filter(({ to, sinceMs }) => books.nowMs < sinceMs + PERIOD_MS || behind.has(to));
     this.#paces = new Map(paces?.map((pace) => [pace.to, pace]));
   }
 
@@ -106,14 +106,14 @@ class Intake {
     const { nowMs } = this.#books;
     const pace = this.#paces.get(to) ?? { to, sinceMs: nowMs, count: 0 };
     if (this.#remindMs) this.#add({ kind: 'reminder', id: '', to }, nowMs + this.#remindMs);
-    if (pace.count < MAX_IN_SPELL) {
+    if (pace.count < MAX_IN_PERIOD) {
       this.#paces.set(to, { ...pace, count: pace.count + 1 });
       this.#add(topic);
       return;
     }
     // A summary is written when it is sent, so one that has yet to leave covers this too.
     if (this.#notices.has(keyOf({ kind: 'summary', id: '', to }))) this.#add({ kind: 'summary', id: '', to });
-    else this.#add({ kind: 'summary', id: '', to }, pace.hasSummary ? nowMs + SPELL_MS : nowMs);
+    else this.#add({ kind: 'summary', id: '', to }, pace.hasSummary ? nowMs + PERIOD_MS : nowMs);
     this.#paces.set(to, { ...pace, hasSummary: true });
   }
 
@@ -190,7 +190,7 @@ export interface Ending {
 
 /** News that came while a notice was on its way needs another. A reminder finds its own time. */
 const afterOvertaking = ({ kind, isOvertaken }: Notice): Ending['again'] =>
-  isOvertaken && { inMs: kind === 'summary' ? SPELL_MS : 0, failures: 0 };
+  isOvertaken && { inMs: kind === 'summary' ? PERIOD_MS : 0, failures: 0 };
 
 /** Ends a lease. */
 export function conclude(

@@ -60,7 +60,7 @@ const scopeKey = ({ tools, riskClasses }: ReleaseScope): string => JSON.stringif
 const notAllowed = (detail: string) => refusal('RELEASE_NOT_ALLOWED', detail);
 
 /** Keeps a signed bundle for a later release. */
-export const shelve = (
+export const keepBundle = (
   bundle: Pick<Tables['bundles'], 'jws' | 'places'>,
   version: number,
   details: object,

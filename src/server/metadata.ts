@@ -1,14 +1,40 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify';
+import { acceptedPrincipalTypes } from '../core/grants/root.ts';
+import { AUTHORITY_SOURCES } from '../core/grants/statement.ts';
+import type { Config } from '../deployment/config/config.ts';
+import type { Issuer } from '../deployment/config/serve.ts';
 import { Grants } from '../engine/admin/grants.ts';
 import { expand } from '../util/env.ts';
 import { ALGORITHMS, GRANT_DETAIL } from './identity/access.ts';
 import { isInForce, recordIfEnded } from './identity/authenticator.ts';
 import { invalidToken } from './identity/error.ts';
-import { advertised } from './identity/issuers.ts';
 import { GRANT_TYPES } from './oauth.ts';
 import type { Site } from './site.ts';
 
 const APP_METHODS = ['none', 'client_secret_basic', 'client_secret_post'];
+
+/**
+ * The issuers that the resource metadata tells strangers of. An issuer's address says who its owner is, so by default
+ * these are only the deployment's own: those of its own tenant, and the one that it trusts with every tenant.
+ */
+function advertised({ issuers, ownTenant }: Config): string[] {
+  const ofAll = issuers.filter(({ tenants }) => tenants?.includes('*'));
+  const isOwn = (issuer: Issuer) =>
+    (issuer.tenants ?? []).every((name) => name === ownTenant) || (ofAll.length === 1 && ofAll[0] === issuer);
+  return issuers
+    .filter((issuer) => issuer.advertise ?? isOwn(issuer))
+    .map(({ url }) => expand(url))
+    .filter((url) => url.startsWith('http'));
+}
+
+/** AADP's discovery document: what the statement of a grant may say here. It is the same for every tenant. */
+const discoveryOf = ({ permitted }: Config) => ({
+  aadp_version: '0.1',
+  accepted_principal_types: acceptedPrincipalTypes(permitted),
+  supported_authority_sources: AUTHORITY_SOURCES.filter(
+    (source) => permitted.experimentalPrincipals || source !== 'experimental_ai_principal',
+  ),
+});
 
 /** Clients take the first authorization server. Where people cannot log in here, that is an issuer where they can. */
 async function preferred({ config, tenants }: Site, outside: string[]): Promise<string[]> {
@@ -24,7 +50,7 @@ async function preferred({ config, tenants }: Site, outside: string[]): Promise<
   return mayHaveAgents ? [] : outside;
 }
 
-/** What a client reads to find its way: RFC 8414, RFC 9728, the public keys, and its own statement. */
+/** What a client reads to find its way: RFC 8414, RFC 9728, the public keys, AADP's discovery, and its own statement. */
 export function addMetadata(app: FastifyInstance, site: Site): void {
   app.get('/.well-known/oauth-authorization-server', (request) => {
     const issuer = site.address.originOf(request);
@@ -74,6 +100,8 @@ export function addMetadata(app: FastifyInstance, site: Site): void {
     const keys = [...(await site.signers.token.jwks()), ...(await site.signers.evidence.jwks())];
     return reply.type('application/jwk-set+json').send(JSON.stringify({ keys }));
   });
+
+  app.get('/.well-known/agiright-agent-authority.json', async () => discoveryOf(site.config));
 
   app.get('/ai/agent-authority.json', async (request, reply) => {
     const caller = await site.agent(request, reply, undefined);

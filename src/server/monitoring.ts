@@ -1,6 +1,5 @@
 /** Metrics for Prometheus, and spans through the OpenTelemetry API alone: until the operator loads an SDK, none is recorded. */
 
-import { hash, timingSafeEqual } from 'node:crypto';
 import { context, propagation, SpanStatusCode, trace } from '@opentelemetry/api';
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
@@ -8,6 +7,7 @@ import type { Step } from '../core/steps.ts';
 import type { Serve } from '../deployment/config/serve.ts';
 import type { Dependency, Ending, Stopwatch, Watched } from '../engine/stopwatch.ts';
 import { getOrInsert } from '../util/cache.ts';
+import { isSameSecret } from '../util/crypto.ts';
 import { expand } from '../util/env.ts';
 import { codesOf, type ReasonCode, refusal } from '../util/errors.ts';
 import { VERSION } from '../util/package.ts';
@@ -131,8 +131,7 @@ function scraperCheck({ metrics_token }: Serve): (authorization: string) => bool
       'serve.metrics_token must be at least 16 letters, digits or characters of base64. Make one with: openssl rand -hex 32',
     );
   }
-  const digestOf = (text: string) => hash('sha256', text, 'buffer');
-  return (authorization) => timingSafeEqual(digestOf(authorization.replace(/^bearer +/i, '')), digestOf(token));
+  return (authorization) => isSameSecret(authorization.replace(/^bearer +/i, ''), token);
 }
 
 function stopwatch(metrics: Metrics, ofTenant: Decisions, watched: Watched): Stopwatch {

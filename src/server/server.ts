@@ -13,12 +13,11 @@ import { expand } from '../util/env.ts';
 import { errorCode, messageOf, refusal } from '../util/errors.ts';
 import { MINUTE_MS } from '../util/time.ts';
 import { addApi } from './api.ts';
-import { addAuthzen } from './authzen.ts';
+import { addAuthzen } from './authzen/route.ts';
 import { closePipelined } from './connection.ts';
 import { addAuthorization } from './consent/routes.ts';
 import { addConsole } from './console/console.ts';
 import { watchDepartures } from './departures.ts';
-import { addDiscovery } from './discovery.ts';
 import { sendError } from './errors.ts';
 import { addHealth } from './health.ts';
 import { addOwnMcp } from './mcp/own.ts';
@@ -38,7 +37,6 @@ const PARTS: readonly ((app: FastifyInstance, site: Site) => void)[] = [
   addMonitoring,
   addHealth,
   addMetadata,
-  addDiscovery,
   addOAuth,
   addAuthorization,
   addAuthzen,

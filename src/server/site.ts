@@ -2,6 +2,7 @@ import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { Config } from '../deployment/config/config.ts';
 import { nameOf } from '../deployment/config/platform.ts';
 import type { Deployment } from '../deployment/deployment.ts';
+import { isAgent } from '../engine/admin/credentials.ts';
 import { refusalOfAnyCall } from '../engine/between-calls.ts';
 import type { WaitLimit } from '../engine/entries/wait.ts';
 import { rolledBack } from '../ledger/force.ts';
@@ -17,7 +18,7 @@ import { Authenticator, type Caller, credentialOf, type OperatorCaller } from '.
 import type { Target } from './identity/dpop.ts';
 import { tenantAt } from './identity/entrance.ts';
 import { invalidToken, OAuthError } from './identity/error.ts';
-import { isAgent, type PersonCaller, rolesIn, tenantsOf } from './identity/people.ts';
+import { type PersonCaller, rolesIn, tenantsOf } from './identity/people.ts';
 import { apiOf, authorizationOf } from './identity/sdk-key.ts';
 import { Sessions } from './identity/sessions.ts';
 import { Tenants } from './identity/tenants.ts';

@@ -1,21 +1,18 @@
-/** Takes the answers that people give with a button in Slack. It only finds out who answers what: the ledger decides. */
-import { createHmac, timingSafeEqual } from 'node:crypto';
+/** Takes the answers that people give with a button in Slack. It only finds out who answers what: the engine decides. */
+
+import { createHmac } from 'node:crypto';
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import * as z from 'zod';
 import type { Slack } from '../deployment/config/notices.ts';
-import { asApprover } from '../deployment/config/people.ts';
 import type { Tenant } from '../deployment/tenant.ts';
-import { Approvals } from '../engine/admin/approvals.ts';
-import { wholeRequest } from '../evidence/notices/request.ts';
-import { noteApproval } from '../ledger/approvals.ts';
-import { isAsked, needsPasskey } from '../ledger/approvers.ts';
+import { answerFromSlack } from '../engine/admin/slack-answers.ts';
+import { isSameSecret } from '../util/crypto.ts';
 import { expand } from '../util/env.ts';
-import { ProcuraError, refusal } from '../util/errors.ts';
+import { ProcuraError } from '../util/errors.ts';
 import { name } from '../util/fields.ts';
 import { warn } from '../util/text.ts';
 import { MINUTE_MS, SECOND_MS } from '../util/time.ts';
 import { bodyOf } from './bodies.ts';
-import { isAgent } from './identity/people.ts';
 import { HttpError, httpStatusOf } from './problem.ts';
 import type { Site } from './site.ts';
 
@@ -58,7 +55,7 @@ export function isSigned(secret: string, headers: FastifyRequest['headers'], bod
   const ageMs = /^\d{1,12}$/.test(String(timestamp)) ? nowMs - Number(timestamp) * SECOND_MS : Infinity;
   if (!given || secret.length < MIN_SECRET_LENGTH || Math.abs(ageMs) > MAX_AGE_MS) return false;
   const expected = createHmac('sha256', secret).update(`v0:${timestamp}:`).update(body).digest();
-  return timingSafeEqual(expected, Buffer.from(given, 'hex'));
+  return isSameSecret(expected, Buffer.from(given, 'hex'));
 }
 
 /** The button names its tenant, and only that tenant's secret can vouch for it. Nothing is opened before that. */
@@ -77,29 +74,19 @@ async function isFromSlack(site: Site, tenant: string, { headers }: FastifyReque
 function personOf({ config }: Tenant, { team = '' }: Slack, click: Click) {
   const teams = [click.team?.id, click.user.team_id].filter((id) => id !== undefined);
   const known = [...config.people.values()].find(({ slack }) => slack === click.user.id);
-  return known && teams.length > 0 && teams.every((id) => id === expand(team)) ? asApprover(config, known) : undefined;
+  return known && teams.length > 0 && teams.every((id) => id === expand(team)) ? known : undefined;
 }
 
-async function answer(tenant: Tenant, settings: Slack, click: Click): Promise<void> {
+function answer(tenant: Tenant, settings: Slack, click: Click): Promise<void> {
   const [{ action_id: verdict, value }] = click.actions;
-  const approval = await tenant.approval(value.approvalId);
-  if (!approval) throw refusal('APPROVAL_NOT_FOUND', 'there is no such approval');
-  const person = personOf(tenant, settings, click);
-  const refused = async (why: string) => {
-    const error = refusal('APPROVER_NOT_ALLOWED', why);
-    const details = { by: person?.id ?? `slack:${click.user.id}`, via: 'slack', reasonCodes: error.reasonCodes };
-    await tenant.commit({ reads: [], apply: (books) => noteApproval(books, 'approval.refused', approval, details) });
-    return error;
-  };
-  if (!person) throw await refused('your Slack account is not that of a known person');
-  if (!isAsked(person, approval) || (await isAgent(tenant, person.id, ...person.aliases)))
-    throw await refused('this request is not put to you');
-  if (verdict === 'approved' && needsPasskey(person, approval))
-    throw await refused('this request needs a passkey.\nApprove it in the console.');
-  if (verdict === 'approved' && !wholeRequest(approval))
-    throw await refused('a message cannot show all of this request.\nApprove it in the console.');
-  const given = { by: person.id, digest: value.digest };
-  await new Approvals(tenant).answerAs(approval.id, verdict, given, { isVerified: true, via: 'slack' });
+  const { approvalId, digest } = value;
+  return answerFromSlack(tenant, {
+    approvalId,
+    digest,
+    verdict,
+    user: click.user.id,
+    person: personOf(tenant, settings, click),
+  });
 }
 
 /** Slack shows a person nothing of a reply but that it failed. So a refusal is sent as a message, or else fails. */

@@ -71,3 +71,8 @@ export function git(cwd: string, args: readonly string[], input = ''): string | 
   });
   return status === 0 ? stdout : undefined;
 }
+
+/** Each change that any commit has made to these files, as `git log --raw` lists it: with its blob before and after. */
+export const changesTo = (cwd: string, paths: readonly string[]): string =>
+  git(cwd, ['log', '--all', '--reflog', '--format=', '--raw', '--no-abbrev', '--no-renames', '-m', '--', ...paths]) ??
+  '';

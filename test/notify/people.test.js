@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { expect, inject, test } from 'vitest';
 import { pruneDue } from '../../src/deployment/upkeep.ts';
 import { connectionOf } from '../../src/evidence/notices/mail.ts';
-import { MAX_IN_SPELL } from '../../src/ledger/outbox.ts';
+import { MAX_IN_PERIOD } from '../../src/ledger/outbox.ts';
 import { minutesPass } from '../console/login-support.js';
 import { captureStderr, eventually, guarded } from '../support/guarded.js';
 import { project, rootGrant } from '../support/project.js';
@@ -141,7 +141,7 @@ test('a flood becomes a few messages and a summary, and what waits is recalled i
   );
   await Promise.all([procura.close(), replica.procura.close()]);
   for (const all of [titles(slack.to('UBEN')), subjects(office.to('ben'))]) {
-    expect(all.filter((title) => title.startsWith('Approval needed'))).toHaveLength(MAX_IN_SPELL);
+    expect(all.filter((title) => title.startsWith('Approval needed'))).toHaveLength(MAX_IN_PERIOD);
     expect(all.filter((title) => /^\d+ approvals waiting/.test(title))).toHaveLength(1);
   }
   expect(

@@ -8,7 +8,7 @@ import { draftApi, titleOf } from './openapi/draft.ts';
 import type { Added, Project } from './project.ts';
 import { draftServer, nameFor } from './server.ts';
 import type { DraftedService } from './tool.ts';
-import { remoteOf } from './wrap/hosted-entry.ts';
+import { hostedOf } from './wrap/hosted-entry.ts';
 
 export interface Request {
   /** The server's command line, or its URL. */
@@ -53,11 +53,11 @@ export async function init(project: Project, request: Request): Promise<{ added?
   const isUrl = /^https?:\/\//i.test(command);
   if (isUrl && args.length + env.length > 0)
     throw refusal('ARGUMENTS_INVALID', 'a URL takes no arguments and no --env.\nIts "headers" can name variables.');
-  const remote = remoteOf(isUrl ? { url: command } : { command, args }, process.cwd())?.way;
+  const hosted = hostedOf(isUrl ? { url: command } : { command, args }, process.cwd())?.way;
   const passed = env.length > 0 ? Object.fromEntries(env.map((each) => [each, `\${${each}}`])) : undefined;
-  const headers = Object.keys(remote?.headers ?? {}).length > 0 ? remote?.headers : undefined;
+  const headers = Object.keys(hosted?.headers ?? {}).length > 0 ? hosted?.headers : undefined;
   const launch: Launch = {
-    ...(remote ? { ...remote, headers } : { command, args, env: passed }),
+    ...(hosted ? { ...hosted, headers } : { command, args, env: passed }),
     cwd: process.cwd(),
     variables: {},
   };
@@ -70,7 +70,7 @@ export async function init(project: Project, request: Request): Promise<{ added?
   );
   if (isUrl ? looksSecret(command) : args.some((word, index) => looksSecret(word, args[index - 1])))
     added.warnings.push(
-      `${added.service}: its ${remote ? 'settings' : 'args'} may hold a secret. Write \${NAME} there before you commit them.`,
+      `${added.service}: its ${hosted ? 'settings' : 'args'} may hold a secret. Write \${NAME} there before you commit them.`,
     );
   return { added };
 }

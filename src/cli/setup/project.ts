@@ -287,10 +287,10 @@ export class Project {
     const { fixtures } = conform(objectSource({ fixtures: drafts }, file), fixturesDocument, 'CONFIGURATION_INVALID');
     const placed = fixtures.map((fixture) => ({ ...fixture, place: file, folder }));
     const results = testPolicy(policyOf(config), placed, config, Date.now()).fixtures;
-    const holding = drafts.filter((_, index) => !results[index]?.problem);
+    const passing = drafts.filter((_, index) => !results[index]?.problem);
     const kindOf = ({ expect, rule, code }: DraftedFixture) => `${expect} ${rule ?? code}`;
-    const kinds = new Map(holding.toReversed().map((draft) => [kindOf(draft), draft]));
-    const lines = holding.filter((draft) => kinds.get(kindOf(draft)) === draft).map((draft) => `- ${inline(draft)}`);
+    const kinds = new Map(passing.toReversed().map((draft) => [kindOf(draft), draft]));
+    const lines = passing.filter((draft) => kinds.get(kindOf(draft)) === draft).map((draft) => `- ${inline(draft)}`);
     if (lines.length > 0 && !existsSync(file)) {
       const about = comment(`Calls, and what the policy should say of each. "procura policy test" runs them.`);
       this.#write(file, fileOf('fixtures', this.root, folder, [about, 'fixtures:']));

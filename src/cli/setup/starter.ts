@@ -37,7 +37,7 @@ export const argumentsNaming = ({ declared }: DraftedTool, kind: 'path' | 'url' 
   declared.resources?.flatMap((each) => Object(each)[kind] ?? []) ?? [];
 
 /** Whether it moves files, which is routine where nothing is overwritten. */
-export const isMove = (tool: DraftedTool): boolean =>
+const isMove = (tool: DraftedTool): boolean =>
   tool.declared.verbs.toSorted().join() === 'create,delete' && argumentsNaming(tool, 'path').length === 2;
 
 /** Whether it is the call, and not the tool, that the starter rules ask about. */

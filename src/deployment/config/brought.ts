@@ -14,10 +14,11 @@ import { isList, isObject, type Json, type JsonObject } from '../../util/json.ts
 import { suggest } from '../../util/text.ts';
 import { type Config, type Service, sharedFrom } from './config.ts';
 import { tenantLogin } from './console.ts';
+import { leadingTo } from './override.ts';
 import { BRINGABLE, nameOf, type Shape } from './platform.ts';
 import { checkIssuer } from './serve.ts';
 import { templates } from './templates.ts';
-import { leadingTo, ownIssuers } from './tenant.ts';
+import { ownIssuers } from './tenant.ts';
 
 export interface Brought {
   readonly settings: JsonObject;

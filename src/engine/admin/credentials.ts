@@ -1,5 +1,6 @@
 import { createPublicKey, type KeyObject, randomBytes } from 'node:crypto';
 import { calculateJwkThumbprint, type JWK } from 'jose';
+import { looseId } from '../../core/grants/party.ts';
 import { nameOf, PLATFORM } from '../../deployment/config/platform.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { addAgent, addOperator, removeCredential } from '../../ledger/identity/credentials.ts';
@@ -28,6 +29,12 @@ const newOperatorKey = (tenant: string): string =>
 export function readOperatorKey(key: string): { tenant: string; secretDigest: string } | undefined {
   const tenant = /^procura-operator~([\w.-]+(?:~\d+)?)~[\w-]{43}$/.exec(key)?.[1];
   return tenant === undefined ? undefined : { tenant, secretDigest: digestOfText(key) };
+}
+
+/** An agent's account at the provider makes it the person `human:` and its id. */
+export async function isAgent(tenant: Tenant, ...names: string[]): Promise<boolean> {
+  const reads = names.map((name) => ({ table: 'agents', by: 'lookup', key: looseId(name) }) as const);
+  return (await tenant.rows(...reads)).length > 0;
 }
 
 /** The agents that can log in, and the operators who have a credential. */
@@ -104,6 +111,13 @@ export class Credentials {
     };
     await this.#tenant.commit(addOperator(operator, changeOf(options)));
     return { ...operatorView(operator), key };
+  }
+
+  /** Has every tenant's tokens signed with a new key, and returns its id. With `revoke`, earlier tokens are refused. */
+  async rotateTokenKey(revoke: boolean): Promise<string> {
+    const { kid } = await this.#tenant.signers.token.rotate(revoke);
+    await this.#tenant.record({ type: 'key.rotated', use: 'token', kid, revoke, ...changeOf() });
+    return kid;
   }
 
   async operators() {

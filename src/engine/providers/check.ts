@@ -103,9 +103,9 @@ async function settleBy(found: Found, held: Case): Promise<Verdict> {
   }
   if (said.length === 0) return settleAbsent(held);
   // Attempts that failed say nothing against one that did not.
-  const standing = said.filter(({ state }) => state !== 'failed');
-  if (standing.length > 1) return unknown('the provider has several payments that could be it');
-  const { state, reference } = standing[0] ?? (said[0] as (typeof said)[number]);
+  const unfailed = said.filter(({ state }) => state !== 'failed');
+  if (unfailed.length > 1) return unknown('the provider has several payments that could be it');
+  const { state, reference } = unfailed[0] ?? (said[0] as (typeof said)[number]);
   if (!state) return unknown('the provider gives a state that the declaration does not list');
   if (state === 'failed' && !found.isExact && !hold.reference && (await mayBeEarlier(held)))
     return unknown('the failure that the provider shows may be that of an earlier attempt');

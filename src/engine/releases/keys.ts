@@ -1,9 +1,9 @@
 import { createPrivateKey, createPublicKey, type KeyObject } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { type Config, PUBLIC_KEY_PREFIX } from '../../deployment/config/config.ts';
+import { newPrivateKey } from '../../util/crypto.ts';
 import { errorCode, refusal } from '../../util/errors.ts';
 import { readText, whyUnreadable } from '../../util/files.ts';
-import { newPrivateKey } from '../../util/keygen.ts';
 
 /** The keys whose bundles a deployment accepts, each under its public line. */
 export type TrustedKeys = ReadonlyMap<string, KeyObject>;

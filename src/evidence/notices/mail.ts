@@ -1,10 +1,12 @@
 /** Plain-text mail over SMTP. It says what waits, and its one link opens the console. */
+
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { connect, type Socket } from 'node:net';
 import { resolve } from 'node:path';
 import { createTransport } from 'nodemailer';
 import type { Mail } from '../../deployment/config/notices.ts';
+import { bare } from '../../util/addresses.ts';
 import { expand } from '../../util/env.ts';
 import { errorCode, refusal } from '../../util/errors.ts';
 import { isLoopback } from '../../util/network.ts';
@@ -42,7 +44,7 @@ export function connectionOf({ url, user, password = '', tls, ca }: Mail, folder
   if (isPlain && user !== undefined && !isLocal)
     throw refusal('CONFIGURATION_INVALID', 'mail.tls is false, so the password would cross the network as it is');
   return {
-    host: parsed.hostname.replace(/^\[|\]$/g, ''),
+    host: bare(parsed.hostname),
     port: Number(parsed.port || (secure ? 465 : 587)),
     secure,
     requireTLS: !isPlain,

@@ -29,7 +29,7 @@ const NOT_THE_APIS =
   /^(set-cookie2?|procura-.*|access-control-.*|alt-svc|strict-transport-security|clear-site-data|(.*-)?cache-control|surrogate-control|x-accel-.*|x-content-type-options)$/;
 
 /** A download that has not ended by then passes as it comes. */
-const PATIENCE_MS = 100;
+const STREAM_AFTER_MS = 100;
 const MAX_KEPT_BYTES = 256 * 1024;
 
 /** How a body is cut into pieces of JSON, if its type says so. */
@@ -72,7 +72,7 @@ export async function readAnswer(
   const mayFlow = status < 300 && formatOf(headers) !== 'json';
   const hasRoom = (bytes: number) =>
     Math.max(bytes, declared) <= Math.min(requestBytes, replyBytes) && share.grow(bytes);
-  const read = await gather(body, hasRoom, mayFlow ? PATIENCE_MS : undefined);
+  const read = await gather(body, hasRoom, mayFlow ? STREAM_AFTER_MS : undefined);
   const isTooLarge = read?.rest && Math.max(declared, sizeOf(read)) > replyBytes;
   if (isTooLarge) body.destroy();
   return {

@@ -5,7 +5,7 @@ import { type Message, objectAt } from './jsonrpc.ts';
 const MAX_NESTING = 64;
 
 /** What a tool's result says as JSON: its structured content, or else its first text. */
-export function dataOfResult(result: JsonObject | undefined): Json | undefined {
+function dataOfResult(result: JsonObject | undefined): Json | undefined {
   if (result?.structuredContent !== undefined) return result.structuredContent;
   const text = valueAt(listOr(result?.content)[0], ['text']);
   try {

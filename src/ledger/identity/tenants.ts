@@ -6,7 +6,7 @@ import type { Registration } from '../rows/upkeep.ts';
 
 export const REVISION = 'register';
 
-export const registrationId = (name: string): string => `tenant ${name}`;
+const registrationId = (name: string): string => `tenant ${name}`;
 export const settingsId = (name: string): string => `settings ${name}`;
 
 export interface Registering extends Pick<Registration, 'name' | 'generation' | 'issuers'> {

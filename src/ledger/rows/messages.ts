@@ -15,7 +15,7 @@ export interface Notice {
   readonly isOvertaken?: true | undefined;
 }
 
-/** How much a person has been told in the present spell. */
+/** How much a person has been told in the present period. */
 export interface Pace {
   readonly to: string;
   readonly sinceMs: number;

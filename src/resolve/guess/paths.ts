@@ -42,7 +42,7 @@ const IS_BASE =
   /^(cwd|workdir|(repo|repository|project|working|work|base|root|workspace)_(path|dir|directory|root|folder))$/;
 const IS_OUTPUT = /\b(sav(e|ed|es|ing)|output|out|writ(e|ten)|export(ed)?|download(ed)?|dest|destination|stored?)\b/i;
 
-export const namesFiles = (name: string): boolean =>
+const namesFiles = (name: string): boolean =>
   /^(files?|director(y|ies)|dirs?|folders?|mkdir)$/.test(
     wordsOf(name)
       .filter((word) => !/^(info|contents?|text|tree|lines|block)$/.test(word))

@@ -24,7 +24,7 @@ export const ALWAYS = table([
 ]);
 
 /** These are verbs before a word that reads, and nouns after it: `get_post` posts nothing. */
-export const LEADING = table([
+const LEADING = table([
   ['make new init initialize clone copy duplicate fork provision register generate compose draft touch', 'create'],
   ['put store', 'create', 'update'],
   ['move', 'create', 'delete'],
@@ -65,7 +65,7 @@ export const READS = set(`get find describe retrieve fetch inspect show grep ls 
   exists think validate`);
 
 /** These read, unless they are the object of another verb, as in `archive_list` or `mark_read`. */
-export const READS_OR_NOUNS = set('list read search view query lookup count diff compare stat blame');
+const READS_OR_NOUNS = set('list read search view query lookup count diff compare stat blame');
 
 /** These read or write, and only a description tells which. */
 export const UNSURE = set(

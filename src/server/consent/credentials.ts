@@ -1,12 +1,14 @@
 /** How an app says at the token endpoint who it is: by its id alone, with its secret, or with an assertion. */
+
 import { createLocalJWKSet, jwtVerify } from 'jose';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { mark } from '../../ledger/identity/credentials.ts';
+import { isSameSecret } from '../../util/crypto.ts';
 import { digest } from '../../util/json.ts';
 import { HOUR_MS } from '../../util/time.ts';
 import { ALGORITHMS, TOLERANCE_SECONDS } from '../identity/access.ts';
 import type { Target } from '../identity/dpop.ts';
-import { isSameSecret } from '../identity/entrance.ts';
+
 import { invalidGrant } from '../identity/error.ts';
 import type { Site } from '../site.ts';
 import { type App, unknownApp } from './apps.ts';

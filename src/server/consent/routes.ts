@@ -20,7 +20,7 @@ import { anyone, person, route } from '../v1/route.ts';
 import { isOnLoopback, register } from './apps.ts';
 import { authenticationOf, offersFor, templatesIn, verbsOn } from './offers.ts';
 import { answerTo, askerOf, authorizationOf } from './request.ts';
-import { sealStep } from './tokens.ts';
+import { tokenOf } from './tokens.ts';
 
 export type Question = Awaited<ReturnType<typeof questionOf>>;
 export type Answer = z.input<typeof answer>;
@@ -171,7 +171,7 @@ export const CONSENT = [
       const consent = await tenant.commit(giveConsent({ ...given, ...request }, issuing));
       if (consent.step > 0 || consent.answer !== given.answer)
         throw new HttpError(409, 'You have answered this already. To change it, connect again from your app.');
-      return { url: answerTo(asked, { code: sealStep(tenant, consent) }) };
+      return { url: answerTo(asked, { code: tokenOf(tenant, consent) }) };
     },
   }),
 ];

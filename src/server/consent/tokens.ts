@@ -17,14 +17,14 @@ import { recordRefusal } from '../identity/refusals.ts';
 import type { Site } from '../site.ts';
 import { type AppRequest, requireApp } from './credentials.ts';
 
-const SEALED_AS = 'consent v1';
+const ENCRYPTED_AS = 'consent v1';
 
-export const sealStep = ({ keys, config }: Tenant, { id, grant, step }: Step): string =>
-  keys.encrypt(JSON.stringify({ tenant: config.tenant, id, grant, step }), SEALED_AS);
+export const tokenOf = ({ keys, config }: Tenant, { id, grant, step }: Step): string =>
+  keys.encrypt(JSON.stringify({ tenant: config.tenant, id, grant, step }), ENCRYPTED_AS);
 
 function stepIn({ deployment }: Site, token: string): (Step & { tenant: string }) | undefined {
   try {
-    return JSON.parse(deployment.keys.decrypt(token, SEALED_AS));
+    return JSON.parse(deployment.keys.decrypt(token, ENCRYPTED_AS));
   } catch {
     return undefined;
   }
@@ -79,7 +79,7 @@ export async function redeem(request: AppRequest, kind: 'code' | 'refresh_token'
     engine,
     clientId: app.actor,
     granted: { audience: consent.resource, chain, authentication, boundTo, logins: {}, consent: consent.id },
-    more: { refresh_token: sealStep(tenant, next), scope: consent.scope },
+    more: { refresh_token: tokenOf(tenant, next), scope: consent.scope },
   };
 }
 

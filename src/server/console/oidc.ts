@@ -19,7 +19,7 @@ import { type LoginError, MAX_PAGE_LENGTH } from './contract.ts';
 const CALLBACK = '/console/oidc/callback';
 const HOME = '/console/';
 const ATTEMPT_TTL_MS = 10 * MINUTE_MS;
-const SEALED_AS = 'console login v1';
+const ENCRYPTED_AS = 'console login v1';
 
 interface Pending extends Attempt {
   readonly next: string;
@@ -59,7 +59,7 @@ export async function addOidc(app: FastifyInstance, site: Site): Promise<void> {
         again ? afresh(login) : {},
       );
       const pending: Pending = { ...attempt, next, entrance, expiresAtMs: deployment.store.nowMs() + ATTEMPT_TTL_MS };
-      cookies.write(reply, 'attempt', deployment.keys.encrypt(JSON.stringify(pending), SEALED_AS), ATTEMPT_TTL_MS);
+      cookies.write(reply, 'attempt', deployment.keys.encrypt(JSON.stringify(pending), ENCRYPTED_AS), ATTEMPT_TTL_MS);
       return reply.redirect(url.href, 303);
     } catch (error) {
       return reply.redirect(failedWith(next, error), 303);
@@ -109,7 +109,7 @@ function pageOf(next: unknown): string {
 
 function pendingIn({ deployment: { keys, store } }: Site, cookie = ''): Pending | undefined {
   try {
-    const pending: Pending = JSON.parse(keys.decrypt(cookie, SEALED_AS));
+    const pending: Pending = JSON.parse(keys.decrypt(cookie, ENCRYPTED_AS));
     return store.nowMs() < pending.expiresAtMs ? pending : undefined;
   } catch {
     return undefined;

@@ -1,7 +1,8 @@
 /** A URL may begin with `/t/TENANT`, or with `/t/TENANT:CODE` for a tenant whose people have a provider of their own. */
-import { hash, timingSafeEqual } from 'node:crypto';
+
 import type { Config } from '../../deployment/config/config.ts';
 import type { Oidc } from '../../deployment/config/console.ts';
+import { isSameSecret } from '../../util/crypto.ts';
 import type { Tenants } from './tenants.ts';
 
 export interface Login {
@@ -15,9 +16,6 @@ export interface Login {
 export const PREFIXES = ['', '/t/:entrance'];
 
 export const tenantAt = (entrance: string): string => entrance.replace(/:.*/s, '');
-
-export const isSameSecret = (a: string, b: string): boolean =>
-  timingSafeEqual(hash('sha256', a, 'buffer'), hash('sha256', b, 'buffer'));
 
 /** Where people log in. Without its code, a tenant that has a provider looks like one that does not exist. */
 export async function loginAt(tenants: Tenants, entrance = ''): Promise<Login | undefined> {

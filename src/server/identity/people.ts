@@ -5,7 +5,6 @@ import type { Config } from '../../deployment/config/config.ts';
 import { rolesOf } from '../../deployment/config/people.ts';
 import { nameOf } from '../../deployment/config/platform.ts';
 import type { Template } from '../../deployment/config/templates.ts';
-import type { Tenant } from '../../deployment/tenant.ts';
 import { isFor } from '../../engine/admin/templates.ts';
 import type { Person, Role, Session } from '../../ledger/rows/identity.ts';
 import { expand } from '../../util/env.ts';
@@ -19,12 +18,6 @@ export interface PersonCaller extends OperatorCaller {
 
 /** An agent may run under the same account as its operator, so an account's name shows nothing. */
 export const isVerified = (id: string): boolean => !looseId(id).startsWith('os:');
-
-/** An agent's account at the provider makes it the person `human:` and its id. */
-export async function isAgent(tenant: Tenant, ...names: string[]): Promise<boolean> {
-  const reads = names.map((name) => ({ table: 'agents', by: 'lookup', key: looseId(name) }) as const);
-  return (await tenant.rows(...reads)).length > 0;
-}
 
 /** Undefined if the tenant does not admit them. It is read from its configuration each time, and never kept. */
 export function rolesIn(config: Config, person: Person, loggedInAtMs = Infinity): readonly Role[] | undefined {

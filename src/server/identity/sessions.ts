@@ -4,6 +4,7 @@ import type { Config } from '../../deployment/config/config.ts';
 import { CONSOLE_ROLES } from '../../deployment/config/console.ts';
 import type { Deployment } from '../../deployment/deployment.ts';
 import { Tenant } from '../../deployment/tenant.ts';
+import { isAgent } from '../../engine/admin/credentials.ts';
 import { accountName, changeOf, checkedName } from '../../engine/admin/operator.ts';
 import { addLink, endSession, redeem } from '../../ledger/identity/credentials.ts';
 import { removePasskeys } from '../../ledger/identity/passkeys.ts';
@@ -11,7 +12,7 @@ import type { Passkey, Person, Role, Session } from '../../ledger/rows/identity.
 import { refusal } from '../../util/errors.ts';
 import { digest } from '../../util/json.ts';
 import { MINUTE_MS } from '../../util/time.ts';
-import { isAgent, rolesIn } from './people.ts';
+import { rolesIn } from './people.ts';
 
 const LINK_TTL_MS = 10 * MINUTE_MS;
 

@@ -16,7 +16,7 @@ const mailboxOf = ({ owner }: SessionId): string => `mailbox ${digestOfText(owne
  * A balancer may bring a client's answer or cancellation to another replica than the one that waits for it.
  * That one leaves it in the store, where instances look for as long as they expect something.
  */
-export class Mail {
+export class Mailboxes {
   /** For each instance, its session, or without one its owner. */
   readonly #addresses = new Map<Instance, SessionId | string>();
   readonly #timer = setInterval(() => this.#look(), LOOK_EVERY_MS).unref();

@@ -27,7 +27,7 @@ import { PREFIXES } from '../identity/entrance.ts';
 import { requireAssurance } from '../identity/step-up.ts';
 import { HttpError, overloaded, shuttingDown } from '../problem.ts';
 import type { Site } from '../site.ts';
-import { Mail } from './mailbox.ts';
+import { Mailboxes } from './mailbox.ts';
 import { bringsInput, offerInput } from './rounds.ts';
 import { endSession, hasEnded, newSessionId, readSessionId, type SessionId } from './sessions.ts';
 
@@ -43,7 +43,7 @@ type IncomingRequest = Extract<Incoming, { kind: 'request' }>;
 interface Asked {
   readonly site: Site;
   readonly pool: InstancePool;
-  readonly mail: Mail;
+  readonly mailboxes: Mailboxes;
   readonly caller: Caller;
   readonly service: Service;
   readonly http: FastifyRequest;
@@ -53,8 +53,8 @@ interface Asked {
 /** `/mcp/SERVICE`: Streamable HTTP, for clients of both generations. */
 export function addMcp(app: FastifyInstance, site: Site): void {
   const pool = new InstancePool(site.config);
-  const mail = new Mail();
-  site.onClose.push(async () => mail.close());
+  const mailboxes = new Mailboxes();
+  site.onClose.push(async () => mailboxes.close());
   site.onDrain.push(() => pool.endStreams());
   site.onClose.push(() => pool.close());
 
@@ -63,7 +63,7 @@ export function addMcp(app: FastifyInstance, site: Site): void {
     const service = caller.engine.config.services.get(serviceIn(http));
     if (!service || !hasServer(service)) throw new HttpError(404, 'There is no such MCP service.');
     const options = { ...caller.options, purpose: http.headers['procura-purpose'] };
-    return { site, pool, mail, caller: { ...caller, options }, service, http, reply };
+    return { site, pool, mailboxes, caller: { ...caller, options }, service, http, reply };
   }
 
   for (const prefix of PREFIXES)
@@ -140,13 +140,13 @@ async function batch(asked: Asked, incoming: Batch): Promise<void> {
 
 /** Takes notifications and replies, for which no server is started. */
 async function tell(asked: Asked, messages: readonly Incoming[]): Promise<void> {
-  const { pool, mail, caller } = asked;
+  const { pool, mailboxes, caller } = asked;
   const session = sessionOf(asked);
   const instance = pool.find(keyOf(asked, session.id), true);
   if (!instance && (await hasEnded(caller.engine.tenant, session))) throw noSession();
   const foreign = messages.filter((each) => !instance?.gateway.expects(each));
   for (const each of messages) instance?.receive(each);
-  await mail.post(caller.engine.tenant, session, foreign);
+  await mailboxes.post(caller.engine.tenant, session, foreign);
 }
 
 async function stateless(asked: Asked, incoming: IncomingRequest): Promise<void> {
@@ -204,7 +204,7 @@ async function take(
   use: (instance: Instance) => void,
   handshake?: JsonObject,
 ): Promise<void> {
-  const { site, pool, mail, caller, service } = asked;
+  const { site, pool, mailboxes, caller, service } = asked;
   const { engine } = caller;
   const make = () => {
     try {
@@ -212,7 +212,7 @@ async function take(
       const upstream = upstreamOf(service, engine.config, credentialsOf(service, engine.tenant, principal, 'console'));
       const replies = site.bodies.memoryOf(engine.config.tenant, 'replies');
       const instance = new Instance(caller, service, upstream, session !== undefined, replies);
-      mail.deliverTo(instance, session ?? keyOf(asked, undefined));
+      mailboxes.deliverTo(instance, session ?? keyOf(asked, undefined));
       if (handshake) instance.gateway.resume(handshake);
       return instance;
     } catch (error) {

@@ -2,10 +2,12 @@
  * A session's id holds its handshake, so that any replica can carry the session on. It is signed for one caller,
  * and gives no authority: each request still needs that caller's token.
  */
-import { randomBytes, timingSafeEqual } from 'node:crypto';
+
+import { randomBytes } from 'node:crypto';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { objectAt } from '../../gateways/mcp/jsonrpc.ts';
 import { mark } from '../../ledger/identity/credentials.ts';
+import { isSameSecret } from '../../util/crypto.ts';
 import { type JsonObject, parseJson, stringify } from '../../util/json.ts';
 import { DAY_MS } from '../../util/time.ts';
 
@@ -41,8 +43,7 @@ export function newSessionId(tenant: Tenant, owner: string, params: JsonObject =
 /** Undefined unless this deployment gave the id to this owner. */
 export function readSessionId(tenant: Tenant, owner: string, id: string): SessionId | undefined {
   const [body = ''] = id.split('.', 1);
-  const [given, expected] = [Buffer.from(id), Buffer.from(signed(tenant, owner, body))];
-  if (given.length !== expected.length || !timingSafeEqual(given, expected)) return undefined;
+  if (!isSameSecret(id, signed(tenant, owner, body))) return undefined;
   const { nonce, untilMs, handshake } = parseJson(Buffer.from(body, 'base64url').toString(), Infinity) as JsonObject;
   const mayMove = tenant.store.nowMs() < Number(untilMs);
   return {

@@ -1,8 +1,10 @@
 /** What the schemes of providers' webhooks have in common. */
-import { createHmac, timingSafeEqual } from 'node:crypto';
+
+import { createHmac } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
 import type { Service } from '../../deployment/config/config.ts';
 import type { ProviderEvent } from '../../engine/providers/events.ts';
+import { isSameSecret } from '../../util/crypto.ts';
 import { isObject, JsonError, type JsonObject, parseJson } from '../../util/json.ts';
 import { MINUTE_MS, SECOND_MS } from '../../util/time.ts';
 import { HttpError } from '../problem.ts';
@@ -33,7 +35,7 @@ export const isRecent = (time: string): boolean =>
 export function isSigned(signed: Buffer | string, keys: readonly Buffer[], signatures: readonly Buffer[]): boolean {
   return keys
     .map((key) => createHmac('sha256', key).update(signed).digest())
-    .some((own) => signatures.some((given) => given.length === own.length && timingSafeEqual(given, own)));
+    .some((own) => signatures.some((given) => isSameSecret(given, own)));
 }
 
 export function messageIn(body: Buffer): JsonObject {

@@ -29,8 +29,6 @@ export function projectFile(named: string | undefined): string {
   );
 }
 
-export const isClient = (word: string): word is ClientName => CLIENT_NAMES.some((name) => name === word);
-
 export const clientsFound = (root: string): ClientName[] =>
   CLIENT_NAMES.filter((name) => {
     const { paths, signs } = DIALECTS[name];

@@ -10,7 +10,7 @@ import type { Strings } from '../launch.ts';
 import type { Project } from '../project.ts';
 import { stringsOf } from '../wrap/client-entry.ts';
 import { gatewayOf, isGuarded } from '../wrap/client-file.ts';
-import { remoteOf } from '../wrap/hosted-entry.ts';
+import { hostedOf } from '../wrap/hosted-entry.ts';
 import type { Left } from '../wrap/wrap.ts';
 import { DIALECTS } from './dialects.ts';
 import { isOff, type Listed, listedElsewhere, listedOf, obstacleOf, serverOf, wrappedService } from './entries.ts';
@@ -104,8 +104,8 @@ function additionFor(
   earlier: readonly Addition[],
 ): Addition {
   const local = serverOf(listed);
-  const remote = remoteOf(listed.value, project.root)?.way;
-  const shared = shareable(remote ? { ...remote, env: local.env } : local, listed.name, project.root);
+  const hosted = hostedOf(listed.value, project.root)?.way;
+  const shared = shareable(hosted ? { ...hosted, env: local.env } : local, listed.name, project.root);
   const isSame = (name: string, way: Way) => !used.includes(name) && wayOf(way) === wayOf(shared.server);
   const hasSecrets = (secrets: Strings) => digest(secrets) === digest(shared.secrets);
   const twin = earlier.find((each) => isSame(each.service, each.shared.server) && hasSecrets(each.shared.secrets));

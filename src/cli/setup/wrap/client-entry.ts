@@ -13,7 +13,7 @@ import { readExact } from '../files.ts';
 import { type Launch, looksSecret, mapValues, type Strings, variableName } from '../launch.ts';
 import { firstFree } from '../project.ts';
 import type { Entry } from './client-file.ts';
-import { type Remote, remoteOf } from './hosted-entry.ts';
+import { type Hosted, hostedOf } from './hosted-entry.ts';
 
 const CLIENT_VARIABLE = /\$\{([^{}]+)\}/g;
 /** Stands for what only the client knows. Most servers list their tools whatever their key is. */
@@ -131,7 +131,7 @@ export function launchOf(entry: Entry, service: string, store = ''): { launch: L
   const env = { ...mapValues(fromEnvFile(entry), (_, key) => `\${${key}}`), ...own };
   const unlessEmpty = (values: Strings) => (Object.keys(values).length > 0 ? values : undefined);
   const folder = resolve(entry.workspace ?? '.', typeof cwd === 'string' ? filled(cwd, entry) : '.');
-  const remoteWay = ({ way, places, carriers }: Remote) => {
+  const hostedWay = ({ way, places, carriers }: Hosted) => {
     const placeOf = (name: string) => places.get(name) ?? [];
     for (const path of carriers) lift(path, String(listOr(args)[path[1] as number]), ...path);
     const client = (text: string, key: string) =>
@@ -144,9 +144,9 @@ export function launchOf(entry: Entry, service: string, store = ''): { launch: L
       oauth: mapClient(way.oauth, client),
     };
   };
-  const remote = remoteOf(entry.value, folder);
-  const way = remote
-    ? remoteWay(remote)
+  const hosted = hostedOf(entry.value, folder);
+  const way = hosted
+    ? hostedWay(hosted)
     : {
         command: word(['command'], command),
         args: listOr(args).map((each, index, all) => word(['args', index], each, all[index - 1])),

@@ -6,7 +6,7 @@ import type { Way } from '../../../deployment/variables.ts';
 import { readContent } from '../../../util/files.ts';
 import { isObject, type Json, type JsonObject, listOr, objectOr } from '../../../util/json.ts';
 
-export interface Remote {
+export interface Hosted {
   readonly way: Pick<Way, 'headers' | 'transport' | 'oauth'> & { readonly url: string };
   /** Where the entry states a value whole, by `url`, `client_id`, `client_secret` or `header NAME`. */
   readonly places: ReadonlyMap<string, JSONPath>;
@@ -43,7 +43,7 @@ function oauthOf(settings: JsonObject): Way['oauth'] {
   return stated.length > 0 ? Object.fromEntries(stated) : true;
 }
 
-function byUrl({ url, type, headers, ...value }: JsonObject): Remote {
+function byUrl({ url, type, headers, ...value }: JsonObject): Hosted {
   const key = isObject(value.auth) ? 'auth' : 'oauth';
   const settings = objectOr(value[key]);
   const isOn = Boolean(value[key]) && settings.enabled !== false;
@@ -76,7 +76,7 @@ function documentIn(word: string, folder: string): JsonObject | undefined {
 }
 
 /** Undefined if the bridge is told more than a service can say. It is then started like any other command. */
-function byBridge({ command, args, env }: JsonObject, folder: string): Remote | undefined {
+function byBridge({ command, args, env }: JsonObject, folder: string): Hosted | undefined {
   const words = [command, ...listOr(args)].map(String);
   const at = words.findIndex((word, index) => BRIDGE.test(word) && !/^(-p|--package)$/.test(words[index - 1] ?? ''));
   const isStartedHere = words.slice(0, at).every((word) => LAUNCHER.test(word) || BRIDGE.test(word));
@@ -118,5 +118,5 @@ function byBridge({ command, args, env }: JsonObject, folder: string): Remote | 
 }
 
 /** Undefined for a server that runs here. Relative paths start at `folder`. */
-export const remoteOf = (value: JsonObject, folder: string): Remote | undefined =>
+export const hostedOf = (value: JsonObject, folder: string): Hosted | undefined =>
   typeof value.command === 'string' ? byBridge(value, folder) : byUrl(value);

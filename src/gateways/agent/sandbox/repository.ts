@@ -2,11 +2,12 @@
  * Keeps git whole in a sandbox. To git, a hidden file is one that has changed and a read-only one cannot be stashed, so
  * it is told to look away from both. What it shows of a secret's past is a note in its place.
  */
+
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join, relative, resolve } from 'node:path';
 import { SETTINGS } from '../../../core/policy/starter.ts';
 import { isFolder, isWithin, realPath } from '../../../resolve/paths.ts';
-import { git } from '../../../util/git.ts';
+import { changesTo, git } from '../../../util/git.ts';
 import { isAlive } from './folders.ts';
 
 /** Only a git that is given this base looks there. */
@@ -102,19 +103,7 @@ export class Blinds {
   #replace(paths: readonly string[]): void {
     if (paths.length === 0) return;
     const top = this.#top;
-    const history =
-      git(top, [
-        'log',
-        '--all',
-        '--reflog',
-        '--format=',
-        '--raw',
-        '--no-abbrev',
-        '--no-renames',
-        '-m',
-        '--',
-        ...paths,
-      ]) ?? '';
+    const history = changesTo(top, paths);
     const blobs = new Set(
       `${history}${git(top, ['ls-files', '--stage', '--', ...paths])}`.match(/(?<= )[\da-f]{40,64}(?= )/g),
     );

@@ -2,7 +2,8 @@
  * `procura run`. The sandbox is the boundary, and the client and its hooks lie inside it. This process stays outside with
  * the keys, the store and the MCP servers. All that reaches it from inside is the agent's claim.
  */
-import { randomBytes, randomUUID, timingSafeEqual } from 'node:crypto';
+
+import { randomBytes, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import type { AddressInfo } from 'node:net';
@@ -18,6 +19,7 @@ import { codingGrant } from '../../../engine/admin/coding-grants.ts';
 import type { Engine } from '../../../engine/engine.ts';
 import { recordRun } from '../../../engine/entries/hooked.ts';
 import { realPath } from '../../../resolve/paths.ts';
+import { isSameSecret } from '../../../util/crypto.ts';
 import { ProcuraError, refusal } from '../../../util/errors.ts';
 import { channel, type Peer } from '../channel.ts';
 import type { Client, ClientName } from '../client.ts';
@@ -181,8 +183,7 @@ async function supervise(
   const supervisor = new Supervisor();
 
   async function serve(opening: Opening, peer: Peer): Promise<void> {
-    if (!timingSafeEqual(Buffer.from(opening.token ?? ''), Buffer.from(token)))
-      throw new Error('it is not of this run');
+    if (!isSameSecret(opening.token ?? '', token)) throw new Error('it is not of this run');
     watch.look();
     switch (opening.kind) {
       case 'hook':

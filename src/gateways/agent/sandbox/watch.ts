@@ -2,6 +2,7 @@
  * Guards what a mount cannot. A mount needs a file that exists, and is lost when a program outside replaces that file,
  * as many editors do on each save. So these paths are looked at, often, and once more when the run has ended.
  */
+
 import { cpSync, existsSync, lstatSync, mkdirSync, readlinkSync, rmSync, symlinkSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { doubt } from '../../../deployment/acceptance.ts';
@@ -9,7 +10,7 @@ import { digestAt } from '../../../deployment/code.ts';
 import type { Config } from '../../../deployment/config/config.ts';
 import { isWithin, realPath } from '../../../resolve/paths.ts';
 import { readUntrusted } from '../../../util/files.ts';
-import { git } from '../../../util/git.ts';
+import { changesTo, git } from '../../../util/git.ts';
 import { isInert, settingsOfText } from '../../../util/git-settings.ts';
 import { visible } from '../../../util/text.ts';
 import { writeInPlace } from './files.ts';
@@ -146,18 +147,8 @@ export class Watch {
   }
 
   #versionsInGit(): Set<string> {
-    const history = git(this.#config.folder, [
-      'log',
-      '--all',
-      '--reflog',
-      '--format=',
-      '--raw',
-      '--no-abbrev',
-      '-m',
-      '--',
-      ...this.#ownFiles,
-    ]);
-    return new Set(history?.match(/(?<= )[\da-f]{40,64}(?= [A-Z])/g));
+    const history = changesTo(this.#config.folder, this.#ownFiles);
+    return new Set(history.match(/(?<= )[\da-f]{40,64}(?= [A-Z])/g));
   }
 
   /** An agent can commit a policy that it cannot write. Once checked out, that would look like the person's own edit. */

@@ -1,4 +1,8 @@
-import { createPrivateKey, generateKeyPairSync, type KeyObject } from 'node:crypto';
+import { createPrivateKey, generateKeyPairSync, hash, type KeyObject, timingSafeEqual } from 'node:crypto';
+
+/** It takes the same time wherever the two differ, also in their length. */
+export const isSameSecret = (a: string | Buffer, b: string | Buffer): boolean =>
+  timingSafeEqual(hash('sha256', a, 'buffer'), hash('sha256', b, 'buffer'));
 
 /**
  * The key is read back from PEM, because a generated KeyObject shares a lock with the job that made it.
