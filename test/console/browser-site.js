@@ -1,36 +1,58 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import axe from 'axe-core';
-import { chromium } from 'playwright-core';
+import { chromium, firefox } from 'playwright-core';
 import { afterAll, test as anyTest, expect, onTestFinished } from 'vitest';
 import { issueLink } from '../../src/server/identity/sessions.ts';
 import { project } from '../support/project.js';
 import { credentials, serve } from '../support/served.js';
 import { seed } from './seed.js';
 
-const executablePath = (process.env.PATH ?? '')
-  .split(delimiter)
-  .map((folder) => join(folder, 'chromium'))
-  .find(existsSync);
-
-if (!executablePath) {
-  const message = 'There is no chromium on the PATH, so the tests of the console in a browser';
+function onPath(...names) {
+  const folders = (process.env.PATH ?? '').split(delimiter);
+  const found = names.flatMap((name) => folders.map((folder) => join(folder, name))).find(existsSync);
+  if (found) return found;
+  const message = `There is no ${names[0]} on the PATH, so the tests of the console in it`;
   if (process.env.PROCURA_REQUIRE_ALL) throw new Error(`${message} cannot run.`);
   console.warn(`${message} are skipped.`);
 }
 
-const browser = executablePath && (await chromium.launch({ executablePath }));
-afterAll(() => browser?.close());
+const CHROMIUM = { executablePath: onPath('chromium') };
+/** A stock Firefox, driven through WebDriver BiDi. Without the variable it would still fetch Mozilla's settings. */
+const FIREFOX = {
+  executablePath: onPath('firefox', 'firefox-esr'),
+  channel: 'moz-firefox',
+  env: { ...process.env, MOZ_REMOTE_SETTINGS_DEVTOOLS: '1' },
+};
 
-export const hasBrowser = Boolean(browser);
+const launched = new Map();
+afterAll(() => Promise.all(Array.from(launched.values(), (browser) => browser.close())));
+const inFirefox = new AsyncLocalStorage();
 
-export const test = (name, run) => anyTest.skipIf(!browser)(name, { timeout: 180_000 }, run);
+async function browser() {
+  const [type, options] = inFirefox.getStore() ? [firefox, FIREFOX] : [chromium, CHROMIUM];
+  if (!launched.has(type)) launched.set(type, await type.launch(options));
+  return launched.get(type);
+}
+
+export const hasBrowser = Boolean(CHROMIUM.executablePath);
+
+const SLOW = { timeout: 180_000 };
+
+export const test = (name, run) => (process.env.ALLFF ? test.alsoInFirefox(name, run) : anyTest.runIf(hasBrowser)(name, SLOW, run));
+
+/** For what matters most, since Firefox is slow to drive. */
+test.alsoInFirefox = (name, run) => {
+  anyTest.runIf(hasBrowser)(name, SLOW, run);
+  anyTest.runIf(FIREFOX.executablePath)(`in Firefox, ${name}`, SLOW, () => inFirefox.run(true, run));
+};
 
 export const PHONE = { viewport: { width: 360, height: 740 }, isMobile: true, hasTouch: true };
 
 /** A browser profile of its own. The test fails if a page in it throws, or breaks the content security policy. */
 export async function newProfile(options) {
-  const context = await browser.newContext({ viewport: { width: 1360, height: 860 }, ...options });
+  const context = await (await browser()).newContext({ viewport: { width: 1360, height: 860 }, ...options });
   const faults = [];
   context.on('weberror', (fault) => faults.push(fault.error().message));
   await context.exposeFunction('reportViolation', (violation) => faults.push(violation));
