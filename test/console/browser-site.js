@@ -40,11 +40,11 @@ export const hasBrowser = Boolean(CHROMIUM.executablePath);
 
 const SLOW = { timeout: 180_000 };
 
-export const test = (name, run) => (process.env.ALLFF ? test.alsoInFirefox(name, run) : anyTest.runIf(hasBrowser)(name, SLOW, run));
+export const test = (name, run) => anyTest.runIf(hasBrowser)(name, SLOW, run);
 
 /** For what matters most, since Firefox is slow to drive. */
 test.alsoInFirefox = (name, run) => {
-  anyTest.runIf(hasBrowser)(name, SLOW, run);
+  test(name, run);
   anyTest.runIf(FIREFOX.executablePath)(`in Firefox, ${name}`, SLOW, () => inFirefox.run(true, run));
 };
 

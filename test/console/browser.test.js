@@ -6,5 +6,6 @@ import './browser-consent.js';
 import './browser-login.js';
 import './browser-oversight.js';
 import './browser-pages.js';
+import './browser-replicas.js';
 import './browser-slips.js';
 import './browser-why.js';

@@ -19,6 +19,8 @@ test('every package runs on each Node that Procura does, and none is marked depr
 
 test('only the allowed packages have install scripts', () => {
   expect(namesOf(({ hasInstallScript }) => hasInstallScript)).toEqual(Object.keys(manifest.allowScripts));
+  // npm counts `prepare` as one even in a packed file, where it never runs. So `postprepare` builds a clone.
+  expect(Object.keys(manifest.scripts).filter((name) => /^(prepare|(pre|post)?install)$/.test(name))).toEqual([]);
 });
 
 test("what users get leans on no override, which npm ignores in a dependency's manifest", () => {

@@ -3,7 +3,7 @@
  * and none is ever changed or taken away.
  */
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { createProgram } from '../../src/cli/program.ts';
@@ -79,4 +79,13 @@ test('the public surface is the one that is listed', async () => {
     ...Object.values(CATALOGUE).flatMap((codes) => Object.entries(codes).map((each) => `code ${each.join(' ')}`)),
   ];
   await expect(`${[...new Set(lines)].sort().join('\n')}\n`).toMatchFileSnapshot('surface.txt');
+});
+
+test('the manual shows every export', () => {
+  const pages = ['guides', 'reference'].flatMap((folder) =>
+    readdirSync(join(ROOT, 'docs', folder)).map((name) => read(`docs/${folder}/${name}`)),
+  );
+  const shown = pages.flatMap((page) => all(page, /(^import \{.*\} from 'procura|`[^`\n]+`)/gm)).join(' ');
+  const words = new Set(shown.match(/\w+/g));
+  expect(exported().filter((line) => !words.has(line.split(' ').at(-1)))).toEqual([]);
 });

@@ -18,6 +18,7 @@ import {
   statSync,
   truncateSync,
 } from 'node:fs';
+import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
@@ -88,6 +89,13 @@ export function failure(folder: string, error: unknown, { inDoubt = false, place
   });
 }
 
+/** On Node 22 and later npm picks better-sqlite3 13, which crashes a Node without Node-API 10 and says nothing. */
+function requireFittingDriver(): void {
+  if (Number(process.versions.napi) >= 10) return;
+  if (createRequire(import.meta.url)('better-sqlite3/package.json').version.startsWith('12.')) return;
+  throw new StoreError(`Procura was installed for Node 22.14 or later, and this is ${process.version}`);
+}
+
 /** One connection, with the files that it has open. */
 export class Files {
   readonly db: Database.Database;
@@ -106,6 +114,7 @@ export class Files {
   #soundAtMs = -Infinity;
 
   constructor(folder: string) {
+    requireFittingDriver();
     this.folder = folder;
     this.path = join(folder, DATABASE_FILE);
     if (!existsSync(this.path)) {
