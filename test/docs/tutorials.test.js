@@ -2,7 +2,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { chmodSync, mkdirSync, symlinkSync } from 'node:fs';
-import { delimiter } from 'node:path';
+import { delimiter, join } from 'node:path';
 import { text as textOf } from 'node:stream/consumers';
 import { expect, inject, onTestFinished, test } from 'vitest';
 import { hasBrowser } from '../console/browser-site.js';
@@ -23,16 +23,20 @@ function stepsOf(page) {
   return steps;
 }
 
-/** The environment after `npm link` in the clone, with a global folder of its own and no registry. */
+/**
+ * The environment after `npm link` in the clone, with a global folder of its own and no registry. To try a real
+ * install instead, set PROCURA_PREFIX to its `npm prefix -g`.
+ */
 function linked() {
   const { folder, path } = project();
   mkdirSync(path('lib/node_modules'), { recursive: true });
   symlinkSync(ROOT, path('lib/node_modules/procura'), 'junction');
+  const prefix = process.env.PROCURA_PREFIX;
   return {
     ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^npm_/i.test(name))),
-    PATH: commandsFolder() + delimiter + process.env.PATH,
+    PATH: (prefix ? join(prefix, 'bin') : commandsFolder()) + delimiter + process.env.PATH,
     HOME: folder,
-    npm_config_prefix: folder,
+    npm_config_prefix: prefix ?? folder,
     npm_config_offline: 'true',
     npm_config_ignore_scripts: 'true',
   };
@@ -64,6 +68,7 @@ async function follow(name, env) {
   const [stdout, stderr] = await output;
 
   expect(code, stdout + stderr).toBe(0);
+  expect(stderr).not.toMatch(/^\(node:\d+\).*Warning/m);
   const printed = stdout.split(END_OF_STEP);
   expect(steps.some(({ shown }) => shown)).toBe(true);
   for (const [index, { shown = [] }] of steps.entries())

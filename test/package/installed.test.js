@@ -1,4 +1,4 @@
-/** The package as a user gets it. npm packs a copy of the sources that was never built, as it does for a git URL. */
+/** The package as a user gets it. npm packs a copy of the sources that was never built. */
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
@@ -32,6 +32,8 @@ beforeAll(async () => {
   const filter = (path) => !['.git', 'dist', 'node_modules'].includes(basename(path));
   for (const name of readdirSync(ROOT)) cpSync(join(ROOT, name), join(clone, name), { recursive: true, filter });
   symlinkSync(join(ROOT, 'node_modules'), join(clone, 'node_modules'), 'junction');
+  mkdirSync(join(clone, 'examples/mail/.procura'), { recursive: true });
+  await writeFile(join(clone, 'examples/mail/.procura/secret'), '');
   await run('npm', ['pack', '--pack-destination', scratch], { cwd: clone });
   rmSync(clone, { recursive: true });
 
@@ -51,8 +53,17 @@ test('it holds what its manifest names, and no source or test', () => {
   const named = [...targets, 'dist/schemas/config.json', 'dist/bundle/LICENSES.txt', 'dist/console/licenses.md'];
   expect(named.filter((file) => !existsSync(join(installed, file)))).toEqual([]);
   expect(readdirSync(installed).sort()).toEqual(
-    [...new Set(manifest.files.map((each) => each.split('/')[0])), 'LICENSE', 'README.md', 'package.json'].sort(),
+    'CHANGELOG.md LICENSE README.md SECURITY.md dist docs examples package.json profiles'.split(' '),
   );
+});
+
+test('it holds the examples that its manual names, without the state that running one leaves', () => {
+  const named = readdirSync(join(installed, 'docs'), { recursive: true })
+    .filter((file) => file.endsWith('.md'))
+    .flatMap((file) => readFileSync(join(installed, 'docs', file), 'utf8').match(/(?<=\/)examples\/[\w-]+/g) ?? []);
+  expect(named).toContain('examples/mail');
+  expect(named.filter((path) => !existsSync(join(installed, path)))).toEqual([]);
+  expect(existsSync(join(installed, 'examples/mail/.procura'))).toBe(false);
 });
 
 test('it imports only what it declares', () => {
