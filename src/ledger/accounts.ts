@@ -1,14 +1,14 @@
 /** What a grant and its descendants have used, held against its limits. */
-import { type Cap, type Caps, capsOf, describeBudget, meterFor, worthOf } from '../core/grants/caps.ts';
+import { type Cap, type Caps, capsOf, describeBudget, meterFor, worthAt, worthOf } from '../core/grants/caps.ts';
 import type { Link } from '../core/grants/chain.ts';
 import type { Budget, Limits, Quota } from '../core/grants/statement.ts';
 import { periodAt } from '../util/calendar.ts';
 import type { Reason } from '../util/errors.ts';
-import { formatMinor, isCurrency } from '../util/money.ts';
-import { CALLS, formatMillionths, type Quantity } from '../util/quantity.ts';
+import { decimalsOf, formatMinor, isCurrency } from '../util/money.ts';
+import { CALLS, DECIMALS, formatMillionths, type Quantity } from '../util/quantity.ts';
 import { formatInstant } from '../util/time.ts';
 import type { Books } from './books.ts';
-import { type Detail, firstSpentAfter, type Meter, spentAfter, UNUSED, withHeld, withSpent } from './meter.ts';
+import { type Detail, firstSpentAfter, type Meter, spentAfter, totalOf, UNUSED, withHeld, withSpent } from './meter.ts';
 import type { Account, Ticket } from './rows/calls.ts';
 
 /** Other grants may still count in an account, so it keeps the periods that it had. */
@@ -135,6 +135,24 @@ export function usage(link: Pick<Link, 'id' | 'statement'> & Caps, account: Acco
   };
 }
 
+/** In each currency and for life, with or without a budget. Money that was reversed or refunded is not spent. */
+export function spendingOf(account: Account) {
+  const currencies = new Set(Object.keys(account.meters).map((name) => name.replace(meterFor(''), '')));
+  return [...currencies].filter(isCurrency).map((currency) => {
+    const metered = worthAt('1', DECIMALS, decimalsOf(currency));
+    const sum = (amountOn: (name: string) => bigint) =>
+      formatMinor(amountOn(currency) + worthOf(amountOn(meterFor(currency)), metered), currency);
+    const spentOn = (name: string) => totalOf(meterOf(account, name));
+    return {
+      currency,
+      spent: sum(spentOn),
+      /** Without its descendants'. */
+      own: sum((name) => spentOn(name) - BigInt(account.below?.[name] ?? 0)),
+      held: sum((name) => BigInt(meterOf(account, name).held)),
+    };
+  });
+}
+
 /** How a reservation's call and money move on every account of its chain. */
 export interface Movement {
   readonly calls?: 1 | -1;
@@ -175,6 +193,18 @@ export function changeMeters(
     const { windowsMs, calendars, holds } = account;
     const meters = { ...account.meters };
     change(meters, account);
-    books.put('accounts', { id, calls: account.calls + calls, meters, windowsMs, calendars, holds });
+    const below = id === accounts.at(-1) ? account.below : belowAfter(account.below, account.meters, meters);
+    books.put('accounts', { id, calls: account.calls + calls, meters, windowsMs, calendars, holds, below });
   }
+}
+
+/** An ancestor's `below`, once a descendant has moved some meters. */
+export function belowAfter(below: Account['below'], before: Account['meters'], after: Account['meters']) {
+  let sums = below;
+  for (const [name, meter] of Object.entries(after)) {
+    const old = before[name] ?? UNUSED;
+    if (meter.spent !== old.spent)
+      sums = { ...sums, [name]: String(BigInt(sums?.[name] ?? 0) + totalOf(meter) - totalOf(old)) };
+  }
+  return sums;
 }

@@ -26,9 +26,9 @@ export const blockId = (role: Blockable, id: string): string => `${role} ${loose
 /** A block of the platform's is a flag that every transaction reads, so it costs the same however many tenants there are. */
 export const flagOf = (block: string): string => hash('sha256', block, 'base64url').slice(0, 22);
 
-export const isBlockedEverywhere = ({ era }: Books, block: string): boolean => era.flags?.has(flagOf(block)) === true;
+const isBlockedEverywhere = ({ era }: Books, block: string): boolean => era.flags?.has(flagOf(block)) === true;
 
-const isBlocked = (books: Books, block: string): boolean =>
+export const isBlocked = (books: Books, block: string): boolean =>
   books.get('blocks', block) !== undefined || isBlockedEverywhere(books, block);
 
 export const stateReads = (chain: readonly string[]): Read[] => chain.map((id) => byId('standings', id));

@@ -5,10 +5,11 @@
 import { type Grant, statusOfChain } from '../core/grants/chain.ts';
 import { looseId } from '../core/grants/party.ts';
 import { digest } from '../util/json.ts';
+import { fold } from '../util/text.ts';
 import { type Books, byId, type Operation, type Read } from './books.ts';
 import { keepExpired } from './force.ts';
-import type { HolderEntry } from './rows/identity.ts';
-import { holderKey } from './rows/lookups.ts';
+import type { HolderEntry, TreeEntry } from './rows/identity.ts';
+import { holderKey, pathKey } from './rows/lookups.ts';
 
 /** Finds every grant that an actor has ever held. */
 export const everHeldKey = (actor: string): string => `ever ${actor}`;
@@ -23,6 +24,30 @@ export const entriesOf = ({ id, path, statement: { actor, principal } }: Grant):
   { id: `ever ${id}`, holder: everHeldKey(actor.id), path },
   ...(actor.type === 'human' ? [] : [{ id: agentEntryId(path, actor.id), path }]),
 ];
+
+export const TREE = 'tree ';
+
+/** Starts the ids of the entries of a grant's children, or of the roots. */
+export const branchKey = (parent: string | undefined): string =>
+  `${TREE}${parent === undefined ? '' : pathKey([parent])} `;
+
+export const treeEntryOf = ({ id, path, issuedAtSeq, statement: { actor, principal } }: Grant): TreeEntry => ({
+  id: branchKey(path.at(-2)) + String(issuedAtSeq).padStart(16, '0'),
+  path,
+  principal: principal.id,
+  words: [id, actor.id, actor.display_name, principal.id, principal.display_name]
+    .flatMap((text) => (text ? fold(text.slice(0, 256)) : []))
+    .join('\n'),
+});
+
+/** It must have read the state of the grant's parent. */
+export function enterInTree(books: Books, grant: Grant): void {
+  books.put('holdings', treeEntryOf(grant));
+  const parent = grant.path.at(-2);
+  if (parent === undefined) return;
+  const state = books.need('standings', parent);
+  books.put('standings', { ...state, children: (state.children ?? 0) + 1 });
+}
 
 /** The entry of a grant that is suspended or expired, and so may come back. It is filed under its root grant. */
 interface Shelved extends HolderEntry {

@@ -9,7 +9,7 @@ import { digest } from '../util/json.ts';
 import { detailFor } from './accounts.ts';
 import { type Books, byId, type Operation } from './books.ts';
 import { blocksOn, forceReads, holdersOf } from './force.ts';
-import { entriesOf } from './holders.ts';
+import { enterInTree, entriesOf } from './holders.ts';
 import { endGrant, endingReads, noteGrant } from './lifecycle.ts';
 
 export interface Issuing {
@@ -115,6 +115,7 @@ function store(
   };
   books.put('grants', grant);
   for (const entry of entriesOf(grant)) books.put('holdings', entry);
+  enterInTree(books, grant);
   books.put('standings', { ...firstState(statement, path, books.nowMs), statementDigest: digest(statement) });
   const shared = options.account ? books.get('accounts', options.account) : undefined;
   books.put('accounts', { ...(shared ?? { id: grant.account, calls: 0, meters: {} }), ...detailFor(limits, shared) });

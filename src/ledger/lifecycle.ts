@@ -118,7 +118,7 @@ export function setBlocked(role: Blockable, party: string, blocked: boolean, cha
     isUrgent: blocked,
     apply(books) {
       if ((books.get('blocks', id) !== undefined) === blocked) return;
-      if (blocked) books.put('blocks', { id, role });
+      if (blocked) books.put('blocks', { id, role, seq: books.nextSeq });
       else books.remove('blocks', id);
       books.record({ type: `${role}.${blocked ? 'blocked' : 'unblocked'}`, [role]: party, ...change });
     },

@@ -20,7 +20,7 @@ const SLICES = 100;
 
 export const UNUSED: Meter = { held: '0', spent: [] };
 
-const totalOf = ({ spent }: Meter): bigint => BigInt(spent.at(-1)?.[1] ?? 0);
+export const totalOf = ({ spent }: Meter): bigint => BigInt(spent.at(-1)?.[1] ?? 0);
 
 export function spentAfter(meter: Meter, afterMs: number): bigint {
   const before = meter.spent.findLast(([atMs]) => atMs <= afterMs);

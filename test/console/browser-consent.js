@@ -31,7 +31,12 @@ test('a person consents on a phone and by keyboard, narrows the terms, denies an
   await press(page, 'Deny');
   await (await denied).response();
 
-  await page.goto(`${origin}/console/grants/${grant.authority_id}`);
+  await page.goto(`${origin}/console/grants?view=consents`);
+  await page.getByText(/^paying/).click();
+  await sees(page, 'Any app');
+  expect(await faultsOf(page)).toEqual([]);
+  await page.getByRole('link', { name: grant.authority_id }).click();
+  await sees(page, 'They consented to this, from the template paying');
   await press(page, 'Revoke');
   await submit(page, 'Revoke');
   await page.getByText('Revoked', { exact: true }).filter({ visible: true }).first().waitFor();

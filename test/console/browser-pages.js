@@ -34,6 +34,7 @@ for (const [name, profile] of [
       [`approvals/${approvals.changedIban}`, 'Facts differ', 'Standing'],
       ['grants', '8 grants', 'Issue a grant'],
       ['grants/invoices-eu', 'What it allows', 'Revoke'],
+      ['grants?view=blocks', 'blocked nobody', 'Block someone'],
       ['grants?view=inspections', 'The ceiling is'],
       ['activity', 'bank/change_iban'],
       [`activity/${decisions.denied}`, 'Written at'],

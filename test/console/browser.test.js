@@ -3,6 +3,7 @@ import './browser-approvals.js';
 import './browser-coding.js';
 import './browser-connections.js';
 import './browser-consent.js';
+import './browser-grants.js';
 import './browser-login.js';
 import './browser-oversight.js';
 import './browser-pages.js';

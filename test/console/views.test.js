@@ -61,6 +61,7 @@ describe.each(STORES)('on %s', (store) => {
   const everyRoute = ({ approvals, decisions }) =>
     [
       ...['approvals', `approvals/${approvals.plain}`, 'grants', 'grants/payables', 'grants/payables/reach', 'tools'],
+      ...['grants/payables/renewal', 'templates', 'blocks', 'halt'],
       ...['inspections', 'activity', 'activity/chart', `decisions/${decisions.allowed}`, 'policy'],
     ]
       .map((path) => [path])
@@ -163,9 +164,9 @@ describe.each(STORES)('on %s', (store) => {
     const { chain, tools } = await read('auditor', 'grants/matching');
     expect([chain.length, tools.map(({ tool }) => tool)]).toEqual([3, ['erp/read_invoice']]);
     const reach = await read('operator', 'grants/invoices-eu/reach');
-    expect(reach.grants.map(({ id }) => id)).toEqual(['invoices-eu', 'utilities', 'matching']);
-    expect(reach.approvals).toHaveLength(2);
-    expect(reach.holds).toMatchObject([{ decisionId: seeded.holds[0], money: [{ amount: '1480.00' }] }]);
+    expect(reach.grants).toEqual(['invoices-eu', 'utilities', 'matching']);
+    expect(reach.approvals.count).toBe(2);
+    expect(reach.holds).toMatchObject({ count: 1, money: [{ amount: '1480.00' }] });
   });
 
   test('a draft is described or refused, and nothing is stored', async () => {
@@ -269,7 +270,8 @@ describe.each(STORES)('on %s', (store) => {
       for (const request of [['grants/payables'], ['grants/payables/reach'], ['grants/payables/revoke', {}]])
         expect((await send(who, ...request)).body).toEqual(missing.body);
       expect(await statusOf(who, `decisions/${seeded.decisions.allowed}`)).toBe(404);
-      for (const path of ['tools', 'policy']) expect(await statusOf(who, path)).toBe(403);
+      for (const path of ['tools', 'policy', 'blocks', 'grants/treasury/renewal'])
+        expect(await statusOf(who, path)).toBe(403);
       for (const path of ['drafts', 'policy/rollback']) expect(await statusOf(who, path, {})).toBe(403);
       expect((await read('controller', `decisions/${seeded.decisions.outage}`)).reasons).toEqual([]);
     },
@@ -369,8 +371,8 @@ describe.each(STORES)('on %s', (store) => {
     headersOf.controller = await logIn(tenant, 'human:controller', []);
     const reach = await read('controller', 'grants/invoices-eu/reach');
     const revoked = await read('controller', 'grants/invoices-eu/revoke', { reason: 'No longer needed.' });
-    expect(revoked.grants).toEqual(reach.grants.map(({ id }) => id));
-    expect(revoked.cancelledApprovals.sort()).toEqual(reach.approvals.map(({ approvalId }) => approvalId).sort());
+    expect(revoked.grants).toEqual(reach.grants);
+    expect(revoked.cancelledApprovals).toHaveLength(reach.approvals.count);
     expect((await recorded('grant.revoked')).at(-1)).toMatchObject({ by: 'human:controller', as: 'principal' });
     expect((await seeded.pay('utilities', 'city-power', 'INV-9', '1.00')).status).toBe('denied');
     const { chain } = await read('controller', 'grants/utilities');

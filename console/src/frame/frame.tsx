@@ -5,6 +5,7 @@ import { ActivityPage } from '../activity/page.tsx';
 import { ApprovalsPage } from '../approvals/page.tsx';
 import { ConnectionsPage, useConnections } from '../connections/page.tsx';
 import { GrantsPage } from '../grants/page.tsx';
+import { Halted } from '../grants/status.tsx';
 import { HoldsPage } from '../holds/page.tsx';
 import { isRefusal } from '../lib/api.ts';
 import { useIsOverdue } from '../lib/clock.ts';
@@ -127,6 +128,7 @@ export function Frame({ failure }: { failure: string | undefined }) {
           </p>
         )}
         <div className="page">
+          <Halted />
           {failure !== undefined && (
             <Notice
               tone={failure === 'spent' ? 'info' : 'warn'}

@@ -1,18 +1,20 @@
 import { isSameParty } from '../../../src/core/grants/party.ts';
-import type { GrantNode, OpenCall, ReachPreview } from '../../../src/server/views/contract.ts';
+import type { GrantRow, Reached, ReachPreview } from '../../../src/server/views/contract.ts';
 import { post, route } from '../lib/api.ts';
-import { counted } from '../lib/format.ts';
+import { counted, grouped } from '../lib/format.ts';
 import { totals } from '../lib/money.ts';
 import { useRead } from '../lib/queries.ts';
 import { useSession } from '../lib/session.ts';
-import { Confirm, type Entered, Input, Opens } from '../parts/dialog.tsx';
+import { Confirm, type Entered, Opens } from '../parts/dialog.tsx';
 import { Amounts } from '../parts/figures.tsx';
 import { Field, Fields } from '../parts/layout.tsx';
 import { Loaded } from '../parts/loaded.tsx';
 import { spelled } from '../parts/text.tsx';
 import { Chips } from '../parts/value.tsx';
+import { BlockButton, Reason } from './blocks.tsx';
 import { Issue } from './issue.tsx';
-import { isInForce } from './tree.tsx';
+import { Renew } from './renew.tsx';
+import { hasEnded } from './tree.tsx';
 
 const CHANGES = {
   Suspend: { done: 'suspended', about: 'Calls under these grants are refused until you resume it.' },
@@ -23,49 +25,47 @@ const CHANGES = {
   Revoke: { done: 'revoked', about: 'Calls under these grants are refused for good. This cannot be undone.' },
 };
 
-type Changing = { id: string; onClose(): void };
-
-const Reason = () => <Input name="reason" label="Reason" hint="Optional. It is kept as evidence." />;
-
-export function Actions({ grant }: { grant: GrantNode }) {
+export function Actions({ grant }: { grant: GrantRow }) {
   const { id: viewer, operates } = useSession();
-  const { id, status, statusFrom, canDelegate, principal } = grant;
+  const { id, status, statusFrom, canDelegate, principal, actor, blocked } = grant;
   const change = (name: keyof typeof CHANGES, when: boolean, look = '') => (
     <Opens name={name} look={look} when={when}>
       {(close) => <Change name={name} id={id} onClose={close} />}
     </Opens>
   );
   // An expired grant can be renewed, so it is still worth revoking.
-  const mayRevoke = (operates || isSameParty(viewer, principal.id)) && (isInForce(grant) || status === 'expired');
+  const isFinal = status === 'revoked' || status === 'superseded';
   return (
     <div className="buttons">
-      <Opens name="Delegate" when={operates && status === 'active' && canDelegate}>
+      <Opens name="Delegate" when={operates && canDelegate}>
         {(close) => <Issue parent={grant} onClose={close} />}
       </Opens>
-      <Opens name="Renew" when={operates && (status === 'active' || status === 'expired')}>
-        {(close) => <Renew id={id} onClose={close} />}
+      <Opens name="Renew" when={operates && !isFinal}>
+        {(close) => <Renew grant={grant} onClose={close} />}
       </Opens>
-      {change('Suspend', operates && status === 'active')}
+      {change('Suspend', operates && !hasEnded(grant) && status !== 'suspended')}
       {change('Resume', operates && status === 'suspended' && !statusFrom)}
-      {change('Revoke', mayRevoke, 'wary')}
+      <BlockButton actor={actor.id} when={!blocked.some(({ party }) => party === actor.id)} />
+      {change('Revoke', (operates || isSameParty(viewer, principal.id)) && !isFinal, 'wary')}
     </div>
   );
 }
 
-function Calls({ name, calls, fate }: { name: string; calls: Pick<OpenCall, 'money'>[]; fate: string }) {
-  const money = totals(calls.flatMap((call) => call.money));
-  if (calls.length === 0) return <Field name={name}>None</Field>;
+function Calls({ name, calls, fate }: { name: string; calls: Reached; fate: string }) {
+  const money = totals(calls.money);
+  if (calls.count === 0 && !calls.isPartial) return <Field name={name}>None</Field>;
   return (
     <Field name={name}>
-      {calls.length} {fate}
+      {calls.isPartial && 'At least '}
+      {grouped(calls.count)} {fate}
       {money.length > 0 && ', for '}
       <Amounts amounts={money} />
     </Field>
   );
 }
 
-function Change({ name, id, onClose }: Changing & { name: keyof typeof CHANGES }) {
-  const reach = useRead<ReachPreview>(route`/console/api/grants/${id}/reach`);
+function Change({ name, id, onClose }: { name: keyof typeof CHANGES; id: string; onClose(): void }) {
+  const reach = useRead<ReachPreview>(route`/console/api/grants/${id}/reach`, { everyMs: 5000 });
   async function change(entered: Entered) {
     // Only the console's own route lets a principal revoke.
     const path =
@@ -85,37 +85,23 @@ function Change({ name, id, onClose }: Changing & { name: keyof typeof CHANGES }
     >
       <p>{CHANGES[name].about}</p>
       <Loaded query={reach}>
-        {({ grants, approvals, inFlight, holds }) => {
-          const reached = grants.filter((grant) => grant.id === id || isInForce(grant));
-          return (
-            <div className="rule">
-              <strong>It reaches {counted(reached.length, 'grant')}</strong>
-              <Chips items={reached.map((grant) => grant.id)} />
-              {name !== 'Resume' && (
-                <Fields>
-                  <Calls name="Approvals" calls={approvals} fate="will be cancelled" />
-                  <Calls name="In flight" calls={inFlight} fate="may still arrive" />
-                  <Calls name="Holds" calls={holds} fate="will stay held" />
-                </Fields>
-              )}
-            </div>
-          );
-        }}
+        {({ grants, isPartial, approvals, inFlight, holds }) => (
+          <div className="rule">
+            <strong>
+              It reaches {isPartial && 'at least '}
+              {counted(grants.length, 'grant')}
+            </strong>
+            <Chips items={grants} />
+            {name !== 'Resume' && (
+              <Fields>
+                <Calls name="Approvals" calls={approvals} fate="will be cancelled" />
+                <Calls name="In flight" calls={inFlight} fate="may still arrive" />
+                <Calls name="Holds" calls={holds} fate="will stay held" />
+              </Fields>
+            )}
+          </div>
+        )}
       </Loaded>
-      <Reason />
-    </Confirm>
-  );
-}
-
-function Renew({ id, onClose }: Changing) {
-  async function renew(entered: Entered) {
-    await post(route`/v1/grants/${id}/renew`, { for: entered('for'), reason: entered('reason') });
-    return 'Grant renewed';
-  }
-  return (
-    <Confirm title={`Renew ${spelled(id)}`} action="Renew" change={renew} onClose={onClose}>
-      <p>It keeps its spending, and cannot outlast its parent.</p>
-      <Input name="for" label="Valid for" hint="From now, such as 8h or 30d." required />
       <Reason />
     </Confirm>
   );

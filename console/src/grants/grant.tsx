@@ -1,4 +1,4 @@
-import type { GrantDetail, GrantNode } from '../../../src/server/views/contract.ts';
+import type { GrantDetail, GrantRow } from '../../../src/server/views/contract.ts';
 import { route } from '../lib/api.ts';
 import { grouped } from '../lib/format.ts';
 import { useRead } from '../lib/queries.ts';
@@ -6,24 +6,27 @@ import { Link, pathTo } from '../lib/router.tsx';
 import { GrantBadge } from '../parts/badges.tsx';
 import { periodOf, Refills } from '../parts/budget.tsx';
 import { Instant, TimeLeft } from '../parts/figures.tsx';
-import { Field, Fields, Notice, Section } from '../parts/layout.tsx';
+import { Field, Fields, Section } from '../parts/layout.tsx';
 import { GrantLink } from '../parts/links.tsx';
 import { Loaded } from '../parts/loaded.tsx';
 import { spelled, Text } from '../parts/text.tsx';
 import { Actions } from './actions.tsx';
-import { FullBudgets } from './budgets.tsx';
+import { FullBudgets, Spending } from './budgets.tsx';
 import { GrantInspections } from './inspections.tsx';
+import { Status } from './status.tsx';
 import { Terms } from './terms.tsx';
-import { isInForce } from './tree.tsx';
+import { hasEnded } from './tree.tsx';
 
 export function Grant({ id }: { id: string }) {
   const query = useRead<GrantDetail>(route`/console/api/grants/${id}`);
   return <Loaded query={query}>{(detail) => <Detail {...detail} />}</Loaded>;
 }
 
-function Detail({ chain, statement, tools }: GrantDetail) {
-  const grant = chain.at(-1) as GrantNode;
-  const { id, status, statusFrom, actor, principal, calls } = grant;
+function Detail(detail: GrantDetail) {
+  const { chain, statement, tools } = detail;
+  const grant = chain.at(-1) as GrantRow;
+  const { id, status, actor, principal, calls, origin } = grant;
+  const isActive = status === 'active';
   return (
     <>
       <div className="summary">
@@ -32,31 +35,41 @@ function Detail({ chain, statement, tools }: GrantDetail) {
             <Text>{id}</Text>
           </h2>
           <p className="marks">
-            {isInForce(grant) && <TimeLeft until={grant.endsAt} />}
+            {!hasEnded(grant) && status !== 'scheduled' && <TimeLeft until={grant.endsAt} />}
             <GrantBadge status={status} />
           </p>
         </div>
         <p className="muted">
           <Text>{actor.id}</Text> acts for <Text>{principal.id}</Text>
         </p>
-        {statusFrom && (
-          <Notice tone="plain">
-            It is {status} because <GrantLink id={statusFrom} /> is.
-          </Notice>
+        {origin && (
+          <p className="muted">
+            {origin.isConsent ? 'They consented to this' : 'Their company’s login gave this'}, from the template{' '}
+            <Text>{origin.template}</Text>.{!hasEnded(grant) && ' To end that, revoke it.'}
+          </p>
         )}
-        {grant.principalBlocked && <Notice tone="warn">Its principal is blocked, so every call is refused.</Notice>}
+        <Status {...detail} />
         <Actions grant={grant} />
       </div>
-      <Section title="Use" aside={<Link to={pathTo('activity', undefined, { grant: id })}>See its activity</Link>}>
+      <Section
+        title="Use"
+        aside={
+          <p className="marks">
+            <Link to={pathTo('payments', undefined, { grant: id })}>See its payments</Link>
+            <Link to={pathTo('activity', undefined, { grant: id })}>See its activity</Link>
+          </p>
+        }
+      >
         <FullBudgets grant={grant} ancestors={chain.slice(0, -1)} />
         <Fields>
+          <Spending grant={grant} />
           <Field name="Calls">
             {grouped(calls.used)} {calls.limit !== undefined && `of ${grouped(calls.limit)}`}
           </Field>
           {grant.quotas?.map((quota) => (
             <Field key={`${quota.amount} ${quota.unit} ${periodOf(quota)}`} name="Quota">
-              {grouped(quota.remaining)} of {grouped(quota.amount)} {quota.unit} {periodOf(quota)} left{' '}
-              <Refills at={quota.refillsAt} />
+              {grouped(isActive ? quota.remaining : quota.spent)} of {grouped(quota.amount)} {quota.unit}{' '}
+              {periodOf(quota)} {isActive ? 'left' : 'used'} {isActive && <Refills at={quota.refillsAt} />}
             </Field>
           ))}
           <Field name="Issued">
@@ -66,7 +79,7 @@ function Detail({ chain, statement, tools }: GrantDetail) {
           <Field name="Delegated from">{grant.parent && <GrantLink id={grant.parent} />}</Field>
         </Fields>
       </Section>
-      <Section title="What it allows">
+      <Section title={hasEnded(grant) ? 'What it allowed' : 'What it allows'}>
         <Terms statement={statement} tools={tools} />
         <details>
           <summary>The whole statement</summary>

@@ -1,32 +1,64 @@
 import { useMutation } from '@tanstack/react-query';
+import { useState } from 'react';
 import type { DraftPreview, GrantNode, ToolSummary } from '../../../src/server/views/contract.ts';
+import { isPeriod } from '../../../src/util/calendar.ts';
 import { parseDuration } from '../../../src/util/time.ts';
 import { post, route } from '../lib/api.ts';
-import { linesOf } from '../lib/format.ts';
+import { grouped, linesOf } from '../lib/format.ts';
 import { useRead } from '../lib/queries.ts';
 import { navigate, pathTo } from '../lib/router.tsx';
+import { periodOf } from '../parts/budget.tsx';
 import { useChange } from '../parts/change.tsx';
-import { Choice, Dialog, type Entered, Input, Lines } from '../parts/dialog.tsx';
+import { Choice, Dialog, type Entered, Input, Lines, Select } from '../parts/dialog.tsx';
 import { Notice } from '../parts/layout.tsx';
 import { spelled, Text } from '../parts/text.tsx';
 import { Terms } from './terms.tsx';
 
-/** What is left blank is left out, so that a child inherits it. */
+const PERIODS = {
+  '': 'In all',
+  day: 'Per day',
+  week: 'Per week',
+  month: 'Per month',
+  quarter: 'Per quarter',
+  year: 'Per year',
+  '1h': 'In any hour',
+  '24h': 'In any 24 hours',
+  '7d': 'In any 7 days',
+  '30d': 'In any 30 days',
+};
+
+/** Where a refusal speaks to whoever writes a statement by hand. */
+const inFormWords = (detail: string): string =>
+  detail
+    .replace(', or list that budget too', '')
+    .replace(/^a child's max_depth/, 'max_depth: it')
+    .replace(/^not_before is not before expires_at/, 'time: it would end before it starts')
+    .replace(/ \(limits\.\w+\)$/, '');
+
+function endAfter(duration: string): string {
+  try {
+    return new Date(Date.now() + parseDuration(duration)).toISOString();
+  } catch (error) {
+    throw new Error(`time: ${(error as Error).message}`);
+  }
+}
+
+/** What is left blank is left out, so that a child inherits it. Each field has the name by which a refusal calls it. */
 function draftOf(entered: Entered) {
-  const [amount, calls, depth, validFor] = ['amount', 'calls', 'depth', 'for'].map(entered);
+  const [amount, calls, depth, validFor] = ['budgets', 'calls', 'max_depth', 'time'].map(entered);
   const budgets = amount && [
-    { amount, currency: entered('currency'), per: entered('per'), time_zone: entered('zone') },
+    { amount, currency: entered('currency'), per: entered('per'), time_zone: entered('time_zone') },
   ];
   return {
-    authority_id: entered('id'),
+    authority_id: entered('authority_id'),
     principal: entered('principal'),
     actor: entered('actor'),
     resources: linesOf(entered('resources')),
-    aars_actions: linesOf(entered('verbs')),
-    purposes: linesOf(entered('purpose')),
+    aars_actions: linesOf(entered('aars_actions')),
+    purposes: linesOf(entered('purposes')),
     limits: (budgets || calls) && { budgets, calls: calls && Number(calls) },
     delegation: Number(depth) > 0 ? { redelegation: true, max_depth: Number(depth) } : undefined,
-    expires_at: validFor && new Date(Date.now() + parseDuration(validFor)).toISOString(),
+    expires_at: validFor && endAfter(validFor),
   };
 }
 
@@ -36,8 +68,8 @@ export function Issue({ parent, onClose }: { parent?: GrantNode; onClose(): void
     async mutationFn(entered: Entered) {
       const statement = draftOf(entered);
       const preview = await post<DraftPreview>('/console/api/drafts', { statement, parent: parent?.id });
-      if (!preview.ok) throw new Error(preview.reasons.map(({ detail }) => detail).join('\n'));
-      return { draft: statement, ...preview };
+      if (!preview.ok) throw new Error(preview.reasons.map(({ detail }) => inFormWords(detail)).join('\n'));
+      return preview;
     },
   });
   const issue = useChange(async (draft: object) => {
@@ -68,8 +100,8 @@ export function Issue({ parent, onClose }: { parent?: GrantNode; onClose(): void
       {preview && (
         <>
           <p>
-            This lets <Text>{preview.draft.actor ?? ''}</Text> act for{' '}
-            <Text>{parent?.principal.id ?? preview.draft.principal ?? ''}</Text> as follows.
+            This lets <Text>{preview.statement.actor.id}</Text> act for <Text>{preview.statement.principal.id}</Text> as
+            follows.
           </p>
           <Terms statement={preview.statement} tools={preview.tools} />
           {preview.findings.map(({ severity, message }) => (
@@ -86,6 +118,9 @@ export function Issue({ parent, onClose }: { parent?: GrantNode; onClose(): void
 function Form({ parent }: { parent: GrantNode | undefined }) {
   const { data: tools = [] } = useRead<ToolSummary[]>('/console/api/tools', { everyMs: false });
   const verbs = parent?.verbs ?? [...new Set(tools.flatMap((tool) => tool.verbs))];
+  const [per, setPer] = useState('');
+  const above = parent?.budgets ?? [];
+  const zone = above.find(({ time_zone }) => time_zone)?.time_zone ?? Intl.DateTimeFormat().resolvedOptions().timeZone;
   const example = (text: string) => (parent ? 'As its parent' : text);
   return (
     <>
@@ -102,27 +137,52 @@ function Form({ parent }: { parent: GrantNode | undefined }) {
         required={!parent}
       />
       <fieldset className="verbs">
-        <legend>Verbs{parent && ' (with none, as its parent)'}</legend>
+        <legend>Verbs</legend>
         {verbs.map((verb) => (
-          <Choice key={verb} type="checkbox" name="verbs" value={verb} label={verb} />
+          <Choice key={verb} type="checkbox" name="aars_actions" value={verb} label={verb} />
         ))}
+        {parent && <small>With none, as its parent</small>}
       </fieldset>
       <div className="pair">
-        <Input name="amount" label="Budget" inputMode="decimal" placeholder={example('No limit')} />
-        <Input name="currency" label="Currency" placeholder="Such as EUR" maxLength={3} />
+        <Input
+          name="budgets"
+          label="Budget"
+          inputMode="decimal"
+          placeholder={example('No limit')}
+          required={per !== ''}
+        />
+        <Input
+          name="currency"
+          label="Currency"
+          placeholder="Such as EUR"
+          maxLength={3}
+          defaultValue={above[0]?.currency}
+        />
       </div>
       <div className="pair">
-        <Input name="per" label="Per" placeholder="Such as 30d or month" />
-        <Input name="zone" label="Time zone" placeholder="For a month, such as Europe/Berlin" />
+        <Select name="per" label="Per" onChange={({ target }) => setPer(target.value)}>
+          {Object.entries(PERIODS).map(([value, name]) => (
+            <option key={value} value={value}>
+              {name}
+            </option>
+          ))}
+        </Select>
+        {isPeriod(per) && <Input name="time_zone" label="Time zone" defaultValue={zone} required />}
       </div>
+      {above.length > 0 && (
+        <small>
+          It also stays within its parent’s{' '}
+          {above.map((each) => `${grouped(each.amount)} ${each.currency} ${periodOf(each)}`).join(' and ')}.
+        </small>
+      )}
       <div className="pair">
-        <Input name="for" label="Valid for" placeholder={example('Such as 30d')} required={!parent} />
+        <Input name="time" label="Valid for" placeholder={example('Such as 30d')} required={!parent} />
         <Input name="calls" label="Calls at most" type="number" min={0} placeholder={example('No limit')} />
-        <Input name="depth" label="Delegation depth" type="number" min={0} placeholder="0" />
+        <Input name="max_depth" label="Delegation depth" type="number" min={0} placeholder="0" />
       </div>
       <div className="pair">
-        <Input name="id" label="Grant id" placeholder="Optional" />
-        <Input name="purpose" label="Purpose" placeholder={example('Optional')} />
+        <Input name="authority_id" label="Grant id" placeholder="Optional" />
+        <Input name="purposes" label="Purpose" placeholder={example('Optional')} />
       </div>
     </>
   );

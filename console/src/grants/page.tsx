@@ -1,21 +1,28 @@
 import { useState } from 'react';
-import type { GrantList } from '../../../src/server/views/contract.ts';
-import { useRead } from '../lib/queries.ts';
+import { useTyped } from '../lib/clock.ts';
 import { pathTo, usePlace } from '../lib/router.tsx';
 import { useSession } from '../lib/session.ts';
 import { Choice, Opens } from '../parts/dialog.tsx';
 import { Drawer } from '../parts/drawer.tsx';
 import { Empty, PageHead } from '../parts/layout.tsx';
 import { Tabs } from '../parts/links.tsx';
-import { Loaded } from '../parts/loaded.tsx';
+import { BlockButton, Blocks } from './blocks.tsx';
 import { Grant } from './grant.tsx';
 import { Inspections } from './inspections.tsx';
 import { Issue } from './issue.tsx';
+import { Templates } from './templates.tsx';
 import { Tree } from './tree.tsx';
 
 export function GrantsPage() {
   const { id, params } = usePlace();
   const { operates, oversees } = useSession();
+  const view = params.get('view') ?? undefined;
+  const views: [string, string][] = [
+    ['', 'Tree'],
+    ['consents', 'Consents'],
+    ['blocks', 'Blocks'],
+    ['inspections', 'Inspections'],
+  ];
   const about = oversees
     ? 'Who may act for whom. A grant never allows more than its parent.'
     : 'What agents may do in your name.';
@@ -23,23 +30,25 @@ export function GrantsPage() {
     <>
       <div className="listing">
         <PageHead title="Grants" about={about}>
-          <Tabs
-            page="grants"
-            views={[
-              ['', 'Tree'],
-              ['inspections', 'Inspections'],
-            ]}
-          />
-          {operates && (
-            <Opens name="Issue a grant" look="primary">
-              {(close) => <Issue onClose={close} />}
-            </Opens>
-          )}
+          <Tabs page="grants" views={views.filter(([name]) => oversees || name !== 'blocks')} />
+          <BlockButton when={view === 'blocks'} />
+          <Opens name="Issue a grant" look="primary" when={operates && view !== 'blocks'}>
+            {(close) => <Issue onClose={close} />}
+          </Opens>
         </PageHead>
-        <div className="card">{params.get('view') === 'inspections' ? <Inspections /> : <Grants openId={id} />}</div>
+        <div className="card">
+          {view === 'inspections' ? (
+            <Inspections />
+          ) : view === 'blocks' ? (
+            <Blocks />
+          ) : (
+            <Grants key={view} isConsents={view === 'consents'} />
+          )}
+        </div>
+        {view === 'consents' && <Templates />}
       </div>
       {id && (
-        <Drawer key={id} label="Grant" closeTo={pathTo('grants')}>
+        <Drawer key={id} label="Grant" closeTo={pathTo('grants', undefined, { view })}>
           <Grant id={id} />
         </Drawer>
       )}
@@ -47,45 +56,50 @@ export function GrantsPage() {
   );
 }
 
-function Grants({ openId }: { openId: string | undefined }) {
+function Grants({ isConsents }: { isConsents: boolean }) {
   const { oversees } = useSession();
-  const query = useRead<GrantList>('/console/api/grants', { everyMs: 5000 });
-  const [search, setSearch] = useState('');
+  const [text, setText] = useState('');
   const [hidesEnded, setHidesEnded] = useState(false);
+  const search = useTyped(text.trim());
+  const only = isConsents ? 'consents' : hidesEnded ? 'unended' : undefined;
+  const none = isConsents ? (
+    <Empty icon="key" title="No consents yet">
+      <p>When a person lets an app act for them, it shows here, and can be revoked.</p>
+    </Empty>
+  ) : (
+    <Empty icon="tree" title={oversees ? 'No grants yet' : 'Nothing is granted in your name'}>
+      <p>A grant lets one agent act for one person, on certain resources, within a budget and for a time.</p>
+    </Empty>
+  );
   return (
-    <Loaded query={query}>
-      {({ grants }) =>
-        grants.length === 0 ? (
-          <Empty icon="tree" title={oversees ? 'No grants yet' : 'Nothing is granted in your name'}>
-            <p>A grant lets one agent act for one person, on certain resources, within a budget and for a time.</p>
-          </Empty>
-        ) : (
-          <>
-            <div className="toolbar">
-              <input
-                type="search"
-                aria-label="Find a grant"
-                placeholder="Find a grant, agent or principal"
-                value={search}
-                onChange={({ target }) => setSearch(target.value)}
-              />
-              <Choice
-                type="checkbox"
-                name="ended"
-                label="Hide ended"
-                checked={hidesEnded}
-                onChange={({ target }) => setHidesEnded(target.checked)}
-              />
-              <p className="legend">
-                <span className="spent">Spent</span>
-                <span className="held">Held</span>
-                <span className="free">Free</span>
-              </p>
-            </div>
-            <Tree grants={grants} search={search} hidesEnded={hidesEnded} openId={openId} />
-          </>
-        )
-      }
-    </Loaded>
+    <>
+      <div className="toolbar">
+        <input
+          type="search"
+          aria-label="Find a grant"
+          placeholder="Find a grant, agent or principal"
+          maxLength={256}
+          onChange={({ target }) => setText(target.value)}
+        />
+        {!isConsents && (
+          <Choice
+            type="checkbox"
+            name="ended"
+            label="Hide ended"
+            onChange={({ target }) => setHidesEnded(target.checked)}
+          />
+        )}
+        <p className="legend">
+          <span className="spent">Spent</span>
+          <span className="held">Held</span>
+        </p>
+      </div>
+      <Tree
+        key={`${only} ${search}`}
+        search={search}
+        only={only}
+        empty={search || hidesEnded ? <Empty icon="search" title="No grant matches" /> : none}
+      />
+    </>
   );
 }

@@ -1,4 +1,5 @@
-import type { Limits } from '../../../src/core/grants/statement.ts';
+import type { ReactNode } from 'react';
+import type { ArgumentLimit, ChildDraft, Statement } from '../../../src/core/grants/statement.ts';
 import type { ToolSummary } from '../../../src/server/views/contract.ts';
 import { counted, grouped } from '../lib/format.ts';
 import { periodOf, ratesOf } from '../parts/budget.tsx';
@@ -6,23 +7,29 @@ import { Instant } from '../parts/figures.tsx';
 import { Field, Fields } from '../parts/layout.tsx';
 import { Chips } from '../parts/value.tsx';
 
-/** The part of an AADP statement that is put into words. */
-interface Statement {
-  resources: string[];
-  aars_actions: string[];
-  purposes?: string[];
-  limits?: Limits;
-  delegation?: { redelegation?: boolean; max_depth?: number };
-  expires_at: string;
+interface Props {
+  /** A template has only some of its members. */
+  statement: Pick<Statement, 'resources' | 'aars_actions'> &
+    Partial<Pick<Statement, 'purposes' | 'limits' | 'expires_at'>> & { delegation?: ChildDraft['delegation'] };
+  tools: ToolSummary[];
+  /** Further lines. */
+  children?: ReactNode;
 }
 
-export function Terms({ statement, tools }: { statement: object; tools: ToolSummary[] }) {
-  const { resources, aars_actions, purposes, limits = {}, delegation = {}, expires_at } = statement as Statement;
+const boundsOf = ({ in: among, min, max }: ArgumentLimit): string =>
+  [among && `one of ${among.join(', ')}`, min !== undefined && `at least ${min}`, max !== undefined && `at most ${max}`]
+    .filter(Boolean)
+    .join(' and ');
+
+export function Terms({ statement, tools, children }: Props) {
+  const { resources, aars_actions, purposes, limits = {}, delegation = {}, expires_at } = statement;
   const budgets = limits.budgets?.map((budget) =>
     [`${grouped(budget.amount)} ${budget.currency} ${periodOf(budget)}`, ...ratesOf(budget)].join(', '),
   );
   const quotas = limits.quotas?.map((quota) => `${grouped(quota.amount)} ${quota.unit} ${periodOf(quota)}`);
-  const bounds = Object.entries(limits.args ?? {}).map(([tool, each]) => `${tool} ${JSON.stringify(each)}`);
+  const bounds = Object.entries(limits.args ?? {}).flatMap(([tool, each]) =>
+    Object.entries(each).map(([name, limit]) => `${name} of ${tool} is ${boundsOf(limit)}`),
+  );
   return (
     <Fields>
       <Field name="Tools">
@@ -42,11 +49,11 @@ export function Terms({ statement, tools }: { statement: object; tools: ToolSumm
       <Field name="Quotas">{quotas && <Chips items={quotas} />}</Field>
       <Field name="Call limit">{limits.calls !== undefined && grouped(limits.calls)}</Field>
       <Field name="Delegation">
-        {delegation.redelegation ? `Up to ${counted(delegation.max_depth ?? 0, 'level')} further` : 'Not permitted'}
+        {delegation.redelegation ? `Up to ${counted(delegation.max_depth ?? 1, 'level')} further` : 'Not permitted'}
       </Field>
-      <Field name="Expires">
-        <Instant time={expires_at} />
-      </Field>
+      <Field name="Approvers">{limits.approvers && <Chips items={limits.approvers} />}</Field>
+      <Field name="Expires">{expires_at && <Instant time={expires_at} />}</Field>
+      {children}
     </Fields>
   );
 }

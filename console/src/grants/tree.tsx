@@ -1,166 +1,191 @@
-import { memo, useMemo, useState } from 'react';
-import type { GrantNode } from '../../../src/server/views/contract.ts';
+import { useQueries } from '@tanstack/react-query';
+import { type ReactNode, useState } from 'react';
+import type { GrantNode, GrantRow, TreePage, TreePlace } from '../../../src/server/views/contract.ts';
+import { get, isRefusal } from '../lib/api.ts';
 import { counted, grouped } from '../lib/format.ts';
-import { Link, pathTo } from '../lib/router.tsx';
+import { Link, pathTo, queryOf, usePlace } from '../lib/router.tsx';
 import { useAim } from '../lib/steady.ts';
 import { GrantBadge } from '../parts/badges.tsx';
-import { TimeLeft } from '../parts/figures.tsx';
+import { Instant, TimeLeft } from '../parts/figures.tsx';
 import { Icon } from '../parts/icon.tsx';
-import { Badge, Empty } from '../parts/layout.tsx';
+import { Badge } from '../parts/layout.tsx';
+import { Loaded, Problem } from '../parts/loaded.tsx';
 import { spelled, Text } from '../parts/text.tsx';
-import { ShortBudgets } from './budgets.tsx';
+import { ShortBudgets, ShortSpending } from './budgets.tsx';
 
-const ROWS_AT_ONCE = 100;
+const EVERY_MS = 5000;
 
-export const isInForce = ({ status }: Pick<GrantNode, 'status'>): boolean =>
-  status === 'active' || status === 'suspended';
+/** Deeper rows are indented no further, and name their parent. */
+const MAX_INDENTS = 4;
 
-/** Those that pass, and their ancestors. Going backwards meets every child before its parent. */
-function withAncestors(grants: GrantNode[], passes: (grant: GrantNode) => boolean): GrantNode[] {
-  const kept = new Set<string | undefined>();
-  for (const grant of grants.toReversed())
-    if (kept.has(grant.id) || passes(grant)) kept.add(grant.id).add(grant.parent);
-  return grants.filter(({ id }) => kept.has(id));
-}
+export const hasEnded = ({ status }: Pick<GrantNode, 'status'>): boolean =>
+  status === 'revoked' || status === 'superseded' || status === 'expired';
 
-function outside(grants: GrantNode[], folded: ReadonlySet<string>): GrantNode[] {
-  const closed = new Set<string | undefined>(folded);
-  for (const { id, parent } of grants) if (closed.has(parent)) closed.add(id);
-  return grants.filter(({ parent }) => !closed.has(parent));
-}
+type Filter = { search: string; only: string | undefined };
 
-/** Each grant's ancestors, root first. */
-function ancestorsIn(grants: GrantNode[]): Map<string, GrantNode[]> {
-  const ancestors = new Map<string, GrantNode[]>();
-  let path: GrantNode[] = [];
-  for (const grant of grants) {
-    const above = path.slice(0, grant.depth);
-    ancestors.set(grant.id, above);
-    path = [...above, grant];
-  }
-  return ancestors;
-}
-
-interface Props {
-  grants: GrantNode[];
-  search: string;
-  hidesEnded: boolean;
-  openId: string | undefined;
-}
-
-export function Tree({ grants, search, hidesEnded, openId }: Props) {
-  const ancestors = useMemo(() => ancestorsIn(grants), [grants]);
-  // In a large tree, the first root's descendants would hide all the other roots.
-  const [folded, setFolded] = useState<ReadonlySet<string>>(() => {
-    const opened = ancestors.get(openId ?? '')?.[0];
-    const roots = grants.length > ROWS_AT_ONCE ? grants.filter((grant) => !grant.parent && grant !== opened) : [];
-    return new Set(roots.map(({ id }) => id));
+/** The first page and each that a person has asked for, as one list. */
+function usePages(filter: Filter) {
+  const [places, setPlaces] = useState<TreePlace[]>([{}]);
+  const queries = useQueries({
+    queries: places.map((place) => {
+      const path = `/console/api/grants${queryOf({ ...filter, ...place })}`;
+      return { queryKey: [path], queryFn: () => get<TreePage>(path), refetchInterval: EVERY_MS };
+    }),
   });
-  const [limit, setLimit] = useState(ROWS_AT_ONCE);
+  const pages = queries.flatMap(({ data, error }) => (data && !isRefusal(error) ? data : []));
+  const isAsked = (place: TreePlace) => places.some((each) => queryOf(each) === queryOf(place));
+  return {
+    first: queries[0] as (typeof queries)[number],
+    loaded: pages.length,
+    failure: queries.find(({ data, error }) => error && !data)?.error ?? null,
+    grants: new Map(pages.flatMap(({ grants }) => grants).map((grant) => [grant.id, grant])),
+    /** By parent, where its list goes on. */
+    more: new Map(pages.flatMap(({ more }) => more.filter((each) => !isAsked(each)).map((each) => [each.under, each]))),
+    load: (place: TreePlace) => setPlaces([...places, place]),
+  };
+}
+
+/** Give it a new `key` with a new filter. */
+export function Tree({ empty, ...filter }: Filter & { empty: ReactNode }) {
+  const { id: openId, params } = usePlace();
+  const { first, loaded, failure, grants, more, load } = usePages(filter);
+  const [folded, setFolded] = useState<ReadonlySet<string>>(new Set());
+
   // A new grant would push rows down, so it waits while they are aimed at.
   const { isAimedAt, watch } = useAim();
-  const [admitted, admit] = useState(grants);
-  if (!isAimedAt && admitted !== grants) admit(grants);
-  const known = new Set(admitted.map(({ id }) => id));
-  const waiting = grants.filter(({ id }) => !known.has(id) && id !== openId).length;
+  const [admitted, setAdmitted] = useState({ loaded: 0, ids: new Set<string>() });
+  const admit = () => setAdmitted({ loaded, ids: new Set(grants.keys()) });
+  const shown = [...grants.values()].filter(({ id }) => admitted.ids.has(id) || id === openId);
+  const waiting = grants.size - shown.length;
+  if (loaded !== admitted.loaded || (waiting > 0 && !isAimedAt)) admit();
+  const children = Map.groupBy(
+    shown.sort((a, b) => a.seq - b.seq),
+    ({ parent }) => parent,
+  );
 
-  const wanted = search.trim().toLowerCase();
-  const found = withAncestors(grants, (grant) => {
-    const { id, actor, principal } = grant;
-    if ((!known.has(id) && id !== openId) || (hidesEnded && !isInForce(grant))) return false;
-    return [id, actor.id, actor.displayName, principal.id, principal.displayName]
-      .join('\n')
-      .toLowerCase()
-      .includes(wanted);
-  });
-  const children = Map.groupBy(found, ({ parent }) => parent);
-  const rows = wanted ? found : outside(found, folded);
-  const below = Map.groupBy(rows.slice(0, limit), ({ parent }) => parent);
+  function ancestorsOf({ parent }: GrantRow): GrantRow[] {
+    const above = grants.get(parent ?? '');
+    return above ? [...ancestorsOf(above), above] : [];
+  }
 
   function toggle(id: string) {
     const next = new Set(folded);
-    if (!next.delete(id)) next.add(id);
+    const place = more.get(id);
+    if (place && !children.has(id)) load(place);
+    else if (!next.delete(id)) next.add(id);
     setFolded(next);
   }
 
-  const branch = (grant: GrantNode) => (
-    <li key={grant.id}>
-      <div className={grant.id === openId ? 'grant open' : 'grant'}>
-        {children.has(grant.id) ? (
-          <button
-            type="button"
-            className="twig"
-            aria-label={`Delegated from ${spelled(grant.id)}`}
-            aria-expanded={below.has(grant.id)}
-            onClick={() => toggle(grant.id)}
-          >
-            <Icon name="right" />
-          </button>
-        ) : (
-          <span className="twig leaf" />
+  function moreUnder(id: string | undefined) {
+    const place = more.get(id);
+    return (
+      place && (
+        <button type="button" className="more" onClick={() => load(place)}>
+          Show more{id !== undefined && <span className="unshown"> delegated from {spelled(id)}</span>}
+        </button>
+      )
+    );
+  }
+
+  function branch(grant: GrantRow): ReactNode {
+    const { id, depth } = grant;
+    const isOpen = children.has(id) && !folded.has(id);
+    return (
+      <li key={id}>
+        <div className={id === openId ? 'grant open' : 'grant'}>
+          {children.has(id) || more.has(id) || (grant.children > 0 && !filter.search && !filter.only) ? (
+            <button
+              type="button"
+              className="twig"
+              aria-label={`Delegated from ${spelled(id)}`}
+              aria-expanded={isOpen}
+              onClick={() => toggle(id)}
+            >
+              <Icon name="right" />
+            </button>
+          ) : (
+            <span className="twig leaf" />
+          )}
+          <Cells grant={grant} ancestors={ancestorsOf(grant)} view={params.get('view') ?? undefined} />
+        </div>
+        {isOpen && (
+          <ul className={depth >= MAX_INDENTS ? 'flat' : undefined}>
+            {children.get(id)?.map(branch)}
+            {more.has(id) && <li className="rest">{moreUnder(id)}</li>}
+          </ul>
         )}
-        <Cells
-          grant={grant}
-          ancestors={ancestors.get(grant.id) ?? []}
-          unshown={below.has(grant.id) ? 0 : (children.get(grant.id)?.length ?? 0)}
-        />
-      </div>
-      {below.has(grant.id) && <ul>{below.get(grant.id)?.map(branch)}</ul>}
-    </li>
-  );
+      </li>
+    );
+  }
 
   return (
-    <div {...watch}>
-      {rows.length === 0 && <Empty icon="search" title="No grant matches" />}
-      <ul className="tree" aria-label="Delegation tree">
-        {below.get(undefined)?.map(branch)}
-      </ul>
-      <p className="card-note spread">
-        {rows.length > limit
-          ? `${grouped(limit)} of ${counted(found.length, 'grant')}`
-          : counted(found.length, 'grant')}
-        {waiting > 0 && (
-          <button type="button" className="more" onClick={() => admit(grants)}>
-            Show {grouped(waiting)} new
-          </button>
-        )}
-        {rows.length > limit && (
-          <button type="button" className="more" onClick={() => setLimit(limit + 3 * ROWS_AT_ONCE)}>
-            Show more
-          </button>
-        )}
-      </p>
-    </div>
+    <Loaded query={first}>
+      {() =>
+        grants.size === 0 && more.size === 0 && !failure ? (
+          empty
+        ) : (
+          <div {...watch}>
+            <ul className="tree" aria-label="Delegation tree">
+              {children.get(undefined)?.map(branch)}
+            </ul>
+            <Problem error={failure} />
+            <p className="card-note spread">
+              <span role="status">
+                {counted(shown.length, 'grant')}
+                {more.size > 0 && ' so far'}
+              </span>
+              {waiting > 0 && (
+                <button type="button" className="more" onClick={admit}>
+                  Show {grouped(waiting)} new
+                </button>
+              )}
+              {moreUnder(undefined)}
+            </p>
+          </div>
+        )
+      }
+    </Loaded>
   );
 }
 
-interface CellsProps {
-  grant: GrantNode;
-  ancestors: GrantNode[];
-  /** How many children are folded away. */
-  unshown: number;
-}
-
-const Cells = memo(({ grant, ancestors, unshown }: CellsProps) => {
-  const { id, actor, principal, parent, status, calls, verbs, endsAt } = grant;
+function Cells({ grant, ancestors, view }: { grant: GrantRow; ancestors: GrantRow[]; view: string | undefined }) {
+  const { id, actor, principal, parent, depth, status, children, origin, calls, verbs, startsAt, endsAt } = grant;
   return (
     <>
       <div className="name">
-        <Link to={pathTo('grants', id)} className="covering">
+        <Link to={pathTo('grants', id, { view })} className="covering">
           <Text>{id}</Text>
         </Link>{' '}
-        {status !== 'active' && <GrantBadge status={status} />}
-        {unshown > 0 && <Badge tone="plain">{grouped(unshown)} delegated</Badge>}
-        {grant.principalBlocked && <Badge tone="bad">Principal blocked</Badge>}
+        {status !== 'active' && <GrantBadge status={status} />}{' '}
+        {origin && (
+          <Badge tone="plain">
+            {origin.isConsent ? 'Consent to' : 'Template'} {origin.template}
+          </Badge>
+        )}{' '}
+        {children > 0 && <Badge tone="plain">{grouped(children)} delegated</Badge>}
         <small className="clipped">
           <Text>{parent ? actor.id : `${actor.id} for ${principal.id}`}</Text> · {verbs.join(', ')}
         </small>
+        {parent && depth > MAX_INDENTS && (
+          <small className="clipped">
+            Level {depth + 1}, from <Text>{parent}</Text>
+          </small>
+        )}
       </div>
       <div className="budgets">
+        <ShortSpending grant={grant} />
         <ShortBudgets grant={grant} ancestors={ancestors} />
       </div>
       <div className="left">
-        {isInForce(grant) ? <TimeLeft until={endsAt} /> : 'Ended'}
+        {hasEnded(grant) ? (
+          'Ended'
+        ) : status === 'scheduled' && startsAt ? (
+          <small>
+            Starts <Instant time={startsAt} />
+          </small>
+        ) : (
+          <TimeLeft until={endsAt} />
+        )}
         <small>
           {calls.limit === undefined
             ? counted(calls.used, 'call')
@@ -169,4 +194,4 @@ const Cells = memo(({ grant, ancestors, unshown }: CellsProps) => {
       </div>
     </>
   );
-});
+}

@@ -32,3 +32,13 @@ export function useIsOverdue(isUnderWay: boolean): boolean {
   }, [isUnderWay]);
   return isUnderWay && isOverdue;
 }
+
+/** What is being typed, once the typing pauses. */
+export function useTyped(text: string): string {
+  const [typed, setTyped] = useState(text);
+  useEffect(() => {
+    const timer = setTimeout(() => setTyped(text), 200);
+    return () => clearTimeout(timer);
+  }, [text]);
+  return typed;
+}

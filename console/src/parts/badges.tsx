@@ -17,12 +17,14 @@ export const KindBadge = ({ kind }: { kind: DecisionKind }) => (
 
 const STATUSES: Record<GrantStatus, Tone> = {
   active: 'good',
+  scheduled: 'info',
   suspended: 'warn',
+  blocked: 'bad',
   revoked: 'bad',
   expired: 'plain',
   superseded: 'plain',
 };
 
 export const GrantBadge = ({ status }: { status: GrantStatus }) => (
-  <Badge tone={STATUSES[status]}>{inWords(status)}</Badge>
+  <Badge tone={STATUSES[status]}>{status === 'scheduled' ? 'Not started' : inWords(status)}</Badge>
 );

@@ -1,6 +1,6 @@
 /** Budgets and quotas in the ledger's units. */
 import { type Calendar, DAYS_IN, isPeriod, PERIODS } from '../../util/calendar.ts';
-import { decimalsOf, parseMinor } from '../../util/money.ts';
+import { decimalsOf, formatMinor, parseMinor } from '../../util/money.ts';
 import { DECIMALS, ONE } from '../../util/quantity.ts';
 import { DAY_MS, HOUR_MS, parseDuration } from '../../util/time.ts';
 import type { Budget, Limits, Quota } from './statement.ts';
@@ -84,6 +84,17 @@ export function* widerBudgets(parent: readonly Budget[], child: readonly Budget[
     for (const { stated } of passable(outer, inner, currency))
       yield `budgets: the child could pass the parent's ${describeBudget(stated)}. Lower it, or list that budget too.`;
   }
+}
+
+/** The parent's budgets of other periods that a child's could pass, in the child's currency. Listing them keeps it within. */
+export function boundsOn(child: Budget, parent: readonly Budget[] = []): Budget[] {
+  const { currency } = child;
+  return passable(parent.map(capOfBudget), [capOfBudget(child)], currency)
+    .filter(({ stated }) => stated.per !== child.per || stated.time_zone !== child.time_zone)
+    .map(({ most, worth, stated: { per, time_zone } }) => {
+      const [numerator, denominator] = worth.get(currency) as Fraction;
+      return { amount: formatMinor((most * denominator) / numerator, currency), currency, per, time_zone };
+    });
 }
 
 export function* widerQuotas(parent: readonly Quota[], child: readonly Quota[]): Generator<string> {

@@ -25,6 +25,8 @@ export interface GrantState {
   readonly statementDigest?: string | undefined;
   /** Unused approvals under it count only if they were requested at this place in the log, or later. */
   readonly approvalsFromSeq?: number | undefined;
+  /** How many grants were delegated from it. */
+  readonly children?: number | undefined;
   readonly startsAtMs?: number | undefined;
   readonly endsAtMs: number;
 }

@@ -1,10 +1,12 @@
 /** What an upgrade does to the rows of formats 1 and 2, a page at a time. It leaves alone what has today's form. */
+import type { Grant } from '../../core/grants/chain.ts';
 import { bounded } from '../../core/records/abridge.ts';
 import type { DecisionEntry, EvidenceRecord } from '../../core/records/record.ts';
 import { businessKeysOf } from '../../core/records/terms.ts';
+import { belowAfter } from '../../ledger/accounts.ts';
 import { type Books, byId, type Operation } from '../../ledger/books.ts';
 import { blockId } from '../../ledger/force.ts';
-import { entriesOf } from '../../ledger/holders.ts';
+import { enterInTree, entriesOf, treeEntryOf } from '../../ledger/holders.ts';
 import { bucketOf, idempotencyKeyFrom, rejectionClaims } from '../../ledger/keys.ts';
 import type { Approval } from '../../ledger/rows/approvals.ts';
 import type { BusinessEvent, Claim, Reservation } from '../../ledger/rows/calls.ts';
@@ -52,6 +54,7 @@ export const STEPS: readonly Step[] = [
   { of: 'records', next: describeKeys },
   eachPage('reservations', completeReservations),
   eachPage('approvals', completeApprovals),
+  eachPage('grants', plantTree),
 ];
 
 /** Nothing else writes rows during an upgrade, so they are still as they were read. */
@@ -165,6 +168,29 @@ async function completeApprovals(tenant: Upgraded, rows: readonly Approval[]): P
       for (const approval of rows) {
         const asked = decisions.get(approval.decisionId);
         books.put('approvals', { events: asked?.keyArgs && eventsOf(asked), ...approval, seq: approval.seq ?? 0 });
+      }
+    },
+  };
+}
+
+/** Gives each grant its place in the tree, and counts what it has spent as a descendant's in its parent's account. */
+async function plantTree(tenant: Upgraded, rows: readonly Grant[]): Promise<Operation<void>> {
+  const above = [...new Set(rows.flatMap(({ path }) => path.at(-2) ?? []))].map((id) => byId('grants', id));
+  const read = await tenant.journal.read(tenant.config.tenant, above);
+  const parents = Array.from(read, ([, { body }]): Grant => JSON.parse(body));
+  return {
+    reads: [
+      ...rows.flatMap((grant) => [byId('holdings', treeEntryOf(grant).id), byId('accounts', grant.account)]),
+      ...parents.flatMap(({ id, account }) => [byId('standings', id), byId('accounts', account)]),
+    ],
+    apply(books) {
+      for (const grant of rows.filter((each) => !books.get('holdings', treeEntryOf(each).id))) {
+        enterInTree(books, grant);
+        const parent = parents.find(({ id }) => id === grant.path.at(-2));
+        if (!parent) continue;
+        const account = books.need('accounts', parent.account);
+        const { meters } = books.need('accounts', grant.account);
+        books.put('accounts', { ...account, below: belowAfter(account.below, {}, meters) });
       }
     },
   };

@@ -10,6 +10,8 @@ export interface Account extends Detail {
   readonly id: string;
   readonly calls: number;
   readonly meters: Readonly<Record<string, Meter>>;
+  /** For each meter, how much of its spending was its descendants'. No limit reads it. */
+  readonly below?: Readonly<Record<string, string>> | undefined;
   /** For a root grant, the weight of the holds under it. */
   readonly holds?: number | undefined;
 }

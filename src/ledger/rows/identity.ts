@@ -123,6 +123,12 @@ export interface HolderEntry {
   readonly path: readonly string[];
 }
 
+/** A grant's place among its parent's children, oldest first, and the words by which a person finds it. */
+export interface TreeEntry extends HolderEntry {
+  readonly principal: string;
+  readonly words: string;
+}
+
 /** The last grant that a template made for an actor and a person, with the digest that the template had then. */
 export interface Vouched {
   readonly id: string;

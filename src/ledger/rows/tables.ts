@@ -33,8 +33,8 @@ export interface Tables {
   /** Nothing to do with a standing approval, nor `holdings` with a hold: the stored format fixes these two names. */
   standings: GrantState;
   accounts: Account;
-  /** A row exists while its party is blocked. */
-  blocks: { readonly id: string; readonly role: 'principal' | 'actor' };
+  /** A row exists while its party is blocked. `seq` is that of its record. */
+  blocks: { readonly id: string; readonly role: 'principal' | 'actor'; readonly seq?: number };
   contexts: Context;
   nonces: Nonce;
   keys: Claim;

@@ -12,8 +12,11 @@ import { anyObject } from '../v1/schemas.ts';
 import { activity, activityQuery, chart, chartQuery, inspections, inspectionsQuery } from '../views/activity.ts';
 import { approvalDetail, inbox } from '../views/approvals.ts';
 import { decisionDetail } from '../views/decision.ts';
-import { declaredTools, draftPreview, grantDetail, grantList, reachPreview, revokeGrant } from '../views/grants.ts';
+import { declaredTools, draftPreview, grantDetail, revokeGrant, templateList } from '../views/grants.ts';
 import { policyView } from '../views/policy.ts';
+import { reachPreview, renewalPreview, renewalQuery } from '../views/reach.ts';
+import { blockPage, blocksQuery, halt } from '../views/stops.ts';
+import { treePage, treeQuery } from '../views/tree.ts';
 import type { Viewer } from '../views/viewer.ts';
 
 const personWith = (...roles: Role[]): Gate<PersonCaller> => ({
@@ -46,12 +49,24 @@ export const DATA = [
     approvalDetail(tenant, viewer, id),
   ),
 
-  view('GET /console/api/grants', { gate: person }, ({ tenant, viewer }) => grantList(tenant, viewer)),
+  view('GET /console/api/grants', { gate: person, query: treeQuery }, ({ tenant, viewer, query }) =>
+    treePage(tenant, viewer, query),
+  ),
   view('GET /console/api/grants/{id}', { gate: person }, ({ tenant, viewer, id }) => grantDetail(tenant, viewer, id)),
   /** What suspending or revoking it would reach. */
   view('GET /console/api/grants/{id}/reach', { gate: person }, ({ tenant, viewer, id }) =>
     reachPreview(tenant, viewer, id),
   ),
+  view(
+    'GET /console/api/grants/{id}/renewal',
+    { gate: operator, query: renewalQuery },
+    ({ tenant, viewer, id, query }) => renewalPreview(tenant, viewer, id, query),
+  ),
+  view('GET /console/api/templates', { gate: person }, async ({ tenant, viewer }) => templateList(tenant, viewer)),
+  view('GET /console/api/blocks', { gate: overseer, query: blocksQuery }, ({ tenant, query }) =>
+    blockPage(tenant, query.after),
+  ),
+  view('GET /console/api/halt', { gate: person }, ({ tenant, viewer }) => halt(tenant, viewer)),
   /** Every other change goes to `/v1/grants`. */
   view(
     'POST /console/api/grants/{id}/revoke',

@@ -16,4 +16,7 @@ export type * from './fates.ts';
 export type * from './fields.ts';
 export type * from './grants.ts';
 export type * from './policy.ts';
+export type * from './reach.ts';
 export type * from './rules.ts';
+export type * from './stops.ts';
+export type * from './tree.ts';
