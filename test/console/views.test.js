@@ -61,7 +61,6 @@ describe.each(STORES)('on %s', (store) => {
   const everyRoute = ({ approvals, decisions }) =>
     [
       ...['approvals', `approvals/${approvals.plain}`, 'grants', 'grants/payables', 'grants/payables/reach', 'tools'],
-      ...['grants/payables/renewal', 'templates', 'blocks', 'halt'],
       ...['inspections', 'activity', 'activity/chart', `decisions/${decisions.allowed}`, 'policy'],
     ]
       .map((path) => [path])
@@ -69,6 +68,7 @@ describe.each(STORES)('on %s', (store) => {
         ['grants/payables/revoke', {}],
         ['drafts', { statement: {} }],
         ['policy/rollback', { revision: 3 }],
+        ...[['grants/payables/renewal'], ['templates'], ['blocks'], ['halt']],
       ]);
 
   beforeAll(async () => {

@@ -8,6 +8,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { loadConfig } from '../../src/deployment/config/config.ts';
 import { openTenant } from '../../src/deployment/tenant.ts';
+import { treePage } from '../../src/server/views/tree.ts';
 import { newStore, openSqlite, STORES } from '../store/support.js';
 import { codeOf, ending } from '../support/guarded.js';
 import { sql } from '../support/postgres.js';
@@ -57,6 +58,18 @@ describe.each(CASES)('a store of format %i, on %s', (format, kind) => {
     await call('pay', payment(LONG_NUMBER));
     await call('batch', { payments: [payment('H-1'), payment('H-2')] });
     expect(keys).toEqual([sent[LONG_NUMBER], sent.batch]);
+  });
+
+  test('its grants are in the tree, each with what it spent itself', async () => {
+    const { site, procura } = await upgraded();
+    const tenant = await openTenant(loadConfig(site.path('procura.yaml')));
+    onTestFinished(() => tenant.store.close());
+    const { grants, more } = await treePage(tenant, { id: 'human:a', roles: ['auditor'] }, {});
+    expect([grants.length, more]).toEqual([(await procura.grants.list()).length, []]);
+    const sum = (rows, figure) => rows.reduce((all, { spending }) => all + Number(spending[0]?.[figure] ?? 0), 0);
+    const roots = grants.filter(({ parent }) => !parent);
+    expect(sum(roots, 'spent')).toBeGreaterThan(sum(roots, 'own'));
+    expect(sum(grants, 'own')).toBe(sum(roots, 'spent'));
   });
 
   test('its approvals can be answered, its blocks hold, and a revocation reaches all that it should', async () => {
@@ -132,7 +145,7 @@ test.each(STORES)(
     last.child.kill('SIGCONT');
     const [[code], stdout, stderr] = await last.ended;
     expect([code, JSON.parse(stdout).length]).toEqual([0, 4]);
-    expect(stderr).toMatch(/upgrading: step \d of 8, read [\d,]+ .*the store is upgraded/s);
+    expect(stderr).toMatch(/upgrading: step \d of 9, read [\d,]+ .*the store is upgraded/s);
 
     expect(await troubled.rows()).toEqual(expected);
     expect(await troubled.commits()).toBe(await calm.commits());
