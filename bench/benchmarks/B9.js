@@ -56,7 +56,8 @@ async function gatewayMemory(scope) {
 
 export async function run(scope) {
   const [many, few] = [await aged(scope, MANY), await aged(scope, FEW)];
-  const [stdio] = await Promise.all([gatewayMemory(scope), many.make(MANY - FEW)]);
+  const stdio = await gatewayMemory(scope);
+  await many.make(MANY - FEW);
   // V8 gives memory back when a process is idle, so the two make their last calls together.
   await Promise.all([many.make(FEW), few.make(FEW)]);
   const rows = await interleave([many, few], 500);

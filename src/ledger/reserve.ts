@@ -2,7 +2,7 @@ import { DECISION_TTL_MS, expiredDecision } from '../core/policy/contract.ts';
 import type { Verdict } from '../core/policy/decide.ts';
 import { abridge, BRIEF_BYTES } from '../core/records/abridge.ts';
 import type { DecisionEntry } from '../core/records/record.ts';
-import { codesOf, prevailing, type Reason } from '../util/errors.ts';
+import { codesOf, inItem, prevailing, type Reason } from '../util/errors.ts';
 import { DAY_MS } from '../util/time.ts';
 import { exceeded, post, postUses } from './accounts.ts';
 import { noteSent } from './aliases.ts';
@@ -186,9 +186,10 @@ function repeats(books: Books, { nonce, keys }: Ticket, events: Events): Reason[
   }
   const claims = keyIds(keys, events).map((key) => books.get('keys', key));
   const taken = claims.flatMap((claim, at): Reason[] => {
-    const item = keys.length > 1 ? `in item ${(at % keys.length) + 1}, ` : '';
-    const detail = claim?.decisionId && `${item}its business key was used by the decision ${claim.decisionId}`;
-    return detail ? [{ code: 'DUPLICATE_REQUEST', detail }] : [];
+    if (!claim?.decisionId) return [];
+    const item = keys.length > 1 ? (at % keys.length) + 1 : undefined;
+    const detail = inItem(item, `its business key was used by the decision ${claim.decisionId}`);
+    return [{ code: 'DUPLICATE_REQUEST', detail }];
   });
   reasons.push(...taken.slice(0, MAX_ITEMS_NAMED));
   if (taken.length === 0 && keys.length > 1 && new Set(keys).size < keys.length) {

@@ -2,7 +2,7 @@
  * Totals that span grants: what a rule's `sum` and `count` read, the instalments of one invoice, and when a fact last
  * changed. Each is one row of a fixed size, under an id that only the deployment's secret can make.
  */
-import type { Reason } from '../util/errors.ts';
+import { inItem, type Reason } from '../util/errors.ts';
 import { formatMinor } from '../util/money.ts';
 import type { Movement } from './accounts.ts';
 import { type Books, byId, type Read } from './books.ts';
@@ -43,15 +43,16 @@ export function withdrawShares(books: Books, shares: readonly Share[] | undefine
 
 /** Why a call's instalments do not fit what is left of their invoices. */
 export function overpaid(books: Books, shares: readonly Share[] = []): Reason[] {
-  return shares.flatMap(({ id, amount, upTo }): Reason[] => {
+  return shares.flatMap(({ id, amount, upTo, item }): Reason[] => {
     if (!upTo) return [];
     const [paid, { currency = upTo.currency }] = [totalIn(books, id, Infinity), tallyOf(books, id)];
     const left = upTo.minor - paid;
+    const refuse = (code: Reason['code'], why: string) => [{ code, detail: inItem(item, why) }];
     if (paid > 0 && currency !== upTo.currency)
-      return [{ code: 'AMOUNT_EXCEEDED', detail: `its earlier instalments were in ${currency}` }];
-    if (paid > 0 && left <= 0) return [{ code: 'DUPLICATE_REQUEST', detail: 'its business key is paid in full' }];
+      return refuse('AMOUNT_EXCEEDED', `its earlier instalments were in ${currency}`);
+    if (paid > 0 && left <= 0) return refuse('DUPLICATE_REQUEST', 'its business key is paid in full');
     const owed = `${formatMinor(left, upTo.currency)} ${upTo.currency}`;
-    return amount > left ? [{ code: 'AMOUNT_EXCEEDED', detail: `only ${owed} is left to pay` }] : [];
+    return amount > left ? refuse('AMOUNT_EXCEEDED', `only ${owed} is left to pay`) : [];
   });
 }
 

@@ -8,7 +8,7 @@ import type { Tool } from '../core/request/tool.ts';
 import { boundedCache } from '../util/cache.ts';
 import { LATE, within } from '../util/deadline.ts';
 import { expand } from '../util/env.ts';
-import type { Reason } from '../util/errors.ts';
+import { inItem, type Reason } from '../util/errors.ts';
 import { digest, isObject, type Json, type JsonObject, valueAt } from '../util/json.ts';
 import { type Answered, BadAnswer, jsonOf, NotFound, whyNoAnswer } from '../util/response.ts';
 import { MAX_TIMER_MS, SECOND_MS } from '../util/time.ts';
@@ -96,9 +96,10 @@ export class FactFinder {
             continue;
           }
           queue.length = 0;
+          const item = items.length > 1 ? values.indexOf(into[0] as Record<string, Json>) + 1 : undefined;
           missing[0] ??= {
             code: 'FACTS_UNAVAILABLE',
-            detail: `the fact "${name}" could not be looked up: ${whyNoAnswer(error)}`,
+            detail: inItem(item, `the fact "${name}" could not be looked up: ${whyNoAnswer(error)}`),
           };
         }
       }

@@ -9,7 +9,7 @@ import { fillUrl, invalidArgument } from '../core/request/template.ts';
 import { fittedTo, type Tool, usesOf } from '../core/request/tool.ts';
 import { mostOf, pathsIn } from '../core/request/uses.ts';
 import type { Workspace } from '../core/request/workspace.ts';
-import { ProcuraError, refusal } from '../util/errors.ts';
+import { inItem, ProcuraError, refusal } from '../util/errors.ts';
 import { canonical, isList, isObject, type JsonObject, someText, valueAt, withValueAt } from '../util/json.ts';
 import { hasMask } from '../util/secrets.ts';
 import { keyOf, MAX_KEY_LENGTH, moneyOf } from './business.ts';
@@ -130,7 +130,7 @@ function deriveInBatch(args: JsonObject, index: number, scope: ToolScope): Item 
     return derive(args, scope);
   } catch (error) {
     if (!(error instanceof ProcuraError)) throw error;
-    throw new ProcuraError(error.reasons.map((each) => ({ ...each, detail: `in item ${index + 1}, ${each.detail}` })));
+    throw new ProcuraError(error.reasons.map((each) => ({ ...each, detail: inItem(index + 1, each.detail) })));
   }
 }
 

@@ -144,6 +144,10 @@ export interface Reason {
   readonly rule?: string;
 }
 
+/** A detail about one item of a batch, counted from 1, or with none about the call. */
+export const inItem = (item: number | undefined, detail: string): string =>
+  item === undefined ? detail : `in item ${item}, ${detail}`;
+
 const ENTRIES = Object.fromEntries(
   Object.entries(CATALOGUE)
     .flatMap(([kind, codes]) => Object.entries(codes).map(([code, status]) => ({ kind, code, status })))

@@ -131,6 +131,9 @@ function Row({ row, to, isShown }: { row: DecisionRow; to: string; isShown: bool
   const answer = request?.answers.at(-1);
   // The badge says what became of a request, which may no longer be required.
   const codes = request ? [] : (observed?.reasonCodes ?? reasonCodes);
+  const [first = '', second = ''] = [answer ? said(answer) : codes.map(inWords).join(', '), rules.join(', ')].filter(
+    Boolean,
+  );
   return (
     <tr className={isShown ? 'open' : undefined}>
       <td className="when">
@@ -148,7 +151,11 @@ function Row({ row, to, isShown }: { row: DecisionRow; to: string; isShown: bool
           <Text>{tool}</Text>
         </Link>
         <small className="clipped">
-          <Subject command={row.command} resources={row.resources} />
+          {row.key.length > 0 ? (
+            <Text>{row.key.join(' · ')}</Text>
+          ) : (
+            <Subject command={row.command} resources={row.resources} />
+          )}
         </small>
       </td>
       <td className="agent">
@@ -157,11 +164,11 @@ function Row({ row, to, isShown }: { row: DecisionRow; to: string; isShown: bool
       </td>
       <td className="why">
         {observed && <Badge tone="warn">If enforced: {KINDS[observed.kind].name.toLowerCase()}</Badge>}
-        <span className="clipped">
-          <Text>{answer ? said(answer) : codes.map(inWords).join(', ')}</Text>
+        <span className={answer ? 'answered' : 'clipped'}>
+          <Text>{first}</Text>
         </span>
         <small className="clipped">
-          <Text>{rules.join(', ')}</Text>
+          <Text>{second}</Text>
         </small>
       </td>
       <td className="figure">

@@ -65,14 +65,21 @@ export async function instalmentKey({ tenant }: Engine, { key = 'sha256:', insta
 /** What a call adds to the instalments of each business key. */
 export function instalmentShares({ engine, request }: CallContext): Share[] {
   const shares = new Map<string, Share>();
-  for (const { key, instalment, money } of request.items) {
+  for (const [index, { key, instalment, money }] of request.items.entries()) {
     if (!key || !instalment || !money) continue;
     const [id, { currency, minor }] = [instalmentsOf(engine, key), money];
     const before = shares.get(id);
     // Nothing is owed in a second currency.
     const upTo = (before?.upTo?.currency ?? currency) === currency ? instalment.upTo : 0;
     const least = Math.min(upTo, before?.upTo?.minor ?? upTo);
-    shares.set(id, { id, amount: (before?.amount ?? 0) + minor, windowsMs: [], upTo: { currency, minor: least } });
+    const item = request.items.length > 1 ? index + 1 : undefined;
+    shares.set(id, {
+      id,
+      amount: (before?.amount ?? 0) + minor,
+      windowsMs: [],
+      upTo: { currency, minor: least },
+      item,
+    });
   }
   return [...shares.values()];
 }

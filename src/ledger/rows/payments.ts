@@ -79,4 +79,6 @@ export interface Share {
   readonly isCount?: true | undefined;
   /** What an invoice's instalments may come to. */
   readonly upTo?: { readonly currency: string; readonly minor: number } | undefined;
+  /** The last item of a batch that adds to those, counted from 1. */
+  readonly item?: number | undefined;
 }

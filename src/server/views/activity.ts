@@ -1,7 +1,8 @@
 import * as z from 'zod';
 import { isSameParty } from '../../core/grants/party.ts';
+import { abridge } from '../../core/records/abridge.ts';
 import { type EvidenceRecord, resourcesOf } from '../../core/records/record.ts';
-import { type DecisionKind, kindOf } from '../../core/records/terms.ts';
+import { type DecisionKind, keyParts, kindOf } from '../../core/records/terms.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { pruningOf } from '../../evidence/archived.ts';
 import { momentOf } from '../../evidence/filter.ts';
@@ -16,6 +17,7 @@ import { type Decision, newest } from './records.ts';
 import { oversees, type Viewer } from './viewer.ts';
 
 const PAGE = 50;
+const MAX_KEY_BYTES = 1024;
 
 const MAX_BUCKETS = 61;
 const BUCKETS_MS = [1, 5, 30, 180, 720]
@@ -86,6 +88,8 @@ export function rowOf(record: Decision) {
     /** Observe mode let it through. This is what it would have been. */
     observed: observed && { kind: kindOf(observed), reasonCodes: observed.reasonCodes },
     money: totalsOf(items),
+    /** The values of its business key, or of a batch's first. */
+    key: abridge(keyParts(record).slice(0, record.keyArgs?.length), MAX_KEY_BYTES),
     command: briefCommand(items),
     ...firstResources(resourcesOf(items)),
   };
