@@ -1,13 +1,11 @@
 /** Why a call got its verdict: the same for one that is tried and one that is on record. */
 import { type Cause, causesOf, ruleAsCause } from '../core/policy/causes.ts';
-import type { Policy } from '../core/policy/compile.ts';
-import { policyOfText } from '../core/policy/layers.ts';
 import type { DecisionEntry } from '../core/records/record.ts';
 import type { Tenant } from '../deployment/tenant.ts';
 import { isDecided, recordedCall } from '../evidence/rebuild.ts';
 import { recordedVerdict } from '../evidence/replay.ts';
-import { boundedCache } from '../util/cache.ts';
 import { type Place, placesOf } from './places.ts';
+import { storedPolicy } from './versions.ts';
 
 export type Why = Cause & { readonly place?: Place | undefined };
 
@@ -18,17 +16,6 @@ export async function whyOf(
 ): Promise<Why[]> {
   const placeOf = causes.some(({ rule }) => rule) ? await placesOf(tenant, policyDigest) : undefined;
   return causes.map((cause) => ({ ...cause, place: cause.rule && placeOf?.(cause.rule) }));
-}
-
-const compiled = boundedCache<Policy>(4);
-
-/** The policy that the store keeps under this digest. */
-export async function storedPolicy(tenant: Tenant, digest: string | null): Promise<Policy | undefined> {
-  const row = await tenant.row('policies', digest);
-  if (!row) return undefined;
-  const policy = compiled.get(row.id) ?? policyOfText(row.text);
-  compiled.set(row.id, policy);
-  return policy;
 }
 
 /** A rule that the record names is always there. It has no parts if the record lacks what it read. */

@@ -92,6 +92,7 @@ export function describeStatus(status: ReleaseStatus): string {
   return paragraphs(
     `Release ${revision}, at ${releasedAt}\n${placements(status)}`,
     columns([['', 'DECISIONS', 'DENIED', 'DEPENDENCY FAILURES'], ratesRow('before', before), ratesRow('after', after)]),
-    shadow && table(['SHADOW', 'TOOL', 'OUTCOME', 'DECISIONS', 'EXAMPLE'], rows, 'The shadow has not differed.'),
+    shadow &&
+      table(['SHADOW', 'TOOL', 'OUTCOME', 'DECISIONS', 'EXAMPLE'], rows, 'No difference of the shadow is on record.'),
   );
 }

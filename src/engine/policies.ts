@@ -47,7 +47,7 @@ export class Policies {
     if (books.era.isHalted || books.era.epoch !== this.#epoch)
       [this.#stored, this.#epoch] = [new WeakSet(), books.era.epoch];
     if ('rulesFor' in policy && !this.#stored.has(policy))
-      books.put('policies', { id: policy.digest, text: policy.text });
+      books.put('policies', { id: policy.digest, text: policy.text, atMs: books.nowMs });
   }
 
   stored(policy: Loaded): void {

@@ -7,6 +7,7 @@ import './browser-grants.js';
 import './browser-login.js';
 import './browser-oversight.js';
 import './browser-pages.js';
+import './browser-policy.js';
 import './browser-replicas.js';
 import './browser-slips.js';
 import './browser-why.js';

@@ -62,6 +62,7 @@ describe.each(STORES)('on %s', (store) => {
     [
       ...['approvals', `approvals/${approvals.plain}`, 'grants', 'grants/payables', 'grants/payables/reach', 'tools'],
       ...['inspections', 'activity', 'activity/chart', `decisions/${decisions.allowed}`, 'policy'],
+      ...['policy/versions', 'policy/rules?version=1', 'policy/findings', `policy/try?decision=${decisions.denied}`],
     ]
       .map((path) => [path])
       .concat([
@@ -272,7 +273,9 @@ describe.each(STORES)('on %s', (store) => {
       expect(await statusOf(who, `decisions/${seeded.decisions.allowed}`)).toBe(404);
       for (const path of ['tools', 'policy', 'blocks', 'grants/treasury/renewal'])
         expect(await statusOf(who, path)).toBe(403);
-      for (const path of ['drafts', 'policy/rollback']) expect(await statusOf(who, path, {})).toBe(403);
+      for (const path of ['drafts', 'policy/rollback', 'policy/try']) expect(await statusOf(who, path, {})).toBe(403);
+      for (const path of ['versions', 'rules?version=1', 'findings', 'try'])
+        expect(await statusOf(who, `policy/${path}`)).toBe(403);
       expect((await read('controller', `decisions/${seeded.decisions.outage}`)).reasons).toEqual([]);
     },
   );
@@ -285,7 +288,14 @@ describe.each(STORES)('on %s', (store) => {
       expect(JSON.stringify(body)).not.toMatch(/payables|treasur|large-payments|acme/);
       expect(await statusOf({ ...headersOf.outsider, 'procura-tenant': 'acme' }, ...request)).toBe(403);
     }
-    expect(statuses.slice(0, 12)).toEqual([200, 404, 200, 404, 404, 200, 200, 200, 200, 404, 200, 404]);
+    expect(statuses.slice(0, 11)).toEqual([200, 404, 200, 404, 404, 200, 200, 200, 200, 404, 200]);
+    expect(statuses.slice(11, 16)).toEqual([200, 400, 200, 404, 404]);
+    const [{ digest }] = (await read('auditor', 'policy')).serving;
+    await read('auditor', `policy/rules?version=${digest}`);
+    expect(await statusOf('outsider', `policy/rules?version=${digest}`)).toBe(400);
+    const call = { grant: 'payables', tool: 'bank/balance' };
+    for (const body of [call, { ...call, decision: seeded.decisions.allowed }])
+      expect(await statusOf('outsider', 'policy/try', body)).toBe(404);
     expect((await read('outsider', 'activity/chart')).totals).toEqual({ allow: 0, approval: 0, deny: 0, outage: 0 });
   });
 
@@ -354,7 +364,9 @@ describe.each(STORES)('on %s', (store) => {
   test('the policy page shows the release and the shadow, and rolls back only what was shown', async () => {
     const view = await read('auditor', 'policy');
     expect(view).toMatchObject({ mode: 'bundles', revision: 3, serving: [{ version: 2 }], shadow: { version: 3 } });
-    const looser = view.differences.find(({ change, tool }) => change === 'newly_allowed' && tool === 'bank/pay');
+    const looser = view.shadowing.differences.find(
+      ({ change, tool }) => change === 'newly_allowed' && tool === 'bank/pay',
+    );
     expect(looser).toMatchObject({ looser: true, from: 'approval', to: 'allow' });
     expect((await read('auditor', `decisions/${looser.example}`)).shadow).toMatchObject({ version: 3, kind: 'allow' });
 

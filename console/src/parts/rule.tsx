@@ -1,5 +1,6 @@
 import type { ReactNode } from 'react';
 import type { Rule } from '../../../src/server/views/contract.ts';
+import { Link } from '../lib/router.tsx';
 import { Badge, Field, Fields } from './layout.tsx';
 import { Text } from './text.tsx';
 import { Chips } from './value.tsx';
@@ -38,11 +39,13 @@ const Condition = ({ name, source }: { name: string; source: string | undefined 
 interface Props {
   rule: Pick<Rule, 'name'> & Partial<Rule>;
   badge?: ReactNode;
+  /** Where its name links to. */
+  to?: string;
   /** Fields that stand in place of the rule's scope and terms. */
   children?: ReactNode;
 }
 
-export function RuleCard({ rule, badge, children }: Props) {
+export function RuleCard({ rule, badge, to, children }: Props) {
   const terms = Object.entries(rule.approval ?? {})
     .map(([key, value]) => TERMS[key]?.(value) ?? `${key}: ${value}`)
     .filter(Boolean);
@@ -50,7 +53,13 @@ export function RuleCard({ rule, badge, children }: Props) {
     <li className="rule">
       <div className="spread">
         <strong>
-          <Text>{rule.name}</Text>
+          {to ? (
+            <Link to={to}>
+              <Text>{rule.name}</Text>
+            </Link>
+          ) : (
+            <Text>{rule.name}</Text>
+          )}
         </strong>
         {children ? badge : rule.effect && EFFECTS[rule.effect]}
       </div>

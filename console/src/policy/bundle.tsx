@@ -1,44 +1,21 @@
-import type { Bundle, PolicyText } from '../../../src/server/views/contract.ts';
-import { counted } from '../lib/format.ts';
+import type { Bundle, Placing } from '../../../src/server/views/contract.ts';
 import { TimeLeft } from '../parts/figures.tsx';
 import { Badge, Card, Field, Fields, Notice } from '../parts/layout.tsx';
-import { RuleCard } from '../parts/rule.tsx';
 import { Text } from '../parts/text.tsx';
-import { Chips, useFolded } from '../parts/value.tsx';
+import { Chips } from '../parts/value.tsx';
+import { scopeOf, VersionLink } from './version.tsx';
 
-const scopeOf = ({ tools, riskClasses }: Bundle): string =>
-  `${tools?.join(', ') ?? 'all tools'}${riskClasses ? ` of risk class ${riskClasses.join(', ')}` : ''}`;
-
-export function Rules({ policy }: { policy: PolicyText }) {
-  const [shown, more] = useFolded(policy.rules, 20);
-  return (
-    <div className="section">
-      <p className="muted">
-        {counted(policy.ruleCount, 'rule')}
-        {policy.ruleCount > policy.rules.length && `, of which the first ${policy.rules.length} are listed`}. Where none
-        applies, a call {policy.default === 'allow' ? 'that its grant covers is allowed' : 'is denied'}.
-      </p>
-      <ul className="stack">
-        {shown.map((rule) => (
-          <RuleCard key={rule.name} rule={rule} />
-        ))}
-      </ul>
-      {more}
-      <small>
-        <Text mono>{policy.digest}</Text>
-      </small>
-    </div>
+const Unusable = ({ problem }: { problem?: string | undefined }) =>
+  problem && (
+    <Notice tone="bad">
+      <Text>{problem}</Text>
+    </Notice>
   );
-}
 
 export function Scope({ bundle }: { bundle: Bundle }) {
   return (
     <div className="section">
-      {bundle.problem && (
-        <Notice tone="bad">
-          <Text>{bundle.problem.detail}</Text>
-        </Notice>
-      )}
+      <Unusable problem={bundle.problem} />
       <Fields>
         <Field name="Released for">
           <Text>{scopeOf(bundle)}</Text>
@@ -47,37 +24,47 @@ export function Scope({ bundle }: { bundle: Bundle }) {
           <Chips items={bundle.serves} />
         </Field>
         <Field name="Signature">{bundle.expiresAt && <TimeLeft until={bundle.expiresAt} />}</Field>
+        <Field name="Its rules">
+          <VersionLink version={bundle.version} />
+        </Field>
       </Fields>
     </div>
   );
 }
 
 export function BundleCard({ bundle }: { bundle: Bundle }) {
-  const state = bundle.problem ? <Badge tone="bad">Unusable</Badge> : <Badge tone="good">In force</Badge>;
+  const state = bundle.problem ? <Badge tone="bad">Refuses its calls</Badge> : <Badge tone="good">In force</Badge>;
   return (
     <Card title={`Version ${bundle.version}`} aside={state}>
       <Scope bundle={bundle} />
-      {bundle.policy && <Rules policy={bundle.policy} />}
     </Card>
   );
 }
 
-/** A release in a few lines. */
-export function Served({ serving, shadow }: { serving: Bundle[]; shadow?: Bundle | undefined }) {
+interface Arranged {
+  serving: readonly (Placing & { problem?: string | undefined })[];
+  shadow?: Placing | undefined;
+}
+
+/** A release in a few lines. A call takes the first version whose scope it is in. */
+export function Served({ serving, shadow }: Arranged) {
   return (
     <ul>
-      {serving.map((bundle) => (
-        <li key={bundle.version}>
-          <Text>{`Version ${bundle.version} for ${scopeOf(bundle)}`}</Text>
-          {bundle.problem && (
-            <Notice tone="bad">
-              <Text>{bundle.problem.detail}</Text>
-            </Notice>
-          )}
+      {serving.map((each, at) => (
+        <li key={`${each.version} ${scopeOf(each)}`}>
+          <VersionLink version={each.version} /> for{' '}
+          <Text>{at > 0 && at === serving.length - 1 ? 'all other tools' : scopeOf(each)}</Text>
+          <Unusable problem={each.problem} />
         </li>
       ))}
       {serving.length === 0 && <li>Nothing is released, so every call is refused</li>}
-      <li className="muted">{shadow ? `Version ${shadow.version} in shadow` : 'No shadow'}</li>
+      {shadow ? (
+        <li>
+          <VersionLink version={shadow.version} /> in shadow for <Text>{scopeOf(shadow)}</Text>
+        </li>
+      ) : (
+        <li className="muted">No shadow</li>
+      )}
     </ul>
   );
 }

@@ -1,24 +1,43 @@
 import { useState } from 'react';
 import type { PolicyView } from '../../../src/server/views/contract.ts';
 import { post } from '../lib/api.ts';
-import { SLOW_MS, useRead } from '../lib/queries.ts';
+import { Link, pathTo, usePlace } from '../lib/router.tsx';
 import { useSession } from '../lib/session.ts';
 import { Confirm, type Entered, Input, Opens } from '../parts/dialog.tsx';
-import { Card, Field, Fields, Notice, PageHead } from '../parts/layout.tsx';
+import { Field, Fields, Notice, PageHead } from '../parts/layout.tsx';
 import { Loaded } from '../parts/loaded.tsx';
 import { Text } from '../parts/text.tsx';
-import { BundleCard, Rules, Served } from './bundle.tsx';
+import { BundleCard, Served } from './bundle.tsx';
+import { Findings } from './findings.tsx';
 import { History, Outcomes, type Released, Shadow } from './release.tsx';
+import { Rules } from './rules.tsx';
+import { TrialPage } from './trial.tsx';
+import { usePolicy } from './version.tsx';
 
-export function PolicyPage() {
-  const { operates } = useSession();
-  const query = useRead<PolicyView>('/console/api/policy', { everyMs: SLOW_MS });
+export const PolicyPage = () => (usePlace().id === 'try' ? <TrialPage /> : <Overview />);
+
+function Overview() {
+  const { operates, oversees } = useSession();
+  const { params } = usePlace();
+  const query = usePolicy();
   const view = query.data;
+  // A link to a version or a rule shows that alone.
+  const isReading = ['digest', 'version', 'rule'].some((name) => params.has(name));
   return (
     <>
       <PageHead title="Policy" about="The rules that decide calls, and how they came to be in force.">
-        {operates && view?.mode === 'bundles' && view.rollback && (
-          <Opens name="Roll back" look="wary">
+        {isReading && (
+          <Link to={pathTo('policy')} className="button">
+            Overview
+          </Link>
+        )}
+        {oversees && (
+          <Link to={pathTo('policy', 'try')} className="button">
+            What if?
+          </Link>
+        )}
+        {view?.mode === 'bundles' && (
+          <Opens name="Roll back" look="wary" when={operates && !isReading && view.rollback !== null}>
             {(close) => <Rollback view={view} onClose={close} />}
           </Opens>
         )}
@@ -26,12 +45,21 @@ export function PolicyPage() {
       <Loaded query={query}>
         {(view) => (
           <div className="stack">
-            {view.problem && (
-              <Notice tone="bad" title="Calls are being refused">
-                <Text>{view.problem.detail}</Text>
-              </Notice>
-            )}
-            {view.mode === 'bundles' ? <Releases view={view} /> : <Plain view={view} />}
+            <Problems view={view} />
+            <div className={view.mode === 'bundles' && !isReading ? 'halves policy' : 'stack narrow'}>
+              <div className="stack">
+                {!isReading && <Findings />}
+                {!isReading && view.mode === 'bundles' && <Releases view={view} />}
+              </div>
+              <Rules view={view} />
+              {view.mode === 'plain' && (
+                <Notice tone="plain">
+                  A change to a policy file takes effect within a second. Each text that has decided a call is kept as a
+                  version. Releases, a shadow and rollback come with signed bundles: see{' '}
+                  <code>procura policy sign</code>.
+                </Notice>
+              )}
+            </div>
           </div>
         )}
       </Loaded>
@@ -39,41 +67,34 @@ export function PolicyPage() {
   );
 }
 
-function Plain({ view: { policy } }: { view: PolicyView & { mode: 'plain' } }) {
-  return (
-    <div className="stack narrow">
-      {policy && (
-        <Card title="Rules in force">
-          <Rules policy={policy} />
-        </Card>
+const Problems = ({ view: { problems, mode } }: { view: PolicyView }) =>
+  problems.length > 0 && (
+    <Notice tone="bad" title="Calls are being refused">
+      {problems.map((problem) => (
+        <p key={problem}>
+          <Text>{problem}</Text>
+        </p>
+      ))}
+      {mode === 'plain' ? (
+        <p>No earlier text stands in for the policy. Calls go on once this is mended.</p>
+      ) : (
+        <p>
+          Nothing is in force until you run <code>procura policy release</code>.
+        </p>
       )}
-      <Notice tone="plain">
-        A change to a policy file takes effect within a second. Releases, a shadow and rollback come with signed
-        bundles: see <code>procura policy sign</code>.
-      </Notice>
-    </div>
+    </Notice>
   );
-}
 
 function Releases({ view }: { view: Released }) {
   return (
-    <div className="halves">
-      <div className="stack">
-        {view.serving.length === 0 && (
-          <Notice tone="warn" title="Nothing is released">
-            Every call is refused until you run <code>procura policy release</code>.
-          </Notice>
-        )}
-        {view.serving.map((bundle) => (
-          <BundleCard key={bundle.version} bundle={bundle} />
-        ))}
-      </div>
-      <div className="stack">
-        <Shadow view={view} />
-        {view.releasedAt && <Outcomes view={view} />}
-        <History events={view.history} />
-      </div>
-    </div>
+    <>
+      {view.serving.map((bundle) => (
+        <BundleCard key={`${bundle.version} ${bundle.tools} ${bundle.riskClasses}`} bundle={bundle} />
+      ))}
+      <Shadow view={view} />
+      {view.revision !== null && <Outcomes view={view} />}
+      <History events={view.history} />
+    </>
   );
 }
 

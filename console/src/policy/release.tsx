@@ -7,12 +7,20 @@ import { Icon } from '../parts/icon.tsx';
 import { Badge, Card, Table } from '../parts/layout.tsx';
 import { Text } from '../parts/text.tsx';
 import { useFolded } from '../parts/value.tsx';
-import { Rules, Scope } from './bundle.tsx';
+import { Scope, Served } from './bundle.tsx';
+import { VersionLink } from './version.tsx';
 
 export type Released = PolicyView & { mode: 'bundles' };
 
-export function Shadow({ view: { shadow, differences } }: { view: Released }) {
-  if (!shadow) {
+/** Only a shadow that runs can be said to have met calls. */
+function silenceOf({ shadow, shadowing }: Released): string {
+  if (!shadow || shadow.problem) return 'It is tried on no call now, and no difference is on record from before.';
+  return shadowing?.hasCalls ? 'No difference is on record so far.' : 'No call has been put to it yet.';
+}
+
+export function Shadow({ view }: { view: Released }) {
+  const { shadow, shadowing } = view;
+  if (!shadowing) {
     return (
       <Card title="Shadow">
         <p className="card-note">
@@ -21,15 +29,17 @@ export function Shadow({ view: { shadow, differences } }: { view: Released }) {
       </Card>
     );
   }
+  const { version, differences } = shadowing;
+  const state = shadow?.problem ? (
+    <Badge tone="warn">Shadow has stopped</Badge>
+  ) : (
+    <Badge tone={shadow ? 'info' : 'plain'}>{shadow ? 'In shadow' : 'No longer in shadow'}</Badge>
+  );
   return (
-    <Card title={`Version ${shadow.version}`} aside={<Badge tone="info">In shadow</Badge>}>
-      <Scope bundle={shadow} />
+    <Card title={`Version ${version}`} aside={state}>
+      {shadow && <Scope bundle={shadow} />}
       {differences.length === 0 ? (
-        <p className="card-note">
-          {shadow.problem
-            ? 'It did not differ while it could be used.'
-            : 'It has differed on no call that it was tried on.'}
-        </p>
+        <p className="card-note">{silenceOf(view)}</p>
       ) : (
         <Table label="Where the shadow differs" columns={['Difference', 'Would become', 'Decisions']}>
           {differences.map(({ change, looser, tool, from, to, decisions, example }) => (
@@ -52,12 +62,6 @@ export function Shadow({ view: { shadow, differences } }: { view: Released }) {
             </tr>
           ))}
         </Table>
-      )}
-      {shadow.policy && (
-        <details className="card-fold">
-          <summary>Its rules</summary>
-          <Rules policy={shadow.policy} />
-        </details>
       )}
     </Card>
   );
@@ -92,10 +96,15 @@ export function Outcomes({ view: { before, after } }: { view: Released }) {
 
 const ICONS = { signed: 'key', released: 'check', rolled_back: 'undo' } as const;
 
-function headline({ type, versions, shadow }: PolicyEvent): string {
-  const named = versions.length > 0 ? `version ${versions.join(' and ')}` : 'nothing';
-  const what = `${named}${shadow === undefined ? '' : `, with ${shadow} in shadow`}`;
-  return type === 'rolled_back' ? `Rolled back to ${what}` : `${inWords(type)} ${what}`;
+function Headline({ event: { type, version, serving } }: { event: PolicyEvent }) {
+  if (version !== undefined)
+    return (
+      <>
+        <VersionLink version={version} /> signed
+      </>
+    );
+  const versions = [...new Set(serving.map((each) => each.version))];
+  return type === 'released' ? 'Released' : `Rolled back to version ${versions.join(' and ')}`;
 }
 
 export function History({ events }: { events: PolicyEvent[] }) {
@@ -106,12 +115,15 @@ export function History({ events }: { events: PolicyEvent[] }) {
       <div className="section">
         <ol className="timeline">
           {shown.map((event) => (
-            <li key={`${event.type} ${event.revision} ${event.versions}`}>
+            <li key={event.seq}>
               <span className="node">
                 <Icon name={ICONS[event.type]} />
               </span>
-              <p>
-                <strong>{headline(event)}</strong>
+              <div>
+                <strong>
+                  <Headline event={event} />
+                </strong>
+                {event.type !== 'signed' && <Served {...event} />}
                 <small>
                   <Ago time={event.time} />{' '}
                   <Text>
@@ -121,7 +133,7 @@ export function History({ events }: { events: PolicyEvent[] }) {
                       .trim()}
                   </Text>
                 </small>
-              </p>
+              </div>
             </li>
           ))}
         </ol>

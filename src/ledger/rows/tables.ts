@@ -66,8 +66,8 @@ export interface Tables {
     | Published
     | InputRound
     | Mailbox;
-  /** By digest. */
-  policies: { readonly id: string; readonly text: string };
+  /** By digest, with a time at which it was in force. */
+  policies: { readonly id: string; readonly text: string; readonly atMs?: number };
   /** One row: the last signed checkpoint, and the compact range that extends its tree. */
   checkpoints: {
     readonly id: string;

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { Releases } from '../../analysis/releases.ts';
+import { versionsOf } from '../../analysis/versions.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { changeOf } from '../../engine/admin/operator.ts';
 import type { Role } from '../../ledger/rows/identity.ts';
@@ -12,11 +13,14 @@ import { anyObject } from '../v1/schemas.ts';
 import { activity, activityQuery, chart, chartQuery, inspections, inspectionsQuery } from '../views/activity.ts';
 import { approvalDetail, inbox } from '../views/approvals.ts';
 import { decisionDetail } from '../views/decision.ts';
+import { findingsOf } from '../views/findings.ts';
 import { declaredTools, draftPreview, grantDetail, revokeGrant, templateList } from '../views/grants.ts';
 import { policyView } from '../views/policy.ts';
 import { reachPreview, renewalPreview, renewalQuery } from '../views/reach.ts';
+import { rulesPage, rulesQuery } from '../views/rules.ts';
 import { blockPage, blocksQuery, halt } from '../views/stops.ts';
 import { treePage, treeQuery } from '../views/tree.ts';
+import { trialBody, trialForm, trialQuery, trialResult } from '../views/trial.ts';
 import type { Viewer } from '../views/viewer.ts';
 
 const personWith = (...roles: Role[]): Gate<PersonCaller> => ({
@@ -96,6 +100,20 @@ export const DATA = [
 
   view('GET /console/api/policy', { gate: overseer }, async ({ tenant, who }) =>
     policyView(tenant, who.engine.policies.source),
+  ),
+  view('GET /console/api/policy/versions', { gate: overseer }, ({ tenant }) => versionsOf(tenant)),
+  view('GET /console/api/policy/rules', { gate: overseer, query: rulesQuery }, ({ tenant, who, query }) =>
+    rulesPage(tenant, who.engine.policies.source, query),
+  ),
+  view('GET /console/api/policy/findings', { gate: overseer }, ({ tenant, who }) =>
+    findingsOf(tenant, who.engine.policies.source),
+  ),
+  view('GET /console/api/policy/try', { gate: overseer, query: trialQuery }, ({ tenant, query }) =>
+    trialForm(tenant, query),
+  ),
+  /** Nothing is stored. */
+  view('POST /console/api/policy/try', { gate: overseer, body: trialBody }, ({ who, body }) =>
+    trialResult(who.engine, body),
   ),
   /** It is refused unless `revision` is still the latest. */
   view(

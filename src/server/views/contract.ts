@@ -5,6 +5,8 @@
  * takes no key and no token. An operator or an auditor sees the whole tenant. Anyone else sees what was granted in their
  * own name, and what is not theirs answers 404.
  */
+
+export type { Version } from '../../analysis/versions.ts';
 export type { Why } from '../../analysis/why.ts';
 export type { DecisionKind } from '../../core/records/terms.ts';
 export type { Amount } from '../../util/money.ts';
@@ -14,9 +16,11 @@ export type * from './contract/approvals.ts';
 export type * from './earlier.ts';
 export type * from './fates.ts';
 export type * from './fields.ts';
+export type * from './findings.ts';
 export type * from './grants.ts';
 export type * from './policy.ts';
 export type * from './reach.ts';
 export type * from './rules.ts';
 export type * from './stops.ts';
 export type * from './tree.ts';
+export type * from './trial.ts';

@@ -1,123 +1,101 @@
+import { sep } from 'node:path';
 import { toolsOf } from '../../analysis/check/target.ts';
-import { type Span, shadowSpans } from '../../analysis/shadow.ts';
-import { CHANGE_KINDS, type ChangeKind, isLooser } from '../../core/policy/change.ts';
+import { differencesIn, latestShadow } from '../../analysis/shadow.ts';
+import { countsIn } from '../../analysis/status.ts';
+import { readerOf } from '../../analysis/versions.ts';
+import { isLooser } from '../../core/policy/change.ts';
 import type { ChangeEntry, EvidenceRecord } from '../../core/records/record.ts';
-import type { ShadowDifference } from '../../core/records/terms.ts';
 import type { PolicySource } from '../../deployment/policy.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { unexpired } from '../../engine/releases/bundle.ts';
-import { type InForce, isInScope, type Placed, ReleaseReader } from '../../engine/releases/in-force.ts';
-import { countDecisions, logSize, readDifferences } from '../../evidence/log.ts';
-import type { Release } from '../../ledger/release.ts';
-import { getOrInsert } from '../../util/cache.ts';
+import { type InForce, isInScope, type Placed } from '../../engine/releases/in-force.ts';
+import { logSize } from '../../evidence/log.ts';
+import type { Placement, Release } from '../../ledger/release.ts';
 import type { Reason } from '../../util/errors.ts';
 import { formatInstant } from '../../util/time.ts';
-import { noCounts } from './activity.ts';
-import { findDecision, newest } from './records.ts';
-import { textOf } from './rules.ts';
+import { newest } from './records.ts';
 
 const EVENTS = ['policy.signed', 'policy.released', 'policy.rolled_back'] as const;
-const MAX_HISTORY = 50;
-const MAX_DIFFERENCES = 200;
+const MAX_HISTORY = 200;
+const MAX_PROBLEMS = 20;
 
 export type PolicyView = Awaited<ReturnType<typeof policyView>>;
 export type Bundle = ReturnType<typeof bundlesOf>['serving'][number];
+export type Placing = ReturnType<typeof placingOf>;
 export type PolicyEvent = ReturnType<typeof eventOf>;
 
-/** A reader remembers the bundles that it has verified and compiled. */
-const readers = new WeakMap<Tenant, ReleaseReader>();
-
-const problemOf = ([first]: readonly Reason[]) => first && { code: first.code, detail: first.detail };
+const placingOf = ({ version, tools, riskClasses }: Placement) => ({ version, tools, riskClasses });
 
 /** Newest first. A call takes the first whose scope it is in. */
 function bundlesOf({ config, store }: Tenant, { serving, shadow }: Pick<InForce, 'serving' | 'shadow'>) {
   const described = (placed: Placed, rivals: readonly Placed[]) => {
-    const { version, tools, riskClasses, bundle } = placed;
+    const { bundle } = placed;
     const usable = unexpired(bundle, store.nowMs());
     return {
-      ...{ version, tools, riskClasses },
+      ...placingOf(placed),
+      digest: placed.policyDigest,
       /** The declared tools whose calls it decides, or in shadow is tried on. */
       serves: toolsOf(config)
         .filter((tool) => rivals.find((each) => isInScope(each, tool)) === placed)
         .map(({ action }) => action),
       expiresAt: 'policy' in bundle ? formatInstant(bundle.expiresAtMs) : undefined,
-      policy: 'policy' in bundle ? textOf(bundle.policy) : undefined,
-      problem: 'policy' in usable ? undefined : problemOf(usable),
+      problem: 'policy' in usable ? undefined : usable[0]?.detail,
     };
   };
   return { serving: serving.map((each) => described(each, serving)), shadow: shadow && described(shadow, [shadow]) };
 }
 
-async function countsIn(tenant: Tenant, from: number, end: number) {
-  const counts = noCounts();
-  await countDecisions(tenant, { from, end }, (_, what, decisions) => {
-    if (what !== 'observed') counts[what] += decisions;
-  });
-  return counts;
-}
-
-/** Groups the decisions on which the shadow differed, the group with the latest first. */
-async function differencesIn(tenant: Tenant, spans: readonly Span[]) {
-  const groups = new Map<string, ShadowDifference & { looser: boolean; decisions: number; seq: number }>();
-  for (const span of spans) {
-    for await (const { difference, seqs } of readDifferences(tenant, span)) {
-      const looser = isLooser(difference.change as ChangeKind);
-      const group = getOrInsert(groups, JSON.stringify(difference), () => ({
-        ...difference,
-        looser,
-        decisions: 0,
-        seq: 0,
-      }));
-      group.decisions += seqs.length;
-      group.seq = seqs.at(-1) as number;
-    }
-  }
-  return [...groups.values()].sort((a, b) => b.seq - a.seq);
+/** What became of the shadow. One that was rolled back still has its say, until a version as new is in force. */
+async function shadowingOf(tenant: Tenant, { serving, shadow }: ReturnType<typeof bundlesOf>, size: number) {
+  const { version, spans } = await latestShadow(tenant, size);
+  if (version === undefined || (!shadow && serving.some((each) => each.version >= version))) return null;
+  const differences = await differencesIn(tenant, spans);
+  const tool = (shadow?.tools ?? shadow?.riskClasses) ? shadow.serves : undefined;
+  let hasCalls = differences.length > 0;
+  for (const span of spans) hasCalls ||= Object.values(await countsIn(tenant, { ...span, tool })).some(Boolean);
+  return { version, hasCalls, differences: differences.map((each) => ({ ...each, looser: isLooser(each.change) })) };
 }
 
 function eventOf(record: EvidenceRecord) {
-  const { time, by, reason } = record as ChangeEntry & EvidenceRecord;
-  const { revision, version, serving, shadow } = record as unknown as Partial<Release> & { version: number };
+  const { seq, time, by, reason } = record as ChangeEntry & EvidenceRecord;
+  const { version, serving, shadow } = record as unknown as Partial<Release> & { version?: number };
   return {
-    ...{ time, revision, by, reason },
+    ...{ seq, time, by, reason },
     type: record.type.slice('policy.'.length) as 'signed' | 'released' | 'rolled_back',
-    /** What was signed, or what served afterwards. */
-    versions: serving?.map((each) => each.version) ?? [version],
-    shadow: shadow?.version,
+    /** What was signed. */
+    version,
+    /** What was in force afterwards. */
+    serving: serving?.map(placingOf) ?? [],
+    shadow: shadow && placingOf(shadow),
   };
 }
 
 /** `source` is what decides this tenant's calls in this process. */
 export async function policyView(tenant: Tenant, source: PolicySource) {
-  const common = { tenant: tenant.config.tenant, observe: tenant.config.observe };
-  if (!tenant.config.bundleKeys) {
+  const { config } = tenant;
+  const problemsOf = (reasons: readonly Reason[]) =>
+    reasons.slice(0, MAX_PROBLEMS).map(({ detail }) => detail.replaceAll(config.folder + sep, ''));
+  if (!config.bundleKeys) {
     const loaded = await source.current();
-    const [policy, problem] = 'rulesFor' in loaded ? [textOf(loaded)] : [undefined, problemOf(loaded)];
-    return { ...common, mode: 'plain' as const, policy, problem };
+    const [digest, problems] = 'rulesFor' in loaded ? [loaded.digest, []] : [undefined, problemsOf(loaded)];
+    return { mode: 'plain' as const, digest, problems };
   }
 
-  const reader = getOrInsert(readers, tenant, () => new ReleaseReader(tenant));
+  const reader = readerOf(tenant);
   const inForce = await reader.read();
   const release = 'revision' in inForce.release ? inForce.release : undefined;
   const { seq = 0, previousSeq = 0, earlier: [restored] = [] } = release ?? {};
   const size = await logSize(tenant);
-  const groups = await differencesIn(tenant, await shadowSpans(tenant, release, size));
-  const rank = ({ change }: { change: string }) => CHANGE_KINDS.indexOf(change as ChangeKind);
-  const differences = [];
-  for (const { seq, ...group } of groups.sort((a, b) => rank(a) - rank(b)).slice(0, MAX_DIFFERENCES))
-    differences.push({ ...group, example: (await findDecision(tenant, { seq }))?.decisionId ?? '' });
+  const bundles = bundlesOf(tenant, inForce);
   return {
-    ...common,
     mode: 'bundles' as const,
-    problem: 'revision' in inForce.release ? undefined : problemOf(inForce.release),
+    problems: 'revision' in inForce.release ? [] : problemsOf(inForce.release),
     revision: release?.revision ?? null,
-    releasedAt: release ? formatInstant(release.atMs) : null,
-    ...bundlesOf(tenant, inForce),
-    /** Where the shadow has differed, what is looser first, each with the latest such decision. */
-    differences,
+    ...bundles,
+    shadowing: await shadowingOf(tenant, bundles, size),
     /** Decisions under the release before, and under this one. */
-    before: await countsIn(tenant, previousSeq, seq),
-    after: await countsIn(tenant, seq, size),
+    before: await countsIn(tenant, { from: previousSeq, end: seq }),
+    after: await countsIn(tenant, { from: seq, end: size }),
     /** What a rollback would restore. */
     rollback: restored ? bundlesOf(tenant, await reader.bundlesOf(restored)) : null,
     history: (await newest(tenant, { types: EVENTS }, MAX_HISTORY, eventOf)).rows,
