@@ -130,6 +130,9 @@ export const listed = (value: string, earlier: string[] = []): string[] => [
   ...value.split(/[\s,]+/).filter(Boolean),
 ];
 
+/** The number of an item of a batch. */
+export const numbered = (text: string): number => (/^\d+$/.test(text) ? Number(text) : NaN);
+
 export const sharedOf = async (command: Command): Promise<Config> =>
   (await import('../deployment/config/config.ts')).loadShared(configFile(command));
 

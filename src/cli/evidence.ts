@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import type { Tenant } from '../deployment/tenant.ts';
 import type { Erasure } from '../evidence/erase.ts';
 import type { ExportOptions } from '../evidence/export.ts';
+import { selectorsIn } from '../evidence/format.ts';
 import type { Verification, VerifyOptions } from '../evidence/verify.ts';
 import { stringify } from '../util/json.ts';
 import { warn } from '../util/text.ts';
@@ -26,12 +27,18 @@ export function addEvidence(program: Command): void {
 
   const exporting = group
     .command('export <file>')
-    .description('sign the log, and write all of it, or one period or agent')
+    .description('sign the log, and write all of it, or a part')
     .option('--since <time>', 'from this time, this date in UTC, or this long ago, such as 30d')
     .option('--until <time>', 'before this time')
-    .option('--actor <id>', 'only this actor');
-  act<ExportOptions>(exporting, async (tenant, [file], { since, until, actor }) => {
-    const exported = await (await evidenceOf(tenant)).export(file, { since, until, actor });
+    .option('--actor <id>', 'only this actor')
+    .option('--principal <id>', 'only this principal')
+    .option('--grant <id>', 'only this grant, and those delegated from it')
+    .option('--tool <tool>', 'only this tool, as service/tool')
+    .option('--outcome <outcome>', 'only the records with this outcome, as for "log"')
+    .option('--find <words>', 'only the decisions with these words');
+  act<ExportOptions>(exporting, async (tenant, [file], { since, until, actor, principal, grant, tool, outcome, find }) => {
+    const options = { since, until, actor, principal, grant, tool, outcome, find };
+    const exported = await (await evidenceOf(tenant)).export(file, options);
     const archived = exported.part?.archived;
     const rest = archived ? ` The first ${counted(archived)} of the log are in archives.` : '';
     return { json: exported, text: () => `Wrote ${counted(exported.records)} to ${file}.${rest}` };
@@ -133,7 +140,7 @@ function describe(verification: Verification): string {
   const { verified, records, origin, part, erased, restated, extends: earlier, passkeys, call, replay } = verification;
   const scope = [
     part?.isArchive && 'an archive',
-    part?.actor && `the actor ${part.actor}`,
+    ...selectorsIn(part ?? {}),
     part?.since && `since ${part.since}`,
     part?.until && `until ${part.until}`,
   ];

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { Tenant } from '../deployment/tenant.ts';
 import { stringify } from '../util/json.ts';
-import { act } from './command.ts';
+import { act, listed, numbered } from './command.ts';
 import { amounts, table } from './output.ts';
 
 const holdsOf = async (tenant: Tenant) => new (await import('../engine/admin/holds.ts')).Holds(tenant);
@@ -39,9 +39,14 @@ export function addHolds(program: Command): void {
   ] as const) {
     const command = group.command(verb).description(description).argument('<id>');
     command.requiredOption('--reason <text>', 'how you know, for the evidence');
-    act<{ reason: string }>(command, async (tenant, [id], options) => {
-      const hold = await (await holdsOf(tenant))[verb](id, options);
-      return { json: hold, text: () => `${id} is ${hold.state}.` };
+    if (verb === 'commit')
+      command.option('--except <numbers>', 'of a batch: the items that had no effect, from 1', listed);
+    act<{ reason: string; except?: string[] }>(command, async (tenant, [id], { except, ...options }) => {
+      const hold = await (await holdsOf(tenant))[verb](id, { ...options, except: except?.map(numbered) });
+      return {
+        json: hold,
+        text: () => `${id} is ${hold.state}${except ? `, except for item ${except.join(', ')}` : ''}.`,
+      };
     });
   }
 }

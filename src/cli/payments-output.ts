@@ -1,6 +1,6 @@
 /** Prints payments as they are read, so that a list of any length fits in memory. */
 import { namedKey } from '../evidence/csv.ts';
-import { paymentLine, paymentsHeader, totalsLines } from '../evidence/payments/csv.ts';
+import { statementLines, totalsLines } from '../evidence/payments/csv.ts';
 import { type Payment, withNumbers } from '../evidence/payments/figures.ts';
 import type { Source } from '../evidence/payments/histories.ts';
 import { PaymentList, type Summary } from '../evidence/payments/list.ts';
@@ -28,7 +28,9 @@ export async function printPayments(source: Source, filter: PaymentFilter, nowMs
   const scope = await scopeOf(source, filter, nowMs);
   const list = new PaymentList(source, scope);
   if (onlyTotals) for await (const _ of list.payments());
-  else if (format === 'csv') await printCsv(each(list), each(new PaymentList(source, scope)));
+  else if (format === 'csv')
+    for await (const line of statementLines(list.payments(), new PaymentList(source, scope).payments()))
+      await writeLine(line);
   else await (format === 'json' ? printArray : printTables)(each(list));
 
   const summary = await list.summary();
@@ -36,20 +38,6 @@ export async function printPayments(source: Source, filter: PaymentFilter, nowMs
   else if (onlyTotals && format === 'csv') await writeLine(totalsLines(summary.totals).join('\n'));
   else if (onlyTotals) await printJson({ ...summary, totals: summary.totals.map((total) => withNumbers(total)) });
   for (const gap of summary.incomplete) warn(`this list is incomplete. ${gap}`);
-}
-
-/** The header depends on every row, so they are read twice. */
-async function printCsv(payments: Payments, ahead: Payments): Promise<void> {
-  const names = new Set<string>();
-  let isAscii = true;
-  for await (const payment of ahead) {
-    for (const name in payment.key) names.add(name);
-    isAscii &&= /^[ -~]*$/.test(JSON.stringify(payment));
-  }
-  const keys = [...names];
-  // Excel reads UTF-8 only behind a byte order mark, which many programs would take for a part of the first name.
-  await writeLine((isAscii ? '' : '\ufeff') + paymentsHeader(keys));
-  for await (const payment of payments) await writeLine(paymentLine(payment, keys));
 }
 
 async function printArray(payments: Payments): Promise<void> {

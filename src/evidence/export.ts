@@ -1,6 +1,7 @@
 /** Writes the files that `verify.ts` checks: an export of the log or of a part of it, and the receipt of one call. */
 import type { RecordedAssertion } from '../core/records/passkey.ts';
-import { type DecisionEntry, isDecision } from '../core/records/record.ts';
+import { type DecisionEntry, type EvidenceRecord, isDecision } from '../core/records/record.ts';
+import { clausesOf, meets } from '../core/records/terms.ts';
 import type { Tenant } from '../deployment/tenant.ts';
 import { refusal } from '../util/errors.ts';
 import { digestOfText } from '../util/json.ts';
@@ -10,15 +11,18 @@ import { noDecision, undisturbed } from './archived.ts';
 import { altered } from './checkpoint.ts';
 import { replaceFile } from './disk.ts';
 import { accountingFor, Erasures, sealOf } from './erasures.ts';
-import { type LogFilter, momentOf } from './filter.ts';
+import { type LogFilter, queryOf } from './filter.ts';
 import {
   BLOCK,
   type Contents,
   ERASURE_OPENING,
+  isSelection,
   type Part,
   POLICY_OPENING,
   proofLine,
   runsOf,
+  SELECTORS,
+  type Selectors,
   Tally,
   wrapped,
 } from './format.ts';
@@ -26,7 +30,7 @@ import { DECISIONS, readRecords, STATEMENTS } from './log.ts';
 import type { Span } from './merkle.ts';
 import { SignedLog } from './signed-log.ts';
 
-export type ExportOptions = Pick<LogFilter, 'since' | 'until' | 'actor'>;
+export type ExportOptions = Pick<LogFilter, 'since' | 'until' | keyof Selectors>;
 
 export interface Exported {
   readonly file: string;
@@ -38,34 +42,46 @@ export interface Exported {
 
 export function exportLog(tenant: Tenant, file: string, options: ExportOptions = {}): Promise<Exported> {
   return undisturbed(tenant, async ({ archived }) => {
-    const log = await SignedLog.open(tenant, 'export');
-    const part = await partOf(log, options, archived);
-    const { records, chunks } = part ? await planPart(log, part) : planWhole(log);
+    const { chunks, ...exported } = await planExport(tenant, options, archived);
     await replaceFile(file, chunks);
-    return { file, records, checkpoint: log.checkpoint, part };
+    return { file, ...exported };
   });
 }
 
+/** A file that goes with a statement of payments. Both are of the log as it was when it had `asOf` records. */
+interface Companion {
+  readonly asOf: number;
+  /** Reads every record that the statement is made from. */
+  readonly sources?: ((take: (record: EvidenceRecord) => void) => Promise<void>) | undefined;
+}
+
+export async function planExport(tenant: Tenant, options: ExportOptions, archived: number, companion?: Companion) {
+  const log = await SignedLog.open(tenant, 'export');
+  const size = Math.min(log.size, companion?.asOf ?? log.size);
+  const chosen = await partOf(tenant, options, [archived, size]);
+  const isOfAll = !isSelection(chosen) && !chosen.since && !chosen.until && archived === 0;
+  const { checkpoint } = log;
+  if (isOfAll && size === log.size) return { ...planWhole(log), checkpoint, part: undefined };
+  const sources = isOfAll ? undefined : companion?.sources;
+  const part: Part = { ...chosen, hasPayments: sources && true };
+  return { ...(await planPart(log, part, sources)), checkpoint, part };
+}
+
 /** A period runs from its first record to its last. If the clock stepped, some between them may have other times. */
-async function partOf(
-  { tenant, size }: SignedLog,
-  options: ExportOptions,
-  archived: number,
-): Promise<Part | undefined> {
-  const { actor } = options;
-  const [sinceMs, untilMs] = (['since', 'until'] as const).map((name) =>
-    momentOf(name, options[name], tenant.store.nowMs()),
-  );
-  if (actor !== undefined && !isName(actor)) throw refusal('ARGUMENTS_INVALID', 'the actor must be an id');
+async function partOf(tenant: Tenant, options: ExportOptions, [archived, size]: Span): Promise<Part> {
+  const { actor, principal, grant, tool, outcome, find } = options;
+  const { sinceMs, untilMs } = queryOf(options, tenant.store.nowMs());
+  const odd = SELECTORS.find((name) => options[name] !== undefined && !isName(options[name]));
+  if (odd) throw refusal('ARGUMENTS_INVALID', `the ${odd} must be ${odd === 'find' ? 'a line of text' : 'an id'}`);
   if ((sinceMs ?? -Infinity) >= (untilMs ?? Infinity)) throw refusal('ARGUMENTS_INVALID', 'since must be before until');
-  if (archived === 0 && [actor, sinceMs, untilMs].every((each) => each === undefined)) return undefined;
 
   const edge = async (backwards: boolean) =>
     (await readRecords(tenant, { from: archived, end: size, sinceMs, untilMs, backwards }).next()).value?.seq;
   const from = (await edge(false)) ?? archived;
   const [since, until] = [sinceMs, untilMs].map((ms) => (ms === undefined ? undefined : formatInstant(ms)));
   const end = ((await edge(true)) ?? from - 1) + 1;
-  return { from, end, actor, since, until, archived: (from === archived && archived) || undefined };
+  const selectors = { actor, principal, grant, tool, outcome, find };
+  return { from, end, ...selectors, since, until, archived: (from === archived && archived) || undefined };
 }
 
 function planWhole(log: SignedLog) {
@@ -75,8 +91,8 @@ function planWhole(log: SignedLog) {
   return { records: log.size, chunks: chunksOf(new Writer(log).lines({}, blocks(), () => true)) };
 }
 
-export async function planPart(log: SignedLog, part: Part) {
-  const spans = await spansOf(log.tenant, part);
+export async function planPart(log: SignedLog, part: Part, sources?: Companion['sources']) {
+  const spans = await spansOf(log.tenant, part, sources);
   const has = (seq: number) => seq < (lastStartingBy(spans, seq)?.[1] ?? 0);
   function* runs() {
     for (const span of spans) yield* runsOf(span);
@@ -104,22 +120,35 @@ function lastStartingBy(spans: readonly Span[], seq: number): Span | undefined {
   return spans[low - 1];
 }
 
-/** The records of a part, and those that it takes to check their passkeys and to replay them. */
-async function spansOf(tenant: Tenant, { from, end, actor }: Part): Promise<Span[]> {
-  const spans: Span[] = actor === undefined && from < end ? [[from, end]] : [];
-  const add = (seq: number) => spans.push([seq, seq + 1]);
+/** The records of a part, and those that it takes to check their passkeys, to replay them and to list their payments. */
+async function spansOf(tenant: Tenant, part: Part, sources: Companion['sources']): Promise<Span[]> {
+  const { from, end, actor, principal, grant: under, tool, outcome, find } = part;
+  const [terms, isRange] = [{ actor, principal, under, tool, outcome }, !isSelection(part)];
+  const spans: [number, number][] = isRange && from < end ? [[from, end]] : [];
+  const add = (seq: number) => {
+    const last = spans.at(-1);
+    if (last?.[1] === seq) last[1]++;
+    else spans.push([seq, seq + 1]);
+  };
   const [grants, digests] = [new Set<unknown>(), new Set<unknown>()];
-  const query = actor === undefined ? { types: [...DECISIONS, 'approval.approved'] as const } : { actor };
-  for await (const record of readRecords(tenant, { ...query, from, end })) {
-    if (actor !== undefined) add(record.seq);
+  let reached = end;
+  const take = (record: EvidenceRecord) => {
+    if (!isRange || record.seq < from || record.seq >= end) add(record.seq);
     if ('passkey' in record && record.passkey) add((record.passkey as RecordedAssertion).added);
-    if (!isDecision(record)) continue;
+    if (!isDecision(record)) return;
     for (const id of record.chain ?? []) grants.add(id);
     for (const digest of record.grantDigests ?? []) digests.add(digest);
-  }
+    reached = Math.max(reached, record.seq);
+  };
+  const query = isRange ? { types: [...DECISIONS, 'approval.approved'] as const } : { ...terms, find };
+  for await (const record of readRecords(tenant, { ...query, from, end })) take(record);
+  const clauses = clausesOf(terms);
+  await sources?.((record) => {
+    if (record.seq < from || record.seq >= end || find !== undefined || !meets(record, clauses)) take(record);
+  });
   // A grant's first record says whether an agent made it. A renewal can repeat a statement, and then the last one counts.
   const renewals = new Map<unknown, number>();
-  for await (const { type, grant, digest, seq } of readRecords(tenant, { types: STATEMENTS, end })) {
+  for await (const { type, grant, digest, seq } of readRecords(tenant, { types: STATEMENTS, end: reached })) {
     if (type !== 'grant.renewed' && grants.has(grant)) add(seq);
     if (type === 'grant.renewed' && digests.has(digest)) renewals.set(seq < from ? digest : seq, seq);
   }

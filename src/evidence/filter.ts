@@ -53,7 +53,7 @@ export function queryOf(filter: LogFilter, nowMs: number): Query {
   };
 }
 
-function oneOf(name: string, known: readonly string[], given: string | undefined): string | undefined {
+export function oneOf(name: string, known: readonly string[], given: string | undefined): string | undefined {
   if (given === undefined || known.includes(given)) return given;
   throw refusal('ARGUMENTS_INVALID', `there is no ${name} "${given}".\n${suggest(String(given), known)}`);
 }

@@ -33,17 +33,29 @@ export interface Manifest {
   readonly earlier?: readonly Span[] | undefined;
 }
 
+/** A grant stands for those delegated from it too, and `outcome` and `find` are as in a filter of the log. */
+export const SELECTORS = ['actor', 'principal', 'grant', 'tool', 'outcome', 'find'] as const;
+
+export type Selectors = { readonly [Name in (typeof SELECTORS)[number]]?: string | undefined };
+
+export const isSelection = (part: Selectors): boolean => SELECTORS.some((name) => part[name] !== undefined);
+
+/** Such as `the actor agent:a`. */
+export const selectorsIn = (part: Selectors): string[] =>
+  SELECTORS.flatMap((name) => (part[name] === undefined ? [] : `the ${name === 'find' ? 'search for' : name} ${part[name]}`));
+
 /** Which records a file is about. Beside them, it holds the statements and passkeys that they need. */
-export interface Part {
-  /** Those from `from` up to, but without, `end`: all of them, or those of one actor. */
+export interface Part extends Selectors {
+  /** Those from `from` up to, but without, `end` that meet all of its selectors. */
   readonly from: number;
   readonly end: number;
-  readonly actor?: string | undefined;
   /** The times by which those two were chosen. */
   readonly since?: string | undefined;
   readonly until?: string | undefined;
   /** The records before this one were asked for too, but had been archived. */
   readonly archived?: number | undefined;
+  /** It also holds every other record that the list of their payments is made from. */
+  readonly hasPayments?: true | undefined;
   /** It was written to take its records out of the store. */
   readonly isArchive?: true | undefined;
 }

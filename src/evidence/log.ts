@@ -10,6 +10,7 @@ import {
   type Block,
   COUNTED,
   DIFFERENCES,
+  PAYERS,
   type Prints,
   printsOf,
   RUNS,
@@ -207,6 +208,11 @@ async function seqsMentioning({ store, config }: Log, block: Block, parts: reado
     for (const record of lines.map(recordOf)) if (mentions(record, parts)) sure.push(record.seq);
   }
   return sure;
+}
+
+/** The tools that have moved money. A tool comes once for each block. */
+export async function* readPayers(log: Log, range: Pick<Range, 'end'>) {
+  for await (const block of readBlocks(log, await extentOf(log, range), [PAYERS])) yield* block.payers();
 }
 
 /** How a policy in shadow has differed, with the `seq` of those decisions. A difference comes once for each block. */

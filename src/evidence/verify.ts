@@ -18,11 +18,13 @@ import { earlierNote, Flaw, type Header, linesOfFile, membersOf, openHeader, tru
 import {
   BLOCK,
   ERASURE_OPENING,
+  isSelection,
   leafOf,
   type Manifest,
   type Part,
   POLICY_OPENING,
   proofLine,
+  selectorsIn,
   Tally,
   wrapped,
 } from './format.ts';
@@ -186,12 +188,13 @@ class FileVerifier {
   }
 
   /** Here each proof says where its run starts. The tree shows a gap in a range, and the manifest any other. */
-  async #part({ from, end, actor, records, runs }: NonNullable<Manifest['part']>): Promise<void> {
+  async #part({ from, end, records, runs, ...selectors }: NonNullable<Manifest['part']>): Promise<void> {
     const tally = new Tally();
     let reached = 0;
     const requireNoGap = (start: number) => {
       const due = Math.max(reached, from);
-      if (actor === undefined && due < Math.min(start, end)) throw new Flaw(`record ${due} was dropped or moved`, due);
+      if (!isSelection(selectors) && due < Math.min(start, end))
+        throw new Flaw(`record ${due} was dropped or moved`, due);
     };
     while (tally.records < records) {
       const line = await this.#before(reached);
@@ -312,13 +315,13 @@ const unmet = ({ size }: Checkpoint): string =>
 function completenessOf({ checkpoint: { size }, receipt, part }: Header): string {
   if (receipt) return "That these are all the records of the call is only its signer's word.";
   if (!part) return 'It is complete: no record of the signed log is missing.';
-  const { from, end, actor, since, until, archived } = part;
+  const { from, end, since, until, archived } = part;
   const range = `from record ${from} up to record ${end - 1}`;
   const period = [since && `since ${since}`, until && `until ${until}`].filter(Boolean).join(' ');
   const isOpenEnded = period && (from > 0 || end < size);
   return [
-    actor !== undefined
-      ? `It holds all that was exported, but cannot prove that it is complete: that ${actor} has no other record is its signer's word.`
+    isSelection(part)
+      ? `It holds all that was exported, but cannot prove that it is complete: that ${selectorsIn(part).join(' with ')} has no other record is its signer's word.`
       : from < end
         ? `It is complete ${range}, of the ${size} in the signed log.`
         : `It holds none of the ${size} records in the signed log.`,

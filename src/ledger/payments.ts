@@ -6,7 +6,7 @@ import { type Books, byId, type Operation, type Read } from './books.ts';
 import { freeKeys } from './keys.ts';
 import { withAmended } from './meter.ts';
 import type { Reservation, Ticket } from './rows/calls.ts';
-import type { Payment, Refund, Return } from './rows/payments.ts';
+import type { Payment, Refund, Return, Share } from './rows/payments.ts';
 import { tallyReads, withdrawShares } from './tallies.ts';
 import { type Details, transition } from './transition.ts';
 
@@ -114,33 +114,51 @@ export function reverse(books: Books, id: string, details: Details): void {
   transition(books, payment, 'reversed', { reference: payment.reference, ...details });
 }
 
-/** Likewise for some items of a batch. The sums that rules read keep them. */
+/** Undoes some items of a batch that was spent, while others stand. The sums that rules read keep them. */
+export function undoItems(books: Books, call: Ticket | Payment, items: readonly number[], details: Details): void {
+  const { id, keys, items: money } = call;
+  const payment = money && books.need('payments', id);
+  if (payment) {
+    const { shares = [], reversedItems = [], spentAtMs } = payment;
+    // An instalment that failed is owed again.
+    const invoiceOf = (item: number) => books.get('keys', keys[item] ?? '')?.event?.instalment?.of;
+    const failedIn = (share: Share) =>
+      items.reduce(
+        (sum, item) => sum + (share.upTo && invoiceOf(item) === share.id ? (money[item]?.minor ?? 0) : 0),
+        0,
+      );
+    const failed = shares.map((share) => ({ ...share, amount: failedIn(share) })).filter(({ amount }) => amount > 0);
+    const left = payment.shares?.map((share) => ({ ...share, amount: share.amount - failedIn(share) }));
+    withdrawShares(books, failed, spentAtMs);
+    amend(books, payment, { ...payment, shares: left, reversedItems: [...reversedItems, ...items] });
+  }
+  freeKeys(books, { id, keys: items.flatMap((item) => keys[item] ?? []) }, 'no_effect');
+  transition(books, call, 'reversed', { only: items.map((item) => item + 1), ...details });
+}
+
 function reverseItems(books: Books, id: string, items: readonly number[], details: Details): void {
   const payment = books.need('payments', id);
   const before = new Set(payment.reversedItems);
   const fresh = [...new Set(items)].filter((item) => !before.has(item));
-  if (payment.isReversed || fresh.length === 0) return;
-  if (before.size + fresh.length === (payment.items?.length ?? 1)) {
-    reverse(books, id, details);
-    return;
-  }
-  amend(books, payment, { ...payment, reversedItems: [...before, ...fresh] });
-  freeKeys(books, { id, keys: fresh.flatMap((item) => payment.keys[item] ?? []) }, 'no_effect');
-  transition(books, payment, 'reversed', {
-    reference: payment.reference,
-    only: fresh.map((item) => item + 1),
-    ...details,
-  });
+  if (before.size + fresh.length === (payment.items?.length ?? 1)) reverse(books, id, details);
+  else undoItems(books, payment, fresh, { reference: payment.reference, ...details });
 }
 
-/** An operator says that it failed, or that those items did. It is safe to repeat. */
-export const reversal = (payment: Payment, items: readonly number[] | undefined, change: Details): Operation<void> => ({
+/** An operator says that it failed, or that those items did. It is safe to repeat, and then gives false. */
+export const reversal = (
+  payment: Payment,
+  items: readonly number[] | undefined,
+  change: Details,
+): Operation<boolean> => ({
   reads: [byId('payments', payment.id), byId('reservations', payment.id), ...moneyReads(payment)],
   apply(books) {
     const { id } = payment;
-    if (!books.get('payments', id)) throw refusal('PAYMENT_NOT_FOUND', `there is no payment ${id}`);
+    const found = books.get('payments', id);
+    if (!found) throw refusal('PAYMENT_NOT_FOUND', `there is no payment ${id}`);
+    if (found.isReversed || items?.every((item) => found.reversedItems?.includes(item))) return false;
     const details = { cause: 'reconciled', ...change };
     if (items) reverseItems(books, id, items, details);
     else reverse(books, id, details);
+    return true;
   },
 });

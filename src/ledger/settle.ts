@@ -8,7 +8,7 @@ import { furthest, noteReference, referenceId } from './aliases.ts';
 import { giveBack } from './approvals.ts';
 import { type Books, byId, type Operation, type Read } from './books.ts';
 import { freeKeys, retakeKeys } from './keys.ts';
-import { freeNonce, keepPayment, moneyReads, noteRefund } from './payments.ts';
+import { freeNonce, keepPayment, moneyReads, noteRefund, undoItems } from './payments.ts';
 import { type Reservation, type Ticket, weightOf } from './rows/calls.ts';
 import { postShares } from './tallies.ts';
 import { type Details, transition } from './transition.ts';
@@ -183,19 +183,21 @@ export function notOnHold(id: string, reservation: Reservation | undefined): Pro
   return refusal('HOLD_NOT_FOUND', `${id} is not on hold: ${done}.\n${IF_MISTAKEN[state]}`);
 }
 
-/** An operator says what became of a hold. */
+/** An operator says what became of a hold. `except` are the items of a committed batch that had no effect, counted from 0. */
 export function reconcile(
   hold: Ticket,
   state: 'committed' | 'released',
   reason: string,
   author: Author | Pick<Details, 'source'>,
+  except: readonly number[] = [],
 ): Operation<Reservation> {
   return {
-    reads: settlementReads(hold),
+    reads: [...settlementReads(hold), byId('payments', hold.id)],
     apply(books) {
       const reservation = books.get('reservations', hold.id);
       if (reservation?.state !== 'unknown') throw notOnHold(hold.id, reservation);
       (state === 'committed' ? spend : free)(books, reservation, { cause: 'reconciled', reason, ...author });
+      if (except.length > 0) undoItems(books, reservation, except, { cause: 'no_effect', reason, ...author });
       const reconciled = {
         ...reservation,
         state,

@@ -1,3 +1,4 @@
+import type { IncomingHttpHeaders } from 'node:http';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { Config } from '../deployment/config/config.ts';
 import { nameOf } from '../deployment/config/platform.ts';
@@ -112,14 +113,14 @@ export class Site {
     return withRole(await this.#throttled(request, this.authenticator.operator(request.headers.authorization)), roles);
   }
 
-  /** Authenticates a person at the console. No token and no operator's key is a session. */
-  async person(request: FastifyRequest): Promise<PersonCaller> {
-    return this.#throttled(request, this.#personOf(request));
+  /** Authenticates a person at the console. No token and no operator's key is a session. A download's ticket brings its own headers. */
+  async person(request: FastifyRequest, headers = request.headers): Promise<PersonCaller> {
+    return this.#throttled(request, this.#personOf(request, headers));
   }
 
-  async #personOf(request: FastifyRequest): Promise<PersonCaller> {
-    const session = await this.sessionOf(request);
-    const asked = request.headers[TENANT_HEADER] as string | undefined;
+  async #personOf(request: FastifyRequest, headers: IncomingHttpHeaders): Promise<PersonCaller> {
+    const session = await this.sessionOf(request, headers);
+    const asked = headers[TENANT_HEADER] as string | undefined;
     const tenant = session && (asked ?? (await this.#firstTenantOf(session)));
     if (!session || tenant === undefined) throw invalidToken('this route needs a login to the console');
     const config = await this.tenants.configOf(tenant);
@@ -140,8 +141,8 @@ export class Site {
   }
 
   /** Another site can make a browser send the cookie, but it cannot know the header. */
-  async sessionOf(request: FastifyRequest): Promise<Session | undefined> {
-    const [cookie, token] = [this.cookies.read(request, 'session'), request.headers[SESSION_HEADER]];
+  async sessionOf(request: FastifyRequest, headers = request.headers): Promise<Session | undefined> {
+    const [cookie, token] = [this.cookies.read(request, 'session'), headers[SESSION_HEADER]];
     return cookie && typeof token === 'string' ? this.sessions.find({ cookie, token }) : undefined;
   }
 

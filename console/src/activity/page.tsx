@@ -1,3 +1,4 @@
+import { Download } from '../evidence/download.tsx';
 import { pathTo, usePlace } from '../lib/router.tsx';
 import { useSession } from '../lib/session.ts';
 import { Drawer } from '../parts/drawer.tsx';
@@ -5,7 +6,7 @@ import { PageHead } from '../parts/layout.tsx';
 import { ActivityChart } from './chart.tsx';
 import { Decision } from './decision.tsx';
 import { Decisions } from './decisions.tsx';
-import { filterIn } from './filter.ts';
+import { applied, filterIn } from './filter.ts';
 import { Filters, useDraft } from './filters.tsx';
 
 export function ActivityPage() {
@@ -20,7 +21,9 @@ export function ActivityPage() {
         <PageHead
           title="Activity"
           about={oversees ? 'Every decision, as it is made.' : 'What was decided for your agents.'}
-        />
+        >
+          <Download filter={applied(filter)} />
+        </PageHead>
         <div className="stack">
           <ActivityChart filter={filter} draft={draft} />
           <section className="card" aria-label="Decisions">

@@ -17,6 +17,7 @@ import { Brand, Icon, type IconName } from '../parts/icon.tsx';
 import { Awaited, Empty, Notice, PageHead } from '../parts/layout.tsx';
 import { spelled, Text } from '../parts/text.tsx';
 import { Toasts } from '../parts/toast.tsx';
+import { PaymentsPage } from '../payments/page.tsx';
 import { PolicyPage } from '../policy/page.tsx';
 import { Fallback } from './fallback.tsx';
 
@@ -24,6 +25,7 @@ const PAGES = new Map<string, ComponentType>([
   ['approvals', ApprovalsPage],
   ['grants', GrantsPage],
   ['activity', ActivityPage],
+  ['payments', PaymentsPage],
   ['holds', HoldsPage],
   ['policy', PolicyPage],
   ['connections', ConnectionsPage],
@@ -80,12 +82,12 @@ function Tenant() {
 }
 
 export function Frame({ failure }: { failure: string | undefined }) {
-  const { id, roles, observe, oversees } = useSession();
+  const { id, roles, observe, oversees, movesMoney } = useSession();
   const page = useOpenPage();
   const inbox = useRead<Inbox>('/console/api/approvals', { refetchIntervalInBackground: true });
   const isSilent = useIsOverdue(inbox.isFetching) || (inbox.error !== null && !isRefusal(inbox.error));
   const awaited = inbox.data?.approvals.filter(({ awaitsViewer }) => awaitsViewer).length ?? 0;
-  const holds = useRead<unknown[]>('/v1/holds', { enabled: oversees, everyMs: SLOW_MS });
+  const holds = useRead<{ count: number }>('/console/api/holds/count', { enabled: oversees, everyMs: SLOW_MS });
   const { connections = [] } = useConnections();
   const Page = PAGES.get(page) ?? NoPage;
   useEffect(() => {
@@ -103,7 +105,8 @@ export function Frame({ failure }: { failure: string | undefined }) {
           <NavLink icon="inbox" name="Approvals" count={inbox.data?.total} />
           <NavLink icon="tree" name="Grants" />
           <NavLink icon="pulse" name="Activity" />
-          {oversees && <NavLink icon="pause" name="Holds" count={holds.data?.length} />}
+          {movesMoney && <NavLink icon="banknote" name="Payments" />}
+          {oversees && <NavLink icon="pause" name="Holds" count={holds.data?.count} />}
           {oversees && <NavLink icon="shield" name="Policy" />}
           {connections.length > 0 && <NavLink icon="key" name="Connections" />}
         </nav>

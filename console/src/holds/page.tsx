@@ -1,33 +1,15 @@
-import type { Amount } from '../../../src/server/views/contract.ts';
-import { post, route } from '../lib/api.ts';
+import type { HoldPage, HoldRow } from '../../../src/server/views/contract.ts';
 import { counted, inWords } from '../lib/format.ts';
-import { totals } from '../lib/money.ts';
 import { useRead } from '../lib/queries.ts';
-import { Link, pathTo } from '../lib/router.tsx';
+import { Link, pathTo, queryOf, usePlace } from '../lib/router.tsx';
 import { useSession } from '../lib/session.ts';
 import { type Row, useSteady } from '../lib/steady.ts';
-import { Choice, Confirm, type Entered, Lines, Opens } from '../parts/dialog.tsx';
-import { Ago, Amounts, Instant } from '../parts/figures.tsx';
-import { Badge, Card, Empty, Field, Fields, PageHead, Table } from '../parts/layout.tsx';
+import { Opens } from '../parts/dialog.tsx';
+import { Ago, Amounts } from '../parts/figures.tsx';
+import { Badge, Card, Empty, PageHead, Table } from '../parts/layout.tsx';
 import { Loaded } from '../parts/loaded.tsx';
 import { Text } from '../parts/text.tsx';
-import { Chips, useFolded } from '../parts/value.tsx';
-
-/** An element of `GET /v1/holds`. */
-interface Hold {
-  holdId: string;
-  decisionId: string;
-  cause: string;
-  since: string;
-  tool: string;
-  actor: string;
-  principal: string;
-  resources: string[];
-  money: Amount[];
-  args: Record<string, unknown>;
-  idempotencyKey: string;
-  reference?: string;
-}
+import { HeldItem, Reconcile } from './reconcile.tsx';
 
 const CAUSES: Record<string, string> = {
   pending: 'Pending at its provider',
@@ -39,26 +21,40 @@ const CAUSES: Record<string, string> = {
   crash: 'The process ended',
 };
 
-const keyOf = ({ args }: Hold): string[] =>
-  Object.entries(args).map(([name, value]) => `${name}: ${typeof value === 'string' ? value : JSON.stringify(value)}`);
+const GROUPS = {
+  unknown: {
+    title: 'whose outcome is unknown',
+    about: 'They may have taken effect. Look each up in the system of record, and reconcile it.',
+  },
+  pending: {
+    title: 'pending',
+    about: 'Their provider has accepted them, and has yet to say how they end. Its word settles them.',
+  },
+};
+
+/** A row names this many items of a batch. */
+const FEW = 3;
+
+const pageAt = (from: number) => pathTo('holds', undefined, { from: from > 0 ? String(from) : undefined });
 
 export function HoldsPage() {
-  const query = useRead<Hold[]>('/v1/holds');
+  const from = usePlace().params.get('from') ?? undefined;
+  const query = useRead<HoldPage>(`/console/api/holds${queryOf({ from })}`);
   return (
     <>
       <PageHead
         title="Holds"
         about="Calls that are pending, or may have taken effect. Their money stays held until their provider says, or you do."
       />
-      <Loaded query={query}>{(holds) => <Holds holds={holds} />}</Loaded>
+      <Loaded query={query}>{(page) => <Holds key={from} page={page} from={Number(from ?? 0)} />}</Loaded>
     </>
   );
 }
 
-function Holds({ holds }: { holds: Hold[] }) {
-  const { rows } = useSteady(holds, ({ holdId }) => holdId);
-  const [shown, more] = useFolded(rows, 100);
-  if (rows.length === 0) {
+function Holds({ page, from }: { page: HoldPage; from: number }) {
+  const { rows } = useSteady(page.holds, ({ holdId }) => holdId);
+  const { unknown, pending, next } = page;
+  if (rows.length + unknown.count + pending.count === 0) {
     return (
       <div className="card">
         <Empty icon="check" title="Nothing is on hold">
@@ -67,27 +63,56 @@ function Holds({ holds }: { holds: Hold[] }) {
       </div>
     );
   }
+  const isWhole = from === 0 && next === undefined;
   return (
-    <Card
-      title={counted(holds.length, 'hold')}
-      aside={<Amounts amounts={totals(holds.flatMap(({ money }) => money))} />}
-    >
-      <Table label="Holds" columns={['Call', 'Business key', 'Why it is held', 'Amount', 'Actions']}>
-        {shown.map((row) => (
-          <HoldRow key={row.id} row={row} />
-        ))}
-      </Table>
-      {more && <p className="card-note">{more}</p>}
-    </Card>
+    <div className="stack">
+      {(['unknown', 'pending'] as const).map((group) => {
+        const { count, money } = page[group];
+        const own = rows.filter(({ item }) => (item.cause === 'pending') === (group === 'pending'));
+        if (count + own.length === 0) return null;
+        const title = `${counted(count, 'hold')} ${GROUPS[group].title}`;
+        return (
+          <Card key={group} title={title} aside={<Amounts amounts={money} />}>
+            <p className="card-note">
+              {GROUPS[group].about}{' '}
+              {own.length === 0 && <Link to={pageAt(group === 'pending' ? unknown.count : 0)}>Show them</Link>}
+            </p>
+            {own.length > 0 && (
+              <Table label={title} columns={['Call', 'Business key', 'Why it is held', 'Amount', 'Actions']}>
+                {own.map((row) => (
+                  <Hold key={row.id} row={row} gone={isWhole ? 'Settled' : 'No longer here'} />
+                ))}
+              </Table>
+            )}
+          </Card>
+        );
+      })}
+      {!isWhole && (
+        <nav className="buttons" aria-label="More holds">
+          {from > 0 && (
+            <Link to={pageAt(0)} className="button">
+              First page
+            </Link>
+          )}
+          {next !== undefined && (
+            <Link to={pageAt(next)} className="button">
+              Next page
+            </Link>
+          )}
+        </nav>
+      )}
+    </div>
   );
 }
 
-function HoldRow({ row: { item: hold, isGone } }: { row: Row<Hold> }) {
+/** `gone` is what can be said of one that has left the page. */
+function Hold({ row: { item: hold, isGone }, gone }: { row: Row<HoldRow>; gone: string }) {
   const { operates } = useSession();
+  const { items } = hold;
   return (
     <tr className={isGone ? 'gone' : undefined}>
       <td>
-        <Link to={pathTo('activity', hold.decisionId)}>
+        <Link to={pathTo('activity', hold.holdId)}>
           <Text>{hold.tool}</Text>
         </Link>
         <small>
@@ -95,7 +120,14 @@ function HoldRow({ row: { item: hold, isGone } }: { row: Row<Hold> }) {
         </small>
       </td>
       <td data-label="Key">
-        <Chips items={keyOf(hold)} />
+        <div className="held-items">
+          {items.length > 1 && <small>A batch of {counted(items.length, 'item')}</small>}
+          {items.slice(0, FEW).map((item, at) => (
+            // biome-ignore lint/suspicious/noArrayIndexKey: an item has no identity but its place
+            <HeldItem key={at} hold={hold} item={item} />
+          ))}
+          {items.length > FEW && <small>and {counted(items.length - FEW, 'other')}</small>}
+        </div>
       </td>
       <td data-label="Why">
         <span>
@@ -106,64 +138,17 @@ function HoldRow({ row: { item: hold, isGone } }: { row: Row<Hold> }) {
         </span>
       </td>
       <td data-label="Amount" className="figure">
-        <Amounts amounts={hold.money} />
+        <span>
+          <Amounts amounts={hold.money} />
+          {hold.refunds && <small>A refund</small>}
+        </span>
       </td>
       <td className="actions">
-        {isGone && <Badge tone="plain">Settled</Badge>}
+        {isGone && <Badge tone="plain">{gone}</Badge>}
         <Opens name="Reconcile" when={!isGone && operates}>
           {(close) => <Reconcile hold={hold} onClose={close} />}
         </Opens>
       </td>
     </tr>
-  );
-}
-
-function Reconcile({ hold, onClose }: { hold: Hold; onClose(): void }) {
-  async function reconcile(entered: Entered) {
-    const verb = entered('outcome') as string;
-    await post(route`/v1/holds/${hold.holdId}/${verb}`, { reason: entered('reason') ?? '' });
-    return verb === 'commit' ? 'Hold committed' : 'Hold released';
-  }
-  return (
-    <Confirm title="Reconcile this hold" action="Reconcile" change={reconcile} onClose={onClose}>
-      <Fields>
-        <Field name="Call">
-          <Text>{hold.tool}</Text> <Amounts amounts={hold.money} />
-        </Field>
-        <Field name="Resources">
-          <Chips items={hold.resources} />
-        </Field>
-        <Field name="Business key">
-          <Chips items={keyOf(hold)} />
-        </Field>
-        <Field name="Held since">
-          <Instant time={hold.since} />
-        </Field>
-        <Field name="Provider’s reference">{hold.reference && <Text mono>{hold.reference}</Text>}</Field>
-        <Field name="Idempotency key">
-          <Text mono>{hold.idempotencyKey}</Text>
-        </Field>
-      </Fields>
-      <fieldset className="options">
-        <legend>What does the system of record show?</legend>
-        <Choice
-          type="radio"
-          name="outcome"
-          value="commit"
-          required
-          label="It took effect"
-          hint="Commit: the money counts as spent, and the call cannot be repeated."
-        />
-        <Choice
-          type="radio"
-          name="outcome"
-          value="release"
-          required
-          label="It had no effect"
-          hint="Release: the money is free again, and the agent may repeat the call."
-        />
-      </fieldset>
-      <Lines name="reason" label="Reason" hint="What you checked. It is kept as evidence." required />
-    </Confirm>
   );
 }

@@ -13,15 +13,15 @@ export function enteredIn(form: HTMLFormElement): Entered {
 
 interface Props {
   title: string;
-  /** The words on the button that submits. */
-  action: string;
+  /** The words on the button that submits. Without them, it can only be closed. */
+  action?: string;
   isDangerous?: boolean;
   isReady?: boolean;
   error?: Error | null;
   isBusy?: boolean;
   /** Stands in place of Cancel. */
   onBack?: (() => void) | undefined;
-  onSubmit(entered: Entered): void;
+  onSubmit?(entered: Entered): void;
   onClose(): void;
   children: ReactNode;
 }
@@ -30,12 +30,12 @@ export function Dialog({ title, action, isDangerous, isReady = true, error = nul
   const dialog = useRef<HTMLDialogElement>(null);
   const titleId = useId();
   useEffect(() => dialog.current?.showModal(), []);
-  usePauseAfter(action);
   const problem = error && new Error(plainly(error.message, dialog.current?.querySelector('form')));
+  usePauseAfter(action ?? title);
 
   function submit(event: SubmitEvent<HTMLFormElement>) {
     event.preventDefault();
-    rest.onSubmit(enteredIn(event.currentTarget));
+    rest.onSubmit?.(enteredIn(event.currentTarget));
   }
 
   return (
@@ -46,10 +46,14 @@ export function Dialog({ title, action, isDangerous, isReady = true, error = nul
         <div className="dialog-foot">
           <Progress error={problem} isPending={isBusy} />
           <div className="buttons">
-            <Button onClick={rest.onBack ?? (() => dialog.current?.close())}>{rest.onBack ? 'Back' : 'Cancel'}</Button>
-            <Button type="submit" look={isDangerous ? 'danger' : 'primary'} disabled={!isReady || isBusy}>
-              {action}
+            <Button onClick={rest.onBack ?? (() => dialog.current?.close())}>
+              {rest.onBack ? 'Back' : action ? 'Cancel' : 'Close'}
             </Button>
+            {action && (
+              <Button type="submit" look={isDangerous ? 'danger' : 'primary'} disabled={!isReady || isBusy}>
+                {action}
+              </Button>
+            )}
           </div>
         </div>
       </form>

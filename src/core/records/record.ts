@@ -1,6 +1,6 @@
 import type { ReasonCode } from '../../util/errors.ts';
 import type { JsonObject } from '../../util/json.ts';
-import type { Amount } from '../../util/money.ts';
+import { type Amount, isCurrency } from '../../util/money.ts';
 import type { StatedQuantity } from '../../util/quantity.ts';
 import type { Authentication } from '../grants/assurance.ts';
 import type { Alternative, Requirement } from '../grants/ceiling.ts';
@@ -214,6 +214,13 @@ export type EvidenceRecord = Entry & {
 
 export const isDecision = (record: EvidenceRecord): record is Extract<EvidenceRecord, DecisionEntry> =>
   record.type === 'decision' || record.type === 'evaluation';
+
+export const costsIn = (quantities: readonly StatedQuantity[] = []) =>
+  quantities.filter(({ unit }) => isCurrency(unit));
+
+/** Whether it pays or costs money, or may have before it was erased. A refund does not: it counts on its payment. */
+export const mayMoveMoney = ({ erased, refunds, items = [], uses }: DecisionEntry & { erased?: unknown }): boolean =>
+  erased !== undefined || (refunds === undefined && items.some(({ money }) => money)) || costsIn(uses).length > 0;
 
 export const resourcesOf = (items: readonly RecordedItem[] = []): string[] => [
   ...new Set(items.flatMap(({ resources }) => resources)),

@@ -5,7 +5,7 @@
  * More records only append entries, so a block can be written in any number of steps.
  */
 import { hash } from 'node:crypto';
-import { type EvidenceRecord, isDecision } from '../../core/records/record.ts';
+import { type EvidenceRecord, isDecision, mayMoveMoney } from '../../core/records/record.ts';
 import {
   type Clause,
   DECISION_KINDS,
@@ -23,13 +23,13 @@ export const BLOCK_RECORDS = 16_384;
 
 /** Enough that a shard is short to read, and few enough that a block is quick to write. */
 const SHARDS = 1024;
-/** Two shards list all that they hold: the runs, and how a policy in shadow differed. */
-export const [RUNS, DIFFERENCES] = [-1, -2];
+/** Three shards list all that they hold: the runs, how a policy in shadow differed, and the tools that moved money. */
+export const [RUNS, DIFFERENCES, PAYERS] = [-1, -2, -3];
 const MAX_RUN = 1024;
 
 /** Each has the words of this many records, so that adding some rewrites little. */
 const PLACES_A_WORD_SHARD = 1024;
-export const WORDS = Array.from({ length: BLOCK_RECORDS / PLACES_A_WORD_SHARD }, (_, index) => -3 - index);
+export const WORDS = Array.from({ length: BLOCK_RECORDS / PLACES_A_WORD_SHARD }, (_, index) => -4 - index);
 /** A decision whose words are longer is listed under the empty word, and every search reads it. */
 const MAX_WORDS_LENGTH = 2048;
 
@@ -42,6 +42,9 @@ export const COUNTED = [...DECISION_KINDS, 'observed'] as const;
 
 /** Records that follow each other within one minute. The clock may have gone back, between runs or within one. */
 export type Run = [place: number, length: number, earliestMs: number, spanMs: number, ...counts: number[]];
+
+/** A tool that has paid or cost money, or has given some back. */
+export type Payer = [tool: string, isRefund: boolean];
 
 const printOf = (field: Field, value: string): string =>
   hash('sha256', `${field} ${value}`, 'base64url').slice(0, PRINT_LENGTH);
@@ -99,6 +102,7 @@ export class Entries {
   readonly #printed = new Map<string, number[]>();
   readonly #differences = new Map<string, number[]>();
   readonly #words = WORDS.map(() => new Map<string, number[]>());
+  readonly #payers = new Set<string>();
 
   add(place: number, record: EvidenceRecord): void {
     for (const { field, valuesOf, places } of this.#fields) {
@@ -111,6 +115,9 @@ export class Entries {
     (run[4 + COUNTED.indexOf(kindOf(record))] as number)++;
     if (record.observed) (run[4 + COUNTED.indexOf('observed')] as number)++;
     this.#noteWords([...wordsOf(record)], place);
+    const isRefund = record.refunds !== undefined;
+    const pays = record.erased ? record.verbs?.includes('transact') : mayMoveMoney(record);
+    if (record.effect === 'allow' && (isRefund || pays)) this.#payers.add(JSON.stringify([record.tool, isRefund]));
     const difference = differenceOf(record);
     if (difference) note(this.#differences, Buffer.from(JSON.stringify(difference)).toString('base64url'), place);
   }
@@ -157,6 +164,7 @@ export class Entries {
     for (const [name, places] of this.#differences) append(DIFFERENCES, `${name}.${encode(places)}`);
     for (const [index, words] of this.#words.entries())
       for (const [word, places] of words) append(WORDS[index] as number, `${word}\t${encode(places)}`);
+    for (const payer of this.#payers) append(PAYERS, Buffer.from(payer).toString('base64url'));
     for (const [print, places] of this.#printed) post(print, places);
     for (const { field, places } of this.#fields) for (const [value, own] of places) post(printOf(field, value), own);
     return shards;
@@ -239,6 +247,11 @@ export class Block {
   runs(sinceMs: number, untilMs: number): Run[] {
     const runs: Run[] = JSON.parse(`[${this.#entries(RUNS).join()}]`);
     return runs.filter((run) => run[2] + run[3] >= sinceMs && run[2] < untilMs);
+  }
+
+  /** Those of the whole block. */
+  payers(): Payer[] {
+    return [...new Set(this.#entries(PAYERS))].map((entry) => JSON.parse(Buffer.from(entry, 'base64url').toString()));
   }
 
   differences(): { difference: ShadowDifference; seqs: number[] }[] {

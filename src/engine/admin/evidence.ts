@@ -112,7 +112,7 @@ export class Evidence {
     return (await undisturbed(this.#tenant, () => SignedLog.open(this.#tenant, 'checkpoint'))).checkpoint;
   }
 
-  /** Signs all that is committed, and writes it, or one period or actor of it, with all that it takes to verify and replay it. */
+  /** Signs all that is committed, and writes it, or a part of it, with all that it takes to verify and replay it. */
   async export(file: string, options?: ExportOptions): Promise<Exported> {
     return (await import('../../evidence/export.ts')).exportLog(this.#tenant, file, options);
   }

@@ -22,6 +22,8 @@ export interface Hold extends Parties {
   tool: string;
   resources: readonly string[];
   money: Amount[];
+  /** For a batch of several, each item in order, with any money of its own. */
+  items?: { money?: Amount }[];
   /** The arguments of its business key. */
   args: JsonObject;
   idempotencyKey: string;
@@ -55,9 +57,12 @@ export class Holds {
     return lookups.check(holds).finally(() => this.#lookups ?? lookups.close());
   }
 
-  /** The call took effect: its money is spent, and its business key stays used. */
-  commit(id: string, options: Reconciling): Promise<Hold> {
-    return this.#reconcile(id, 'committed', options);
+  /**
+   * The call took effect: its money is spent, and its business key stays used. `except` are the items of a batch that had
+   * none, counted from 1. Theirs are free again.
+   */
+  commit(id: string, options: Reconciling & { except?: readonly number[] | undefined }): Promise<Hold> {
+    return this.#reconcile(id, 'committed', options, options?.except);
   }
 
   /** The call had no effect: its money, business key and nonce are free again. */
@@ -65,11 +70,17 @@ export class Holds {
     return this.#reconcile(id, 'released', options);
   }
 
-  async #reconcile(id: string, state: 'committed' | 'released', options: Reconciling): Promise<Hold> {
+  async #reconcile(
+    id: string,
+    state: 'committed' | 'released',
+    options: Reconciling,
+    except: unknown = [],
+  ): Promise<Hold> {
     const { reason, ...author } = changeOf(options);
     if (reason === undefined)
       throw refusal('ARGUMENTS_INVALID', 'give a reason: it is the evidence for what became of the call');
-    return view(await this.#tenant.commit(reconcile(await this.#one(id), state, reason, author)));
+    const hold = await this.#one(id);
+    return view(await this.#tenant.commit(reconcile(hold, state, reason, author, exceptedOf(hold, except))));
   }
 
   async #all(): Promise<Reservation[]> {
@@ -86,9 +97,21 @@ export class Holds {
   }
 }
 
+/** Counted from 0. */
+function exceptedOf(hold: Reservation, given: unknown): number[] {
+  const count = itemsIn(hold);
+  if (!Array.isArray(given) || !given.every((item) => Number.isInteger(item) && item >= 1 && item <= count))
+    throw refusal('ARGUMENTS_INVALID', `it has ${count} ${count > 1 ? 'items' : 'item'}: give their numbers, from 1`);
+  const items = [...new Set<number>(given)].map((item) => item - 1);
+  if (items.length === count) throw refusal('ARGUMENTS_INVALID', 'no item is left to commit.\nRelease the hold.');
+  return items;
+}
+
+const itemsIn = ({ items, keys }: Reservation): number => items?.length ?? Math.max(1, keys.length);
+
 function view(reservation: Reservation): Hold {
   const { id, state, cause = '', sinceMs, tool, principal, actor, grant, chain, money, subject } = reservation;
-  const { reference, refund } = reservation;
+  const { reference, refund, items, keys } = reservation;
   return {
     holdId: id,
     decisionId: id,
@@ -102,6 +125,9 @@ function view(reservation: Reservation): Hold {
     chain,
     resources: subject?.resources ?? [],
     money: (refund ? [refund] : money).map(toAmount),
+    ...(itemsIn(reservation) > 1 && {
+      items: items?.map((each) => ({ money: toAmount(each) })) ?? keys.map(() => ({})),
+    }),
     args: parseJson(subject?.args ?? '{}', Infinity) as JsonObject,
     idempotencyKey: reservation.idempotencyKey,
     ...(reference && { reference }),

@@ -86,7 +86,7 @@ export class Payments {
   async reverse(
     decisionId: string,
     options: ChangeOptions & { reason: string; items?: readonly number[] | 'all' | undefined },
-  ): Promise<{ decisionId: string; state: 'reversed'; tool: string; money: Amount[] }> {
+  ): Promise<{ decisionId: string; state: 'reversed'; tool: string; money: Amount[]; isRepeat?: true }> {
     const { reason, ...author } = changeOf(options);
     if (reason === undefined) throw refusal('ARGUMENTS_INVALID', 'give a reason: it is the evidence that it failed');
     const payment = await (await finder()).paymentOf(this.#tenant, decisionId);
@@ -98,10 +98,11 @@ export class Payments {
       throw refusal('PAYMENT_NOT_FOUND', why);
     }
     const items = chosenItems(payment.items?.length ?? 1, options.items);
-    await this.#tenant.commit(reversal(payment, items, { reason, ...author }));
+    const isNew = await this.#tenant.commit(reversal(payment, items, { reason, ...author }));
     const { tool, money, refund, items: each = refund ? [refund] : money } = payment;
     const undone = each.filter((_, index) => items?.includes(index) ?? true);
-    return { decisionId, state: 'reversed', tool, money: totalsOf(undone.map((paid) => ({ money: toAmount(paid) }))) };
+    const amounts = totalsOf(undone.map((paid) => ({ money: toAmount(paid) })));
+    return { decisionId, state: 'reversed', tool, money: amounts, ...(!isNew && { isRepeat: true }) };
   }
 
   /**

@@ -1,7 +1,7 @@
 /** What the records of one call say of its money. It counts as the ledger does: see `ledger/settle.ts` and `payments.ts`. */
-import type { DecisionEntry, EvidenceRecord, TransitionEntry } from '../../core/records/record.ts';
+import { costsIn, type DecisionEntry, type EvidenceRecord, type TransitionEntry } from '../../core/records/record.ts';
 import { businessKeysOf } from '../../core/records/terms.ts';
-import { isCurrency, minorOf } from '../../util/money.ts';
+import { minorOf } from '../../util/money.ts';
 import { DECIMALS, type StatedQuantity } from '../../util/quantity.ts';
 
 export type Decided = EvidenceRecord & DecisionEntry;
@@ -35,23 +35,17 @@ export interface Row {
   readonly updatedAt: string;
 }
 
-const costsIn = (quantities: readonly StatedQuantity[] = []) => quantities.filter(({ unit }) => isCurrency(unit));
-
-/** Whether it has rows, or had before it was erased. A refund has none: it shows on its payment. */
-export const mayMoveMoney = ({ erased, refunds, items = [], uses }: Decided): boolean =>
-  erased !== undefined || (refunds === undefined && items.some(({ money }) => money)) || costsIn(uses).length > 0;
-
 export const isEnding = ({ state }: Moved): boolean => state !== 'reserved' && state !== 'dispatched';
 
 /** Of the call, but for items that were reversed by themselves. A reversal is final, and any other word can be corrected. */
-function stateOf({ transitions }: History): Row['state'] {
+export function stateOf({ transitions }: History): Row['state'] {
   if (transitions.some(({ state, only }) => state === 'reversed' && !only)) return 'reversed';
   const { state } = transitions.findLast(({ only }) => !only) ?? {};
   if (state === 'committed') return 'paid';
   return state === 'released' || state === 'ended' ? 'failed' : state === 'pending' ? state : 'held';
 }
 
-function keysOf(decision: Decided): Record<string, string>[] {
+export function keysOf(decision: Decided): Record<string, string>[] {
   const { keyArgs = [] } = decision;
   return businessKeysOf(decision).map((parts) =>
     Object.fromEntries(keyArgs.flatMap((name, at) => (parts[at] === undefined ? [] : [[name, String(parts[at])]]))),
@@ -59,7 +53,11 @@ function keysOf(decision: Decided): Record<string, string>[] {
 }
 
 /** What has come back of each item. A refund that names no item of a batch goes to the first that have some left. */
-function refundedOf({ items = [] }: Decided, refunds: readonly History[], reversed: ReadonlySet<number>): bigint[] {
+function refundedOf(
+  { items = [] }: Decided,
+  refunds: readonly History[],
+  reversed: ReadonlyMap<number, unknown>,
+): bigint[] {
   const back = items.map(() => 0n);
   const isLoose = ({ decision }: History) => Number(decision.refundsItem === undefined);
   for (const { decision } of refunds.toSorted((a, b) => isLoose(a) - isLoose(b))) {
@@ -84,7 +82,7 @@ function refundedOf({ items = [] }: Decided, refunds: readonly History[], revers
 export function rowsOf(call: History, refunds: readonly History[]): Row[] {
   const { decision, transitions } = call;
   const [ofCall, keys] = [stateOf(call), keysOf(decision)];
-  const reversed = new Set(transitions.flatMap(({ only = [] }) => only.map((place) => place - 1)));
+  const reversed = new Map(transitions.flatMap((each) => each.only?.map((place) => [place - 1, each] as const) ?? []));
   const confirmed = refunds.filter((each) => stateOf(each) === 'paid');
   const times = [call, ...confirmed].map((each) => (each.transitions.at(-1) ?? each.decision).time);
   const common = {
@@ -99,7 +97,9 @@ export function rowsOf(call: History, refunds: readonly History[]): Row[] {
   const items = decision.refunds !== undefined ? [] : isErased ? [{ money: undefined }] : (decision.items ?? []);
   const payments = items.flatMap(({ money }, item): Row[] => {
     if (!money && !isErased) return [];
-    const state = reversed.has(item) ? 'reversed' : ofCall;
+    // An item that had no effect when its hold was settled was never paid.
+    const undone = reversed.get(item);
+    const state = undone ? (undone.cause === 'no_effect' ? 'failed' : 'reversed') : ofCall;
     const [amount, refunded] = [money ? minorOf(money) : 0n, back[item] ?? 0n];
     return [
       {

@@ -1,11 +1,14 @@
 /** Which payments a list is of, and in whose terms. */
 import type { Budget, Statement } from '../../core/grants/statement.ts';
+import type { Terms } from '../../core/records/terms.ts';
+import { mentions, partsOf } from '../../core/records/words.ts';
 import { parseTimeZone, periodAt } from '../../util/calendar.ts';
 import { messageOf, refusal } from '../../util/errors.ts';
 import { isName } from '../../util/text.ts';
 import { DAY_MS, parseInstant } from '../../util/time.ts';
-import { momentOf } from '../filter.ts';
+import { momentOf, oneOf } from '../filter.ts';
 import type { Source } from './histories.ts';
+import { PAYMENT_STATES, type Row } from './rows.ts';
 
 export interface PaymentFilter {
   /** A time with a zone, a duration back from now, or a date or a month, which counts from its start. */
@@ -16,13 +19,25 @@ export interface PaymentFilter {
   timeZone?: string | undefined;
   /** Only what counts against this grant: its own, its descendants', and that of the grants which it replaced. */
   grant?: string | undefined;
+  actor?: string | undefined;
+  principal?: string | undefined;
+  tool?: string | undefined;
+  /** The value of any one argument of its business key. */
+  key?: string | undefined;
+  state?: Row['state'] | undefined;
+  /** Words that its decision has, whole or in part. */
+  find?: string | undefined;
 }
 
 export interface Scope {
   readonly sinceMs: number | undefined;
   readonly untilMs: number | undefined;
   readonly timeZone: string;
-  readonly under: string[] | undefined;
+  /** What every record of its calls has. */
+  readonly terms: Pick<Terms, 'under' | 'actor' | 'principal' | 'tool'>;
+  readonly key: string | undefined;
+  readonly state: string | undefined;
+  readonly find: string | undefined;
   /** Those of the grant that was asked for. */
   readonly budgets: readonly Budget[] | undefined;
 }
@@ -35,8 +50,14 @@ export async function scopeOf(source: Source, filter: PaymentFilter, nowMs: numb
     filter.timeZone === undefined ? (zoneOf(budgets) ?? (await newestZone(source))) : given(filter.timeZone);
   const [sinceMs, untilMs] = (['since', 'until'] as const).map((name) => edgeOf(name, filter[name], timeZone, nowMs));
   if ((sinceMs ?? -Infinity) >= (untilMs ?? Infinity)) throw invalid('since must be before until');
-  return { sinceMs, untilMs, timeZone, under, budgets };
+  const { actor, principal, tool, find } = filter;
+  const [key, state] = [filter.key?.toString(), oneOf('state', PAYMENT_STATES, filter.state)];
+  return { sinceMs, untilMs, timeZone, terms: { under, actor, principal, tool }, key, state, find, budgets };
 }
+
+export const isWanted = ({ key, state, find }: Scope, row: Row): boolean =>
+  (!state || row.state === state) && (key === undefined || Object.values(row.key).includes(key)) &&
+  (find === undefined || mentions(row.decision, partsOf(find)));
 
 function given(zone: string): string {
   try {

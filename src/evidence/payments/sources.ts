@@ -5,15 +5,17 @@ import type { Tenant } from '../../deployment/tenant.ts';
 import { getOrInsert } from '../../util/cache.ts';
 import { refusal } from '../../util/errors.ts';
 import { pruningOf } from '../archived.ts';
-import type { Part } from '../format.ts';
+import { isSelection, type Part, SELECTORS } from '../format.ts';
 import { logSize, type Query, readRecords } from '../log.ts';
 import { isAllowed, type Source } from './histories.ts';
 import { Moneyless } from './list.ts';
+import type { PaymentFilter } from './scope.ts';
 
-export async function storeSource(tenant: Tenant): Promise<Source> {
+/** With `asOf`, the log as it was when it had that many records. */
+export async function storeSource(tenant: Tenant, asOf = Infinity): Promise<Source> {
   const { revision } = await pruningOf(tenant);
   const open = (await tenant.rows({ table: 'reservations', by: 'open' })).map(({ id }) => id);
-  const size = await logSize(tenant);
+  const size = Math.min(asOf, await logSize(tenant));
   return {
     read: (query) => readRecords(tenant, { ...query, end: Math.min(query.end ?? size, size) }),
     openCalls: async () => open,
@@ -36,7 +38,7 @@ const INDEXED = ['decisionId', 'approvalId', 'refunds'] as const;
 const KEPT = ['grant.issued', 'grant.delegated', 'approval.requested', 'approval.approved', 'transition'];
 
 /** Exports and archives of one log, in any order. What bears on money is kept in memory. */
-export async function fileSource(files: readonly string[], key: string): Promise<Source> {
+export async function fileSource(files: readonly string[], key: string, filter: PaymentFilter = {}): Promise<Source> {
   const { verifyFile } = await import('../verify.ts');
   const kept = new Map<number, EvidenceRecord>();
   const moneyless = new Moneyless();
@@ -54,12 +56,19 @@ export async function fileSource(files: readonly string[], key: string): Promise
       if (isAllowed(record) || KEPT.includes(record.type)) kept.set(record.seq, record);
     });
     if (!verified) throw refusal('EVIDENCE_ALTERED', `${file} does not verify: ${problem}`);
-    if (call || part?.actor !== undefined)
+    const isTheirs = part !== undefined && hasPaymentsOf(part, filter);
+    if (call || (part && isSelection(part) && !isTheirs))
       throw refusal(
         'ARGUMENTS_INVALID',
-        `${file} has the records of one call or agent alone.\nExport the whole log, or a period.`,
+        `${file} has the records of some calls alone, and may lack these payments.\nExport the whole log, or a period.`,
       );
-    spans.push({ from: 0, end: records, ...part, time: times.get(part?.from ?? 0) });
+    spans.push({
+      from: 0,
+      end: records,
+      ...part,
+      time: times.get(part?.from ?? 0),
+      ...(isTheirs && { until: undefined }),
+    });
     origins.add(origin);
   }
   if (origins.size > 1) throw refusal('ARGUMENTS_INVALID', 'the files are of different logs');
@@ -86,6 +95,11 @@ export async function fileSource(files: readonly string[], key: string): Promise
     lacks: async (sinceMs = -Infinity) => gapsIn(spans, sinceMs),
   };
 }
+
+/** Whether it was made to hold all that became of these payments, or of more. */
+const hasPaymentsOf = (part: Part, filter: PaymentFilter): boolean =>
+  part.hasPayments === true &&
+  [...SELECTORS, 'until' as const].every((name) => part[name] === undefined || part[name] === { ...filter, outcome: 'allow' }[name]);
 
 /** The records of one file, and the time of the first. */
 type Span = Part & { readonly time: string | undefined };

@@ -12,11 +12,12 @@ import { CHALLENGE } from '../v1/answers.ts';
 import { addRoute } from '../v1/route.ts';
 import { addCallback, CONNECTIONS } from './connections.ts';
 import { DATA } from './data.ts';
+import { DOWNLOADS } from './downloads.ts';
 import { LOGIN } from './login.ts';
 import { addOidc } from './oidc.ts';
 import { PASSKEYS } from './passkeys.ts';
 
-const ROUTES = [...DATA, ...LOGIN, ...PASSKEYS, ...CONNECTIONS, ...CONSENT, CHALLENGE];
+const ROUTES = [...DATA, ...DOWNLOADS, ...LOGIN, ...PASSKEYS, ...CONNECTIONS, ...CONSENT, CHALLENGE];
 
 const BUILT = join(DIST, 'console');
 

@@ -29,6 +29,11 @@
  *   POST /console/api/connections/NAME/finish  { answer } → {}, only in the session that began it
  *   POST /console/api/connections/NAME/disconnect  → { isRevoked }
  *
+ * Downloading. A navigation cannot send the session's header, so a ticket stands for it: once, and for a minute.
+ *   GET  /console/api/downloads?FILTER         → Downloads
+ *   POST /console/api/downloads                → { ticket }
+ *   GET  /console/api/downloads/FILE?FILTER&asOf=…&ticket=…   a navigation, for evidence, statement or key
+ *
  * Consenting. /oauth/authorize ends on /console/consent?QUERY.
  *   GET  /console/api/consent?QUERY            → Question
  *   POST /console/api/consent?QUERY            Answer → { url }

@@ -15,6 +15,8 @@ import { approvalDetail, inbox } from '../views/approvals.ts';
 import { decisionDetail } from '../views/decision.ts';
 import { findingsOf } from '../views/findings.ts';
 import { declaredTools, draftPreview, grantDetail, revokeGrant, templateList } from '../views/grants.ts';
+import { holdCount, holdPage, holdsQuery } from '../views/holds.ts';
+import { paymentPage, paymentsQuery, paymentTotals } from '../views/payments.ts';
 import { policyView } from '../views/policy.ts';
 import { reachPreview, renewalPreview, renewalQuery } from '../views/reach.ts';
 import { rulesPage, rulesQuery } from '../views/rules.ts';
@@ -29,7 +31,7 @@ const personWith = (...roles: Role[]): Gate<PersonCaller> => ({
 });
 
 const operator = personWith('operator');
-const overseer = personWith('operator', 'auditor');
+export const overseer = personWith('operator', 'auditor');
 
 const text = z.string().optional();
 
@@ -96,6 +98,20 @@ export const DATA = [
   ),
   view('GET /console/api/decisions/{id}', { gate: person }, async ({ tenant, viewer, id }) =>
     decisionDetail(tenant, viewer, id),
+  ),
+
+  /** Answers go to `POST /v1/holds/{id}/commit` and `/release`. */
+  view('GET /console/api/holds', { gate: overseer, query: holdsQuery }, ({ tenant, query }) =>
+    holdPage(tenant, query.from),
+  ),
+  view('GET /console/api/holds/count', { gate: overseer }, ({ tenant }) => holdCount(tenant)),
+
+  /** A reversal goes to `POST /v1/payments/{id}/reverse`. */
+  view('GET /console/api/payments', { gate: person, query: paymentsQuery }, ({ tenant, viewer, query }) =>
+    paymentPage(tenant, viewer, query),
+  ),
+  view('GET /console/api/payments/totals', { gate: person, query: paymentsQuery }, ({ tenant, viewer, query }) =>
+    paymentTotals(tenant, viewer, query),
   ),
 
   view('GET /console/api/policy', { gate: overseer }, async ({ tenant, who }) =>

@@ -7,6 +7,7 @@ import { invalidToken } from '../identity/error.ts';
 import { isVerified, tenantsOf } from '../identity/people.ts';
 import type { Site } from '../site.ts';
 import { anyone, route } from '../v1/route.ts';
+import { moneyTools } from '../views/payments.ts';
 import { enrolledBy, shown } from './passkeys.ts';
 
 export type Login = { token: string };
@@ -32,6 +33,7 @@ async function describeSession(site: Site, request: FastifyRequest) {
     tenants,
     observe: engine.config.observe,
     project: projectOf(engine.config),
+    movesMoney: moneyTools(engine.config).length > 0,
     passkeys: (await enrolledBy(who)).map(shown),
     expiresAt: formatInstant(session.dueAtMs),
   };

@@ -19,11 +19,11 @@ import { LOGS } from './logs.ts';
 import { operator, route } from './route.ts';
 import { approval, disclosure, explanation, hold } from './schemas.ts';
 
-const holdRoute = (verb: 'commit' | 'release', summary: string) =>
+const holdRoute = (verb: 'commit' | 'release', summary: string, more = {}) =>
   route(`POST /v1/holds/{id}/${verb}`, {
     summary,
     gate: operator('operator'),
-    body: strict({ reason: z.string() }),
+    body: strict({ reason: z.string(), ...more }),
     response: hold,
     handle: ({ who, id, body }) => new Holds(who.engine.tenant)[verb](id, by(who, body)),
   });
@@ -42,7 +42,9 @@ export const OVERSIGHT = [
     response: z.array(hold),
     handle: ({ who }) => new Holds(who.engine.tenant).list(),
   }),
-  holdRoute('commit', 'Say that a held call took effect.'),
+  holdRoute('commit', 'Say that a held call took effect.', {
+    except: z.array(z.int()).optional().describe('The items of a batch that had no effect, from 1.'),
+  }),
   holdRoute('release', 'Say that a held call had no effect.'),
   ...LOGS,
   route('GET /v1/evidence/receipts/{id}', {

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { Payments } from '../../engine/admin/payments.ts';
+import { PAYMENT_STATES } from '../../evidence/payments/rows.ts';
 import { strict } from '../../util/fields.ts';
 import { by } from './grants.ts';
 import { operator, route } from './route.ts';
@@ -15,6 +16,9 @@ const filter = strict({
   until: z.string().optional().describe('A date or a month counts to its end.'),
   timeZone: z.string().optional().describe('Where a date starts.'),
   grant: z.string().optional().describe("Only what counts against this grant's budgets."),
+  ...{ actor: z.string().optional(), principal: z.string().optional(), tool: z.string().optional() },
+  key: z.string().optional().describe('The value of any one argument of a business key.'),
+  state: z.enum(PAYMENT_STATES).optional(),
 });
 
 export const PAYMENTS = [

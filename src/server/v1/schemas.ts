@@ -152,6 +152,9 @@ export const hold = object({
   tool: string(),
   ...parties,
   money: array(amount),
+  items: array(object({ money: amount.optional() }))
+    .optional()
+    .describe('Those of a batch of several, in order.'),
   idempotencyKey: string(),
 });
 
@@ -198,6 +201,7 @@ export const paymentTotals = object({
 export const reversed = object({
   decisionId: string(),
   state: z.literal('reversed'),
+  isRepeat: z.literal(true).optional().describe('It had been reversed already, so nothing was recorded.'),
   tool: string(),
   money: array(amount),
 });

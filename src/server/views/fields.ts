@@ -86,3 +86,10 @@ export const firstResources = (all: readonly string[]) => ({
   resources: all.slice(0, FEW).map((uri) => abridge(uri, MAX_RESOURCE_BYTES)),
   resourceCount: all.length,
 });
+
+/** A business key in words, such as `invoice: INV-1`. */
+export const keyParts = (key: Readonly<Record<string, string>> = {}): string[] =>
+  Object.entries(key).map(([path, text]) => {
+    const name = path.replace(/^facts\./, '').replace(/[^\p{L}\p{N}]+/gu, ' ');
+    return `${name.trim()}: ${abridge(text, MAX_RESOURCE_BYTES)}`;
+  });
