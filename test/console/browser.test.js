@@ -5,6 +5,7 @@ import './browser-connections.js';
 import './browser-consent.js';
 import './browser-grants.js';
 import './browser-login.js';
+import './browser-money.js';
 import './browser-oversight.js';
 import './browser-pages.js';
 import './browser-policy.js';

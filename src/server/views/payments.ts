@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import { type Config, toolsOf } from '../../deployment/config/config.ts';
+import { toolsOf } from '../../analysis/check/target.ts';
+import type { Config } from '../../deployment/config/config.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { pruningOf } from '../../evidence/archived.ts';
 import { logSize } from '../../evidence/log.ts';
