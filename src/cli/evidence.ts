@@ -36,13 +36,16 @@ export function addEvidence(program: Command): void {
     .option('--tool <tool>', 'only this tool, as service/tool')
     .option('--outcome <outcome>', 'only the records with this outcome, as for "log"')
     .option('--find <words>', 'only the decisions with these words');
-  act<ExportOptions>(exporting, async (tenant, [file], { since, until, actor, principal, grant, tool, outcome, find }) => {
-    const options = { since, until, actor, principal, grant, tool, outcome, find };
-    const exported = await (await evidenceOf(tenant)).export(file, options);
-    const archived = exported.part?.archived;
-    const rest = archived ? ` The first ${counted(archived)} of the log are in archives.` : '';
-    return { json: exported, text: () => `Wrote ${counted(exported.records)} to ${file}.${rest}` };
-  });
+  act<ExportOptions>(
+    exporting,
+    async (tenant, [file], { since, until, actor, principal, grant, tool, outcome, find }) => {
+      const options = { since, until, actor, principal, grant, tool, outcome, find };
+      const exported = await (await evidenceOf(tenant)).export(file, options);
+      const archived = exported.part?.archived;
+      const rest = archived ? ` The first ${counted(archived)} of the log are in archives.` : '';
+      return { json: exported, text: () => `Wrote ${counted(exported.records)} to ${file}.${rest}` };
+    },
+  );
 
   const archiving = group
     .command('archive <file>')

@@ -42,7 +42,9 @@ export const isSelection = (part: Selectors): boolean => SELECTORS.some((name) =
 
 /** Such as `the actor agent:a`. */
 export const selectorsIn = (part: Selectors): string[] =>
-  SELECTORS.flatMap((name) => (part[name] === undefined ? [] : `the ${name === 'find' ? 'search for' : name} ${part[name]}`));
+  SELECTORS.flatMap((name) =>
+    part[name] === undefined ? [] : `the ${name === 'find' ? 'search for' : name} ${part[name]}`,
+  );
 
 /** Which records a file is about. Beside them, it holds the statements and passkeys that they need. */
 export interface Part extends Selectors {

@@ -139,10 +139,17 @@ test('an auditor downloads what is filtered, the commands on the page check it, 
   expect(await download('Download evidence')).toBeUndefined();
   expect(stderr()).toContain('the store has gone');
 
-  await page.goto(new URL('/console/activity?kind=approval', page.url()).href);
+  await page.goto(new URL('/console/activity?kind=approval&q=rent', page.url()).href);
   await press(page, 'Download');
-  await sees(dialog(page), 'Needs approval, in the evidence only');
+  await sees(dialog(page), 'Needs approval');
+  expect(await button(page, 'Download statement (CSV)').count()).toBe(0);
   expect((await download('Download evidence')).match(/"effect":"\w+","reasonCodes"/g)).toEqual([
     '"effect":"approval_required","reasonCodes"',
   ]);
+
+  await page.goto(new URL('/console/activity?kind=allow&q=run-b&since=1h', page.url()).href);
+  await press(page, 'Download');
+  expect(await download('Download evidence')).not.toContain('RENT');
+  expect((await download('Download statement (CSV)')).trimEnd().split('\n')).toHaveLength(3);
+  expect(await run('Check the statement')).toEqual({ stdout: '', stderr: '' });
 });

@@ -110,9 +110,14 @@ test('a ticket works once, in its own session and on any replica, and a period h
 test('the items of a hold that had no effect are owed again, as instalments and without money too', async () => {
   const { call, procura, site, effects } = await guarded({
     tools: {
-      parts: { ...PAY_BATCH, once: { key: 'invoice', up_to: 'cents' } },
+      parts: {
+        ...PAY_BATCH,
+        facts: { bill: { function: 'bill' } },
+        once: { key: 'invoice', up_to: 'facts.bill.cents' },
+      },
       notify: { verbs: ['communicate'], each: 'payments', once: ['invoice'] },
     },
+    host: { facts: { bill: ({ invoice }) => ({ cents: invoice === 'A' ? 10_000 : 20_000 }) } },
     grant: { aars_actions: ['transact', 'communicate'] },
   });
   const one = (at) => ({ payments: [batchOf('A', 'B').payments[at]] });

@@ -74,7 +74,7 @@ function Contents({ plan: { filter, compare, archivedUntil, hasErasures } }: { p
       </Fields>
       <p className="muted">
         The evidence also has the other records that it takes to check these, such as their grants.
-{compare && ` The statement has a row for each payment among them, dated in ${timeZone}.`}
+        {compare && ` The statement has a row for each payment among them, dated in ${timeZone}.`}
       </p>
       {archivedUntil && (
         <Notice tone="warn" title={`The records up to ${fullTime(archivedUntil)} were archived`}>

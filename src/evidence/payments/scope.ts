@@ -56,7 +56,8 @@ export async function scopeOf(source: Source, filter: PaymentFilter, nowMs: numb
 }
 
 export const isWanted = ({ key, state, find }: Scope, row: Row): boolean =>
-  (!state || row.state === state) && (key === undefined || Object.values(row.key).includes(key)) &&
+  (!state || row.state === state) &&
+  (key === undefined || Object.values(row.key).includes(key)) &&
   (find === undefined || mentions(row.decision, partsOf(find)));
 
 function given(zone: string): string {

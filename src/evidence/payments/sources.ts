@@ -99,7 +99,9 @@ export async function fileSource(files: readonly string[], key: string, filter: 
 /** Whether it was made to hold all that became of these payments, or of more. */
 const hasPaymentsOf = (part: Part, filter: PaymentFilter): boolean =>
   part.hasPayments === true &&
-  [...SELECTORS, 'until' as const].every((name) => part[name] === undefined || part[name] === { ...filter, outcome: 'allow' }[name]);
+  [...SELECTORS, 'until' as const].every(
+    (name) => part[name] === undefined || part[name] === { ...filter, outcome: 'allow' }[name],
+  );
 
 /** The records of one file, and the time of the first. */
 type Span = Part & { readonly time: string | undefined };

@@ -20,7 +20,11 @@ import { formatInstant } from '../../util/time.ts';
 import { archivedUntil, moneyTools, paymentFilter } from './payments.ts';
 
 /** `key` and `state` apply to the statement alone. */
-export const downloadsQuery = strict({ ...paymentFilter, find: name.optional(), kind: z.enum(DECISION_KINDS).optional() });
+export const downloadsQuery = strict({
+  ...paymentFilter,
+  find: name.optional(),
+  kind: z.enum(DECISION_KINDS).optional(),
+});
 
 type Asked = z.output<typeof downloadsQuery>;
 

@@ -69,7 +69,8 @@ function dispatched(transitions: readonly TransitionEntry[]): Progress {
 }
 
 function settled({ state, cause = '', by, source, only }: TransitionEntry): Progress {
-  if (only && cause === 'no_effect') return ['stopped', `${by} said that item ${only.join(', ')} had no effect. The others stand.`];
+  if (only && cause === 'no_effect')
+    return ['stopped', `${by} said that item ${only.join(', ')} had no effect. The others stand.`];
   if (only) return ['stopped', 'It was spent, and then some of its items were reversed. The others stand.'];
   if (state === 'pending')
     return ['waiting', 'Its provider has it as pending, so it is on hold until that settles it.'];
