@@ -113,11 +113,11 @@ test('the items of a hold that had no effect are owed again, as instalments and 
       parts: {
         ...PAY_BATCH,
         facts: { bill: { function: 'bill' } },
-        once: { key: 'invoice', up_to: 'facts.bill.cents' },
+        once: { key: 'invoice', up_to: 'facts.bill.total' },
       },
       notify: { verbs: ['communicate'], each: 'payments', once: ['invoice'] },
     },
-    host: { facts: { bill: ({ invoice }) => ({ cents: invoice === 'A' ? 10_000 : 20_000 }) } },
+    host: { facts: { bill: ({ invoice }) => ({ total: invoice === 'A' ? '100.00' : '200.00' }) } },
     grant: { aars_actions: ['transact', 'communicate'] },
   });
   const one = (at) => ({ payments: [batchOf('A', 'B').payments[at]] });

@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import * as z from 'zod';
-import { mark } from '../../ledger/credentials.ts';
+import { mark } from '../../ledger/identity/credentials.ts';
 import { messageOf } from '../../util/errors.ts';
 import { warn } from '../../util/text.ts';
 import { MINUTE_MS } from '../../util/time.ts';
