@@ -39,13 +39,14 @@ export class Masker {
   readonly #values: RegExp | undefined;
   /** Found in every text that has a secret, and in few others. */
   readonly #signs: RegExp;
+  /** By each spelling. A value that is given twice has its first kind. */
   readonly #kinds: ReadonlyMap<string, SecretKind | undefined>;
 
   constructor(secrets: readonly Secret[]) {
     const spelled = secrets.flatMap(({ value, after, of }) =>
       (after === undefined ? spellingsOf(value) : [value]).map((text) => ({ text, after, of })),
     );
-    this.#kinds = new Map(spelled.map(({ text, of }) => [text, of]));
+    this.#kinds = new Map(spelled.toReversed().map(({ text, of }) => [text, of]));
     spelled.sort((a, b) => b.text.length - a.text.length);
     const patterns = new Set(spelled.map(({ text, after }) => patternOf(text, after)));
     this.#values = patterns.size > 0 ? new RegExp([...patterns].join('|'), 'g') : undefined;

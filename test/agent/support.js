@@ -9,7 +9,9 @@ import { BIN, project, ROOT } from '../support/project.js';
 
 export const SECRET = 'correct-horse-battery-staple';
 
-const canConfine = ['bwrap', 'socat', 'rg'].every((name) => spawnSync('sh', ['-c', `command -v ${name}`]).status === 0);
+export const canConfine = ['bwrap', 'socat', 'rg'].every(
+  (name) => spawnSync('sh', ['-c', `command -v ${name}`]).status === 0,
+);
 if (!canConfine && process.env.PROCURA_REQUIRE_ALL) throw new Error('The sandbox needs bubblewrap, socat and ripgrep.');
 
 /** A test that needs bubblewrap, socat and ripgrep. */

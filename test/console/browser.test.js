@@ -10,5 +10,6 @@ import './browser-oversight.js';
 import './browser-pages.js';
 import './browser-policy.js';
 import './browser-replicas.js';
+import './browser-runs.js';
 import './browser-slips.js';
 import './browser-why.js';

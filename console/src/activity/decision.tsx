@@ -16,6 +16,8 @@ import { Loaded, Problem } from '../parts/loaded.tsx';
 import { CommandLine } from '../parts/subject.tsx';
 import { Text } from '../parts/text.tsx';
 import { Chips, Values } from '../parts/value.tsx';
+import { OfferOfRule } from '../runs/draft.tsx';
+import { RunLink } from '../runs/links.tsx';
 import { Outcome } from './outcome.tsx';
 import { Why } from './why.tsx';
 
@@ -69,6 +71,8 @@ function Detail({ decision }: { decision: DecisionDetail }) {
             </Link>
           </div>
         )}
+        {decision.run && <RunLink run={decision.run} seq={decision.seq} />}
+        {kind === 'approval' && <OfferOfRule call={decision} />}
       </div>
       <Why why={decision.why} rules={matched} />
       <Steps steps={decision.steps} />

@@ -3,6 +3,7 @@ import { pathTo, usePlace } from '../lib/router.tsx';
 import { useSession } from '../lib/session.ts';
 import { Drawer } from '../parts/drawer.tsx';
 import { PageHead } from '../parts/layout.tsx';
+import { RunsLink } from '../runs/links.tsx';
 import { ActivityChart } from './chart.tsx';
 import { Decision } from './decision.tsx';
 import { Decisions } from './decisions.tsx';
@@ -23,6 +24,7 @@ export function ActivityPage() {
           about={oversees ? 'Every decision, as it is made.' : 'What was decided for your agents.'}
         >
           <Download filter={applied(filter)} />
+          <RunsLink />
         </PageHead>
         <div className="stack">
           <ActivityChart filter={filter} draft={draft} />

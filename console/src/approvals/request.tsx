@@ -17,6 +17,7 @@ import { RuleCard } from '../parts/rule.tsx';
 import { CommandLine, Resources } from '../parts/subject.tsx';
 import { Text } from '../parts/text.tsx';
 import { Chips, Values } from '../parts/value.tsx';
+import { OfferOfRule } from '../runs/draft.tsx';
 import { Answer } from './answer.tsx';
 import { Answers } from './answers.tsx';
 import { AsksAgain, Changes, FactsWarning } from './changes.tsx';
@@ -57,6 +58,7 @@ export function Request({ id, nextId }: { id: string; nextId: string | undefined
                       <Asked key={`${ask.kind} ${ask.name}`} ask={ask} />
                     ))}
                   </ul>
+                  <OfferOfRule call={request} />
                 </Section>
                 <Chain request={request} />
               </div>

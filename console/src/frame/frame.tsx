@@ -19,6 +19,7 @@ import { spelled, Text } from '../parts/text.tsx';
 import { Toasts } from '../parts/toast.tsx';
 import { PaymentsPage } from '../payments/page.tsx';
 import { PolicyPage } from '../policy/page.tsx';
+import { RunsPage } from '../runs/page.tsx';
 import { Fallback } from './fallback.tsx';
 
 const PAGES = new Map<string, ComponentType>([
@@ -26,6 +27,7 @@ const PAGES = new Map<string, ComponentType>([
   ['grants', GrantsPage],
   ['activity', ActivityPage],
   ['payments', PaymentsPage],
+  ['runs', RunsPage],
   ['holds', HoldsPage],
   ['policy', PolicyPage],
   ['connections', ConnectionsPage],

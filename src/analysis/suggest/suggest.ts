@@ -5,14 +5,14 @@ import { selects } from '../../core/policy/select.ts';
 import { subjectOf } from '../../core/records/readable.ts';
 import type { DecisionEntry } from '../../core/records/record.ts';
 import type { Effect } from '../../core/request/resolver.ts';
-import { projectOf } from '../../deployment/config/checked.ts';
+import { type Config, projectOf } from '../../deployment/config/checked.ts';
 import { loadPolicy } from '../../deployment/policy.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { Replayer } from '../../evidence/replay.ts';
 import { getOrInsert } from '../../util/cache.ts';
 import { objectSource } from '../../util/document.ts';
 import { ProcuraError } from '../../util/errors.ts';
-import { answersSince } from './answers.ts';
+import { type Answered, answersSince } from './answers.ts';
 import { conditionFor, type Exception, exceptionFor, nameFor, objectionTo } from './exception.ts';
 
 export interface Suggestion {
@@ -103,14 +103,26 @@ function compiled(exception: Exception, folder: string): Rule | undefined {
 /** `folder` is where the policy's paths start. What was approved most often comes first. */
 export async function suggestExceptions(tenant: Tenant, policy: Policy, folder: string, sinceMs = -Infinity) {
   const replayer = new Replayer();
+  return exceptionsFor(await answersSince(tenant, sinceMs, replayer), replayer, {
+    config: tenant.config,
+    policy,
+    folder,
+  });
+}
+
+/** The replayer must know the grants of these requests. */
+export function exceptionsFor(
+  answered: readonly Answered[],
+  replayer: Replayer,
+  { config, policy, folder }: { config: Config; policy: Policy; folder: string },
+) {
   const groups = new Map<string, Group>();
   const refused = new Map<string, Effect[][]>();
   const passedOver = new Map<string, PassedOver>();
   const passOver = (why: string, { items = [] }: DecisionEntry) =>
-    getOrInsert(passedOver, why, () => ({ why, requests: 0, example: subjectOf(items, projectOf(tenant.config)) }))
-      .requests++;
+    getOrInsert(passedOver, why, () => ({ why, requests: 0, example: subjectOf(items, projectOf(config)) })).requests++;
 
-  for (const { record, answer } of await answersSince(tenant, sinceMs, replayer)) {
+  for (const { record, answer } of answered) {
     if (answer === 'refused') {
       getOrInsert(refused, record.tool, () => []).push(...refusedIn(record, policy, replayer));
       continue;
@@ -144,7 +156,7 @@ export async function suggestExceptions(tenant: Tenant, policy: Policy, folder: 
     const name = nameFor(exception, taken);
     taken.add(name);
     // What stands for a coding agent stands for its sub-agents too. Elsewhere agents are told apart.
-    const actors = tenant.config.hasCodingAgent ? undefined : [...new Set(asked.flatMap(({ actor }) => actor ?? []))];
+    const actors = config.hasCodingAgent ? undefined : [...new Set(asked.flatMap(({ actor }) => actor ?? []))];
     const when = conditionFor(
       effect,
       asked.every(({ confined }) => confined),

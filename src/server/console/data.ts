@@ -14,13 +14,16 @@ import { activity, activityQuery, chart, chartQuery, inspections, inspectionsQue
 import { approvalDetail, inbox } from '../views/approvals.ts';
 import { decisionDetail } from '../views/decision.ts';
 import { findingsOf } from '../views/findings.ts';
+import { ruleDraft } from '../views/draft.ts';
 import { declaredTools, draftPreview, grantDetail, revokeGrant, templateList } from '../views/grants.ts';
 import { holdCount, holdPage, holdsQuery } from '../views/holds.ts';
 import { paymentPage, paymentsQuery, paymentTotals } from '../views/payments.ts';
 import { policyView } from '../views/policy.ts';
 import { reachPreview, renewalPreview, renewalQuery } from '../views/reach.ts';
 import { rulesPage, rulesQuery } from '../views/rules.ts';
+import { runList, runsQuery } from '../views/runs.ts';
 import { blockPage, blocksQuery, halt } from '../views/stops.ts';
+import { timeline, timelineQuery } from '../views/timeline.ts';
 import { treePage, treeQuery } from '../views/tree.ts';
 import { trialBody, trialForm, trialQuery, trialResult } from '../views/trial.ts';
 import type { Viewer } from '../views/viewer.ts';
@@ -112,6 +115,17 @@ export const DATA = [
   ),
   view('GET /console/api/payments/totals', { gate: person, query: paymentsQuery }, ({ tenant, viewer, query }) =>
     paymentTotals(tenant, viewer, query),
+  ),
+
+  /** The rule that would have let a call pass unasked. It changes nothing. */
+  view('GET /console/api/decisions/{id}/draft', { gate: person }, ({ tenant, viewer, who, id }) =>
+    ruleDraft(tenant, viewer, who.engine.policies.source, id),
+  ),
+  view('GET /console/api/runs', { gate: person, query: runsQuery }, ({ tenant, viewer, query }) =>
+    runList(tenant, viewer, query),
+  ),
+  view('GET /console/api/runs/{id}', { gate: person, query: timelineQuery }, ({ tenant, viewer, id, query }) =>
+    timeline(tenant, viewer, id, query),
   ),
 
   view('GET /console/api/policy', { gate: overseer }, async ({ tenant, who }) =>

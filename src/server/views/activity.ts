@@ -83,6 +83,7 @@ export function rowOf(record: Decision) {
   return {
     ...{ seq, time, decisionId, tool, principal, actor, grant, reasonCodes, rules, approvalId },
     kind: kindOf(record),
+    run: record.run,
     /** It answered a question about a call, and nothing was to run. */
     evaluation: record.type === 'evaluation' || undefined,
     /** Observe mode let it through. This is what it would have been. */
