@@ -3,7 +3,9 @@ import { commandOf, readable, subjectOf } from '../core/records/readable.ts';
 import { projectOf } from '../deployment/config/checked.ts';
 import type { Tenant } from '../deployment/tenant.ts';
 import type { AnswerOptions, Approval } from '../engine/admin/approvals.ts';
-import { askers, describePrecedent } from '../evidence/words.ts';
+import type { Said } from '../evidence/answers.ts';
+import type { ChangeSinceSeen } from '../evidence/last-seen.ts';
+import { askers, CAUSES, describePrecedent } from '../evidence/words.ts';
 import { stringify } from '../util/json.ts';
 import { visible } from '../util/text.ts';
 import { act, repeated, type Why, withReason } from './command.ts';
@@ -11,6 +13,16 @@ import { actToEnd } from './ending.ts';
 import { amounts, fields, table } from './output.ts';
 
 const approvalsOf = async (tenant: Tenant) => new (await import('../engine/admin/approvals.ts')).Approvals(tenant);
+
+/** What would become of the request's call now, for programs and in words. */
+async function outlookOn(tenant: Tenant, id: string) {
+  const { Engine } = await import('../engine/engine.ts');
+  const { outlookOf } = await import('../engine/outlook.ts');
+  const { describeOutlook } = await import('../engine/outlook-words.ts');
+  const row = await tenant.approval(id);
+  const outlook = row && (await outlookOf(new Engine(tenant), row));
+  return { outlook, words: outlook && describeOutlook(outlook) };
+}
 
 const LONG_VALUE = 200;
 
@@ -38,7 +50,8 @@ export function addApprovals(program: Command): void {
 
   act(group.command('show <id>').description('show all that a request holds'), async (tenant, [id]) => {
     const approval = await (await approvalsOf(tenant)).show(id);
-    return { json: approval, text: () => describe(approval, projectOf(tenant.config)) };
+    const { outlook, words } = await outlookOn(tenant, id);
+    return { json: { ...approval, outlook }, text: () => describe(approval, words, projectOf(tenant.config)) };
   });
 
   const answering = (verb: string, description: string, note: string) =>
@@ -60,10 +73,11 @@ export function addApprovals(program: Command): void {
     const isStanding = resource !== undefined || Object.keys(reach).length > 0;
     const standing = isStanding ? { ...reach, resources: resource } : undefined;
     const approval = await (await approvalsOf(tenant)).approve(id, { note, digest, standing });
+    const { outlook, words = '' } = await outlookOn(tenant, id);
     const next = approval.standing
       ? `It stands for ${approval.tool} on ${describeStanding(approval, projectOf(tenant.config))}.\nTo end it: procura approvals revoke ${id}`
-      : 'It runs when the agent repeats the call.';
-    return { json: approval, text: () => `${id} is ${approval.status}. ${next}` };
+      : visible(words);
+    return { json: { ...approval, outlook }, text: () => `${id} is ${approval.status}. ${next}` };
   });
 
   const reject = answering('reject', 'refuse this request', 'a note that the agent receives');
@@ -142,8 +156,24 @@ function withCauses(text: string, pending: Approval[]): string {
   return [text, ...lines].join('\n\n');
 }
 
+function describeChange({ field, before = null, after = null, since, approvalId }: ChangeSinceSeen): string {
+  const when = approvalId ? `when a person approved ${approvalId}` : 'when it was first looked up';
+  return `${field} is ${stringify(after)}, and was ${stringify(before)} ${when} (${since})`;
+}
+
+function describeAnswer({ by, at, passkey, via, note }: Said): string {
+  const means = via
+    ? ', in Slack'
+    : passkey
+      ? `, with the passkey ${stringify(passkey)}`
+      : passkey === ''
+        ? ', with a passkey'
+        : '';
+  return `${by} at ${at}${means}${note === undefined ? '' : `: ${stringify(note)}`}`;
+}
+
 /** Every argument, whole. Long ones come first, so that none can scroll the payee out of sight. */
-function describe(approval: Approval, project?: string): string {
+function describe(approval: Approval, outlook: string | undefined, project?: string): string {
   const { approvalId, status, tool, actor, principal, chain, items, args } = approval;
   const values = Object.entries(args).map(([name, value]): [string, string] => [
     `Argument ${stringify(name)}`,
@@ -175,10 +205,19 @@ function describe(approval: Approval, project?: string): string {
       items.length > 1 ? `Item ${each.item} may repeat` : 'May repeat',
       describePrecedent(each),
     ]),
-    ['Answered by', approval.answers.map(({ by }) => by).join(', ')],
+    ...(approval.changesSinceSeen ?? []).map((each): [string, string] => [
+      items.length > 1 ? `CHANGED in item ${each.item}` : 'CHANGED',
+      describeChange(each),
+    ]),
+    ...approval.answers.map((each): [string, string] => [
+      each.said === 'approved' ? 'Approved by' : 'Rejected by',
+      describeAnswer(each),
+    ]),
+    ['Cancelled because', approval.cause && CAUSES[approval.cause]],
+    ['Superseded by', approval.supersededBy],
+    [status === 'pending' ? 'If approved' : 'Now', outlook],
     ...offered(approval, project),
     ['Stands for', describeStanding(approval, project)],
-    ['Note', approval.note],
     ['Expires', approval.expiresAt],
     ['Digest', approval.digest],
   ]);

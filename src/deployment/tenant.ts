@@ -120,7 +120,9 @@ export class Tenant {
     if (grants.size === 0) return rows;
     const books = await this.snapshot(Array.from(grants, (id) => byId('standings', id)));
     return rows.map((row) =>
-      isVoid(row, (id) => books.get('standings', id)) ? { ...row, state: 'cancelled', closed: true } : row,
+      isVoid(row, (id) => books.get('standings', id))
+        ? { ...row, state: 'cancelled', cause: 'grant', closed: true }
+        : row,
     );
   }
 

@@ -5,6 +5,7 @@ import type { Verdict } from '../core/policy/decide.ts';
 import type { History } from '../core/policy/lookback.ts';
 import type { ToolRequest } from '../core/request/request.ts';
 import type { Refund } from '../ledger/rows/payments.ts';
+import type { FactFinder } from '../resolve/facts.ts';
 import type { Reason } from '../util/errors.ts';
 import { orderedId } from '../util/id.ts';
 import type { JsonObject } from '../util/json.ts';
@@ -39,6 +40,7 @@ export class CallContext implements Circumstances {
   contextId!: string;
 
   // 4. Look up facts
+  factFinder: Pick<FactFinder, 'lookUp'>;
   facts: readonly JsonObject[] = [];
   missing: readonly Reason[] = [];
   notFound: readonly string[] = [];
@@ -69,6 +71,7 @@ export class CallContext implements Circumstances {
   constructor(engine: Engine, call: Call) {
     this.engine = engine;
     this.call = call;
+    this.factFinder = engine.facts;
     this.authentication = call.authentication;
     this.isConfined = call.agent?.hides !== undefined;
   }

@@ -35,7 +35,8 @@ export interface Explanation extends Partial<RuntimeDecision> {
 
 type Look = Assessment & { usage: Usage[] };
 
-const look = (proposal: Proposal): Operation<Look | Stale> => ({
+/** Step 6 with nothing reserved or recorded. */
+export const look = (proposal: Proposal): Operation<Look | Stale> => ({
   reads: readsOf(proposal),
   apply(books) {
     const assessed = assessProposal(books, proposal);

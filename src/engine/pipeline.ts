@@ -177,7 +177,7 @@ export async function lookUpFacts(ctx: CallContext): Promise<void> {
   const isCovered = () => unauthorised(ctx.actor, ctx, engine.tenant.store.nowMs()).length === 0;
   if (request.tool.hasFacts) {
     const found = isCovered()
-      ? await waitFor(stopwatch, 'facts', () => engine.facts.lookUp(request, ctx.needsFreshFacts))
+      ? await waitFor(stopwatch, 'facts', () => ctx.factFinder.lookUp(request, ctx.needsFreshFacts))
       : undefined;
     ctx.facts = found?.values ?? [];
     ctx.missing = found?.missing ?? [];

@@ -8,7 +8,7 @@ import { type Parties, partiesOf } from '../core/records/record.ts';
 import { COMMAND_SCHEME, commandResource } from '../core/request/command.ts';
 import { argumentsOf } from '../core/request/lookup.ts';
 import { accountIn, scalarAt } from '../core/request/outcome.ts';
-import { replaceSecrets } from '../core/request/request.ts';
+import { digestedForm, replaceSecrets } from '../core/request/request.ts';
 import { ACCOUNT_HEADERS } from '../core/request/route.ts';
 import { canBeHeld } from '../core/request/tool.ts';
 import { memoriesOf } from '../ledger/contexts.ts';
@@ -177,6 +177,12 @@ function approvalRequest(ctx: CallContext, parties: Parties, events: readonly Bu
   return {
     ...parties,
     digest: bound,
+    // Its money may come from its facts.
+    call: digest({
+      ...digestedForm(request, ctx.purpose, ctx.engine.conceal),
+      money: undefined,
+      confined: ctx.isConfined,
+    }),
     tool: tool.action,
     actors: actorsOf(chain),
     purpose: ctx.purpose,

@@ -1,4 +1,4 @@
-/** Why a request that a person has approved asks again, when only its facts differ. It is for operators, and never for an agent. */
+/** How facts differ, and so why a request that a person has approved asks again. It is for operators, and never for an agent. */
 import type { RecordedItem } from '../core/records/record.ts';
 import type { Tenant } from '../deployment/tenant.ts';
 import { stateAt } from '../ledger/approvals.ts';
@@ -41,6 +41,27 @@ function compare(pairs: readonly Pair[], path: Path = []): { changed: Path[]; ke
   return { changed: parts.flatMap((part) => part.changed), kept: parts.flatMap((part) => part.kept) };
 }
 
+export interface FactChange {
+  /** Counted from 1. */
+  item: number;
+  /** Such as `supplier.iban`, with the fact's name first. */
+  field: string;
+  /** One is missing where the field was added, or removed. */
+  before?: Json | undefined;
+  after?: Json | undefined;
+}
+
+/** `under` is where the two values lie among the facts of the item at `index`. */
+export const differences = (index: number, was: Json | undefined, is: Json | undefined, under: Path = []) =>
+  compare([[was, is]]).changed.map(
+    (path): FactChange => ({
+      item: index + 1,
+      field: [...under, ...path].join('.'),
+      before: valueAt(was, path),
+      after: valueAt(is, path),
+    }),
+  );
+
 const listed = (names: readonly string[]): string =>
   [...names.slice(0, MAX_NAMED), ...(names.length > MAX_NAMED ? ['…'] : [])].join(', ');
 
@@ -62,13 +83,16 @@ const likenessOf = (row: Approval, stands: boolean): string =>
     ? canonical([standingKey(row), placesOf(itemsOf(row))])
     : canonical([row.grant, row.tool, row.purpose ?? null, parseJson(row.args, Infinity)]);
 
-export async function changedFactsOf(tenant: Tenant, pending: Approval): Promise<ChangedFacts | undefined> {
-  if (!itemsOf(pending).some(({ facts }) => facts)) return undefined;
-  const open = await tenant.approvals(
+/** Its grant's unused approvals, and those that stand for its tool. */
+export const approvalsBeside = (tenant: Tenant, pending: Approval): Promise<Approval[]> =>
+  tenant.approvals(
     { table: 'approvals', by: 'prefix', key: approvedKey({ chain: pending.chain }), limit: MAX_READ },
     { table: 'approvals', by: 'lookup', key: standingKey(pending) },
   );
-  return changedFactsAmong(open, tenant.store.nowMs())(pending);
+
+export async function changedFactsOf(tenant: Tenant, pending: Approval): Promise<ChangedFacts | undefined> {
+  if (!itemsOf(pending).some(({ facts }) => facts)) return undefined;
+  return changedFactsAmong(await approvalsBeside(tenant, pending), tenant.store.nowMs())(pending);
 }
 
 /** Gives a function that holds a pending request against the latest approval in force for the same call. */

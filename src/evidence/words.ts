@@ -1,7 +1,16 @@
 /** Parts of a request in words, the same at the terminal and in a message. */
 import type { Precedent } from '../ledger/keys.ts';
-import type { Ask } from '../ledger/rows/approvals.ts';
+import type { Ask, Cause } from '../ledger/rows/approvals.ts';
 import { stringify } from '../util/json.ts';
+
+export const CAUSES: Record<Cause, string> = {
+  facts: 'its facts have changed',
+  terms: 'the rules that ask about it have changed',
+  repeat: 'it has come to resemble another call',
+  grant: 'its grant, or one above it, was suspended, revoked or replaced',
+  ran: 'the call has run on another approval',
+  client: "the agent's own client put the question, or its session ended",
+};
 
 export const amounts = (money: readonly { amount: string; currency: string }[]): string =>
   money.map(({ amount, currency }) => `${amount} ${currency}`).join(', ');

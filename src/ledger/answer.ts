@@ -196,11 +196,12 @@ export const leaveToClient = (asked: Approval, hasRun: boolean): Operation<void>
   apply(books) {
     const approval = books.get('approvals', asked.id);
     if (!approval || approval.closed || approval.standing || approval.state === 'rejected') return;
-    close(books, approval, 'cancelled');
+    close(books, { ...approval, cause: 'client' }, 'cancelled');
     const reason = hasRun
       ? 'the client reports that it asked a person, and ran the call'
       : "the client's session ended";
     noteApproval(books, 'approval.cancelled', approval, {
+      cause: 'client',
       reason,
       decisionId: approval.decisionId,
       ranAtClient: hasRun || undefined,

@@ -3,13 +3,14 @@ import type { GrantState } from '../core/grants/chain.ts';
 import type { Segments } from '../core/grants/resource.ts';
 import type { ChangeEntry } from '../core/records/record.ts';
 import type { Reason } from '../util/errors.ts';
+import { canonical } from '../util/json.ts';
 import { DAY_MS, formatInstant } from '../util/time.ts';
 import { type Books, byId, type Read } from './books.ts';
 import type { Precedent } from './keys.ts';
-import type { Approval, ApprovalRequest, ApprovalState, Backlog } from './rows/approvals.ts';
+import type { Approval, ApprovalRequest, ApprovalState, Backlog, Cause } from './rows/approvals.ts';
 import { weightOf } from './rows/calls.ts';
 import { approvedKey, rejectionKey, requestKey, standingKey } from './rows/lookups.ts';
-import { covers, longestStandingMs } from './standing.ts';
+import { covers, itemsOf, longestStandingMs } from './standing.ts';
 
 /** How long a closed approval can still be shown. Its evidence stays longer. */
 const KEEP_CLOSED_MS = 30 * DAY_MS;
@@ -23,10 +24,15 @@ export interface Asking {
   readonly maxPending: number;
 }
 
-/** The second keys of the approvals that could answer for a request. */
+/** An older version kept a pending request under its digest. */
+const pendingKeys = (request: ApprovalRequest): string[] => [
+  ...new Set([requestKey(request), requestKey({ ...request, call: undefined })]),
+];
+
+/** The second keys of the approvals that could answer for a request, or that it could supersede. */
 const keysOf = (request: ApprovalRequest): string[] => [
   rejectionKey(request),
-  requestKey(request),
+  ...pendingKeys(request),
   approvedKey(request),
   ...(longestStandingMs(request) > 0 ? [standingKey(request)] : []),
 ];
@@ -66,10 +72,20 @@ function showsAll(approval: Approval, request: ApprovalRequest): boolean {
   return idsOf(request).every((id) => shown.has(id));
 }
 
+const factsOf = (request: ApprovalRequest): string => canonical(itemsOf(request).map(({ facts = {} }) => facts));
+const termsOf = ({ asks }: ApprovalRequest): string => canonical(asks.map(({ digest }) => digest).sort());
+
+/** Why an approval would not answer for another request of the same call. */
+export function causeOf(approval: Approval, request: ApprovalRequest): Cause | undefined {
+  if (factsOf(approval) !== factsOf(request)) return 'facts';
+  if (termsOf(approval) !== termsOf(request)) return 'terms';
+  return showsAll(approval, request) ? undefined : 'repeat';
+}
+
 /** The approval that answers for a call now. An answer to that very request comes before one that stands. */
 export function approvalFor(books: Books, { request, resources }: Asking): Approval | undefined {
   const open = openFor(books, request).filter((each) => books.nowMs < each.expiresAtMs && !isVoidIn(books, each));
-  const own = open.filter((each) => !each.standing && showsAll(each, request));
+  const own = open.filter((each) => !each.standing && each.digest === request.digest && showsAll(each, request));
   return (
     open.find(({ state }) => state === 'rejected') ??
     own.find(({ state }) => state === 'approved') ??
@@ -78,14 +94,20 @@ export function approvalFor(books: Books, { request, resources }: Asking): Appro
   );
 }
 
+/** Rules may ask otherwise in another context or session, whose agent then waits for an answer of its own. */
+const isRival = (approval: Approval, request: ApprovalRequest): boolean =>
+  approval.digest === request.digest ||
+  (approval.context === request.context && approval.run === request.run) ||
+  causeOf(approval, request) === 'facts';
+
 /** Counts one call against an approval. */
 export function consumeApproval(books: Books, approval: Approval, { request }: Asking): void {
   const standing = approval.standing && { ...approval.standing, used: approval.standing.used + 1 };
   if (!standing || standing.used === standing.calls) close(books, { ...approval, standing }, 'used');
   else books.put('approvals', { ...approval, standing });
   // The call runs now, so nobody should be left with the question whether it may.
-  for (const waiting of books.find('approvals', requestKey(request)))
-    if (waiting.state === 'pending') cancel(books, waiting);
+  for (const waiting of pendingKeys(request).flatMap((key) => books.find('approvals', key)))
+    if (isRival(waiting, request)) cancel(books, waiting, { cause: 'ran' });
 }
 
 /** The call that used an approval never left, so its approver's answer still holds. */
@@ -113,7 +135,9 @@ export function requestApproval(books: Books, request: ApprovalRequest, id: stri
   // What has expired is closed first, so that a clock which steps back cannot bring it to life beside the new one.
   for (const old of openFor(books, request)) {
     if (books.nowMs >= old.expiresAtMs) lapse(books, old);
-    else if (!old.standing) cancel(books, old);
+    else if (old.standing) continue;
+    else if (isVoidIn(books, old)) cancel(books, old, { cause: 'grant' });
+    else if (isRival(old, request)) cancel(books, old, { cause: causeOf(old, request), supersededBy: id });
   }
   const expiresAtMs = books.nowMs + Math.min(...request.asks.map(({ ttlMs }) => ttlMs));
   const approval: Approval = {
@@ -153,9 +177,9 @@ export function lapse(books: Books, approval: Approval): void {
   if (approval.state !== 'rejected') noteApproval(books, 'approval.expired', approval);
 }
 
-export function cancel(books: Books, approval: Approval): void {
-  close(books, approval, 'cancelled');
-  noteApproval(books, 'approval.cancelled', approval);
+export function cancel(books: Books, approval: Approval, why: Pick<Approval, 'cause' | 'supersededBy'> = {}): void {
+  close(books, { ...approval, ...why }, 'cancelled');
+  noteApproval(books, 'approval.cancelled', approval, why);
 }
 
 const idOf = ({ chain }: ApprovalRequest): string => `backlog ${chain[0]}`;

@@ -75,7 +75,7 @@ export const cancelVoid = (approvals: readonly Approval[]): Operation<string[]> 
     const reached = approvals
       .flatMap(({ id }) => books.get('approvals', id) ?? [])
       .filter((each) => isVoidIn(books, each));
-    for (const approval of reached) cancel(books, approval);
+    for (const approval of reached) cancel(books, approval, { cause: 'grant' });
     return reached.map(({ id }) => id);
   },
 });

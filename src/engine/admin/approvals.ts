@@ -8,6 +8,7 @@ import { knownAs } from '../../deployment/config/people.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { answersTo, type Said, saidOn } from '../../evidence/answers.ts';
 import { type ChangedFacts, changedFactsAmong, changedFactsOf } from '../../evidence/changed-facts.ts';
+import { type ChangeSinceSeen, changesSinceSeen } from '../../evidence/last-seen.ts';
 import { type Answer, answer, withdraw } from '../../ledger/answer.ts';
 import { precedentsIn, stateAt } from '../../ledger/approvals.ts';
 import { confirmed, type PasskeyUse } from '../../ledger/identity/passkeys.ts';
@@ -17,6 +18,7 @@ import type {
   Approval as ApprovalRow,
   ApprovalState,
   Ask,
+  Cause,
   StandingTerms,
 } from '../../ledger/rows/approvals.ts';
 import { itemsOf, longestStandingMs, ownResources, sizesOf } from '../../ledger/standing.ts';
@@ -65,6 +67,11 @@ export interface Approval extends Parties {
   precedents?: Precedent[] | undefined;
   /** From `list` and `show`, if a person has approved the same call with other facts. */
   changedFacts?: ChangedFacts | undefined;
+  /** From `show`: how its facts differ from those that a person last approved, for any call about the same party. */
+  changesSinceSeen?: ChangeSinceSeen[] | undefined;
+  /** Why it was cancelled, and the request that has taken its place. */
+  cause?: Cause | undefined;
+  supersededBy?: string | undefined;
   /** The session of the coding agent that asks. */
   run?: string | undefined;
   /** The resources that it would stand for, if they are not all those of its items. */
@@ -93,6 +100,10 @@ export function whatStands({ standing, answers }: ApprovalRow) {
   const isAlways = answers.every((each) => each.standing?.forMs === ALWAYS_MS);
   return standing && { ...standing, ...(isAlways && { always: true }) };
 }
+
+/** With its secrets, for as long as the request is pending. */
+export const wholeArguments = ({ keys, config }: Tenant, { args, sealedArgs, digest }: ApprovalRow) =>
+  parseJson(sealedArgs ? keys.decrypt(sealedArgs, `${config.tenant} ${digest}`) : args, Infinity) as JsonObject;
 
 export interface AnswerOptions {
   /**
@@ -135,18 +146,19 @@ export class Approvals {
   }
 
   /** For an approver's eyes: while it is pending, this has the secret arguments too. */
-  async show(id: string): Promise<Approval> {
+  show(id: string): Promise<Approval> {
+    return this.showAmong(id, undefined);
+  }
+
+  /** @internal With `principal`, it tells nothing of another principal's calls. */
+  async showAmong(id: string, principal: string | undefined): Promise<Approval> {
     const row = await this.#row(id);
     const view = this.#view(row);
     view.answers = (await answersTo(this.#tenant, id))?.answers ?? view.answers;
     if (view.status !== 'pending') return view;
     view.changedFacts = await changedFactsOf(this.#tenant, row);
-    if (!row.sealedArgs) return view;
-    const { keys, config } = this.#tenant;
-    return {
-      ...view,
-      args: parseJson(keys.decrypt(row.sealedArgs, `${config.tenant} ${row.digest}`), Infinity) as JsonObject,
-    };
+    view.changesSinceSeen = await changesSinceSeen(this.#tenant, row, principal);
+    return { ...view, args: wholeArguments(this.#tenant, row) };
   }
 
   /** Approving runs nothing. The agent repeats its call, which then runs once. */
@@ -241,6 +253,8 @@ export class Approvals {
         ...terms,
         standing: standingMs === ALWAYS_MS ? 'always' : standingMs ? formatDuration(standingMs) : undefined,
       })),
+      cause: row.cause,
+      supersededBy: row.supersededBy,
       run: row.run,
       scope: row.scope,
       offers: offersOf(row),

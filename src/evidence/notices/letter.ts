@@ -11,6 +11,7 @@ import { itemsOf } from '../../ledger/standing.ts';
 import { toAmount, totalsOf } from '../../util/money.ts';
 import { formatInstant } from '../../util/time.ts';
 import { changedFactsOf } from '../changed-facts.ts';
+import { changesSinceSeen } from '../last-seen.ts';
 import { amounts, askers } from '../words.ts';
 import { brief, type Row, wholeRequest, withoutSecrets } from './request.ts';
 
@@ -93,7 +94,10 @@ export async function approvalLetter(
   const whole = wholeRequest(approval);
   // Whoever approved this call before must not take it for the same.
   const changed = stage === 'pending' ? await changedFactsOf(tenant, approval) : undefined;
-  const warning: Row[] = changed ? [['CHANGED since it was approved', brief(changed.fields.join(', '))]] : [];
+  const unseen = stage === 'pending' && !changed ? await changesSinceSeen(tenant, approval) : [];
+  const fields = changed?.fields ?? [...new Set(unseen.map(({ field }) => field))];
+  const since = changed ? 'it was approved' : 'an earlier call';
+  const warning: Row[] = fields.length > 0 ? [[`CHANGED since ${since}`, brief(fields.join(', '))]] : [];
   const takesPasskey = needsPasskey(reader, approval);
   const isAwaited = stage === 'pending' && awaits(reader, approval);
   return {

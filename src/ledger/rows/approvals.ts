@@ -13,6 +13,8 @@ export type Ask = ApprovalTerms & { readonly repeat?: true };
 export interface ApprovalRequest extends Parties {
   /** Covers the request, the chain, the facts and whatever asked. */
   readonly digest: string;
+  /** The same for the same call, whatever its facts and whatever asks. A row of an older version has none. */
+  readonly call?: string | undefined;
   readonly tool: string;
   /** Every actor of the chain. None of them can answer. */
   readonly actors: readonly string[];
@@ -66,6 +68,9 @@ export interface Answered extends Aliased {
   readonly standing?: StandingTerms | undefined;
 }
 
+/** Why a request was cancelled. The first three each make the same call a new request. */
+export type Cause = 'facts' | 'terms' | 'repeat' | 'grant' | 'ran' | 'client';
+
 export interface Approval extends ApprovalRequest {
   readonly id: string;
   readonly state: ApprovalState;
@@ -80,6 +85,9 @@ export interface Approval extends ApprovalRequest {
   readonly note?: string | undefined;
   /** It no longer answers for its request: it was used, cancelled, or has expired. */
   readonly closed?: true | undefined;
+  readonly cause?: Cause | undefined;
+  /** The request that the same call has opened since. */
+  readonly supersededBy?: string | undefined;
   readonly dueAtMs: number;
 }
 

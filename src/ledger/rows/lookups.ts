@@ -13,8 +13,8 @@ export const pathKey = (path: readonly string[]): string =>
     .map((id) => getOrInsert(grantKeys, id, (): [string] => [hash('sha256', id, 'base64url').slice(0, 8)])[0])
     .join('');
 
-/** Finds the pending approvals of one request. */
-export const requestKey = ({ chain, digest }: ApprovalRequest): string => `${pathKey(chain)} ${digest}`;
+/** Finds the pending approvals of one call. */
+export const requestKey = ({ chain, digest, call = digest }: ApprovalRequest): string => `${pathKey(chain)} ${call}`;
 
 /** Finds its approval while that is unused. Without a digest, it starts the keys of all such under this very grant. */
 export const approvedKey = ({ chain, digest = '' }: { chain: readonly string[]; digest?: string }): string =>

@@ -26,6 +26,8 @@ import { blockPage, blocksQuery, halt } from '../views/stops.ts';
 import { timeline, timelineQuery } from '../views/timeline.ts';
 import { treePage, treeQuery } from '../views/tree.ts';
 import { trialBody, trialForm, trialQuery, trialResult } from '../views/trial.ts';
+import { outlookView } from '../views/outlook.ts';
+import { standingList } from '../views/standing.ts';
 import type { Viewer } from '../views/viewer.ts';
 
 const personWith = (...roles: Role[]): Gate<PersonCaller> => ({
@@ -57,6 +59,11 @@ export const DATA = [
   view('GET /console/api/approvals/{id}', { gate: person }, async ({ tenant, viewer, id }) =>
     approvalDetail(tenant, viewer, id),
   ),
+  /** What would become of its call now. Null once it is closed. */
+  view('GET /console/api/approvals/{id}/outlook', { gate: person }, ({ who, viewer, id }) =>
+    outlookView(who.engine, viewer, id),
+  ),
+  view('GET /console/api/standing-approvals', { gate: person }, ({ tenant, viewer }) => standingList(tenant, viewer)),
 
   view('GET /console/api/grants', { gate: person, query: treeQuery }, ({ tenant, viewer, query }) =>
     treePage(tenant, viewer, query),

@@ -12,7 +12,7 @@ import { askFor, ceremoniesOf } from '../console/passkeys.ts';
 import type { OperatorCaller } from '../identity/authenticator.ts';
 import { assertion, type Ceremonies } from '../identity/ceremonies.ts';
 import type { PersonCaller } from '../identity/people.ts';
-import { seesApproval } from '../views/viewer.ts';
+import { seesAllApprovals, seesApproval } from '../views/viewer.ts';
 import { by } from './grants.ts';
 import { operatorOrPerson, person, route, viewerOf } from './route.ts';
 import { approval } from './schemas.ts';
@@ -64,12 +64,12 @@ export const ANSWERS = [
     gate: approver,
     response: approval,
     async handle({ who, id }) {
-      await answerable(who, id);
-      return approvalsOf(who).show(id);
+      const { principal } = await answerable(who, id);
+      return approvalsOf(who).showAmong(id, seesAllApprovals(viewerOf(who)) ? undefined : principal);
     },
   }),
   route('POST /v1/approvals/{id}/approve', {
-    summary: 'Approve the request with this digest. It runs when the agent repeats the call.',
+    summary: 'Approve the request with this digest. The agent must then repeat the call.',
     gate: approver,
     body: strict({
       digest: z.string().describe('The one that the approver was shown.'),

@@ -127,6 +127,11 @@ export const approval = object({
   changedFacts: object({ approvalId: string(), fields: array(string()), advice: string() })
     .optional()
     .describe('A person has approved the same call, and these fields of its facts have changed since.'),
+  changesSinceSeen: array(object({ item: z.int(), field: string(), since: string(), approvalId: string().optional() }))
+    .optional()
+    .describe('Each fact that differs from what a person last approved, with its value `before` and `after`.'),
+  cause: z.enum(['facts', 'terms', 'repeat', 'grant', 'ran', 'client']).optional().describe('Why it was cancelled.'),
+  supersededBy: string().optional().describe('The request that the same call has opened since.'),
   precedents: array(
     object({ kind: z.enum(['call', 'rejection', 'item']), item: z.int(), tool: string(), key: anyObject }),
   )

@@ -3,23 +3,25 @@ import { commandOf } from '../../core/records/readable.ts';
 import { resourcesOf } from '../../core/records/record.ts';
 import { findTool } from '../../deployment/config/config.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
-import { Approvals, offersOf, whatStands } from '../../engine/admin/approvals.ts';
+import { offersOf, whatStands, wholeArguments } from '../../engine/admin/approvals.ts';
 import { answersTo } from '../../evidence/answers.ts';
+import { changedFactsOf } from '../../evidence/changed-facts.ts';
+import { CAUSES } from '../../evidence/words.ts';
 import { answer } from '../../ledger/answer.ts';
 import { precedentsIn, stateAt } from '../../ledger/approvals.ts';
 import { answererOf, approvedBy, awaits, isAsked, mayBeOnePerson, openTo } from '../../ledger/approvers.ts';
 import type { Approval, ApprovalState, Ask as ApprovalTerms } from '../../ledger/rows/approvals.ts';
-import { longestStandingMs, ownResources } from '../../ledger/standing.ts';
-import { refusal } from '../../util/errors.ts';
 import { decimalsOf, formatMinor, minorOf, totalsOf } from '../../util/money.ts';
 import { formatInstant } from '../../util/time.ts';
 import type { Amount, ApprovalDetail, Ask, ChainLink, GrantNode, Inbox, InboxItem, Rule } from './contract.ts';
 import { argsOf, earlierThan, itemsOf } from './earlier.ts';
 import { argumentsOf, briefCommand, firstResources, itemOf } from './fields.ts';
+import { changesFor, circumstancesOf } from './circumstances.ts';
 import { chainNodes } from './grants.ts';
 import { findDecision } from './records.ts';
 import { rulesOf } from './rules.ts';
-import { seesApproval, type Viewer } from './viewer.ts';
+import { mayRevoke, standable } from './standing.ts';
+import { seesApproval, type Viewer, visibleApproval } from './viewer.ts';
 
 export { answersTo };
 
@@ -72,6 +74,9 @@ function askOf(approval: Approval, terms: ApprovalTerms, rules: readonly Rule[])
     rule: rules.find(({ name }) => name === rule),
     ...{ quorum, approvers, excludePrincipal, passkey },
     approvedBy: approvedBy(approval, terms).map(({ by }) => by),
+    readings: itemsOf(approval)
+      .flatMap(({ history = [] }, index) => history.map((reading) => ({ ...reading, item: index + 1 })))
+      .filter((reading) => reading.rule === rule),
   };
 }
 
@@ -115,16 +120,14 @@ async function powersOf(
   const open = status === 'pending' ? openTo(viewer, approval) : [];
   if (open.length > 0) return { canApprove: true, canReject: true, needsPasskey: open.some(({ passkey }) => passkey) };
   let why = 'It now waits only for approvers of whom you are not one.';
-  if (status === 'approved') why = 'This request is approved, and waits for the agent to repeat its call.';
+  if (status === 'approved') why = 'This request is approved.';
   else if (approval.answers.some((each) => mayBeOnePerson(each, answererOf(viewer))))
     why = 'You have approved it. It waits for another approver.';
   return { ...none, canReject: true, why };
 }
 
 export async function approvalDetail(tenant: Tenant, viewer: Viewer, id: string): Promise<ApprovalDetail> {
-  const approval = await tenant.approval(id);
-  if (!approval || !seesApproval(viewer, approval))
-    throw refusal('APPROVAL_NOT_FOUND', 'there is no approval of that id');
+  const approval = await visibleApproval(tenant, viewer, id);
   const { digest, decisionId, standing } = approval;
   const { answers = [], revoked } = (await answersTo(tenant, id)) ?? {};
   const nowMs = tenant.store.nowMs();
@@ -133,11 +136,10 @@ export async function approvalDetail(tenant: Tenant, viewer: Viewer, id: string)
   const decision = await findDecision(tenant, { decisionId });
   const rules = decision ? await rulesOf(tenant, viewer, decision) : [];
 
-  const shown = status === 'pending' && isAsked(viewer, approval) ? await new Approvals(tenant).show(id) : undefined;
+  const revealed = status === 'pending' && isAsked(viewer, approval);
   const tool = findTool(tenant.config, approval.tool);
   const isUnspent = status === 'pending' || (status === 'approved' && !standing?.used);
-  const isRefund = findTool(tenant.config, approval.tool)?.money?.refund;
-  const maxMs = longestStandingMs(approval);
+  const isRefund = tool?.money?.refund;
   return {
     ...summary,
     ...{ status, digest, decisionId },
@@ -145,16 +147,21 @@ export async function approvalDetail(tenant: Tenant, viewer: Viewer, id: string)
     chain: (await chainNodes(tenant, approval.chain)).map((node) =>
       linkOf(node, isUnspent && !isRefund ? summary.money : []),
     ),
-    arguments: argumentsOf(tool, shown?.args ?? argsOf(approval.args), { revealed: shown?.status === 'pending' }),
+    arguments: argumentsOf(tool, revealed ? wholeArguments(tenant, approval) : argsOf(approval.args), { revealed }),
     items: itemsOf(approval).map(itemOf),
     asks: approval.asks.map((terms) => askOf(approval, terms, rules)),
     precedents: precedentsIn(approval),
-    changedFacts: shown?.changedFacts,
+    changedFacts: revealed ? await changedFactsOf(tenant, approval) : undefined,
+    factChanges: await changesFor(tenant, viewer, approval),
+    circumstances: circumstancesOf(approval, decision),
+    cancelled: approval.cause && CAUSES[approval.cause],
+    supersededBy: approval.supersededBy,
     ...{ answers, revoked },
-    standing: maxMs > 0 ? { maxMs, scope: ownResources(approval) } : undefined,
+    standing: standable(approval),
     offers: offersOf(approval),
     stands: whatStands(approval),
     viewer: await powersOf(tenant, viewer, approval, status),
+    canRevoke: status === 'approved' && standing !== undefined && mayRevoke(viewer, approval),
     earlier: decision ? await earlierThan(tenant, viewer, approval, decision.seq) : null,
   };
 }

@@ -8,7 +8,7 @@ import { stateAt } from '../../ledger/approvals.ts';
 import type { Approval } from '../../ledger/rows/approvals.ts';
 import { type JsonObject, parseExact } from '../../util/json.ts';
 import { formatInstant } from '../../util/time.ts';
-import { argumentsOf, type Field, fieldsOf } from './fields.ts';
+import { argumentsOf, type Field } from './fields.ts';
 import { findDecision } from './records.ts';
 import { isViewer, seesAllApprovals, seesApproval, type Viewer } from './viewer.ts';
 
@@ -18,16 +18,13 @@ const [ASKED, ALLOWED, APPROVED] = [1, 2, 3];
 export type Earlier = NonNullable<Awaited<ReturnType<typeof earlierThan>>>;
 export type Change = Earlier['changes'][number];
 
-/** For a fact of a batch, `of` names the resources of its item. */
-type Where = { in: 'arguments' | 'facts'; of?: string | undefined };
-
 export const argsOf = (json: string) => parseExact(json) as JsonObject;
 
 export const itemsOf = ({ items }: Approval) => parseExact(items) as unknown as RecordedItem[];
 
 /**
  * The earlier request to the same tool that has the most resources in common, and among those the latest that a person
- * approved. One that ran always comes before one that did not, so that a mere try cannot make a changed fact look familiar.
+ * approved. One that ran always comes before one that did not, so that a mere try cannot make an argument look familiar.
  */
 async function mostSimilar(tenant: Tenant, viewer: Viewer, approval: Approval, end: number) {
   const resources = indexedResources(itemsOf(approval));
@@ -56,29 +53,16 @@ async function mostSimilar(tenant: Tenant, viewer: Viewer, approval: Approval, e
 }
 
 /** Secret arguments are never compared. A side is missing where the value was added, or removed. */
-function changesBetween(before: readonly Field[], after: readonly Field[], where: Where) {
+function changesBetween(before: readonly Field[], after: readonly Field[]) {
   const byPath = (fields: readonly Field[]) =>
     new Map(fields.filter(({ secret }) => !secret).map((field) => [field.path, field]));
   const [was, is] = [byPath(before), byPath(after)];
   return [...new Set([...is.keys(), ...was.keys()])]
-    .map((path) => ({ ...where, path, before: was.get(path), after: is.get(path) }))
+    .map((path) => ({ path, before: was.get(path), after: is.get(path) }))
     .filter(({ before, after }) => before?.text !== after?.text || before?.type !== after?.type);
 }
 
-/** Each item is held against the earlier one for the same resources, wherever in a batch that stood. */
-function factChanges(before: readonly RecordedItem[], after: readonly RecordedItem[]) {
-  const byResources = (items: readonly RecordedItem[]) =>
-    new Map(items.map((item) => [item.resources.join(' '), item]));
-  const earlier = byResources(before);
-  const isPlain = before.length === 1 && after.length === 1;
-  return [...byResources(after)].flatMap(([resources, { facts }]) => {
-    const was = isPlain ? before[0] : earlier.get(resources);
-    const of = after.length > 1 ? resources : undefined;
-    return was ? changesBetween(fieldsOf(was.facts), fieldsOf(facts), { in: 'facts', of }) : [];
-  });
-}
-
-/** What has changed since the most similar request before the one at `seq`. */
+/** How the arguments differ from those of the most similar request before the one at `seq`. */
 export async function earlierThan(tenant: Tenant, viewer: Viewer, approval: Approval, seq: number) {
   const items = itemsOf(approval);
   const resources = new Set(resourcesOf(items));
@@ -90,17 +74,17 @@ export async function earlierThan(tenant: Tenant, viewer: Viewer, approval: Appr
 
   // An approval that stands holds the request that opened it, which need not be this call.
   if (row && !row.standing && seesApproval(viewer, row)) {
-    const changed = changesBetween(argumentsOf(tool, argsOf(row.args)), argumentsOf(tool, args), { in: 'arguments' });
+    const changed = changesBetween(argumentsOf(tool, argsOf(row.args)), argumentsOf(tool, args));
     return {
       source: 'approval' as const,
       id: row.id,
       time: formatInstant(row.createdAtMs),
       outcome: stateAt(row, tenant.store.nowMs()),
-      changes: [...factChanges(itemsOf(row), items), ...changed],
+      changes: changed,
     };
   }
 
-  // Whoever is only named as an approver learns how the facts have moved, and nothing of what the earlier call asked.
+  // Whoever is only named as an approver learns nothing of what the earlier call asked.
   const seesCall = seesAllApprovals(viewer) || isViewer(viewer, decision.principal);
   // A decision keeps only the arguments that a rule, a limit or the business key read, so only those are compared.
   const kept = argumentsOf(tool, seesCall ? decision.args : undefined);
@@ -110,9 +94,6 @@ export async function earlierThan(tenant: Tenant, viewer: Viewer, approval: Appr
     id: decision.decisionId,
     time: decision.time,
     outcome: kindOf(decision),
-    changes: [
-      ...factChanges(decision.items ?? [], items),
-      ...changesBetween(kept, now, { in: 'arguments' }).filter(({ before }) => before),
-    ],
+    changes: changesBetween(kept, now).filter(({ before }) => before),
   };
 }

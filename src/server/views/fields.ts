@@ -4,6 +4,10 @@ import { commandOf } from '../../core/records/readable.ts';
 import type { RecordedItem } from '../../core/records/record.ts';
 import { replaceSecrets } from '../../core/request/request.ts';
 import type { Tool } from '../../core/request/tool.ts';
+import type { FactChange } from '../../evidence/changed-facts.ts';
+import type { ChangeSinceSeen } from '../../evidence/last-seen.ts';
+import type { Approval } from '../../ledger/rows/approvals.ts';
+import { itemsOf } from '../../ledger/standing.ts';
 import { isList, isObject, type Json, type JsonObject, stringify, valueAt } from '../../util/json.ts';
 
 /** One leaf of a JSON value. It is text, so that no number is rounded. It may hold markup and direction marks. */
@@ -74,6 +78,21 @@ export function argumentsOf(tool: Tool | undefined, args: JsonObject = {}, { rev
 export const itemOf = ({ resources, money, facts }: RecordedItem) => ({ resources, money, facts: fieldsOf(facts) });
 
 export type Item = ReturnType<typeof itemOf>;
+
+export type FactChangeView = ReturnType<typeof factChangesOf>[number];
+
+/** In a batch, `of` names the item by its place and its resources. */
+export function factChangesOf(approval: Approval, changes: readonly (FactChange & Partial<ChangeSinceSeen>)[]) {
+  const items = itemsOf(approval);
+  return changes.slice(0, MAX_MEMBERS).map(({ item, field: path, before, after, since, approvalId }) => ({
+    path,
+    of: items.length > 1 ? { item, ...firstResources(items[item - 1]?.resources ?? []) } : undefined,
+    before: before === undefined ? undefined : { path, ...leafOf(before) },
+    after: after === undefined ? undefined : { path, ...leafOf(after) },
+    since,
+    wasApproved: approvalId !== undefined,
+  }));
+}
 
 /** For a row of a list. One that is cut says so. */
 export const briefCommand = (items: readonly RecordedItem[]) => {

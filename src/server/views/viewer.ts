@@ -1,4 +1,6 @@
 import { isSameParty } from '../../core/grants/party.ts';
+import type { Tenant } from '../../deployment/tenant.ts';
+import { refusal } from '../../util/errors.ts';
 import { type Approver, isAsked } from '../../ledger/approvers.ts';
 import type { Approval } from '../../ledger/rows/approvals.ts';
 
@@ -18,3 +20,10 @@ export const seesAllApprovals = (viewer: Viewer): boolean => oversees(viewer) ||
 
 export const seesApproval = (viewer: Viewer, approval: Approval): boolean =>
   seesAllApprovals(viewer) || isAsked(viewer, approval);
+
+export async function visibleApproval(tenant: Tenant, viewer: Viewer, id: string): Promise<Approval> {
+  const approval = await tenant.approval(id);
+  if (approval && seesApproval(viewer, approval)) return approval;
+  throw refusal('APPROVAL_NOT_FOUND', 'there is no approval of that id');
+}
+

@@ -1,14 +1,18 @@
+import type { Reading } from '../../../core/policy/lookback.ts';
 import type { Offer } from '../../../engine/admin/approvals.ts';
 import type { Answers, Said } from '../../../evidence/answers.ts';
 import type { ChangedFacts } from '../../../evidence/changed-facts.ts';
 import type { Precedent } from '../../../ledger/keys.ts';
 import type { Amount } from '../../../util/money.ts';
+import type { Circumstances } from '../circumstances.ts';
 import type { Earlier } from '../earlier.ts';
-import type { Field, Item } from '../fields.ts';
+import type { FactChangeView, Field, Item } from '../fields.ts';
 import type { Budget, GrantNode } from '../grants.ts';
+import type { OutlookView } from '../outlook.ts';
 import type { Rule } from '../rules.ts';
+import type { Standable, StandingList } from '../standing.ts';
 
-export type { Answers, Said };
+export type { Answers, OutlookView, Said, Standable, StandingList };
 
 export interface InboxItem {
   approvalId: string;
@@ -61,6 +65,8 @@ export interface Ask {
   passkey: boolean;
   /** Those whose approval counts towards these terms. */
   approvedBy: string[];
+  /** What the rule's `sum`, `count` and `changed` gave. */
+  readings: (Reading & { item: number })[];
 }
 
 export interface ChainLink extends Omit<GrantNode, 'budgets'> {
@@ -80,8 +86,14 @@ export interface ApprovalDetail extends InboxItem, Answers {
   precedents: Precedent[];
   /** For those who may answer it. */
   changedFacts?: ChangedFacts;
-  /** Present if every ask permits a standing approval, with the longest that it may last, and what it would cover. */
-  standing?: { maxMs: number; scope: string[] };
+  /** Since a person last saw them. */
+  factChanges: FactChangeView[];
+  circumstances: Circumstances;
+  /** Why it was cancelled, as a clause. */
+  cancelled?: string;
+  supersededBy?: string;
+  canRevoke: boolean;
+  standing?: Standable;
   offers: Offer[];
   /** Present once it was approved to stand: what it covers until `expiresAt`, and how many calls it has covered. */
   stands?: {
