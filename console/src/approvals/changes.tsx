@@ -1,8 +1,10 @@
-import type { ApprovalDetail, Change, Earlier } from '../../../src/server/views/contract.ts';
+import type { ApprovalDetail, Change, Earlier, FactChangeView } from '../../../src/server/views/contract.ts';
 import { Ago } from '../parts/figures.tsx';
-import { Badge, Notice, Section } from '../parts/layout.tsx';
+import { Notice, Section } from '../parts/layout.tsx';
+import { Subject } from '../parts/subject.tsx';
 import { Text } from '../parts/text.tsx';
 import { useFolded, Value } from '../parts/value.tsx';
+import { inPlainWords } from './arguments.tsx';
 
 const OUTCOMES: Record<string, string> = {
   used: 'was approved',
@@ -14,15 +16,58 @@ const OUTCOMES: Record<string, string> = {
   outage: 'met an outage',
 };
 
-/** An amount differs every time. A bank account that differs is what an approver must not miss. */
-export function FactsWarning({ earlier }: { earlier: Earlier | null }) {
-  const changed = earlier?.changes.filter((change) => change.in === 'facts' && change.before && change.after) ?? [];
-  const paths = [...new Set(changed.map(({ path }) => path))];
-  if (paths.length === 0) return null;
+function WasAndNow({ before, after }: Pick<Change, 'before' | 'after'>) {
   return (
-    <Notice tone="warn">
-      <strong>Facts differ from the last similar request:</strong> <Text mono>{paths.slice(0, 5).join(', ')}</Text>
-      {paths.length > 5 && ` and ${paths.length - 5} more`}
+    <dd className="change">
+      <span className="before">
+        <small>Was</small>
+        <span>{before ? <Value field={before} /> : <i>not there</i>}</span>
+      </span>
+      <span className="after">
+        <small>Now</small>
+        <span>{after ? <Value field={after} /> : <i>not there</i>}</span>
+      </span>
+    </dd>
+  );
+}
+
+export function FactChanges({ changes }: { changes: readonly FactChangeView[] }) {
+  const [shown, more] = useFolded(changes, 5);
+  return (
+    <>
+      <dl className="values changes">
+        {shown.map(({ path, of, before, after, since, wasApproved }) => (
+          <div key={`${of?.item} ${path}`}>
+            <dt>
+              <Text mono>{path}</Text>
+              {of && (
+                <small>
+                  Item {of.item}: <Subject resources={of.resources} />
+                </small>
+              )}
+              {since && (
+                <small>
+                  {wasApproved ? 'A person approved the old value' : 'The old value was first looked up'}{' '}
+                  <Ago time={since} />
+                </small>
+              )}
+            </dt>
+            <WasAndNow before={before} after={after} />
+          </div>
+        ))}
+      </dl>
+      {more}
+    </>
+  );
+}
+
+/** An amount differs every time. A bank account that differs is what an approver must not miss. */
+export function FactsWarning({ changes }: { changes: readonly FactChangeView[] }) {
+  if (changes.length === 0) return null;
+  const from = changes.every(({ wasApproved }) => wasApproved) ? 'what a person last approved' : 'an earlier call';
+  return (
+    <Notice tone="warn" title={`Facts differ from ${from}. Check that the change is right.`}>
+      <FactChanges changes={changes} />
     </Notice>
   );
 }
@@ -37,27 +82,13 @@ export function AsksAgain({ changed }: { changed: ApprovalDetail['changedFacts']
   );
 }
 
-function Changed({ change: { in: part, of, path, before, after } }: { change: Change }) {
+function Changed({ change: { path, before, after } }: { change: Change }) {
   return (
     <div>
       <dt>
-        <Text mono>{path}</Text> {part === 'facts' && <Badge tone="warn">Fact</Badge>}
-        {of && (
-          <small>
-            <Text>{of}</Text>
-          </small>
-        )}
+        <Text mono>{inPlainWords(path).filter(Boolean).join(': ')}</Text>
       </dt>
-      <dd className="change">
-        <span className="before">
-          <small>Was</small>
-          <span>{before ? <Value field={before} /> : <i>not there</i>}</span>
-        </span>
-        <span className="after">
-          <small>Now</small>
-          <span>{after ? <Value field={after} /> : <i>not there</i>}</span>
-        </span>
-      </dd>
+      <WasAndNow before={before} after={after} />
     </div>
   );
 }
@@ -68,8 +99,8 @@ export function Changes({ earlier }: { earlier: Earlier | null }) {
     <Section title="What changed">
       {earlier ? (
         <p className="muted">
-          {shown.length > 0 ? 'Since' : 'Nothing, since'} a similar request <Ago time={earlier.time} />, which{' '}
-          {OUTCOMES[earlier.outcome] ?? `was ${earlier.outcome}`}.
+          {shown.length > 0 ? 'These arguments differ' : 'No argument differs'} from a similar request{' '}
+          <Ago time={earlier.time} />, which {OUTCOMES[earlier.outcome] ?? `was ${earlier.outcome}`}.
           {earlier.source === 'decision' && ' Only the arguments that its record keeps are compared.'}
         </p>
       ) : (
@@ -78,7 +109,7 @@ export function Changes({ earlier }: { earlier: Earlier | null }) {
       {shown.length > 0 && (
         <dl className="values changes">
           {shown.map((change) => (
-            <Changed key={`${change.in} ${change.of} ${change.path}`} change={change} />
+            <Changed key={change.path} change={change} />
           ))}
         </dl>
       )}

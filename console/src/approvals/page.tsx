@@ -1,9 +1,9 @@
+import { useEffect, useRef, useState } from 'react';
 import type { Inbox, InboxItem } from '../../../src/server/views/contract.ts';
 import { counted, grouped } from '../lib/format.ts';
 import { totals } from '../lib/money.ts';
 import { useRead } from '../lib/queries.ts';
-import { Link, pathTo, usePlace } from '../lib/router.tsx';
-import { useSession } from '../lib/session.ts';
+import { Link, navigate, pathTo, usePlace } from '../lib/router.tsx';
 import { type Row, useSteady } from '../lib/steady.ts';
 import { Ago, Amounts } from '../parts/figures.tsx';
 import { Back, Badge, Empty, PageHead } from '../parts/layout.tsx';
@@ -11,25 +11,23 @@ import { Tabs } from '../parts/links.tsx';
 import { Loaded } from '../parts/loaded.tsx';
 import { Subject } from '../parts/subject.tsx';
 import { Text } from '../parts/text.tsx';
+import { useKeys } from './keys.tsx';
 import { Request } from './request.tsx';
-import { StandingList } from './standing.tsx';
+import { StandingList } from './standing-list.tsx';
 
 export function ApprovalsPage() {
   const { id, params } = usePlace();
-  const hasRole = useSession().roles.length > 0;
   const inbox = useRead<Inbox>('/console/api/approvals');
   return (
     <div className={id ? 'approvals opened' : 'approvals'}>
       <PageHead title="Approvals" about="Calls that a person must agree to before they run.">
-        {hasRole && (
-          <Tabs
-            page="approvals"
-            views={[
-              ['', 'Pending'],
-              ['standing', 'Standing'],
-            ]}
-          />
-        )}
+        <Tabs
+          page="approvals"
+          views={[
+            ['', 'Pending'],
+            ['standing', 'Standing'],
+          ]}
+        />
       </PageHead>
       {params.get('view') === 'standing' ? (
         <StandingList />
@@ -40,9 +38,33 @@ export function ApprovalsPage() {
   );
 }
 
+/** Keeps the viewer's place in the list: a request opens at its top, and the way back leads to its row. */
+function usePlaceInList(id: string | undefined) {
+  const list = useRef<HTMLElement>(null);
+  const [firstId] = useState(id);
+  const [hasMoved, setMoved] = useState(false);
+  if (id !== firstId && !hasMoved) setMoved(true);
+  useEffect(() => {
+    const row = list.current?.querySelector<HTMLElement>('[aria-current]');
+    if (!hasMoved) return;
+    row?.scrollIntoView({ block: id ? 'nearest' : 'center' });
+    if (id) scrollTo(0, 0);
+    else row?.focus();
+  }, [id, hasMoved]);
+  return { list, takesFocus: hasMoved && id !== undefined };
+}
+
 function Pending({ inbox: { approvals, total }, id }: { inbox: Inbox; id: string | undefined }) {
   const { rows, tidy } = useSteady(approvals, ({ approvalId }) => approvalId);
-  const openId = id ?? rows[0]?.id;
+  const [lastId, setLastId] = useState(id);
+  if (id && id !== lastId) setLastId(id);
+  const openId = id ?? (rows.find((row) => row.id === lastId) ?? rows[0])?.id;
+  const { list, takesFocus } = usePlaceInList(id);
+  const at = rows.findIndex((row) => row.id === openId);
+  const others = [...rows.slice(at + 1), ...rows.slice(0, Math.max(at, 0))].filter(({ isGone }) => !isGone);
+  const next = others.find(({ item }) => item.awaitsViewer);
+  const opens = (row: Row<InboxItem> | undefined) => row && (() => navigate(pathTo('approvals', row.id)));
+  useKeys({ j: opens(next ?? others[0]), k: opens(rows[at - 1]) });
   if (!openId) {
     return (
       <div className="card">
@@ -52,13 +74,9 @@ function Pending({ inbox: { approvals, total }, id }: { inbox: Inbox; id: string
       </div>
     );
   }
-  const at = rows.findIndex((row) => row.id === openId);
-  const next = [...rows.slice(at + 1), ...rows.slice(0, Math.max(at, 0))].find(
-    (row) => !row.isGone && row.item.awaitsViewer,
-  );
   return (
     <div className="split">
-      <section className="card inbox" aria-label="Inbox">
+      <section ref={list} className="card inbox" aria-label="Inbox">
         <div className="card-head">
           <h2>{grouped(total)} pending</h2>
           {rows.some(({ isGone }) => isGone) ? (
@@ -79,7 +97,7 @@ function Pending({ inbox: { approvals, total }, id }: { inbox: Inbox; id: string
       </section>
       <div className="detail">
         <Back to={pathTo('approvals')}>All requests</Back>
-        <Request key={openId} id={openId} nextId={next?.id} />
+        <Request key={openId} id={openId} turn={{ nextId: next?.id, takesFocus }} />
       </div>
     </div>
   );

@@ -16,13 +16,15 @@ import { Loaded } from '../parts/loaded.tsx';
 import { RuleCard } from '../parts/rule.tsx';
 import { CommandLine, Resources } from '../parts/subject.tsx';
 import { Text } from '../parts/text.tsx';
-import { Chips, Values } from '../parts/value.tsx';
+import { Chips } from '../parts/value.tsx';
 import { OfferOfRule } from '../runs/draft.tsx';
-import { Answer } from './answer.tsx';
+import { Answer, type Turn } from './answer.tsx';
 import { Answers } from './answers.tsx';
+import { Arguments } from './arguments.tsx';
 import { AsksAgain, Changes, FactsWarning } from './changes.tsx';
+import { Circumstances } from './circumstances.tsx';
 import { Precedents } from './precedents.tsx';
-import { End } from './standing.tsx';
+import { End } from './standing-list.tsx';
 
 const TONES: Record<ApprovalDetail['status'], Tone> = {
   pending: 'info',
@@ -33,7 +35,7 @@ const TONES: Record<ApprovalDetail['status'], Tone> = {
   cancelled: 'plain',
 };
 
-export function Request({ id, nextId }: { id: string; nextId: string | undefined }) {
+export function Request({ id, turn }: { id: string; turn: Turn }) {
   const query = useRead<ApprovalDetail>(route`/console/api/approvals/${id}`);
   return (
     <article className="card request" aria-label="Request">
@@ -41,30 +43,36 @@ export function Request({ id, nextId }: { id: string; nextId: string | undefined
         {(request) => (
           <>
             <Summary request={request} />
-            <Precedents request={request} />
+            <div className="matter">
+              <Items items={request.items} />
+              <Arguments fields={request.arguments} />
+              <Answer request={request} turn={turn} />
+            </div>
+            {request.answers.length > 0 && (
+              <Section title="Answers">
+                <Answers answers={request.answers} />
+                <Revoked revoked={request.revoked} />
+              </Section>
+            )}
             <div className="columns">
-              <div>
-                <Section title="Arguments">
-                  <Values fields={request.arguments} />
-                </Section>
-                <Changes earlier={request.earlier} />
-                <Items items={request.items} />
-              </div>
               <div>
                 <Stands request={request} />
                 <Section title="Why it needs approval">
                   <ul className="stack">
                     {request.asks.map((ask) => (
-                      <Asked key={`${ask.kind} ${ask.name}`} ask={ask} />
+                      <Asked key={`${ask.kind} ${ask.name}`} ask={ask} isBatch={request.itemCount > 1} />
                     ))}
                   </ul>
                   <OfferOfRule call={request} />
                 </Section>
+                <Changes earlier={request.earlier} />
+              </div>
+              <div>
                 <Chain request={request} />
+                <Circumstances request={request} />
               </div>
             </div>
             <Trail request={request} />
-            <Answer request={request} nextId={nextId} />
           </>
         )}
       </Loaded>
@@ -72,17 +80,27 @@ export function Request({ id, nextId }: { id: string; nextId: string | undefined
   );
 }
 
+function Revoked({ revoked }: Pick<ApprovalDetail, 'revoked'>) {
+  if (!revoked) return null;
+  return (
+    <p>
+      <Badge tone="plain">Revoked</Badge> by <Text>{revoked.by}</Text> on <Instant time={revoked.at} />
+      {revoked.reason && <Text>{`: ${revoked.reason}`}</Text>}
+    </p>
+  );
+}
+
 function Summary({ request }: { request: ApprovalDetail }) {
   const { tool, money, status, actor, principal, purpose, itemCount, expiresAt } = request;
   return (
-    <div className="summary">
+    <div className="summary" id="asked">
       <div className="spread">
         <h2>
           <Text>{tool}</Text> <Amounts amounts={money} />
         </h2>
         <p className="marks">
           {status === 'pending' && <TimeLeft until={expiresAt} />}
-          <Badge tone={TONES[status]}>{inWords(status)}</Badge>
+          <Badge tone={TONES[status]}>{request.supersededBy ? 'Superseded' : inWords(status)}</Badge>
         </p>
       </div>
       <p className="muted">
@@ -95,7 +113,8 @@ function Summary({ request }: { request: ApprovalDetail }) {
         )}
       </p>
       <CommandLine command={request.command} />
-      <FactsWarning earlier={request.earlier} />
+      <Precedents request={request} />
+      <FactsWarning changes={request.factChanges} />
       <AsksAgain changed={request.changedFacts} />
     </div>
   );
@@ -120,13 +139,18 @@ function Stands({ request: { stands, status, money, expiresAt } }: { request: Ap
   );
 }
 
-function Asked({ ask }: { ask: Ask }) {
+function Asked({ ask, isBatch }: { ask: Ask; isBatch: boolean }) {
   const { kind, name, change, rule, quorum, approvers, approvedBy, excludePrincipal, passkey } = ask;
+  const readings = ask.readings.map(({ item, of, value }) => {
+    const found = typeof value === 'boolean' ? (value ? 'yes' : 'no') : grouped(value);
+    return `${isBatch ? `item ${item}, ` : ''}${of}: ${found}`;
+  });
   const asks =
     kind === 'repeat' ? 'It resembles an earlier call, so a person must decide.' : `This ${kind} asks for approval.`;
   const description = kind === 'rule' ? undefined : (change ?? asks);
   return (
     <RuleCard rule={rule ?? { name, description, effect: 'approval_required' }}>
+      <Field name="Found">{readings.length > 0 && <Chips items={readings} />}</Field>
       <Field name="Needs">
         {counted(quorum, 'approval')}
         {passkey && ' with a passkey'}
@@ -186,7 +210,7 @@ function Chain({ request: { chain, principal } }: { request: ApprovalDetail }) {
   );
 }
 
-function Trail({ request: { createdAt, answers, decisionId, digest, principal } }: { request: ApprovalDetail }) {
+function Trail({ request: { createdAt, decisionId, digest, principal } }: { request: ApprovalDetail }) {
   const { id, oversees } = useSession();
   const decision = <Text mono>{decisionId}</Text>;
   return (
@@ -195,7 +219,6 @@ function Trail({ request: { createdAt, answers, decisionId, digest, principal } 
         <Field name="Asked">
           <Instant time={createdAt} />
         </Field>
-        <Field name="Answers">{answers.length > 0 && <Answers answers={answers} />}</Field>
         <Field name="Decision">
           {oversees || isSameParty(id, principal) ? (
             <Link to={pathTo('activity', decisionId)}>{decision}</Link>

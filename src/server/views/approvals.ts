@@ -13,10 +13,10 @@ import { answererOf, approvedBy, awaits, isAsked, mayBeOnePerson, openTo } from 
 import type { Approval, ApprovalState, Ask as ApprovalTerms } from '../../ledger/rows/approvals.ts';
 import { decimalsOf, formatMinor, minorOf, totalsOf } from '../../util/money.ts';
 import { formatInstant } from '../../util/time.ts';
+import { changesFor, circumstancesOf } from './circumstances.ts';
 import type { Amount, ApprovalDetail, Ask, ChainLink, GrantNode, Inbox, InboxItem, Rule } from './contract.ts';
 import { argsOf, earlierThan, itemsOf } from './earlier.ts';
 import { argumentsOf, briefCommand, firstResources, itemOf } from './fields.ts';
-import { changesFor, circumstancesOf } from './circumstances.ts';
 import { chainNodes } from './grants.ts';
 import { findDecision } from './records.ts';
 import { rulesOf } from './rules.ts';

@@ -36,4 +36,3 @@ export function circumstancesOf(approval: Approval, decision: Decision | undefin
 }
 
 export type Circumstances = ReturnType<typeof circumstancesOf>;
-

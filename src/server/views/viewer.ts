@@ -1,8 +1,8 @@
 import { isSameParty } from '../../core/grants/party.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
-import { refusal } from '../../util/errors.ts';
 import { type Approver, isAsked } from '../../ledger/approvers.ts';
 import type { Approval } from '../../ledger/rows/approvals.ts';
+import { refusal } from '../../util/errors.ts';
 
 /** The person who looks, within one tenant. Every view takes one, and shows no more than these rules allow. */
 export type Viewer = Approver;
@@ -26,4 +26,3 @@ export async function visibleApproval(tenant: Tenant, viewer: Viewer, id: string
   if (approval && seesApproval(viewer, approval)) return approval;
   throw refusal('APPROVAL_NOT_FOUND', 'there is no approval of that id');
 }
-
