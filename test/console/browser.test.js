@@ -4,6 +4,7 @@ import './browser-coding.js';
 import './browser-connections.js';
 import './browser-consent.js';
 import './browser-grants.js';
+import './browser-inbox.js';
 import './browser-login.js';
 import './browser-money.js';
 import './browser-oversight.js';
