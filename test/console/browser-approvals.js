@@ -18,7 +18,10 @@ test.alsoInFirefox('an approver sees the whole request and approves it, and the 
 
   expect((await repeat.changedIban()).status).toBe('approval_required');
   await button(page, 'Approve').dblclick();
-  await sees(page, 'It runs when the agent repeats the call');
+  await sees(page, 'Request approved');
+  await page.goBack();
+  // The server lacks the host's function for the facts, so it promises nothing.
+  for (const text of ['Approved, and not yet used', 'Not all of it could be checked']) await sees(page, text);
   expect(ran).toEqual([]);
   const outcomes = await Promise.all([repeat.changedIban(), repeat.changedIban(), repeat.changedIban()]);
   expect(outcomes.map(({ status }) => status).sort()).toEqual(['done', 'duplicate', 'duplicate']);
@@ -49,6 +52,8 @@ test('a quorum of two takes two of the people whom the rule names', async () => 
   const open = (as) => logIn(as, `approvals/${approvals.quorum}`, { roles: ['approver'] });
   const first = await open('human:cfo');
   await press(first, 'Approve');
+  await sees(first, 'Your approval is recorded');
+  await first.goBack();
   await sees(first, '1 of 2 approvals');
   expect(await button(first, 'Approve').count()).toBe(0);
   expect((await repeat.quorum()).status).toBe('approval_required');
@@ -58,7 +63,7 @@ test('a quorum of two takes two of the people whom the rule names', async () => 
   expect(await button(unnamed, 'Approve').count()).toBe(0);
 
   await press(await open('human:controller'), 'Approve');
-  await sees(first, 'It runs when the agent repeats the call');
+  await sees(first, 'Approved, and not yet used');
   expect((await repeat.quorum()).status).toBe('done');
   expect(ran).toHaveLength(1);
 });
@@ -71,6 +76,8 @@ test('a standing approval covers similar calls, is listed with its use, and ends
   await submit(page, 'Approve', { 'Calls at most': '5', 'Wider resources': 'mcp://bank/other/*' });
   await sees(dialog(page), 'covers mcp://bank/suppliers/audit-firm');
   await submit(page, 'Approve', { 'Wider resources': 'mcp://bank/suppliers/*' });
+  await sees(page, 'Request approved');
+  await page.goBack();
   await sees(request(page), '0 of 5 calls');
   expect((await pay('payables', 'caterer', 'INV-4001', '7000.00')).status).toBe('done');
 

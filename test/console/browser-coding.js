@@ -25,12 +25,16 @@ test("a coding agent's link lands on its request, again once it is used, and the
   await press(page, 'This run…');
   await sees(dialog(page), '$ npm test');
   await submit(page, 'Approve');
+  await sees(page, 'Request approved');
+  await page.goBack();
   await sees(page, 'or with the run');
   expect([(await shell('npm test')).verdict, (await shell('npm test', { run: 'b' })).verdict]).toEqual(['pass', 'ask']);
 
   await page.getByRole('link', { name: /\$ make/ }).click();
   await press(page, 'Always…');
   await submit(page, 'Approve');
+  await page.getByText('Always approve').waitFor({ state: 'detached' });
+  await page.goBack();
   await sees(page, 'With the grant');
   expect((await shell('make', { run: 'c' })).verdict).toBe('pass');
 

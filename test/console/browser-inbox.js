@@ -29,7 +29,8 @@ async function payments(approval = {}) {
     facts: { vendor: { url: `${erp.url}/{supplier}` } },
   };
   const files = project({ 'procura.yaml': { policy: 'policy.yaml', services: { bank: { tools: { pay: tool } } } } });
-  const rule = (...rules) => files.write('policy.yaml', { default: 'allow', rules: [{ ...LARGE, approval }, ...rules] });
+  const rule = (...rules) =>
+    files.write('policy.yaml', { default: 'allow', rules: [{ ...LARGE, approval }, ...rules] });
   rule();
   const procura = await files.open();
   const grant = (id, amount) =>
@@ -217,7 +218,10 @@ test('an approval stands for this folder or this host by one choice', async () =
     { name: 'notes', resources: ['./notes/**'], verbs: ['update'] },
     { name: 'web', resources: ['https://*/**'] },
   ].map((rule) => ({ ...rule, effect: 'approval_required', approval: { standing: 'always' } }));
-  const { files, write, call, shell } = await codingCalls({ rules, files: { 'notes/a/one.md': '', 'notes/a/two.md': '', 'notes/b.md': '' } });
+  const { files, write, call, shell } = await codingCalls({
+    rules,
+    files: { 'notes/a/one.md': '', 'notes/a/two.md': '', 'notes/b.md': '' },
+  });
   const fetch = (url) => call('fetch', { url });
   const [{ approvalId }] = [await write('notes/a/one.md'), await fetch('https://docs.example/a'), await shell('make')];
   const page = await (await siteOf(files)).logIn('human:owner', `approvals/${approvalId}`);
@@ -233,6 +237,11 @@ test('an approval stands for this folder or this host by one choice', async () =
     await submit(page, 'Approve');
     await dialog(page).waitFor({ state: 'detached' });
   }
-  const calls = [write('notes/a/two.md'), write('notes/b.md'), fetch('https://docs.example/b'), fetch('https://other.example/')];
+  const calls = [
+    write('notes/a/two.md'),
+    write('notes/b.md'),
+    fetch('https://docs.example/b'),
+    fetch('https://other.example/'),
+  ];
   expect((await Promise.all(calls)).map(({ verdict }) => verdict)).toEqual(['pass', 'ask', 'pass', 'ask']);
 });

@@ -88,7 +88,10 @@ test('a rule that demands a passkey is met by one that verifies its user, and th
   expect((await records(procura)).findLast(({ type }) => type === 'approval.approved')).toMatchObject({
     by: 'human:cfo',
     passkey: { signature: expect.any(String) },
+    passkeyName: 'Laptop',
   });
+  await page.goBack();
+  await sees(page, 'with the passkey “Laptop”');
 
   await page.getByRole('link', { name: /Account of/ }).click();
   await press(page.getByRole('row', { name: /Laptop/ }), 'Remove');
@@ -105,7 +108,6 @@ test("the command's link is enough to approve alone, and the page says when its 
   await sees(page, 'Request approved');
   expect((await repeat.changedIban()).status).toBe('done');
 
-  await page.getByRole('link', { name: 'Next' }).click();
   await sees(page, 'INV-3002');
   await server.close();
   await press(page, 'Approve');

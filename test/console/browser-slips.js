@@ -39,7 +39,7 @@ test('a second tap neither approves, nor rejects, nor issues', async () => {
   expect(await pending()).toBe(waiting);
 
   await page.mouse.dblclick(...approve, { delay: 40 });
-  await sees(page, 'It runs when the agent repeats the call');
+  await sees(page, 'Request approved');
   expect(await dialog(page).count()).toBe(0);
   expect(await pending()).toBe(waiting - 1);
 
@@ -75,7 +75,7 @@ test.alsoInFirefox(
     await page.goto(url(`approvals/${approvals.plain}`));
     await page.getByRole('button', { name: /^Standing/ }).click();
     await procura.approvals.reject(approvals.plain, { by: 'human:clerk' });
-    await page.getByText('Rejected. The agent').waitFor({ state: 'attached' });
+    await page.getByText('Rejected by human:clerk.', { exact: true }).waitFor({ state: 'attached' });
     await submit(page, 'Approve');
     for (const text of ['This was not recorded', 'rejected by human:clerk']) await sees(dialog(page), text);
 

@@ -60,7 +60,16 @@ describe.each(STORES)('on %s', (store) => {
       .filter((each) => each.type === type);
   const everyRoute = ({ approvals, decisions }) =>
     [
-      ...['approvals', `approvals/${approvals.plain}`, 'grants', 'grants/payables', 'grants/payables/reach', 'tools'],
+      ...[
+        'approvals',
+        `approvals/${approvals.plain}`,
+        `approvals/${approvals.plain}/outlook`,
+        'standing-approvals',
+        'grants',
+        'grants/payables',
+        'grants/payables/reach',
+        'tools',
+      ],
       ...['inspections', 'activity', 'activity/chart', `decisions/${decisions.allowed}`, 'policy'],
       ...['policy/versions', 'policy/rules?version=1', 'policy/findings', `policy/try?decision=${decisions.denied}`],
     ]
@@ -121,7 +130,8 @@ describe.each(STORES)('on %s', (store) => {
       viewer: { canApprove: true, canReject: true, needsPasskey: false },
       earlier: { source: 'approval', id: seeded.approvals.used, outcome: 'used' },
     });
-    expect(detail.earlier.changes.map(({ path, before, after }) => [path, before.text, after.text])).toEqual([
+    const changes = [...detail.factChanges, ...detail.earlier.changes];
+    expect(changes.map(({ path, before, after }) => [path, before.text, after.text])).toEqual([
       ['supplier.iban', IBANS.old, IBANS.changed],
       ['invoice', 'INV-0871', 'INV-3001'],
       ['amount', '6200.00', '6450.00'],
@@ -147,7 +157,7 @@ describe.each(STORES)('on %s', (store) => {
     const { quorum, plain } = seeded.approvals;
     expect((await read('cfo', 'approvals')).approvals).toMatchObject([{ approvalId: quorum, awaitsViewer: true }]);
     expect((await read('cfo', `approvals/${quorum}`)).viewer.canApprove).toBe(true);
-    expect(await statusOf('cfo', `approvals/${plain}`)).toBe(404);
+    for (const path of [plain, `${plain}/outlook`]) expect(await statusOf('cfo', `approvals/${path}`)).toBe(404);
     expect([(await read('cfo', 'grants')).grants, (await read('cfo', 'activity')).decisions]).toEqual([[], []]);
     for (const who of [await logIn(tenant, 'agent:treasury'), await logIn(tenant)]) {
       const detail = await read(who, `approvals/${quorum}`);
@@ -288,8 +298,8 @@ describe.each(STORES)('on %s', (store) => {
       expect(JSON.stringify(body)).not.toMatch(/payables|treasur|large-payments|acme/);
       expect(await statusOf({ ...headersOf.outsider, 'procura-tenant': 'acme' }, ...request)).toBe(403);
     }
-    expect(statuses.slice(0, 11)).toEqual([200, 404, 200, 404, 404, 200, 200, 200, 200, 404, 200]);
-    expect(statuses.slice(11, 16)).toEqual([200, 400, 200, 404, 404]);
+    expect(statuses.slice(0, 13)).toEqual([200, 404, 404, 200, 200, 404, 404, 200, 200, 200, 200, 404, 200]);
+    expect(statuses.slice(13, 18)).toEqual([200, 400, 200, 404, 404]);
     const [{ digest }] = (await read('auditor', 'policy')).serving;
     await read('auditor', `policy/rules?version=${digest}`);
     expect(await statusOf('outsider', `policy/rules?version=${digest}`)).toBe(400);
@@ -346,8 +356,8 @@ describe.each(STORES)('on %s', (store) => {
 
   test('a try that never ran does not make a changed fact look familiar', async () => {
     const { approvalId } = await seeded.pay('invoices-eu', 'office-supply', 'INV-3009', '6450.00');
-    const { earlier } = await read('clerk', `approvals/${approvalId}`);
-    expect([earlier.id, earlier.changes[0].path]).toEqual([seeded.approvals.used, 'supplier.iban']);
+    const { earlier, factChanges } = await read('clerk', `approvals/${approvalId}`);
+    expect([earlier.id, factChanges[0].path]).toEqual([seeded.approvals.used, 'supplier.iban']);
   });
 
   test('an approval that stands shows its terms, and its secret is gone', async () => {

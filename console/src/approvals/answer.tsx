@@ -1,4 +1,4 @@
-import { type ReactNode, useEffect, useRef, useState } from 'react';
+import { type ReactNode, type RefObject, useEffect, useRef, useState } from 'react';
 import type { ApprovalDetail, OutlookView } from '../../../src/server/views/contract.ts';
 import { AddPasskey } from '../account/page.tsx';
 import { post, route } from '../lib/api.ts';
@@ -77,6 +77,8 @@ function standsAt(request: ApprovalDetail, outlook: OutlookView | undefined): st
   }[status];
 }
 
+const focusOn = (group: RefObject<HTMLElement | null>) => group.current?.focus({ preventScroll: true });
+
 const Onward = ({ id, children }: { id: string | undefined; children: ReactNode }) =>
   id && (
     <Link to={pathTo('approvals', id)} className="button quiet onward">
@@ -114,13 +116,17 @@ export function Answer({ request, turn: { nextId, takesFocus } }: { request: App
   const giving = { request, give, warning: <Warning outlook={outlook} /> };
 
   usePauseAfter(`${canApprove} ${canReject} ${lacksPasskey}`);
-  const keepFocus = () => group.current?.focus({ preventScroll: true });
-  // biome-ignore lint/correctness/useExhaustiveDependencies: it is for the moment of arrival
-  useEffect(() => void (takesFocus && keepFocus()), [takesFocus]);
-  // biome-ignore lint/correctness/useExhaustiveDependencies: an answer takes away the button that had the focus
-  useEffect(() => void (request.answers.length > 0 && document.activeElement === document.body && keepFocus()), [request.answers.length]);
+  const [countAtFirst] = useState(request.answers.length);
+  const isAnsweredSince = request.answers.length > countAtFirst;
+  useEffect(() => {
+    if (takesFocus) focusOn(group);
+  }, [takesFocus]);
+  // An answer takes away the button that had the focus.
+  useEffect(() => {
+    if (isAnsweredSince && document.activeElement === document.body) focusOn(group);
+  }, [isAnsweredSince]);
   function approveOnce() {
-    keepFocus();
+    focusOn(group);
     send();
   }
   useKeys({

@@ -95,17 +95,14 @@ function Changed({ change: { path, before, after } }: { change: Change }) {
 
 export function Changes({ earlier }: { earlier: Earlier | null }) {
   const [shown, more] = useFolded(earlier?.changes ?? [], 8);
+  if (!earlier) return null;
   return (
     <Section title="What changed">
-      {earlier ? (
-        <p className="muted">
-          {shown.length > 0 ? 'These arguments differ' : 'No argument differs'} from a similar request{' '}
-          <Ago time={earlier.time} />, which {OUTCOMES[earlier.outcome] ?? `was ${earlier.outcome}`}.
-          {earlier.source === 'decision' && ' Only the arguments that its record keeps are compared.'}
-        </p>
-      ) : (
-        <p className="muted">No similar earlier request was found.</p>
-      )}
+      <p className="muted">
+        {shown.length > 0 ? 'These arguments differ' : 'No argument differs'} from a similar request{' '}
+        <Ago time={earlier.time} />, which {OUTCOMES[earlier.outcome] ?? `was ${earlier.outcome}`}.
+        {earlier.source === 'decision' && ' Only the arguments that its record keeps are compared.'}
+      </p>
       {shown.length > 0 && (
         <dl className="values changes">
           {shown.map((change) => (

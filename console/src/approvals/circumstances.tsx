@@ -34,9 +34,7 @@ export function Circumstances({ request: { circumstances } }: { request: Approva
           {uses && <Text>{uses.map(({ amount, unit }) => `${grouped(amount)} ${unit}`).join(', ')}</Text>}
         </Field>
         <Field name="Must first">{obligations && <Chips items={obligations} />}</Field>
-        <Field name="Sandbox">
-          {run && (confined ? 'The agent runs in the sandbox' : 'The agent runs outside the sandbox')}
-        </Field>
+        <Field name="Sandbox">{run && (confined ? 'Confines this call' : 'None confines this call')}</Field>
         <Field name="Agent has seen">{seen && <Chips items={seen} />}</Field>
         <Field name="Hints">{hints.length > 0 && <Values fields={hints} />}</Field>
         <Field name="Its login">{claims.length > 0 && <Values fields={claims} />}</Field>

@@ -28,9 +28,7 @@ export function useOutlook({ approvalId, status, stands, itemCount }: ApprovalDe
   async function confirm(): Promise<void> {
     const { data: fresh } = await refetch();
     if (isWarning(fresh) && fresh?.would !== outlook?.would)
-      throw new Error(
-        'This was not recorded, as there is a new warning. Read it, and approve again if you still mean to.',
-      );
+      throw new Error('This was not recorded. Read the new warning, and then answer again.');
   }
   return { outlook, confirm };
 }

@@ -10,12 +10,12 @@ import { budgetKey, FullBudget } from '../parts/budget.tsx';
 import { Amounts, Instant, TimeLeft } from '../parts/figures.tsx';
 import { Icon } from '../parts/icon.tsx';
 import { Items } from '../parts/items.tsx';
-import { Badge, Field, Fields, Section, type Tone } from '../parts/layout.tsx';
+import { Badge, Field, Fields, Notice, Section, type Tone } from '../parts/layout.tsx';
 import { GrantLink } from '../parts/links.tsx';
 import { Loaded } from '../parts/loaded.tsx';
 import { RuleCard } from '../parts/rule.tsx';
 import { CommandLine, Resources } from '../parts/subject.tsx';
-import { Text } from '../parts/text.tsx';
+import { LongText, Text } from '../parts/text.tsx';
 import { Chips } from '../parts/value.tsx';
 import { OfferOfRule } from '../runs/draft.tsx';
 import { Answer, type Turn } from './answer.tsx';
@@ -92,6 +92,7 @@ function Revoked({ revoked }: Pick<ApprovalDetail, 'revoked'>) {
 
 function Summary({ request }: { request: ApprovalDetail }) {
   const { tool, money, status, actor, principal, purpose, itemCount, expiresAt } = request;
+  const change = request.asks.find((ask) => ask.change)?.change;
   return (
     <div className="summary" id="asked">
       <div className="spread">
@@ -113,6 +114,11 @@ function Summary({ request }: { request: ApprovalDetail }) {
         )}
       </p>
       <CommandLine command={request.command} />
+      {change && (
+        <Notice tone="warn" title="This tool is new or has changed">
+          <LongText>{change}</LongText>
+        </Notice>
+      )}
       <Precedents request={request} />
       <FactsWarning changes={request.factChanges} />
       <AsksAgain changed={request.changedFacts} />
@@ -140,14 +146,14 @@ function Stands({ request: { stands, status, money, expiresAt } }: { request: Ap
 }
 
 function Asked({ ask, isBatch }: { ask: Ask; isBatch: boolean }) {
-  const { kind, name, change, rule, quorum, approvers, approvedBy, excludePrincipal, passkey } = ask;
+  const { kind, name, rule, quorum, approvers, approvedBy, excludePrincipal, passkey } = ask;
   const readings = ask.readings.map(({ item, of, value }) => {
     const found = typeof value === 'boolean' ? (value ? 'yes' : 'no') : grouped(value);
     return `${isBatch ? `item ${item}, ` : ''}${of}: ${found}`;
   });
   const asks =
     kind === 'repeat' ? 'It resembles an earlier call, so a person must decide.' : `This ${kind} asks for approval.`;
-  const description = kind === 'rule' ? undefined : (change ?? asks);
+  const description = kind === 'rule' ? undefined : asks;
   return (
     <RuleCard rule={rule ?? { name, description, effect: 'approval_required' }}>
       <Field name="Found">{readings.length > 0 && <Chips items={readings} />}</Field>
