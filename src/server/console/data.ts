@@ -17,17 +17,17 @@ import { ruleDraft } from '../views/draft.ts';
 import { findingsOf } from '../views/findings.ts';
 import { declaredTools, draftPreview, grantDetail, revokeGrant, templateList } from '../views/grants.ts';
 import { holdCount, holdPage, holdsQuery } from '../views/holds.ts';
+import { outlookView } from '../views/outlook.ts';
 import { paymentPage, paymentsQuery, paymentTotals } from '../views/payments.ts';
 import { policyView } from '../views/policy.ts';
 import { reachPreview, renewalPreview, renewalQuery } from '../views/reach.ts';
 import { rulesPage, rulesQuery } from '../views/rules.ts';
 import { runList, runsQuery } from '../views/runs.ts';
+import { standingList } from '../views/standing.ts';
 import { blockPage, blocksQuery, halt } from '../views/stops.ts';
 import { timeline, timelineQuery } from '../views/timeline.ts';
 import { treePage, treeQuery } from '../views/tree.ts';
 import { trialBody, trialForm, trialQuery, trialResult } from '../views/trial.ts';
-import { outlookView } from '../views/outlook.ts';
-import { standingList } from '../views/standing.ts';
 import type { Viewer } from '../views/viewer.ts';
 
 const personWith = (...roles: Role[]): Gate<PersonCaller> => ({
