@@ -105,7 +105,7 @@ test('each grant shows what it has spent, and one that cannot be used says why a
   for (const [id, said] of [
     [
       'gone',
-      /Revoked .* By human:ada, on .* Reason: The pilot is over\..* Spent with descendants 20.00 EUR.* itself Nothing/,
+      /Revoked .* By human:ada, on .* Reason: The pilot is over\..* Spent 20.00 EUR.* descendants.* itself Nothing/,
     ],
     ['below', /because gone, above it, was revoked. By human:ada/],
     ['paused', /Suspended .* By human:bo, on .* None was given.* Pending or held 300.00 EUR/],

@@ -99,10 +99,13 @@ export function Spending({ grant }: { grant: GrantRow }) {
   const hasDescendants = children > 0 || spending.some(({ own, spent }) => own !== spent);
   return (
     <>
-      <Field name={hasDescendants ? 'Spent with descendants' : 'Spent'}>
+      <Field name="Spent">
         {amounts('spent')}
         {spending.length > 0 && (
-          <small>In all, less what was reversed or refunded.{sharesAccount && ` ${sharedWith(grant)}.`}</small>
+          <small>
+            In all{hasDescendants && ', with its descendants'}, less what was reversed or refunded.
+            {sharesAccount && ` ${sharedWith(grant)}.`}
+          </small>
         )}
       </Field>
       <Field name="Spent itself">{hasDescendants && amounts('own')}</Field>

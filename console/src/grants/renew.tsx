@@ -44,17 +44,22 @@ export function Renew({ grant, onClose }: { grant: GrantRow; onClose(): void }) 
         }}
       />
       <div className="stack" aria-live="polite">
+        {preview?.shortens && (
+          <>
+            <Notice tone="warn" title="This would shorten the grant">
+              Ask for more time, or choose “Shorten it”.
+            </Notice>
+            <Choice
+              type="checkbox"
+              name="shorten"
+              label="Shorten it"
+              checked={shorten}
+              onChange={({ target }) => setShorten(target.checked)}
+            />
+          </>
+        )}
         {preview ? <Preview grant={grant} {...preview} /> : error ? <Problem error={error} /> : <Loading />}
       </div>
-      {preview?.shortens && (
-        <Choice
-          type="checkbox"
-          name="shorten"
-          label="Shorten it"
-          checked={shorten}
-          onChange={({ target }) => setShorten(target.checked)}
-        />
-      )}
       <Reason />
     </Confirm>
   );
@@ -64,7 +69,6 @@ function Preview({
   grant,
   oldEnd,
   newEnd,
-  shortens,
   following,
   staying,
   isPartial,
@@ -74,6 +78,11 @@ function Preview({
   const [some, open] = [isPartial, approvals.isPartial].map((isSo) => (isSo ? 'At least ' : ''));
   return (
     <>
+      {gainMs === 0 && (
+        <Notice tone="info">
+          Its end does not move.{grant.parent && ' It cannot outlast its parent, so you may have to renew that first.'}
+        </Notice>
+      )}
       <div className="rule">
         <Fields>
           <Field name="Old end">
@@ -81,7 +90,11 @@ function Preview({
           </Field>
           <Field name="New end">
             <Instant time={newEnd} />
-            {gainMs > 0 && <small>{span(gainMs)} later</small>}
+            {gainMs !== 0 && (
+              <small>
+                {span(Math.abs(gainMs))} {gainMs > 0 ? 'later' : 'sooner'}
+              </small>
+            )}
           </Field>
           <Field name="Descendants">
             {following.length + staying.length === 0 && !isPartial && 'None'}
@@ -109,16 +122,6 @@ function Preview({
           </Field>
         </Fields>
       </div>
-      {gainMs === 0 && (
-        <Notice tone="info">
-          Its end does not move.{grant.parent && ' It cannot outlast its parent, so you may have to renew that first.'}
-        </Notice>
-      )}
-      {shortens && (
-        <Notice tone="warn" title="This would shorten the grant">
-          It would end {span(-gainMs)} sooner than it does now. Ask for more time, or choose “Shorten it”.
-        </Notice>
-      )}
     </>
   );
 }

@@ -10,7 +10,7 @@ export function Templates() {
   const { data: templates = [] } = useRead<TemplateSummary[]>('/console/api/templates', { everyMs: false });
   if (templates.length === 0) return null;
   return (
-    <Card title="Templates" aside={<small>The most that a person can give</small>}>
+    <Card title="Templates: the most that a person can give">
       {templates.map(({ name, description, actors, forMs, givers, terms, tools }) => (
         <details key={name} className="card-fold">
           <summary>
@@ -20,14 +20,7 @@ export function Templates() {
             <Terms statement={terms} tools={tools}>
               <Field name="Lasts">Up to {lengthInWords(forMs)}</Field>
               <Field name="Given by">
-                {givers && (
-                  <Chips
-                    items={[
-                      ...givers.people.map((id) => (id === '*' ? 'anyone who can log in' : id)),
-                      ...givers.groups.map((group) => `group:${group}`),
-                    ]}
-                  />
-                )}
+                {givers && <Chips items={givers.map((id) => (id === '*' ? 'anyone who can log in' : id))} />}
               </Field>
               <Field name="Given to">{actors ? <Chips items={actors} /> : 'Any app'}</Field>
             </Terms>

@@ -2,11 +2,11 @@ import { useQueries } from '@tanstack/react-query';
 import { type ReactNode, useState } from 'react';
 import type { GrantNode, GrantRow, TreePage, TreePlace } from '../../../src/server/views/contract.ts';
 import { get, isRefusal } from '../lib/api.ts';
-import { counted, grouped } from '../lib/format.ts';
+import { counted, fullTime, grouped, span } from '../lib/format.ts';
 import { Link, pathTo, queryOf, usePlace } from '../lib/router.tsx';
 import { useAim } from '../lib/steady.ts';
 import { GrantBadge } from '../parts/badges.tsx';
-import { Instant, TimeLeft } from '../parts/figures.tsx';
+import { TimeLeft } from '../parts/figures.tsx';
 import { Icon } from '../parts/icon.tsx';
 import { Badge } from '../parts/layout.tsx';
 import { Loaded, Problem } from '../parts/loaded.tsx';
@@ -180,9 +180,9 @@ function Cells({ grant, ancestors, view }: { grant: GrantRow; ancestors: GrantRo
         {hasEnded(grant) ? (
           'Ended'
         ) : status === 'scheduled' && startsAt ? (
-          <small>
-            Starts <Instant time={startsAt} />
-          </small>
+          <time dateTime={startsAt} title={fullTime(startsAt)}>
+            Starts in {span(Date.parse(startsAt) - Date.now())}
+          </time>
         ) : (
           <TimeLeft until={endsAt} />
         )}

@@ -8,6 +8,8 @@ import { couldCover } from '../../core/grants/covers.ts';
 import { childDraft, type Entity, type RootDraft, rootDraft, type Statement } from '../../core/grants/statement.ts';
 import type { Tool } from '../../core/request/tool.ts';
 import type { Config } from '../../deployment/config/config.ts';
+import { nameOf } from '../../deployment/config/platform.ts';
+import type { Template } from '../../deployment/config/templates.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { readDraft, refuseGaps } from '../../engine/admin/draft.ts';
 import { stop } from '../../engine/admin/grants.ts';
@@ -87,16 +89,22 @@ export async function grantDetail(tenant: Tenant, viewer: Viewer, id: string) {
   };
 }
 
+/** One that all tenants share may name the people of another. */
+function giversOf({ tenant, ownTenant }: Config, { isShared, people, groups }: Template): string[] | undefined {
+  if (isShared && tenant !== ownTenant) return undefined;
+  return [...people, ...groups.map((group) => `group:${group.replaceAll('{tenant}', nameOf(tenant))}`)];
+}
+
 /** All of them for those who oversee, and for anyone else those that they can give. */
 export function templateList({ config, store }: Tenant, viewer: Viewer) {
   return config.templates
     .filter((template) => oversees(viewer) || isFor(config, template, viewer))
     .map((template) => {
-      const { name, description, groups, people, actors } = template;
+      const { name, description, actors } = template;
       const widest = widestGrant(config, template, viewer.id, 'anyone', store.nowMs());
       return {
         ...{ name, description, actors, forMs: template.for },
-        givers: oversees(viewer) ? { groups, people } : undefined,
+        givers: oversees(viewer) ? giversOf(config, template) : undefined,
         terms: oversees(viewer) ? template.grant : termsOf(template, viewer.id),
         tools: toolsUnder(config, [unstoredLink(widest, [''], 0)]),
       };
