@@ -163,7 +163,7 @@ if (canConfine)
     await sees(page, 'In the sandbox');
     expect((await filters(page).allTextContents()).filter((text) => !text.endsWith(' 0'))).toEqual([
       'All 4',
-      'Hosts 2',
+      'Calls to hosts 2',
       'MCP calls 1',
       'Prompts 2',
       'Refusals 1',

@@ -109,7 +109,9 @@ function Draft({ draft }: { draft: Drafted }) {
         ))}
       </ul>
       <p>
-        It would have spared {grouped(spared)} of this tool’s last {counted(tried, 'prompt')}
+        {spared > 1 || others.length > 0
+          ? `It would have spared ${grouped(spared)} of this tool’s last ${counted(tried, 'prompt')}`
+          : 'It would have spared none of this tool’s other recent prompts'}
         {others.length > 0 ? ', with these among them:' : '.'}
       </p>
       {others.length > 0 && (

@@ -32,7 +32,7 @@ const TOOLS: Record<string, string> = {
 const STATES: Record<CallState, [Tone, string]> = {
   done: ['good', 'Done'],
   allowed: ['good', 'Allowed'],
-  failed: ['warn', 'Allowed, and failed'],
+  failed: ['warn', 'Ran and failed'],
   asked: ['info', 'Asked'],
   refused: ['bad', 'Refused'],
 };
@@ -112,7 +112,8 @@ function Names({ resources, resourceCount }: Some) {
     uri.startsWith('mcp://agent/') ? readable(uri.replace(/.*\//, 'file:///')).slice(1) : readable(uri, project),
   );
   const more = resourceCount - names.length;
-  return <Text mono>{names.join(', ') + (more > 0 ? ` and ${grouped(more)} more` : '')}</Text>;
+  const listed = names.map((name) => (name === '.' ? 'the project’s folder' : name)).join(', ');
+  return <Text mono>{listed + (more > 0 ? ` and ${grouped(more)} more` : '')}</Text>;
 }
 
 function Subject({ tool, subject }: Pick<TimelineEntry, 'tool' | 'subject'>) {
@@ -127,7 +128,7 @@ function Subject({ tool, subject }: Pick<TimelineEntry, 'tool' | 'subject'>) {
 }
 
 function Called({ call }: { call: Call }) {
-  const { subject, state, causes, isObserved, rules, answer, approvalId, decisionId } = call;
+  const { subject, state, causes, reasons, isObserved, rules, answer, approvalId, decisionId } = call;
   const isStopped = state === 'refused' || state === 'asked';
   return (
     <>
@@ -148,6 +149,11 @@ function Called({ call }: { call: Call }) {
           {isObserved && 'Observe mode let it through. '}
           {causes.join(' ')}
         </p>
+      )}
+      {reasons && (
+        <small>
+          <Text>{reasons}</Text>
+        </small>
       )}
       {rules.length > 0 && (
         <small>

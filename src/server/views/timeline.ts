@@ -1,7 +1,9 @@
 /** One run of a coding agent, oldest first, with what became of each call. */
 import * as z from 'zod';
+import { abridge, BRIEF_BYTES } from '../../core/records/abridge.ts';
 import { type EvidenceRecord, isDecision, resourcesOf, type TransitionEntry } from '../../core/records/record.ts';
 import { DEEDS, type Deed, deedsOf, touchedBy } from '../../core/records/run.ts';
+import { ownReasons } from '../../core/records/terms.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { type Query, readRecords } from '../../evidence/log.ts';
 import { stateAt } from '../../ledger/approvals.ts';
@@ -98,7 +100,7 @@ function stateOf({ effect, tool, decisionId }: Decision, { ends }: Sequels): Cal
   if (effect !== 'allow') return effect === 'deny' ? 'refused' : 'asked';
   const { state, cause } = ends.get(decisionId) ?? {};
   if (state === 'committed') return CONNECTIONS.includes(tool) ? 'allowed' : 'done';
-  return cause === 'error_reply' || state === 'released' ? 'failed' : 'allowed';
+  return cause === 'error_reply' ? 'failed' : 'allowed';
 }
 
 function subjectOf(record: Decision) {
@@ -114,7 +116,8 @@ function subjectOf(record: Decision) {
 function callOf(record: Decision, sequels: Sequels) {
   const last = sequels.repeats.get(record.decisionId) ?? record;
   const isPrompt = record.effect === 'approval_required';
-  const approvalId = last.effect === 'approval_required' ? last.approvalId : record.approvalId;
+  // An approval that has come to stand meanwhile may have ended the wait.
+  const approvalId = last.approvalId ?? record.approvalId;
   const causes = last.observed?.reasonCodes ?? (last.effect === 'deny' ? last.reasonCodes : []);
   const answer: PromptAnswer | undefined = isPrompt ? (sequels.answers.get(approvalId) ?? { is: 'closed' }) : undefined;
   return {
@@ -124,6 +127,8 @@ function callOf(record: Decision, sequels: Sequels) {
     state: answer?.is === 'claimed' ? 'done' : stateOf(last, sequels),
     /** Why it was refused, or would have been if observe mode had not let it through. */
     causes: causes.map(meaningOf),
+    /** Where no rule says why. */
+    reasons: record.rules ? '' : abridge(ownReasons(last).join('; '), BRIEF_BYTES),
     isObserved: last.observed !== undefined,
     rules: isPrompt || causes.length > 0 ? (record.rules ?? []) : [],
     approvalId,
