@@ -1,4 +1,5 @@
 /** Decides a recorded call again, with changes. Where the verdict would rest on what nobody knows, it gives none. */
+import { purposeOf } from '../core/grants/chain.ts';
 import { argumentIn } from '../core/grants/covers.ts';
 import { causesOf } from '../core/policy/causes.ts';
 import { type Loaded, ruleSetsOf } from '../core/policy/compile.ts';
@@ -153,7 +154,7 @@ export class Retrial {
     const derived = this.requestUnder(policy, changes, false);
     if (!('request' in derived)) return derived;
     const { request } = derived;
-    const { hints, purpose, isConfined } = changes;
+    const [{ hints, isConfined }, purpose] = [changes, purposeOf(changes.purpose, past.chain)];
     const declared = { ...request, tool: this.#target?.tool ?? request.tool };
     const given = changes.facts && givenFacts(declared, changes.facts);
     const notFound = isSame(changes.facts, this.facts) ? past.notFound : (given?.notFound ?? []);
@@ -172,8 +173,9 @@ export class Retrial {
 
   /** A scorer is asked only for the hints that the rules of the time read. */
   #hintsLacking({ policy, request, hints }: Circumstances): string[] {
-    if ('rulesFor' in policy && policy.digest === this.record.policyDigest && isSame(request.args, this.args))
-      return [];
+    const { policyDigest, reasonCodes } = this.record;
+    const isAsThen = 'rulesFor' in policy && policy.digest === policyDigest && isSame(request.args, this.args);
+    if (isAsThen && !reasonCodes.includes('HINT_UNAVAILABLE')) return [];
     const reads = ruleSetsOf(policy, request).flatMap(({ rules }) => rules.flatMap((rule) => rule.reads));
     const isLacking = ([variable, name = '']: Path) =>
       variable === 'hints' && this.#config.hints.has(name) && !Object.hasOwn(hints, name);

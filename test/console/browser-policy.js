@@ -171,7 +171,8 @@ test("a shadow's differences stay through a release, a rollback and its expiry, 
 
   await ship(allowing(), { tools: ['bank/balance'], riskClasses: ['A1'] });
   await shows('Version 3 for bank/balance of risk class A1');
-  await sees(page, 'Version 2 in shadow for bank/pay');
+  for (const text of ['Released version 3', 'Released version 2 in shadow', 'Version 2 in shadow for bank/pay'])
+    await sees(page, text);
   expect(await faultsOf(page)).toEqual([]);
   await releases.rollBack(OPERATOR);
   await shows('Rolled back to version 1');

@@ -11,7 +11,7 @@ import { keyOf, nameOf } from './version.tsx';
 
 function titleOf(answer: TrialAnswer): string {
   const name = answer.number === undefined && answer.role ? 'The policy' : nameOf(answer);
-  return `${name}${answer.role ? ` ${answer.role}` : ''}${answer.decidedIt ? ', which decided it' : ''}`;
+  return `${name}${answer.role ? ` ${answer.role}` : ''}${answer.decidedIt ? ', which decided the call' : ''}`;
 }
 
 /** Versions agree if the call would fare the same, whichever rules see to it. */
@@ -88,10 +88,10 @@ function Answer({ answer }: { answer: TrialAnswer }) {
 function Verdict({ verdict }: { verdict: NonNullable<TrialAnswer['verdict']> }) {
   const { kind, meaning, reasons, rules, obligations, ledger } = verdict;
   const lines = [
-    kind === 'allow' && rules.length === 0 && "no rule matches, so the policy's default applies",
+    kind === 'allow' && rules.length === 0 && "No rule matches, so the policy's default applies.",
     ...reasons,
-    ledger,
-    obligations.length > 0 && `first it must meet: ${obligations.join(', ')}`,
+    ledger && `As things stand: ${ledger}.`,
+    obligations.length > 0 && `It must first meet: ${obligations.join(', ')}.`,
   ].filter((line) => typeof line === 'string');
   return (
     <div>

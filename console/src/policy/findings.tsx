@@ -29,8 +29,13 @@ export function Findings() {
           </div>
         </Card>
       )}
-      {(flawCount > 0 || isTooLarge) && (
-        <Card title="Problems in the rules in force" aside={flawCount > 0 && counted(flawCount, 'finding')}>
+      {isTooLarge && (
+        <Notice tone="plain">
+          A policy of this size is not checked here. Run <code>procura check</code>.
+        </Notice>
+      )}
+      {flawCount > 0 && (
+        <Card title="Problems in the rules in force" aside={counted(flawCount, 'finding')}>
           <div className="section">
             {shown.map(({ severity, message, ...rule }) => (
               <Notice
@@ -43,7 +48,6 @@ export function Findings() {
             ))}
             {more}
             <small>
-              {isTooLarge && 'A policy of this size is not checked here. '}
               <code>procura check</code> finds more: it also reads the grants, and asks the servers.
             </small>
           </div>

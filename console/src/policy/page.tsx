@@ -1,4 +1,4 @@
-import { useState } from 'react';
+import { useEffect, useState } from 'react';
 import type { PolicyView } from '../../../src/server/views/contract.ts';
 import { post } from '../lib/api.ts';
 import { Link, pathTo, usePlace } from '../lib/router.tsx';
@@ -14,15 +14,24 @@ import { Rules } from './rules.tsx';
 import { TrialPage } from './trial.tsx';
 import { usePolicy } from './version.tsx';
 
-export const PolicyPage = () => (usePlace().id === 'try' ? <TrialPage /> : <Overview />);
+/** An address with one of these shows that version's rules alone. */
+const NAMING = ['digest', 'version', 'rule'];
+
+export function PolicyPage() {
+  const { id, params } = usePlace();
+  const scene = [id, ...NAMING.map((name) => params.get(name))].join();
+  useEffect(() => {
+    if (scene) scrollTo(0, 0);
+  }, [scene]);
+  return id === 'try' ? <TrialPage /> : <Overview />;
+}
 
 function Overview() {
   const { operates, oversees } = useSession();
   const { params } = usePlace();
   const query = usePolicy();
   const view = query.data;
-  // A link to a version or a rule shows that alone.
-  const isReading = ['digest', 'version', 'rule'].some((name) => params.has(name));
+  const isReading = NAMING.some((name) => params.has(name));
   return (
     <>
       <PageHead title="Policy" about="The rules that decide calls, and how they came to be in force.">

@@ -96,7 +96,9 @@ export function Outcomes({ view: { before, after } }: { view: Released }) {
 
 const ICONS = { signed: 'key', released: 'check', rolled_back: 'undo' } as const;
 
-function Headline({ event: { type, version, serving } }: { event: PolicyEvent }) {
+/** A release changes either what is in force, or the shadow. */
+function Headline({ event, events }: { event: PolicyEvent; events: PolicyEvent[] }) {
+  const { seq, type, version, serving, shadow } = event;
   if (version !== undefined)
     return (
       <>
@@ -104,7 +106,11 @@ function Headline({ event: { type, version, serving } }: { event: PolicyEvent })
       </>
     );
   const versions = [...new Set(serving.map((each) => each.version))];
-  return type === 'released' ? 'Released' : `Rolled back to version ${versions.join(' and ')}`;
+  if (type === 'rolled_back') return `Rolled back to version ${versions.join(' and ')}`;
+  const before = events.find((each) => each.seq < seq && each.type !== 'signed');
+  if (shadow && !before) return 'Released';
+  const isShadow = shadow && JSON.stringify(before?.serving) === JSON.stringify(serving);
+  return isShadow ? `Released version ${shadow.version} in shadow` : `Released version ${versions[0]}`;
 }
 
 export function History({ events }: { events: PolicyEvent[] }) {
@@ -121,7 +127,7 @@ export function History({ events }: { events: PolicyEvent[] }) {
               </span>
               <div>
                 <strong>
-                  <Headline event={event} />
+                  <Headline event={event} events={events} />
                 </strong>
                 {event.type !== 'signed' && <Served {...event} />}
                 <small>

@@ -96,14 +96,15 @@ function Trial({ form, view }: { form: TrialForm; view: PolicyView }) {
 }
 
 function Origin({ recorded }: { recorded: Recorded }) {
-  const { decisionId, time, kind, meaning, wasObserved, workedOut, unreplayable } = recorded;
+  const { decisionId, time, kind, meaning, wasApproved, wasObserved, workedOut, unreplayable } = recorded;
   return (
     <div className="section">
       <p>
         <Link to={pathTo('activity', decisionId)}>
           The call of <Instant time={time} />
         </Link>{' '}
-        <KindBadge kind={kind} /> {meaning} {wasObserved && 'Observe mode let it run.'}
+        <KindBadge kind={kind} /> {meaning} {wasApproved && 'A person had approved it.'}
+        {wasObserved && 'Observe mode let it run.'}
       </p>
       <Notice tone={unreplayable ? 'warn' : 'plain'}>
         {unreplayable && `It cannot be replayed, since ${unreplayable}. You can try it as a new call. `}A record keeps

@@ -20,7 +20,7 @@ import { type Classified, isInScope } from '../../engine/releases/in-force.ts';
 import { noDecision } from '../../evidence/archived.ts';
 import { mended } from '../../gateways/mcp/catalogue/definition.ts';
 import { loadResolvers } from '../../resolve/validate.ts';
-import { messageOf, type ReasonCode, refusal } from '../../util/errors.ts';
+import { messageOf, type Reason, type ReasonCode, refusal } from '../../util/errors.ts';
 import { name, strict } from '../../util/fields.ts';
 import { isObject, type JsonObject, parseJson } from '../../util/json.ts';
 import { fieldsOf } from './fields.ts';
@@ -89,6 +89,7 @@ function recordedOf({ record, args, facts, past }: Retrial) {
     workedOut: [...new Set(workedOut)],
     kind: kindOf(observed),
     meaning: meaningsOf(observed.reasonCodes),
+    wasApproved: record.effect === 'allow' && record.approvalId !== undefined,
     wasObserved: record.observed !== undefined,
     unreplayable: 'unreplayable' in past ? past.unreplayable : undefined,
   };
@@ -149,7 +150,7 @@ async function candidatesFor({ tenant, policies: { source } }: Engine, tool: Cla
 
 type Said = Pick<Explanation, 'effect' | 'causes'> & {
   readonly reasonCodes: readonly string[];
-  readonly reasons: Readonly<Explanation['reasons']>;
+  readonly reasons: readonly Reason[];
   readonly rules: readonly string[];
   readonly obligations?: readonly string[];
   readonly steps?: Explanation['steps'];
@@ -159,10 +160,12 @@ async function verdictOf(tenant: Tenant, policy: Loaded, said: Said) {
   const { reasonCodes, reasons, causes, obligations = [], steps = [] } = said;
   const why = await whyOf(tenant, { policyDigest: digestOf(policy), causes });
   const names = [...said.rules, ...causes.flatMap(({ rule }) => rule?.name ?? [])];
+  const isInWhy = ({ rule, detail }: Reason) =>
+    why.some((each) => (rule ? each.rule?.name === rule && !detail.includes(', since ') : each.detail === detail));
   const ledger = steps.find(({ step, result }) => step === 'reserve' && result === 'passed');
   return {
     ...{ kind: kindOf(said), meaning: meaningsOf(reasonCodes), why, obligations, ledger: ledger?.detail },
-    reasons: [...new Set(reasons.map(({ detail }) => detail))],
+    reasons: [...new Set(reasons.flatMap((each) => (isInWhy(each) ? [] : each.detail)))],
     rules: 'rulesFor' in policy ? rulesNamed(policy, names) : [],
   };
 }
