@@ -33,7 +33,7 @@ function Runs({ before }: { before: string | undefined }) {
                   </p>
                 </Empty>
               ) : (
-                <Table label="Runs" columns={['Client', 'Project', 'Started', 'What it did']}>
+                <Table label="Runs" columns={['Client', 'Project', 'Started', 'Calls']}>
                   {runs.map((run) => (
                     <Row key={run.run} run={run} />
                   ))}
