@@ -96,17 +96,34 @@ function subjectsOf(tool: Tool, { items, argumentOf }: Earlier): Subject[] {
   );
 }
 
-/** A record keeps only the arguments that something read, so a resource may have to tell whom it was about. */
-function valueIn({ items, argumentOf }: Earlier, { fact, named, resources }: Subject): Json | undefined {
-  const found = items.find(({ facts, resources: own }, item) => {
-    if (valueAt(facts, [fact]) === undefined) return false;
-    if (named.length === 0) return resources.every((uri) => own.includes(uri));
-    return named.every(([path, value]) => {
-      const given = argumentOf(item, path);
-      return given === undefined ? own.some((uri) => segmentsOf(uri).includes(value)) : given === value;
-    });
+const indexes = new WeakMap<Earlier, Map<string, Map<string, number[]>>>();
+
+/** A call's items by the value of one argument, or where it has none by their resources, so that two batches are quick to compare. */
+function itemsBy(earlier: Earlier, path: Path | undefined): Map<string, number[]> {
+  const byPath = getOrInsert(indexes, earlier, () => new Map());
+  return getOrInsert(byPath, path?.join('.') ?? '', () => {
+    const index = new Map<string, number[]>();
+    for (const [item, { resources }] of earlier.items.entries()) {
+      const words = path ? (earlier.argumentOf(item, path) ?? resources.flatMap(segmentsOf)) : resources;
+      for (const word of [words].flat()) getOrInsert(index, word, () => []).push(item);
+    }
+    return index;
   });
-  return valueAt(found?.facts, [fact]);
+}
+
+/** A record keeps only the arguments that something read, so a resource may have to tell whom it was about. */
+function valueIn(earlier: Earlier, { fact, named, resources }: Subject): Json | undefined {
+  const [firstPath, word = resources[0] ?? ''] = named[0] ?? [];
+  for (const item of itemsBy(earlier, firstPath).get(word) ?? []) {
+    const { facts, resources: own } = earlier.items[item] as RecordedItem;
+    const hasValue = ([path, value]: Subject['named'][number]) => {
+      const given = earlier.argumentOf(item, path);
+      return given === undefined ? own.some((uri) => segmentsOf(uri).includes(value)) : given === value;
+    };
+    const isAlike = named.length > 0 ? named.every(hasValue) : resources.every((uri) => own.includes(uri));
+    if (isAlike) return valueAt(facts, [fact]);
+  }
+  return undefined;
 }
 
 const askedIn = ({ config }: Tenant, row: Approval): Earlier => ({

@@ -153,7 +153,7 @@ export async function approvalDetail(tenant: Tenant, viewer: Viewer, id: string)
     precedents: precedentsIn(approval),
     changedFacts: revealed ? await changedFactsOf(tenant, approval) : undefined,
     factChanges: await changesFor(tenant, viewer, approval),
-    circumstances: circumstancesOf(approval, decision),
+    circumstances: circumstancesOf(viewer, approval, decision),
     cancelled: approval.cause && CAUSES[approval.cause],
     supersededBy: approval.supersededBy,
     ...{ answers, revoked },

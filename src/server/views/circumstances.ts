@@ -22,14 +22,14 @@ export async function changesFor(tenant: Tenant, viewer: Viewer, approval: Appro
 }
 
 /** What else the rules went by, and what the call would bring about. */
-export function circumstancesOf(approval: Approval, decision: Decision | undefined) {
+export function circumstancesOf(viewer: Viewer, approval: Approval, decision: Decision | undefined) {
   const { hints, claims, seen, confined, uses, obligations, refunds } = decision ?? {};
   const items = itemsOf(approval);
   const effects = items.flatMap((item) => item.effects ?? []);
   return {
     ...{ seen, confined, uses, obligations, refunds, run: approval.run },
     hints: fieldsOf(hints),
-    claims: fieldsOf(claims),
+    claims: fieldsOf(seesAllApprovals(viewer) ? claims : undefined),
     verbs: decision?.verbs ?? [],
     traits: [...new Set(effects.flatMap(({ traits = [] }) => traits))],
   };
