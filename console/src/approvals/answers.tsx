@@ -17,7 +17,7 @@ function Means({ answer: { passkey, via } }: { answer: Said }) {
 export function Answers({ answers }: { answers: readonly Said[] }) {
   if (answers.length === 0) return null;
   return (
-    <ol className="stack tight answers" aria-label="Answers">
+    <ol className="stack tight said" aria-label="Answers">
       {answers.map((answer) => (
         <li key={`${answer.by} ${answer.at} ${answer.said}`}>
           <p>
