@@ -20,7 +20,7 @@ test('a held batch reads as its items and is settled item by item, apart from wh
   expect(await batch.textContent()).toMatch(/^[^[{"]*payee id: freightinvoice: B-2 200\.00 EUR[^[{"]*$/);
 
   await press(batch, 'Reconcile');
-  await press(dialog(page), 'Mark all as done');
+  await press(dialog(page), 'All took effect');
   await page.getByRole('group', { name: /B-2/ }).getByLabel('It had no effect').check();
   expect(await faultsOf(page)).toEqual([]);
   await submit(page, 'Reconcile', { Reason: 'The bank returned the second.' });
@@ -69,16 +69,18 @@ test('each payment reads as it stands, the totals are of what is filtered, and a
   await submit(page, 'Reverse', { Reason: 'The account is closed.' });
   await sees(rowOf(page, 'RUN-A'), 'Its batch is partly reversed');
   await totalsOn(page).toContain('2,150.10 EUR');
+  await page.goto(url('payments?state=paid'));
   await press(rowOf(page, 'RENT'), 'Reverse');
   await procura.payments.reverse(rent.decisionId, { by: 'human:clerk', reason: 'Returned.' });
   await submit(page, 'Reverse', { Reason: 'Returned.' });
+  await rowOf(page, 'RENT').waitFor({ state: 'detached' });
   await sees(dialog(page), 'This was not recorded');
   await press(page, 'Cancel');
-  await sees(rowOf(page, 'RENT'), 'By human:clerk');
   expect(await ending(pay('RUN-B', '5.00', { supplier: 'freight' }))).toBe('done');
 
   await page.getByLabel('State').selectOption('Reversed');
   await page.getByLabel('Business key').fill('s-1');
+  await sees(page, 'Not applied yet');
   await press(page, 'Filter');
   await namesOn(page).toEqual(['supplier: s-1, invoice: BOUNCED', 'supplier: s-1, invoice: RENT']);
   await totalsOn(page).toMatch(/^Total in EUR2 paymentsSpent, after refunds0\.00 EUR/);

@@ -1,4 +1,5 @@
 import { useMutation, useQuery } from '@tanstack/react-query';
+import { useState } from 'react';
 import type { DownloadFile, Downloads } from '../../../src/server/views/contract.ts';
 import { get, post } from '../lib/api.ts';
 import { fullTime } from '../lib/format.ts';
@@ -41,7 +42,7 @@ export function Download({ filter }: { filter: Filter }) {
 
 /** It is read once, so that every file is of the same moment. */
 function Plan({ filter: { q, ...filter } }: { filter: Filter }) {
-  const path = PATH + queryOf({ timeZone: localZone(), ...filter, find: q });
+  const [path] = useState(PATH + queryOf({ timeZone: localZone(), ...filter, find: q }));
   const query = useQuery({ queryKey: [path], queryFn: () => get<Downloads>(path), staleTime: 'static', gcTime: 0 });
   return (
     <Loaded query={query}>
@@ -61,11 +62,10 @@ function Contents({ plan: { filter, compare, archivedUntil, hasErasures } }: { p
     <>
       <Fields>
         <Field name="From">{since ? fullTime(since) : 'The first record'}</Field>
-        <Field name="Before">{until ? fullTime(until) : 'When you opened this'}</Field>
+        <Field name="Before">{until ? fullTime(until) : 'The moment that you opened this'}</Field>
         {(Object.keys(TERMS) as (keyof typeof TERMS)[]).map((name) => (
           <Field key={name} name={TERMS[name]}>
-            {filter[name] && <Text>{filter[name]}</Text>}
-            {filter[name] && name === 'grant' && ', and those delegated from it'}
+            {filter[name] && <Text>{filter[name] + (name === 'grant' ? ', and those delegated from it' : '')}</Text>}
           </Field>
         ))}
         <Field name="Outcome">{kind && KINDS[kind].name}</Field>
@@ -126,7 +126,7 @@ function Files({ plan }: { plan: Downloads }) {
       </p>
       <Problem error={error} />
       <Code name="Public key" text={plan.key}>
-        An auditor who has had it by another way should see that it is the same.
+        Whoever was given it before should check that it is the same.
       </Code>
       <Code name="Verify the evidence" text={plan.verify}>
         Run it where the file is. It needs no network, and says what the file can prove complete.

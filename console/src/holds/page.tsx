@@ -9,6 +9,7 @@ import { Ago, Amounts } from '../parts/figures.tsx';
 import { Badge, Card, Empty, PageHead, Table } from '../parts/layout.tsx';
 import { Loaded } from '../parts/loaded.tsx';
 import { Text } from '../parts/text.tsx';
+import { useFolded } from '../parts/value.tsx';
 import { HeldItem, Reconcile } from './reconcile.tsx';
 
 const CAUSES: Record<string, string> = {
@@ -24,16 +25,13 @@ const CAUSES: Record<string, string> = {
 const GROUPS = {
   unknown: {
     title: 'whose outcome is unknown',
-    about: 'They may have taken effect. Look each up in the system of record, and reconcile it.',
+    about: 'Each may have taken effect. Look it up in the system of record, and reconcile it.',
   },
   pending: {
     title: 'pending',
-    about: 'Their provider has accepted them, and has yet to say how they end. Its word settles them.',
+    about: 'The provider has accepted each, and has yet to say how it ends. Its word settles the hold.',
   },
 };
-
-/** A row names this many items of a batch. */
-const FEW = 3;
 
 const pageAt = (from: number) => pathTo('holds', undefined, { from: from > 0 ? String(from) : undefined });
 
@@ -109,6 +107,7 @@ function Holds({ page, from }: { page: HoldPage; from: number }) {
 function Hold({ row: { item: hold, isGone }, gone }: { row: Row<HoldRow>; gone: string }) {
   const { operates } = useSession();
   const { items } = hold;
+  const [shown, more] = useFolded(items, 3);
   return (
     <tr className={isGone ? 'gone' : undefined}>
       <td>
@@ -122,11 +121,11 @@ function Hold({ row: { item: hold, isGone }, gone }: { row: Row<HoldRow>; gone: 
       <td data-label="Key">
         <div className="held-items">
           {items.length > 1 && <small>A batch of {counted(items.length, 'item')}</small>}
-          {items.slice(0, FEW).map((item, at) => (
+          {shown.map((item, at) => (
             // biome-ignore lint/suspicious/noArrayIndexKey: an item has no identity but its place
             <HeldItem key={at} hold={hold} item={item} />
           ))}
-          {items.length > FEW && <small>and {counted(items.length - FEW, 'other')}</small>}
+          {more}
         </div>
       </td>
       <td data-label="Why">

@@ -97,8 +97,8 @@ export function Reconcile({ hold, onClose }: { hold: HoldRow; onClose(): void })
             repeated. One that had none is free again, and the agent may repeat it.
           </p>
           <div className="buttons">
-            <Button onClick={() => setVerbs(items.map(() => 'commit'))}>Mark all as done</Button>
-            <Button onClick={() => setVerbs(items.map(() => 'release'))}>Mark all as not done</Button>
+            <Button onClick={() => setVerbs(items.map(() => 'commit'))}>All took effect</Button>
+            <Button onClick={() => setVerbs(items.map(() => 'release'))}>None took effect</Button>
           </div>
           {items.map((item, at) => (
             // biome-ignore lint/suspicious/noArrayIndexKey: an item has no identity but its place

@@ -1,4 +1,5 @@
-import { Link, navigate, pathTo } from '../lib/router.tsx';
+import { type SubmitEvent, useState } from 'react';
+import { Link, navigate, pathTo, queryOf } from '../lib/router.tsx';
 import { enteredIn, Input, Select } from '../parts/dialog.tsx';
 import { STATES } from './words.ts';
 
@@ -22,40 +23,48 @@ const typeOf = (value = '') => (/^(\d{4}-\d\d-\d\d)?$/.test(value) ? 'date' : 't
 export function Filters({ filter }: { filter: Filter }) {
   const isFiltered = Object.values(filter).some(Boolean);
   const texts = [...Object.entries(TYPED), ...Object.entries(RARE).filter(([name]) => filter[name])];
+  const [isUnapplied, setUnapplied] = useState(false);
+  const draftIn = (form: HTMLFormElement) => filterOf(enteredIn(form));
+  function apply(event: SubmitEvent<HTMLFormElement>) {
+    event.preventDefault();
+    navigate(pathTo('payments', undefined, draftIn(event.currentTarget)));
+  }
   return (
-    <details className="filters" open={isFiltered || matchMedia('(min-width: 761px)').matches}>
-      <summary>Filters</summary>
-      <form
-        onSubmit={(event) => {
-          event.preventDefault();
-          navigate(pathTo('payments', undefined, filterOf(enteredIn(event.currentTarget))));
-        }}
-      >
-        {texts.map(([name, label]) => (
-          <Input key={name} name={name} label={label} defaultValue={filter[name]} placeholder="Any" />
-        ))}
-        <Select name="state" label="State" defaultValue={filter.state}>
-          <option value="">Any</option>
-          {Object.entries(STATES).map(([state, { name }]) => (
-            <option key={state} value={state}>
-              {name}
-            </option>
+    <form
+      className="card filters payment-filters"
+      onSubmit={apply}
+      onChange={({ currentTarget }) => setUnapplied(queryOf(draftIn(currentTarget)) !== queryOf(filter))}
+    >
+      <details open={isFiltered || matchMedia('(min-width: 761px)').matches}>
+        <summary>Filters</summary>
+        <div className="fieldrow">
+          {texts.map(([name, label]) => (
+            <Input key={name} name={name} label={label} defaultValue={filter[name]} placeholder="Any" />
           ))}
-        </Select>
-        {Object.entries(DATES).map(([name, label]) => (
-          <Input key={name} name={name} label={label} type={typeOf(filter[name])} defaultValue={filter[name]} />
-        ))}
-        <div className="buttons">
-          <button type="submit" className="button">
-            Filter
-          </button>
-          {isFiltered && (
-            <Link to={pathTo('payments')} className="button quiet">
-              Clear
-            </Link>
-          )}
+          <Select name="state" label="State" defaultValue={filter.state}>
+            <option value="">Any</option>
+            {Object.entries(STATES).map(([state, { name }]) => (
+              <option key={state} value={state}>
+                {name}
+              </option>
+            ))}
+          </Select>
+          {Object.entries(DATES).map(([name, label]) => (
+            <Input key={name} name={name} label={label} type={typeOf(filter[name])} defaultValue={filter[name]} />
+          ))}
+          <div className="buttons">
+            <button type="submit" className={isUnapplied ? 'button primary' : 'button'}>
+              Filter
+            </button>
+            {isFiltered && (
+              <Link to={pathTo('payments')} className="button quiet">
+                Clear
+              </Link>
+            )}
+          </div>
         </div>
-      </form>
-    </details>
+      </details>
+      <small role="status">{isUnapplied && 'Not applied yet. Press Enter, or Filter.'}</small>
+    </form>
   );
 }

@@ -1,6 +1,6 @@
 import { useInfiniteQuery } from '@tanstack/react-query';
-import { useEffect } from 'react';
-import type { PaymentPage } from '../../../src/server/views/contract.ts';
+import { useEffect, useState } from 'react';
+import type { PaymentPage, PaymentRow } from '../../../src/server/views/contract.ts';
 import { Download } from '../evidence/download.tsx';
 import { get } from '../lib/api.ts';
 import { fullTime, secondOf } from '../lib/format.ts';
@@ -9,7 +9,7 @@ import { useSession } from '../lib/session.ts';
 import { Card, Empty, Notice, PageHead, Table } from '../parts/layout.tsx';
 import { Loaded, Loading, Problem } from '../parts/loaded.tsx';
 import { type Filter, Filters, filterIn } from './filters.tsx';
-import { Payment } from './payment.tsx';
+import { Payment, Reverse } from './payment.tsx';
 import { Totals } from './totals.tsx';
 import { localZone, timeIn } from './words.ts';
 
@@ -42,9 +42,7 @@ export function PaymentsPage() {
         {applied && <Download filter={applied} />}
       </PageHead>
       <div className="stack">
-        <div className="card payment-filters">
-          <Filters key={queryOf(filter)} filter={filter} />
-        </div>
+        <Filters key={queryOf(filter)} filter={filter} />
         {first?.archivedUntil && (
           <Notice tone="warn" title={`The records up to ${fullTime(first.archivedUntil)} were archived`}>
             Payments that had ended by then are in the archive, and neither in this list nor in its totals.
@@ -77,6 +75,8 @@ function Payments({
   const { data, hasNextPage, isFetching, error, fetchNextPage } = list;
   const { since, until, timeZone, readAt, archivedUntil } = first;
   const rows = data?.pages.flatMap(({ payments }) => payments) ?? [];
+  // Its dialog outlasts its row, so that it can say what became of its answer.
+  const [reversing, setReversing] = useState<PaymentRow>();
   // The server searches only so far for one answer.
   const isSearching = hasNextPage && !error && data?.pages.at(-1)?.payments.length === 0;
   useEffect(() => {
@@ -105,6 +105,7 @@ function Payments({
                 key={`${row.decisionId} ${row.kind} ${row.item} ${row.money?.currency}`}
                 row={row}
                 timeZone={timeZone}
+                onReverse={() => setReversing(row)}
               />
             ))}
           </Table>
@@ -119,6 +120,7 @@ function Payments({
           <p>A call that was refused, or still needs approval, is under Activity.</p>
         </Empty>
       )}
+      {reversing && <Reverse row={reversing} onClose={() => setReversing(undefined)} />}
       {isSearching && <Loading />}
       <Problem error={error} />
       <p className="card-note spread">

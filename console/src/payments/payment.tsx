@@ -3,7 +3,8 @@ import { ApiError, post, route } from '../lib/api.ts';
 import { grouped } from '../lib/format.ts';
 import { Link, pathTo } from '../lib/router.tsx';
 import { useSession } from '../lib/session.ts';
-import { Choice, Confirm, type Entered, Lines, Opens } from '../parts/dialog.tsx';
+import { Button } from '../parts/button.tsx';
+import { Choice, Confirm, type Entered, Lines } from '../parts/dialog.tsx';
 import { Money } from '../parts/figures.tsx';
 import { Badge, Field, Fields } from '../parts/layout.tsx';
 import { GrantLink } from '../parts/links.tsx';
@@ -18,7 +19,7 @@ function Name({ row: { key, resources, money, tool } }: { row: PaymentRow }) {
   return <Text>{key.join(', ') || tool}</Text>;
 }
 
-export function Payment({ row, timeZone }: { row: PaymentRow; timeZone: string }) {
+export function Payment({ row, timeZone, onReverse }: { row: PaymentRow; timeZone: string; onReverse(): void }) {
   const { operates } = useSession();
   const { time, state, kind, money, refunded, item, batch, reversal, approvers, reference, grant } = row;
   const { name, tone, about } = STATES[state];
@@ -72,33 +73,24 @@ export function Payment({ row, timeZone }: { row: PaymentRow; timeZone: string }
             </small>
           )}
           {row.isRefunding && <small>A refund{batch && ' in its batch'} is under way</small>}
-          {batch && batch.undone > 0 && batch.undone < batch.items && (
-            <small>
-              Its batch is partly {batch.wasPaid ? 'reversed' : 'paid'}: {grouped(batch.items - batch.undone)} of{' '}
-              {grouped(batch.items)} items stand
-            </small>
-          )}
+          {batch?.partly && <small>Its batch is partly {batch.partly}</small>}
         </span>
       </td>
       <td data-label="Amount" className="figure">
         {money ? <Money {...money} /> : <i className="muted">Erased</i>}
       </td>
-      <td className="actions">
-        <Opens name="Reverse" when={operates && canReverse}>
-          {(close) => <Reverse row={row} onClose={close} />}
-        </Opens>
-      </td>
+      <td className="actions">{operates && canReverse && <Button onClick={onReverse}>Reverse</Button>}</td>
     </tr>
   );
 }
 
-function Reverse({ row, onClose }: { row: PaymentRow; onClose(): void }) {
+export function Reverse({ row, onClose }: { row: PaymentRow; onClose(): void }) {
   const { decisionId, item, batch, money, reference } = row;
   async function reverse(entered: Entered) {
     const items = entered('items') === 'all' ? 'all' : item && [item];
     const body = { reason: entered('reason') ?? '', items };
     const { isRepeat } = await post<{ isRepeat?: true }>(route`/v1/payments/${decisionId}/reverse`, body);
-    if (isRepeat) throw new ApiError(409, 'It had been reversed already. Its row says by whom.');
+    if (isRepeat) throw new ApiError(409, 'It had been reversed already. The list says by whom.');
     return items === 'all' ? 'Batch reversed' : 'Payment reversed';
   }
   return (

@@ -113,7 +113,8 @@ function rowOf(payment: Payment<string>, { call: { decision, transitions }, refu
   const reversals = transitions.filter((each) => each.state === 'reversed');
   const own = reversals.find(({ only }) => !only || only.includes(item ?? 1));
   const items = decision.items?.length ?? 1;
-  const undone = reversals.some(({ only }) => !only) ? items : reversals.flatMap(({ only = [] }) => only).length;
+  const isPartial = reversals.length > 0 && reversals.every(({ only }) => only);
+  const partly = reversals.some(({ cause }) => cause !== 'no_effect') ? 'reversed' : 'paid';
   return {
     ...{ decisionId, item, kind, state, tool, actor, principal, approvers, reference, grant: chain.at(-1) },
     ...{ key: keyParts(payment.key), ...firstResources(payment.resources) },
@@ -122,11 +123,8 @@ function rowOf(payment: Payment<string>, { call: { decision, transitions }, refu
     money: money(payment.amount),
     refunded: money(payment.refunded),
     isRefunding: refunds.some((refund) => ['held', 'pending'].includes(stateOf(refund))),
-    /** How many items its call has, and how many of those were reversed after they were paid, or had no effect. */
-    batch:
-      item !== undefined && items > 1
-        ? { items, undone, wasPaid: reversals.some(({ cause }) => cause !== 'no_effect') }
-        : undefined,
+    /** A batch is partly paid if some of its items had no effect when its hold was settled. */
+    batch: item !== undefined && items > 1 ? { items, partly: isPartial ? partly : undefined } : undefined,
     /** Without `by`, its provider said so. */
     reversal: state === 'reversed' && own ? { time: own.time, by: own.by } : undefined,
   };
