@@ -45,9 +45,13 @@ test('the pages list what the library does, under every filter, and only to thos
     expect(sums((await read(auditor, 'payments/totals', filter)).totals)).toEqual(sums(totals));
   }
 
+  const { asOf, payments: held } = await read(auditor, 'payments', { state: 'held' });
+  await procura.holds.release(held[0].decisionId, { reason: 'The bank does not have it.' });
+  expect((await read(auditor, 'payments/totals', { state: 'held', asOf })).totals).toMatchObject([{ held: '50.00' }]);
+
   const [ada, other] = [await logIn('human:ada', []), await logIn('human:auditor', ['auditor'], 'globex')];
   expect((await read(ada, 'payments/totals')).totals).toMatchObject([{ currency: 'USD', payments: 1 }]);
-  for (const query of [{ principal: 'human:owner' }, { key: 'RENT' }, { state: 'held' }])
+  for (const query of [{ principal: 'human:owner' }, { key: 'RENT' }, { state: 'pending' }])
     expect((await read(ada, 'payments', query)).payments).toEqual([]);
   expect((await ada.send('payments?grant=root')).status).toBe(404);
   for (const path of ['holds', 'holds/count', 'downloads']) expect((await ada.send(path)).status).toBe(403);

@@ -62,7 +62,7 @@ function Contents({ plan: { filter, compare, archivedUntil, hasErasures } }: { p
     <>
       <Fields>
         <Field name="From">{since ? fullTime(since) : 'The first record'}</Field>
-        <Field name="Before">{until ? fullTime(until) : 'The moment that you opened this'}</Field>
+        <Field name="Before">{until ? fullTime(until) : 'When you opened this'}</Field>
         {(Object.keys(TERMS) as (keyof typeof TERMS)[]).map((name) => (
           <Field key={name} name={TERMS[name]}>
             {filter[name] && <Text>{filter[name] + (name === 'grant' ? ', and those delegated from it' : '')}</Text>}

@@ -18,7 +18,13 @@ export async function storeSource(tenant: Tenant, asOf = Infinity): Promise<Sour
   const size = Math.min(asOf, await logSize(tenant));
   return {
     read: (query) => readRecords(tenant, { ...query, end: Math.min(query.end ?? size, size) }),
-    openCalls: async () => open,
+    async openCalls() {
+      const ids = new Set(open);
+      // A call that has moved on since may have been open then.
+      for await (const { decisionId } of readRecords(tenant, { types: ['transition'], from: size }))
+        ids.add(decisionId);
+      return [...ids];
+    },
     async lacks(sinceMs = -Infinity) {
       const { last, revision: now } = await pruningOf(tenant);
       const isArchived = last && sinceMs <= Date.parse(last.time);

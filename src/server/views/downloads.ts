@@ -16,6 +16,7 @@ import { narrowing } from '../../evidence/payments/search.ts';
 import { storeSource } from '../../evidence/payments/sources.ts';
 import { refusal } from '../../util/errors.ts';
 import { name, strict } from '../../util/fields.ts';
+import { digest } from '../../util/json.ts';
 import { formatInstant } from '../../util/time.ts';
 import { archivedUntil, moneyTools, paymentFilter } from './payments.ts';
 
@@ -43,8 +44,7 @@ export async function downloads(tenant: Tenant, query: Asked) {
   const key = await new Evidence(tenant).key();
   const { actor, principal, grant, tool, state, find, kind = 'allow', timeZone } = filter;
   // A browser renames a file whose name is taken, and the commands would then check the other one.
-  const mark = tenant.keys.conceal(tenant.config.tenant, JSON.stringify(filter)).slice(-8);
-  const stem = `${tenant.config.tenant.replace(/\W/g, '-')}-${mark}`;
+  const stem = `${tenant.config.tenant.replace(/\W/g, '-')}-${digest(filter).slice(-8)}`;
   const files = { evidence: `evidence-${stem}.jsonl`, statement: `payments-${stem}.csv`, key: `evidence-${stem}.key` };
   const flags = {
     since,
