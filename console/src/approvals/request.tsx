@@ -187,10 +187,8 @@ function Chain({ request: { chain, principal } }: { request: ApprovalDetail }) {
           </span>
           {status !== 'active' && <GrantBadge status={status} />}
         </p>
-        {budgets.map((budget) => (
-          <FullBudget key={budgetKey(budget)} budget={budget} />
-        ))}
-        {budgets.length === 0 && calls.limit !== undefined && (
+        {status === 'active' && budgets.map((budget) => <FullBudget key={budgetKey(budget)} budget={budget} />)}
+        {status === 'active' && budgets.length === 0 && calls.limit !== undefined && (
           <small>{counted(calls.limit - calls.used, 'call')} left</small>
         )}
       </div>
