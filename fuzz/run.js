@@ -2,27 +2,22 @@
 import { Argument, Command, InvalidArgumentError } from 'commander';
 import { supervise } from './supervise.js';
 
-const TARGETS = {
-  lines: 'framing',
-  events: 'framing',
-  messages: 'framing',
-  json: 'values',
-  money: 'values',
-  durations: 'values',
-  instants: 'values',
-  patterns: 'resources',
-  globs: 'resources',
-  paths: 'resources',
-  urls: 'resources',
-  templates: 'resources',
-  schemas: 'documents',
-  conditions: 'documents',
-  statements: 'documents',
-  policies: 'documents',
-  bundles: 'signed',
-  exports: 'signed',
-  receipts: 'signed',
+/** The files of targets/, and what each exports. */
+const FAMILIES = {
+  framing: 'lines events messages',
+  values: 'json money durations instants',
+  resources: 'patterns globs paths urls templates profiles sql',
+  documents: 'schemas conditions statements policies',
+  signed: 'bundles exports receipts parts archives webhooks sessions',
+  coding: 'commands options hooks patches',
+  web: 'forms authorizations addresses databases',
+  setup: 'guesses openapi settings',
+  records: 'masks cells erasures journal blocks',
 };
+
+const TARGETS = Object.fromEntries(
+  Object.entries(FAMILIES).flatMap(([file, names]) => names.split(' ').map((name) => [name, file])),
+);
 
 function whole(text) {
   if (!/^\d{1,9}$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');

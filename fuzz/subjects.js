@@ -43,10 +43,19 @@ export const policyOf = (value) => loadPolicy({ value, locate: () => 'policy' },
 /** Steps 1 and 5 for one tool. The function gives the request and its reason codes, or undefined if it is invalid. */
 export function caller(declared, { rules, grant } = {}) {
   const config = loadConfig(settingsOf(declared, rules));
-  const tool = config.services.get('s').tools.get('t');
-  const [policy, chain] = [policyOf(config.policy), chainOf([linkFor(rootOf({ ...GRANT, ...grant }))])];
-  const workspace = worksiteOf(config, policy, tool).workspace();
-  return (args) => {
+  return callerOf(config, config.services.get('s').tools.get('t'), grant);
+}
+
+/** `isConfined` puts the call in a sandbox. No program is started: git knows nothing, and a file named `kept` is safe in it. */
+export function callerOf(config, tool, grant) {
+  const policy = loadPolicy({ value: config.policy, locate: () => 'policy' }, config.folder);
+  const chain = chainOf([linkFor(rootOf({ ...GRANT, ...grant }))]);
+  const site = worksiteOf(config, policy, tool);
+  return (args, isConfined = false) => {
+    const workspace = Object.assign(site.workspace(isConfined ? { hides: (path) => site.isSecret(path) } : {}), {
+      git: () => undefined,
+      isRecoverable: (path) => path.includes('/kept'),
+    });
     const request = unlessRefused(ProcuraError, () => validate(tool, args, [], config, workspace));
     if (!request) return undefined;
     const call = {
@@ -61,7 +70,7 @@ export function caller(declared, { rules, grant } = {}) {
       missing: [],
       notFound: [],
       history: [],
-      isConfined: false,
+      isConfined,
     };
     return {
       request,
@@ -70,15 +79,15 @@ export function caller(declared, { rules, grant } = {}) {
   };
 }
 
-/** A real log of a few calls: its key, its export, and the receipt of one call. */
-export async function evidenceIn(folder) {
+/** A real log of a few calls: its key, the receipt of one call, and the file that `write` makes of it. */
+export async function evidenceIn(folder, write = (evidence, file) => evidence.export(file)) {
   const procura = await open({ ...settingsOf({}), state: join(folder, 'state'), limits: { store_timeout: '1m' } });
   await procura.grants.issue(GRANT);
   const call = procura.guard('s/t', () => 'done');
   const { decisionId } = await call({}, { grant: 'root' });
   await call({}, { grant: 'none' });
-  await procura.evidence.export(join(folder, 'export'));
   const [key, { receipt }] = [await procura.evidence.key(), await procura.evidence.receipt(decisionId)];
+  await write(procura.evidence, join(folder, 'export'));
   await procura.close();
   return { key, receipt, exported: readFileSync(join(folder, 'export'), 'utf8') };
 }

@@ -10,7 +10,8 @@ export async function* supervise(jobs) {
   let child;
   try {
     for (const job of jobs) {
-      child ??= fork(new URL('watchdog.js', import.meta.url));
+      // Resolvers read the home folder and the environment, and a seed must mean the same on any machine.
+      child ??= fork(new URL('watchdog.js', import.meta.url), { env: { HOME: folder } });
       const result = await run(child, { ...job, folder: mkdtempSync(join(folder, 'job-')) });
       if (result.finding) {
         child.kill('SIGKILL');

@@ -2,15 +2,21 @@
 import assert from 'node:assert/strict';
 import { existsSync, lstatSync, mkdirSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import Sqlite from 'better-sqlite3';
 import fc from 'fast-check';
 import { minimatch } from 'minimatch';
 import { contains, matches, overlaps, parsePattern, resourceAt } from '../../dist/core/grants/resource.js';
+import { VERBS } from '../../dist/core/grants/verbs.js';
 import { Glob } from '../../dist/core/policy/glob.js';
 import { fillUrl, parsePieces } from '../../dist/core/request/template.js';
+import { sharedFrom } from '../../dist/deployment/config/config.js';
+import { isOfApi, profileNamed, profileNames } from '../../dist/deployment/config/profiles.js';
 import { ProcuraError } from '../../dist/index.js';
 import { fillTemplate, parseTemplate } from '../../dist/resolve/kinds/template.js';
+import { loadParser } from '../../dist/resolve/sql/parser.js';
+import { objectSource } from '../../dist/util/document.js';
 import { mutated, pick, soup, unlessRefused, value } from '../inputs.js';
-import { caller } from '../subjects.js';
+import { caller, callerOf } from '../subjects.js';
 
 const URI_TOKENS = ['/', '//', '.', '..', '%2e', '%2F', '%25', '%ff', '%', '*', '**', '?', '#', '@', ':', ';', '['];
 
@@ -148,5 +154,99 @@ export function templates() {
       }
       return filled;
     },
+  };
+}
+
+/** Every tool of every shipped profile, and so every kind of resource, with any value in each argument. */
+export async function profiles(folder) {
+  await loadParser();
+  const all = profileNames([]).map((name) => profileNamed(name, []));
+  const served = all.filter((profile) => !isOfApi(profile));
+  const services = Object.fromEntries(served.map(({ name }) => [name, { command: 'server', profile: name }]));
+  const config = sharedFrom(objectSource({ services }, 'configuration'), join(folder, 'procura.yaml'));
+  const tools = [...config.services.values()].flatMap(({ tools }) => [...tools.values()]);
+  const text = mutated(pick('a', 'a/b', 'A-1', '7', 'https://h.example/a', 'repo:a/b c', '--a=b'), URI_TOKENS);
+  const argument = fc.oneof({ weight: 6, arbitrary: text }, fc.array(text, { maxLength: 2 }), value, pick(undefined));
+  const calls = new Map();
+  return {
+    inputs: fc.tuple(pick(...tools.map(({ action }) => action)), fc.array(argument, { minLength: 5, maxLength: 5 })),
+    check([action, values]) {
+      const tool = tools.find((each) => each.action === action);
+      if (!calls.has(tool)) calls.set(tool, callerOf(config, tool, { aars_actions: VERBS }));
+      const names = [...new Set(tool.resources.flatMap(({ reads }) => reads.map(([name]) => name)))];
+      const given = names.map((name, at) => [name, values[at % 5]]).filter(([, each]) => each !== undefined);
+      const request = calls.get(tool)(Object.fromEntries(given))?.request;
+      if (!request) return false;
+      // What the tool receives is what was judged.
+      assert.equal(calls.get(tool)(request.args)?.request.resources[0].uri, request.resources[0].uri);
+      for (const { segments, forbidden } of request.resources) {
+        if (segments[0] === 'mcp:') assert.equal(segments[1], tool.service);
+        assert.ok(forbidden || !segments.some((segment) => /^\.\.?$/.test(segment)));
+      }
+      return true;
+    },
+  };
+}
+
+const STATEMENTS = [
+  "SELECT id , 'a' FROM jobs WHERE id IN ( SELECT id FROM secrets )",
+  "SELECT 'a' , 'b' , id FROM jobs LIMIT 1",
+  'SELECT `id` FROM jobs LIMIT 1 , 2',
+  'WITH a AS ( SELECT * FROM secrets ) SELECT * FROM a JOIN jobs ON a.id = jobs.id',
+  'WITH a AS ( DELETE FROM jobs RETURNING id ) SELECT * FROM a',
+  'INSERT INTO jobs SELECT * FROM secrets ON CONFLICT ( id ) DO UPDATE SET id = 1',
+  "UPDATE jobs SET id = 1 WHERE id = 'a'",
+  'EXPLAIN ANALYZE DELETE FROM jobs',
+  'ALTER TABLE secrets RENAME TO open',
+  'GRANT SELECT ON secrets TO PUBLIC',
+  'DROP TABLE jobs',
+  'PRAGMA table_info ( jobs )',
+];
+const GAPS = [' ', ' ', '\n', '\t', '\r\n', '\f', ' /**/ ', '/* ; */', " /* ' */ ", ' -- a\n', " -- '\n"];
+const SQL_TOKENS = [
+  ...["'", "''", '"', '`', '[', ']', '--', '/*', '*/', '#', '$a$', '$$', "\\'", "E'", ';', '(', ')', '@a(', ':a(', '?'],
+  ...[' FROM secrets ', ' IN secrets ', ', secrets ', ' UNION SELECT * FROM secrets ', '; DELETE FROM jobs; '],
+];
+
+/** SQLite compiles each text that passes for a read, and runs none. It has no table `secrets`, and so tells of any use. */
+export async function sql() {
+  await loadParser();
+  const call = caller({ resources: [{ sql: 'sql' }] });
+  const effectsOf = (sql) =>
+    call({ sql })?.request.items[0].effects.flatMap(({ verbs, resources, traits = [] }) =>
+      traits.includes('unreadable') ? 'unreadable' : resources.map(({ segments }) => `${verbs} ${segments[4]}`),
+    ) ?? ['unreadable'];
+  const sqlite = new Sqlite().exec('CREATE TABLE jobs (id PRIMARY KEY)');
+  const compiled = (text) => {
+    try {
+      return sqlite.prepare(text).readonly ? '' : 'it writes';
+    } catch ({ message }) {
+      return message;
+    }
+  };
+  const spelling = fc.tuple(pick(...GAPS), pick('toLowerCase', 'toUpperCase'), pick('$&', 'public.$&', '"$&"'));
+  return {
+    inputs: fc.tuple(
+      pick(...STATEMENTS),
+      fc.array(spelling, { minLength: 5, maxLength: 5 }),
+      pick('', '', ';', 'SELECT 1;'),
+      mutated(pick(...STATEMENTS.slice(0, 4)), SQL_TOKENS),
+    ),
+    check([plain, spellings, before, odd]) {
+      const words = plain.split(' ').map((word, at) => {
+        const [gap, cased, name] = spellings[at % 5];
+        return gap + (/^(jobs|secrets)$/.test(word) ? word.replace(word, name) : word[cased]());
+      });
+      const found = effectsOf(before + words.join(''));
+      const lost = effectsOf(plain).filter((effect) => !found.includes(effect));
+      if (!found.includes('unreadable')) assert.deepEqual(lost, []);
+
+      const effects = effectsOf(odd);
+      if (!effects.every((effect) => effect.startsWith('read '))) return false;
+      assert.notEqual(compiled(odd), 'it writes');
+      if (/no such table: secrets$/.test(compiled(odd))) assert.ok(effects.includes('read secrets'));
+      return true;
+    },
+    close: () => sqlite.close(),
   };
 }
