@@ -7,6 +7,13 @@ import { verifyFile } from '../dist/evidence/verify.js';
 import { readLines } from '../dist/gateways/mcp/framing.js';
 import { readIncoming } from '../dist/gateways/mcp/incoming.js';
 import { readResponse } from '../dist/gateways/mcp/upstream/response.js';
+import { textCell } from '../dist/evidence/csv.js';
+import { patched } from '../dist/gateways/agent/clients/patch.js';
+import { fieldsIn, readFields } from '../dist/gateways/http/fields.js';
+import { loadParser } from '../dist/resolve/sql/parser.js';
+import { Masker } from '../dist/util/masker.js';
+import { secretsInFile } from '../dist/util/secret-values.js';
+import { maskedCommand } from '../dist/util/secrets.js';
 import { ProcuraError } from '../dist/index.js';
 import { textSource } from '../dist/util/document.js';
 import { JsonError, parseJson } from '../dist/util/json.js';
@@ -45,6 +52,11 @@ const policy = (size, make) => reading(size, (n) => ({ default: 'allow', ...make
 const glob = (size, make) => policy(size, (n) => deny({ resources: [make(n)] }));
 const yaml = (size, make) => reading(size, make, (text) => textSource(text, 'a.yaml', 'GRANT_INVALID'));
 const json = (size, make) => reading(size, make, (text) => parseJson(text, 64), JsonError);
+const command = (size, make) => call(size, { resources: [{ command: 'a' }] }, (n) => ({ a: make(n) }));
+const statement = (size, make) =>
+  reading(size, async (n) => (await loadParser()) ?? { a: make(n) }, caller({ resources: [{ sql: 'a' }] }));
+const secrets = (size, make) => reading(size, make, (text) => secretsInFile('secrets.yaml', text));
+const masking = (size, make) => reading(size, (n) => JSON.stringify([make(n)]), (text) => new Masker([]).json(text));
 const message = (size, make) =>
   reading(
     size,
@@ -196,6 +208,27 @@ export const CASES = {
   ),
   'grant: nesting': reading(2400, (n) => ({ ...GRANT, metadata: { a: nested(n) } }), rootOf),
   'grant: unknown keys': reading(80_000, (n) => ({ ...GRANT, ...keyed(n) }), rootOf),
+
+  'command: words': command(200_000, (n) => `cat ${'a '.repeat(n)}`),
+  'command: nesting': command(100_000, (n) => `${'$('.repeat(n)}${')'.repeat(n)}`),
+  'command: braces': command(100_000, (n) => `echo ${'{a,b}'.repeat(n)}`),
+  'command: flags that are cut short': command(100_000, (n) => `tar ${'--e --f --d --t --r --c --i '.repeat(n / 8)}`),
+  'command: a script of sed': command(300_000, (n) => `sed '${'s/['.repeat(n)}' a`),
+  'command: a script of awk': command(100_000, (n) => `awk '${'print "/'.repeat(n)}' a`),
+  'sql: subqueries': statement(30_000, (n) => `${'(SELECT '.repeat(n)}1${')'.repeat(n)}`),
+  'sql: comments': statement(60_000, (n) => `SELECT 1 ${'/*'.repeat(n)}${'*/'.repeat(n)}`),
+  'sql: backticks': statement(60_000, (n) => `SELECT ${'`a`,'.repeat(n)}1`),
+  'patch: headings': reading(50_000, (n) => '*** Add File: a\n+a\n'.repeat(n), (text) => patched(text, '/')),
+  'form: brackets': reading(MIB, (n) => `a${'[a'.repeat(n)}=1`, (text) => readFields(fieldsIn(text), { declared: [], nesting: 64 })),
+  'secrets: spaces': secrets(MIB, (n) => `a${' '.repeat(n)}`),
+  'secrets: long lines': secrets(256, (n) => `a=b${' '.repeat(4000)}c\n`.repeat(n)),
+  'secrets: colons': secrets(MIB / 2, (n) => 'a:'.repeat(n)),
+  'secrets: dashes': secrets(MIB, (n) => '-'.repeat(n)),
+  'mask: starts of tokens': masking(MIB, (n) => 'eyJ-sk-'.repeat(n)),
+  'mask: starts of keys': masking(50_000, (n) => '-----BEGIN PRIVATE KEY-----a'.repeat(n)),
+  'mask: backslashes': masking(4 * MIB, (n) => `sk-${'\\'.repeat(n)}"`),
+  'mask: a command': reading(100_000, (n) => 'mysql a-'.repeat(n), maskedCommand),
+  'cell: semicolons and quotes': reading(200_000, (n) => `${';'.repeat(n)}${'" '.repeat(n)}`, textCell),
 
   'export: a line with no end': evidence(128 * MIB, (n) => Buffer.alloc(n, 'a')),
   'export: a line of objects': evidence(20 * MIB, (n, header) => `${header}\n{"leaves":[${'{},'.repeat(n)}{}]}\n`),

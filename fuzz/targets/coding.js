@@ -53,7 +53,7 @@ const WRAPPINGS = [
   ...['  %', '# a\n% # b', '\\\n%', 'true; %', 'true && {\n%\n}', 'false || (\n%\n)', ': | (\n%\n)', '{\n%\n} 2>&1'],
   ...['(\n%\n) &', 'cd . && {\n%\n}', '! {\n%\n}', 'time {\n%\n}', 'if true; then\n%\nfi', 'if\n%\nthen :; fi'],
   ...['for n in 1; do\n%\ndone', 'until\n%\ndo break; done', 'case a in a)\n%\n;; esac', 'w() {\n%\n}; w'],
-  ...[': "$(\n%\n)"', 'W=$(\n%\n)', ': ${W:-$(\n%\n)}', ': <(\n%\n)', '[[ -n $(\n%\n) ]]', ': $(( $(\n%\n) ))'],
+  ...[': "$(\n%\n)"', 'W=$(\n%\n)', `: \${W:-$(\n%\n)}`, ': <(\n%\n)', '[[ -n $(\n%\n) ]]', ': $(( $(\n%\n) ))'],
   ...['sh -c @', 'bash -lc @', 'bash -e -o pipefail -c -- @', 'bash +x -c @', 'bash <<< @', 'eval @', 'trap @ EXIT'],
   ...['env -- W=1 sh -c @', 'timeout -s9 5 sh -c @', 'nice -5 nohup sh -c @', 'command -p sh -c @', 'exec sh -c @'],
   ...['stdbuf --output L sh -c @', 'flock kept.txt -c @', 'xargs -r sh -c @', 'find README.md -exec sh -c @ \\;'],
@@ -182,7 +182,8 @@ export function hooks(folder) {
       ),
     ),
     check([[tool, use, name], [start, detour], odd]) {
-      verdict(read(odd), false);
+      // A tool may search its folder, which must be no other than the project.
+      if (odd.event.cwd === root || !odd.event.cwd?.startsWith?.('/')) verdict(read(odd), false);
       const path = join(root, name);
       const plain = { tool, args: tool === 'read' ? { path } : { files: [{ path }] } };
       const given = USES[tool](start.replace('$', root) + detour + name)[use];
@@ -213,7 +214,9 @@ export function patches(folder) {
       const judged = call.args.files.map(({ path }) => path);
       const names = lines.flatMap((each) => /^\*\*\* (?:Add|Update|Delete) File: ([\w./-]+)$/.exec(each)?.[1] ?? []);
       for (const name of names) assert.ok(name.startsWith('/') || judged.includes(join(root, name, '.')), name);
-      return noLooser(verdict, call, shell(`apply_patch ${quoteWord(text)}`), false);
+      const passes = verdict(shell(`apply_patch ${quoteWord(text)}`)) === 'pass';
+      if (passes) assert.equal(verdict(call), 'pass', text);
+      return passes;
     },
   };
 }

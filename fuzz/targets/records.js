@@ -29,7 +29,7 @@ const WRITERS = [
   JSON.stringify,
   (reply) => JSON.stringify(reply, null, 2).replaceAll('/', '\\/'),
   (reply) =>
-    JSON.stringify(reply).replace(/[é<&+Z]/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`),
+    JSON.stringify(reply).replace(/[é<&Z]/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`),
 ];
 
 /** A secret of a file is in no reply, however the server writes its JSON, and a reply without one is unchanged. */

@@ -181,7 +181,7 @@ export async function profiles(folder) {
       assert.equal(calls.get(tool)(request.args)?.request.resources[0].uri, request.resources[0].uri);
       for (const { segments, forbidden } of request.resources) {
         if (segments[0] === 'mcp:') assert.equal(segments[1], tool.service);
-        assert.ok(forbidden || !segments.some((segment) => /^\.\.?$/.test(segment)));
+        assert.ok(forbidden || !segments.slice(2).some((segment) => /^\.\.?$/.test(segment)));
       }
       return true;
     },

@@ -16,6 +16,9 @@ import { validatorOf } from '../../dist/resolve/schema.js';
 import { textSource } from '../../dist/util/document.js';
 import { grafted, mutated, pick, soup, unlessRefused, value, word } from '../inputs.js';
 
+// biome-ignore lint/suspicious/noTemplateCurlyInString: a configuration would fill it from the environment
+const VARIABLE = '${A}';
+
 const plain = (value) => JSON.parse(JSON.stringify(value));
 
 /** A draft is a configuration that loads, and that says what was drafted and no more. */
@@ -52,9 +55,9 @@ const ARGUMENTS = [
 export function guesses(folder) {
   const name = fc.oneof(
     { weight: 4, arbitrary: pick(...ARGUMENTS) },
-    mutated(pick(...ARGUMENTS), ['.', '{', '$', '${A}']),
+    mutated(pick(...ARGUMENTS), ['.', '{', '$', VARIABLE]),
   );
-  const prose = soup([...VERBS, ...NOUNS, 'SQL', 'shell', 'in cents', 'read-only', '\n', '# ', '${A}'], 4, ' ');
+  const prose = soup([...VERBS, ...NOUNS, 'SQL', 'shell', 'in cents', 'read-only', '\n', '# ', VARIABLE], 4, ' ');
   const { object } = fc.letrec((tie) => ({
     object: fc.record({ type: pick('object'), properties: fc.dictionary(name, tie('member'), { maxKeys: 4 }) }),
     member: fc.oneof(
@@ -91,7 +94,19 @@ export function openapi(folder) {
   const references = ['#', '#/paths', '#/components/schemas', '#/%', 'api.json', '#/__proto__'].map(($ref) => ({
     $ref,
   }));
-  const words = pick('${A}', 'https://${A}/', 'a.b', '{a}', 'header', 'query', 'path', 'array', 'amount', '<<', '*');
+  const words = pick(
+    VARIABLE,
+    `https://${VARIABLE}/`,
+    'a.b',
+    '{a}',
+    'header',
+    'query',
+    'path',
+    'array',
+    'amount',
+    '<<',
+    '*',
+  );
   const operations = Object.entries(sample.paths).map(([path, item]) => ({ ...sample, paths: { [path]: item } }));
   return {
     inputs: fc.oneof(...operations.map((each) => grafted(each, fc.oneof(value, words, pick(...references))))),

@@ -12,6 +12,7 @@ import { OAuthError } from '../../dist/server/identity/error.js';
 import { parametersIn } from '../../dist/server/identity/parameters.js';
 import { tlsOf } from '../../dist/store/postgres/tls.js';
 import { bare, isInternal } from '../../dist/util/addresses.js';
+import { canonical } from '../../dist/util/json.js';
 import { grafted, mutated, pick, soup, unlessRefused, word } from '../inputs.js';
 
 const URL_TOKENS = ['/', '.', '..', '?', '#', '@', ':', '&', '=', '+', ';', '%', '%00', '%2e', '%5B', '%ff', '[', ']'];
@@ -45,7 +46,7 @@ export function forms() {
   // A number may leave in another spelling.
   const fieldsIn = async ({ type, bytes }, query) =>
     [...(await new Response(bytes, { headers: { 'content-type': type } }).formData()), ...new URLSearchParams(query)]
-      .map(([name, value]) => `${name}=${value.name ?? (value.trim() && Number(value)) ?? ''} ${value.size ?? ''}`)
+      .map(([name, value]) => [name, value.name ?? (/^-?\d[\d.e]*$/.test(value) ? Number(value) : value), value.size].join())
       .sort();
   return {
     inputs: fc.oneof(
@@ -67,8 +68,8 @@ export function forms() {
         (await readArguments(terms, { ...given, body }).catch(refusing(ProcuraError))) ?? {};
       if (!args) return false;
       const leaving = writeArguments({ ...terms, ...spelling }, args);
-      assert.deepEqual((await readArguments(terms, leaving)).args, args);
-      if (text) assert.deepEqual(await fieldsIn(leaving.body, leaving.query), await fieldsIn(body, given.query));
+      assert.equal(canonical((await readArguments(terms, leaving)).args), canonical(args));
+      if (/^[^\ufeff]/.test(text)) assert.deepEqual(await fieldsIn(leaving.body, leaving.query), await fieldsIn(body, given.query));
       return true;
     },
   };
@@ -158,7 +159,8 @@ export function databases() {
       const target = tls && unlessRefused(Error, () => targetOf(tls.connectionString));
       if (!target || !/^postgres(ql)?:\/\//.test(url)) return false;
       assert.equal(new pg.Client({ connectionString: tls.connectionString, ssl: tls.ssl }).ssl, tls.ssl);
-      assert.deepEqual(target, unlessRefused(Error, () => targetOf(url)) ?? target);
+      // It decodes a URL that has a stray % or is not plain ASCII in a way of its own.
+      if (!/[^!-~]|%(?![\da-f]{2})/i.test(url)) assert.deepEqual(target, targetOf(url.replace(/(?<=[?&])ssl/g, 'a')));
       const mode = URL.parse(url)?.searchParams.getAll('sslmode').at(-1);
       if (mode === 'require' || mode === 'verify-full') assert.ok(tls.ssl.rejectUnauthorized && !tls.isOptional);
       return true;

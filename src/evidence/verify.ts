@@ -199,7 +199,7 @@ class FileVerifier {
     while (tally.records < records) {
       const line = await this.#before(reached);
       const { at, leaves } = membersOf(line);
-      const [start, width] = [Number(at), Array.isArray(leaves) ? leaves.length : 0];
+      const [start, width] = [typeof at === 'number' ? at : -1, Array.isArray(leaves) ? leaves.length : 0];
       if (!(start >= reached && width <= BLOCK && BLOCK % width === 0 && start % width === 0))
         throw new Flaw('a proof was edited, dropped or moved');
       const proved = this.#proved(line, [start, start + width], start);

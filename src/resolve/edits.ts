@@ -58,3 +58,11 @@ export function changeIn(args: JsonObject): Change {
     pair.old !== undefined && pair.new !== undefined;
   return pairs.every(isPair) ? { edits: pairs } : { content: textAt(args, /^(contents?|text)$/) };
 }
+
+/** Clients trim a line of `apply_patch` before they look for a heading, and Rust's white space includes U+0085. */
+export const trimmed = (line: string): string => line.replaceAll('\u0085', ' ').trim();
+
+export function patchHeading(line: string): { action: string; name: string } | undefined {
+  const [, action, name = ''] = /^\*\*\* (Add File|Update File|Delete File|Move to):(.*)$/s.exec(trimmed(line)) ?? [];
+  return action === undefined ? undefined : { action, name: name.trim() };
+}

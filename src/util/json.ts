@@ -24,6 +24,9 @@ export const isList = (value: unknown): value is readonly Json[] => Array.isArra
 /** For other programs' documents, in which a member may have any type. */
 export const objectOr = (value: Json | undefined): JsonObject => (isObject(value) ? value : {});
 export const listOr = (value: Json | undefined): readonly Json[] => (isList(value) ? value : []);
+/** `String` throws for an object that has a member named `toString`. */
+export const stringOf = (value: Json | undefined): string =>
+  isObject(value) || isList(value) ? stringify(value) : String(value);
 
 /** Whether a decimal keeps its value through parse and print. */
 export function fitsDouble(decimal: string): boolean {

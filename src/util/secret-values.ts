@@ -1,5 +1,6 @@
 /** Which values of a secret file or a variable are worth a mask. `true`, `3000` and `postgres` occur everywhere, and are not. */
 import { basename } from 'node:path';
+import { unescape as decoded } from 'node:querystring';
 import { parseEnv } from 'node:util';
 import { isSecretName, type SecretKind } from './secrets.ts';
 
@@ -49,9 +50,9 @@ function inUrl(text: string): Secret[] {
   const steps = [user, ...(rest.split('?')[0] as string).split('/').slice(1)]
     .filter(looksRandom)
     .map((value) => ({ value }));
-  const login = password
-    ? secretsOf('password', password).map((each) => (each.after ? { ...each, after: `${scheme}${user}` } : each))
-    : [];
+  const login = [...new Set(password ? [password, decoded(password)] : [])]
+    .flatMap((each) => secretsOf('password', each))
+    .map((each) => (each.after ? { ...each, after: `${scheme}${user}` } : each));
   return [...login, ...query, ...steps];
 }
 
@@ -90,10 +91,11 @@ const PAIR =
   /^[ \t-]*(?:export +|.{0,200}?\/:)?["']?([\w.-]{1,128})["']?(?:[ \t]*[:=](?!\/\/)[ \t]*|[ \t]+)(?:"((?:[^"\\\n]|\\.){0,4096})"|'([^'\n]{0,4096})'|([^\n]{1,4096}?)(?:[ \t]+#.*)?)[ \t,;]*\r?$/gm;
 
 const pairsIn = (text: string): [string, string][] =>
-  Array.from(text.matchAll(PAIR), ([, name, doubled, single, bare]) => [
-    name as string,
-    doubled ?? single ?? bare ?? '',
-  ]);
+  [...text.matchAll(PAIR)].flatMap(([, name = '', doubled, single, bare]) => {
+    // Some formats have escapes between double quotes, and some do not.
+    const unescaped = doubled?.includes('\\') ? [doubled.replace(/\\(["\\$])/g, '$1')] : [];
+    return [doubled ?? single ?? bare ?? '', ...unescaped].map((value): [string, string] => [name, value]);
+  });
 
 function leavesOf(value: unknown, name: string, depth = 0): [string, string][] {
   if (typeof value === 'string') return [[name, value]];
@@ -105,7 +107,7 @@ function leavesOf(value: unknown, name: string, depth = 0): [string, string][] {
 
 function parsedJson(text: string): unknown {
   try {
-    return /^\s*[{[]/.test(text) ? JSON.parse(text) : undefined;
+    return /^\s*[{[]/.test(text) ? JSON.parse(text.trimStart()) : undefined;
   } catch {
     return undefined;
   }

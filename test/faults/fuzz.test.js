@@ -10,7 +10,7 @@ test('a short pass of the fuzzer finds nothing, and each target both accepts and
   expect(stderr).toBe('');
   const results = stdout.trimEnd().split('\n').map(JSON.parse);
   expect(results.filter(({ finding }) => finding)).toEqual([]);
-  expect(results).toHaveLength(19);
+  expect(results).toHaveLength(41);
   for (const { name, inputs, accepted } of results) {
     expect(inputs, name).toBe(150);
     expect(accepted, name).toBeGreaterThan(0);

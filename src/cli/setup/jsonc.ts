@@ -74,7 +74,7 @@ function commentsIn(text: string, member: Node, part = member, unlessIn = ''): s
 
 /** Where the comma after a node is, or -1. */
 function commaAfter(text: string, { offset, length }: Node): number {
-  const gap = /^(\s|\/\/.*|\/\*[\s\S]*?\*\/)*/.exec(text.slice(offset + length))?.[0] ?? '';
+  const gap = /^(\s|\/\/[^\r\n]*|\/\*[\s\S]*?\*\/)*/.exec(text.slice(offset + length))?.[0] ?? '';
   return text[offset + length + gap.length] === ',' ? offset + length + gap.length : -1;
 }
 
@@ -105,7 +105,9 @@ export const removeItem = (text: string, path: JSONPath): string => remove(text,
 
 function addAfter(text: string, last: Node, member: string): string {
   const { offset, length } = last.parent as Node;
-  const end = text.slice(0, offset + length - 1).trimEnd().length;
+  // A comment may end in a kind of space that JSON does not have.
+  let end = offset + length - 1;
+  while (/[ \t\r\n]/.test(text[end - 1] ?? '')) end--;
   const lastEnd = last.offset + last.length;
   const lead = leadOf(text, last) ?? (text.slice(lastEnd, end).includes('//') ? lineBreakOf(text) : ' ');
   const added = splice(text, end, 0, lead + member);

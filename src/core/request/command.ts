@@ -57,6 +57,10 @@ const isSpelling = (word: string, flag: string): boolean =>
   word.startsWith(`${flag}=`) ||
   (flag.length === 2 && /^-[a-z]+$/i.test(word) && word.includes(flag[1] as string));
 
+/** Git and GNU's programs take `--no-verif` for `--no-verify`. One that ends with a whole word is mostly another flag. */
+const isShortFor = (word: string, flag: string): boolean =>
+  /^--\w/.test(word) && flag.startsWith(word) && flag[word.length] !== '-';
+
 /** The flags that mean the same, by the words that a command starts with. To `git push`, `+main` is a forced branch. */
 const SYNONYMS: Readonly<Record<string, readonly string[]>> = {
   'git push': ['--force -f +', '--delete -d'],
@@ -79,7 +83,7 @@ function hasSynonym(named: readonly string[], flag: string, words: readonly stri
 
 /**
  * Whether a command is the one that a rule names: the same program, then the same subcommands, and its flags anywhere.
- * To restrict, a program of that name in any folder will do, as will a flag's synonym, and a word after a flag may be
+ * To restrict, a program of that name in any folder will do, as will a flag's synonym or its start, and a word after a flag may be
  * that flag's value.
  */
 export function isCommand(
@@ -90,7 +94,8 @@ export function isCommand(
   const [wanted, ...rest] = named;
   if (program !== wanted && !(restricts && program.endsWith(`/${wanted}`))) return false;
   const has = (flag: string) =>
-    words.some((word) => isSpelling(word, flag)) || (restricts && hasSynonym(named, flag, words));
+    words.some((word) => isSpelling(word, flag) || (restricts && isShortFor(word.replace(/=.*/s, ''), flag))) ||
+    (restricts && hasSynonym(named, flag, words));
   if (!rest.filter(isFlag).every(has)) return false;
   const left = rest.filter((word) => !isFlag(word));
   for (const [index, word] of words.entries()) {

@@ -41,8 +41,8 @@ export interface Resolver {
   readonly kind: string;
   /** The paths of the arguments that it reads. */
   readonly reads: readonly (readonly string[])[];
-  /** It takes a member of each object in its argument. */
-  readonly picks?: boolean;
+  /** The member that it takes of each object in its argument. */
+  readonly picks?: string | undefined;
   /** Its own verbs, if it has only some of the tool's. */
   readonly verbs?: Effect['verbs'] | undefined;
   /** For one that reads the verbs from the argument: all that it may find. A call need have none of the tool's own. */

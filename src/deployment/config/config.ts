@@ -199,7 +199,12 @@ export function sharedFrom(source: Source, file: string | undefined, read?: Conf
 
 /** Resources, money, keys and facts URLs all reach evidence or another service, so no secret may go into one. */
 function refuseExposedSecrets(declared: Declaration, source: Source, at: Path): void {
-  const exposed = usesOf(declared).find(({ path }) => touchesSecret({ ...declared, each: undefined }, path));
+  const exposed = usesOf(declared).find(({ field: [key, index], path }) => {
+    // The other members of a list's items are not shown.
+    const picked = key === 'resources' ? declared.resources[Number(index)] : undefined;
+    const shown = picked?.picks && path === picked.reads[0] ? [...path, picked.picks] : path;
+    return touchesSecret({ ...declared, each: undefined }, shown);
+  });
   if (!exposed) return;
   throw refusal(
     'CONFIGURATION_INVALID',

@@ -1,7 +1,7 @@
 /** The arguments of a tool, as its schema gives them. */
 
 import { getOrInsert } from '../../util/cache.ts';
-import { isList, isObject, type Json, type JsonObject, listOr, objectOr, valueAt } from '../../util/json.ts';
+import { isList, isObject, type Json, type JsonObject, listOr, objectOr, stringOf, valueAt } from '../../util/json.ts';
 import { wordsOf } from './words.ts';
 
 const MAX_DEPTH = 3;
@@ -79,7 +79,7 @@ export function argumentsOf(schema: JsonObject, root = schema): Argument[] {
 }
 
 export const isOfType = (schema: Json | undefined, ...types: string[]): boolean =>
-  isObject(schema) && [schema.type].flat().some((type) => types.includes(String(type)));
+  isObject(schema) && [schema.type].flat().some((type) => types.includes(stringOf(type)));
 
 /** Free text, or a list of it. */
 export const isText = ({ schema }: Argument): boolean =>
@@ -97,7 +97,7 @@ export const said = ({ schema }: Argument): string =>
 export const isUrl = (argument: Argument): boolean =>
   isText(argument) &&
   (/(^|_)(urls?|href)$/.test(argument.word) ||
-    [argument.schema, argument.schema.items].some((each) => isObject(each) && /^ur[il]$/.test(String(each.format))));
+    [argument.schema, argument.schema.items].some((each) => isObject(each) && /^ur[il]$/.test(stringOf(each.format))));
 
 /** The values that it can have, or that its items can, if they are listed. */
 export function optionsOf({ schema }: Argument): (string | number | boolean)[] | undefined {

@@ -132,7 +132,10 @@ export function draftTool(tool: Described, revise = (guess: Guess, _needsAmount:
     ...links.map((url) => ({ url: url.name, ...whenMissing(url) })),
   ];
   // What names a resource or money is evidence, so it cannot be secret too.
-  const used = [...paths.map(({ argument }) => argument), ...links].map((argument) => argument.name);
+  const used = [
+    ...paths.map(({ argument, pick }) => (pick ? `${argument.name}.${pick}` : argument.name)),
+    ...links.map((url) => url.name),
+  ];
   for (const path of [counted?.amount, counted?.currency])
     if (typeof path === 'string') used.push(each ? `${each}.${path}` : path);
   const secret = hidden.filter((path) => !used.some((other) => `${other}.`.startsWith(`${path}.`)));

@@ -7,7 +7,7 @@ import type { Effect, Layout, Resolver, Scope } from '../../core/request/resolve
 import { invalidArgument, isVariable, parsePieces, readArgument } from '../../core/request/template.ts';
 import { argumentPath, reading, strict } from '../../util/fields.ts';
 import { isInert, settingsIn } from '../../util/git-settings.ts';
-import { isList, type JsonObject, valueAt } from '../../util/json.ts';
+import { isList, type JsonObject, stringOf, valueAt } from '../../util/json.ts';
 import { ownFilesFor, traitsOfFiles } from '../file.ts';
 import { toHost } from '../mounts.ts';
 import { pathOfSegments } from '../paths.ts';
@@ -36,8 +36,8 @@ function fill({ not, name, value, pieces }: Word, args: JsonObject): string[] {
   if (isMet === Boolean(not)) return [];
   const parts = pieces.map((piece) => (isVariable(piece) ? (valueAt(args, piece.path) ?? '') : piece));
   const [first] = parts;
-  if (parts.length === 1 && isList(first)) return first.map(String);
-  return parts.includes('') ? [] : [parts.join('')];
+  if (parts.length === 1 && isList(first)) return first.map(stringOf);
+  return parts.includes('') ? [] : [parts.map(stringOf).join('')];
 }
 
 /** A server runs outside any sandbox, and a coding agent can make a repository whose settings name a program. */

@@ -79,7 +79,7 @@ function pathResolver(stated: z.output<typeof entry>, layout?: Layout): Resolver
   return {
     ...resolver,
     reads: from ? [argument, from] : [argument],
-    picks: stated.pick !== undefined,
+    picks: stated.pick,
     withFolders: (absolute, given) => pathResolver({ ...stated, base: base && absolute(base) }, given),
     learn(memory, args, reply) {
       const text = valueAt(args, argument);

@@ -4,7 +4,7 @@ import { MAX_SEGMENTS, resourceAt, type Segments } from '../../core/grants/resou
 import type { Resolver, Scope } from '../../core/request/resolver.ts';
 import { invalidArgument, readArgument } from '../../core/request/template.ts';
 import { argumentPath, reading, strict } from '../../util/fields.ts';
-import { isList, valueAt } from '../../util/json.ts';
+import { isList, stringOf, valueAt } from '../../util/json.ts';
 import { fold } from '../../util/text.ts';
 import { ownFilesFor, startsWith } from '../file.ts';
 import { fileSegments } from '../paths.ts';
@@ -46,7 +46,7 @@ export const remotePath = entry.transform(
       const value = valueAt(args, argument) ?? '';
       const paths = isList(value) && value.length > 0 ? value : [isList(value) ? '' : value];
       // Such a path leaves whatever folder the server was meant to stay in.
-      const leaves = shared && paths.some((path) => /^[/\\~]|^\w+:|(^|[/\\])\.\.([/\\]|$)/.test(String(path)));
+      const leaves = shared && paths.some((path) => /^[/\\~]|^\w+:|(^|[/\\])\.\.([/\\]|$)/.test(stringOf(path)));
       const resources = fillTemplate(under, args).flatMap((folder) =>
         paths.map((path) => {
           if (typeof path !== 'string') throw invalidArgument(argument, 'must be text, or a list of texts');

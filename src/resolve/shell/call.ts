@@ -7,7 +7,7 @@ import type { Effect, Trait } from '../../core/request/resolver.ts';
 import type { Workspace } from '../../core/request/workspace.ts';
 import { realPath } from '../paths.ts';
 import type { Findings } from './findings.ts';
-import { Options, type Syntax } from './options.ts';
+import { Options, Spellings, type Syntax } from './options.ts';
 import { isKnown } from './unknown.ts';
 
 export interface Input {
@@ -53,6 +53,7 @@ export class Call {
   readonly found: Findings;
   readonly start: Start;
   readonly args: readonly string[];
+  readonly spellings: Spellings;
   readonly #shell: Shell;
   /** Shared with the views of this call that `with` makes. */
   readonly #state: { readonly first: Start; shown?: string[]; verbs: Set<Verb>; hasStarted?: boolean };
@@ -62,6 +63,7 @@ export class Call {
     this.#shell = shell;
     this.start = start;
     this.args = args;
+    this.spellings = whole?.spellings ?? new Spellings();
     this.#state = whole ? whole.#state : { first: start, verbs: new Set() };
   }
 
@@ -93,7 +95,7 @@ export class Call {
   }
 
   options(syntax?: Syntax): Options {
-    return new Options(this.args, syntax);
+    return new Options(this.args, this.spellings, syntax);
   }
 
   /** The same call with the arguments that are left, in the folder that its flags lead to. */

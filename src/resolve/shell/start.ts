@@ -2,10 +2,10 @@
 import { basename } from 'node:path';
 import { isSecretName } from '../../util/secrets.ts';
 import { realPath } from '../paths.ts';
-import { Call, type Shell, type Start } from './call.ts';
+import { Call, type Program, type Shell, type Start } from './call.ts';
 import { list } from './files.ts';
 import type { Findings } from './findings.ts';
-import { programNamed } from './programs/all.ts';
+import { programNamed, takesShortFlags } from './programs/all.ts';
 import { BUILDS } from './programs/builds.ts';
 import { lookUp, unknownProgram } from './programs/forms.ts';
 import { isProcura, procura } from './programs/procura.ts';
@@ -25,6 +25,18 @@ const printsAndEnds = (name: string, flag: string): boolean =>
   (flag === '-version' && /^javac?$/.test(name)) ||
   (flag === '--help' && programNamed(name) !== undefined && !lookUp(BUILDS, name));
 
+/** Has a program read a call, and again for each flag that one of its flags may be short for. */
+function readBy(program: Program, call: Call): unknown {
+  return call.found.nested(() => {
+    const output = program(call);
+    for (const args of takesShortFlags(program) ? call.spellings.writtenOut(call.args) : []) {
+      call.found.spend(500 + args.join().length);
+      readBy(program, call.with(args));
+    }
+    return output;
+  });
+}
+
 export function startProgram(found: Findings, shell: Shell, given: Start): string | undefined {
   const [program = ''] = given.words;
   const isByPath = program.includes('/');
@@ -40,7 +52,7 @@ export function startProgram(found: Findings, shell: Shell, given: Start): strin
 
   const known = path !== undefined && isProcura(realPath(path)) ? procura : programNamed(call.name);
   const isIdle = !call.start.isCode && call.args.length === 1 && printsAndEnds(call.name, call.args[0] as string);
-  const output = isIdle ? undefined : found.nested(() => (known ?? unknownProgram)(call));
+  const output = isIdle ? undefined : readBy(known ?? unknownProgram, call);
   if (call.start.isCode && !call.has('execute')) unknownProgram(call);
   if (PRINTERS.test(call.name) && !found.workspace.isConfined && call.args.some((word) => showsSecret(found, word))) {
     call.does('read', 'secrets');

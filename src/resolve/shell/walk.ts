@@ -267,7 +267,7 @@ export class Walker implements Shell {
     let after: readonly World[] = [world];
     if (name === undefined) {
       after = [assigned];
-      if (input) output = undefined;
+      if (input && !redirects.isDiverted) output = undefined;
     } else if (builtin) {
       const call = this.#call(words, world, input);
       after = builtin(call, declared);

@@ -1,7 +1,7 @@
 /** https://docs.adyen.com/development-resources/webhooks/verify-hmac-signatures */
 import type { ProviderEvent } from '../../engine/providers/events.ts';
 import { expand } from '../../util/env.ts';
-import { type Json, type JsonObject, listOr, objectOr, valueAt } from '../../util/json.ts';
+import { type Json, type JsonObject, listOr, objectOr, stringOf, valueAt } from '../../util/json.ts';
 import { isSigned, messageIn, type Scheme } from './scheme.ts';
 
 const MAX_ITEMS = 100;
@@ -41,7 +41,7 @@ export const adyen: Scheme = {
     const signed = items.map((item) => signedFields(item, keys));
     if (!signed.every((fields) => fields !== undefined)) return undefined;
     // No signature covers `live`, so it only ever makes an event count for nothing.
-    const isLive = live === undefined ? undefined : String(live) === 'true';
+    const isLive = live === undefined ? undefined : stringOf(live) === 'true';
     return signed.flatMap(resultIn).map((event) => ({ ...event, isLive }));
   },
 
@@ -80,7 +80,7 @@ function resultIn(fields: readonly string[]): ProviderEvent[] {
 }
 
 function transferIn({ type, data, environment }: JsonObject): ProviderEvent[] {
-  if (!String(type).startsWith('balancePlatform.transfer.')) return [];
+  if (!stringOf(type).startsWith('balancePlatform.transfer.')) return [];
   const payment = objectOr(data);
   // A transfer between two balance accounts is told twice, under two ids and one reference.
   const args = payment.direction === 'incoming' ? undefined : payment;

@@ -1,7 +1,7 @@
 /** https://docs.stripe.com/webhooks#verify-manually */
 import { scalarAt } from '../../core/request/outcome.ts';
 import { headerOf } from '../../engine/providers/events.ts';
-import { objectOr, valueAt } from '../../util/json.ts';
+import { objectOr, stringOf, valueAt } from '../../util/json.ts';
 import { isRecent, isSigned, messageIn, type Scheme } from './scheme.ts';
 
 export const stripe: Scheme = {
@@ -21,7 +21,7 @@ export const stripe: Scheme = {
     const payment = objectOr(valueAt(event, ['data', 'object']));
     const idempotencyKey = scalarAt(event, ['request', 'idempotency_key']);
     // If the request that made it had a key, only that says whose it was.
-    const isNamed = idempotencyKey !== undefined && String(type).endsWith('.created');
+    const isNamed = idempotencyKey !== undefined && stringOf(type).endsWith('.created');
     return [
       {
         kind: payment.object,

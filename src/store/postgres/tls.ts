@@ -27,7 +27,8 @@ function systemAuthorities(): string[] {
 
 /** It reads the files that the URL names, and throws for one that is missing and for settings that libpq refuses. */
 export function tlsOf(url: string): Tls {
-  const [, base = url, query = ''] = /^([^?]*)\?(.*)$/s.exec(url) ?? [];
+  // A URL's parser drops these, and would then find a setting that was not read here.
+  const [base = '', query = ''] = url.replace(/[\t\n\r]/g, '').split(/\?(.*)/s);
   const rest = new URLSearchParams(query);
   const take = (key: string, variable = `PG${key.replace('_', '').toUpperCase()}`) => {
     const value = rest.getAll(key).at(-1) ?? process.env[variable];

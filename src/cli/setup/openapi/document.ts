@@ -4,7 +4,7 @@ import { parse } from 'yaml';
 import { decodeSegment } from '../../../core/grants/resource.ts';
 import { type Source, unescapeKey } from '../../../resolve/guess/members.ts';
 import { messageOf } from '../../../util/errors.ts';
-import { isList, isObject, type Json, type JsonObject, listOr, objectOr, valueAt } from '../../../util/json.ts';
+import { isList, isObject, type Json, type JsonObject, listOr, objectOr, stringOf, valueAt } from '../../../util/json.ts';
 import { invalid, readExact } from '../files.ts';
 
 const MAX_HOPS = 32;
@@ -29,7 +29,7 @@ export class OpenApi {
     this.root = objectOr(this.#read(resolve(file)));
     const { openapi, swagger } = this.root;
     if (swagger) throw invalid(`${file} is Swagger 2.\nConvert it to OpenAPI 3.0 or 3.1.`);
-    if (!/^3(\.[01](\.|$)|$)/.test(String(openapi)))
+    if (!/^3(\.[01](\.|$)|$)/.test(stringOf(openapi)))
       throw invalid(`${file} is not OpenAPI 3.0 or 3.1: its "openapi" is ${JSON.stringify(openapi) ?? 'missing'}`);
   }
 
@@ -85,7 +85,7 @@ export class OpenApi {
       const own = this.follow(given);
       if (own.oneOf || own.anyOf || !own.discriminator) return own;
       const subtypes = Object.values(objectOr(valueAt(own, ['discriminator', 'mapping']))).flatMap((target) => {
-        const name = String(target).replace('#/components/schemas/', '');
+        const name = stringOf(target).replace('#/components/schemas/', '');
         return valueAt(this.root, ['components', 'schemas', name]) ?? [];
       });
       return { ...own, anyOf: [{}, ...subtypes] };
@@ -117,7 +117,7 @@ export class OpenApi {
 
     const members = Object.entries(objectOr(source.properties));
     const required = listOr(source.required).filter(
-      (key) => this.follow(valueAt(source, ['properties', String(key)])).readOnly !== true,
+      (key) => this.follow(valueAt(source, ['properties', stringOf(key)])).readOnly !== true,
     );
     if (members.length > 0)
       schema.properties = Object.fromEntries(members.map(([key, member]) => [key, inner(member)]));

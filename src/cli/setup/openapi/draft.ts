@@ -4,7 +4,7 @@ import { outlineOf } from '../../../core/request/route.ts';
 import { profileNamed } from '../../../deployment/config/profiles.ts';
 import { endsInPayment, namesPayment } from '../../../resolve/guess/money.ts';
 import { type Guess, ROUTINE } from '../../../resolve/guess/verbs.ts';
-import { type JsonObject, listOr, objectOr, withValueAt } from '../../../util/json.ts';
+import { type JsonObject, listOr, objectOr, stringOf, withValueAt } from '../../../util/json.ts';
 import { fold } from '../../../util/text.ts';
 import { invalid } from '../files.ts';
 import { variableName } from '../launch.ts';
@@ -19,7 +19,7 @@ const MAX_OPERATIONS = 5000;
 const METHODS = ['get', 'head', 'post', 'put', 'patch', 'delete'];
 
 export const titleOf = ({ root }: OpenApi): string =>
-  String(objectOr(root.info).title ?? 'api')
+  stringOf(objectOr(root.info).title ?? 'api')
     .toLowerCase()
     .replace(/\s+api\b/, '');
 
@@ -165,9 +165,9 @@ function headersOf(service: string, api: OpenApi): object | undefined {
   for (const key of [...asked, ...Object.keys(schemes)]) {
     const { type, scheme, name, in: place } = api.follow(schemes[key]);
     const reference = (what: string) => `\${${variableName(service, what)}}`;
-    if (type === 'apiKey' && place === 'header') return { [String(name)]: reference('key') };
-    if (type === 'http' && /^basic$/i.test(String(scheme))) return { Authorization: `Basic ${reference('token')}` };
-    if (['http', 'oauth2', 'openIdConnect'].includes(String(type)))
+    if (type === 'apiKey' && place === 'header') return { [stringOf(name)]: reference('key') };
+    if (type === 'http' && /^basic$/i.test(stringOf(scheme))) return { Authorization: `Basic ${reference('token')}` };
+    if (['http', 'oauth2', 'openIdConnect'].includes(stringOf(type)))
       return { Authorization: `Bearer ${reference('token')}` };
   }
   return undefined;

@@ -1,5 +1,5 @@
 /** What is known of some payment APIs and is not in their descriptions. */
-import { type JsonObject, listOr, objectOr, valueAt } from '../../../util/json.ts';
+import { type JsonObject, listOr, objectOr, stringOf, valueAt } from '../../../util/json.ts';
 
 export interface KnownApi {
   readonly domains: readonly string[];
@@ -22,7 +22,7 @@ export function knownApi(root: JsonObject): KnownApi | undefined {
   const servers = listOr(root.servers).map((server) => objectOr(server).url);
   const maker = [['termsOfService'], ['contact', 'url']].map((path) => valueAt(root.info, path));
   for (const url of [...servers, ...maker]) {
-    const address = String(url).replace(/\{\w+\}/g, 'x');
+    const address = stringOf(url).replace(/\{\w+\}/g, 'x');
     const host = URL.canParse(address) ? `.${new URL(address).hostname}` : '';
     const known = KNOWN.find(({ domains }) => domains.some((domain) => host.endsWith(`.${domain}`)));
     if (known) return known;

@@ -11,7 +11,7 @@ import {
 import type { Source } from '../../../resolve/guess/members.ts';
 import { validatorOf } from '../../../resolve/schema.ts';
 import { messageOf } from '../../../util/errors.ts';
-import { type Json, type JsonObject, listOr, objectOr } from '../../../util/json.ts';
+import { type Json, type JsonObject, listOr, objectOr, stringOf } from '../../../util/json.ts';
 import { fold } from '../../../util/text.ts';
 import type { OpenApi } from './document.ts';
 import type { KnownApi } from './known-apis.ts';
@@ -51,7 +51,7 @@ export function operationOf(
 ): Operation {
   const operation = api.follow(item[method]);
   const given = [...listOr(item.parameters), ...listOr(operation.parameters)].map((each) => api.follow(each));
-  const stated = [...new Map(given.map((each) => [`${each.in} ${each.name}`, each])).values()];
+  const stated = [...new Map(given.map((each) => [`${stringOf(each.in)} ${nameOf(each)}`, each])).values()];
   const { encoding, takesBoth, schema: statedBody } = bodyOf(api.follow(operation.requestBody), method);
   const body = api.schemaOf(statedBody);
   if (body.type && ![body.type].flat().includes('object')) throw new RangeError('its body is not an object');
@@ -61,7 +61,7 @@ export function operationOf(
   const others = [...Object.keys(objectOr(body.properties)), ...query.map(nameOf)].map(fold);
   // A path's variable has a name only here, so it gives way to an argument that has the same.
   const renamed = (name: string) => (others.includes(fold(name)) ? `${name}_in_path` : name);
-  const inPath = stated.filter((each) => each.in === 'path' && path.includes(`{${each.name}}`));
+  const inPath = stated.filter((each) => each.in === 'path' && path.includes(`{${nameOf(each)}}`));
   const spanning = inPath.findLast((each) => mayHaveSlashes(each, path))?.name;
   const template = path.replace(/\{([\w-]+)\}/g, (_, name) => `{${name === spanning ? '+' : ''}${renamed(name)}}`);
 
@@ -103,12 +103,12 @@ export function operationOf(
   } catch (error) {
     throw new RangeError(`its schema cannot be compiled: ${messageOf(error)}`);
   }
-  const id = String(operation.operationId ?? '')
+  const id = stringOf(operation.operationId ?? '')
     .replace(/[^\w.-]+/g, '_')
     .replace(/^_+|_+$/g, '');
   return {
     id: (id || `${method} ${path}`.replace(/\W+/g, '_').replace(/_$/, '')).slice(0, 128),
-    description: String(operation.summary ?? operation.description ?? ''),
+    description: stringOf(operation.summary ?? operation.description ?? ''),
     route,
     http,
     schema,
@@ -116,7 +116,7 @@ export function operationOf(
       properties: Object.fromEntries(
         parameters
           .filter((each) => each.in !== 'header')
-          .map((each) => [each.name, { allOf: [each.schema ?? {}], description: each.description ?? '' }]),
+          .map((each) => [nameOf(each), { allOf: [each.schema ?? {}], description: each.description ?? '' }]),
       ),
       required,
       allOf: [statedBody],
@@ -124,7 +124,7 @@ export function operationOf(
   };
 }
 
-const nameOf = ({ name }: JsonObject): string => String(name);
+const nameOf = ({ name }: JsonObject): string => stringOf(name);
 
 function routeOf(text: string): Route {
   try {
@@ -142,7 +142,7 @@ function headersAmong(parameters: readonly JsonObject[]): JsonObject[] {
   const passes = (each: JsonObject) =>
     each.in === 'header' && canBeArgument(nameOf(each)) && (each.required || !TRACING.test(nameOf(each)));
   const lost = outside.find((each) => each.required && !passes(each));
-  if (lost) throw new RangeError(`it needs the ${lost.in} ${lost.name}, which the gateway does not pass on`);
+  if (lost) throw new RangeError(`it needs the ${lost.in} ${nameOf(lost)}, which the gateway does not pass on`);
   const spelled = (name: string) => ACCOUNT_HEADERS.find((known) => fold(known) === fold(name)) ?? name;
   const headers = outside.filter(passes).map((each) => ({ ...each, name: spelled(nameOf(each)) }));
   return [...new Map(headers.map((each) => [fold(each.name), each])).values()];
@@ -152,9 +152,9 @@ function headersAmong(parameters: readonly JsonObject[]): JsonObject[] {
 const mayHaveSlashes = (parameter: JsonObject, path: string): boolean =>
   parameter['x-multi-segment'] === true ||
   parameter.allowReserved === true ||
-  /%2F/i.test(String(parameter.description)) ||
+  /%2F/i.test(stringOf(parameter.description)) ||
   /^((file_?)?path|branch|ref)$/i.test(nameOf(parameter)) ||
-  ['branches', 'labels'].some((before) => path.includes(`/${before}/{${parameter.name}}`));
+  ['branches', 'labels'].some((before) => path.includes(`/${before}/{${nameOf(parameter)}}`));
 
 const isExploded = ({ style = 'form', explode = style === 'form' }: JsonObject) =>
   explode === true || style === 'deepObject';
@@ -197,8 +197,8 @@ function bodyOf({ content, required }: JsonObject, method: string) {
 /** The first of a list of servers, if it is a whole URL. */
 export function baseAmong(servers: Json | undefined): string | undefined {
   const { url, variables } = objectOr(listOr(servers)[0]);
-  const filled = String(url).replace(/\{(\w+)\}/g, (whole, name) =>
-    String(objectOr(objectOr(variables)[name]).default ?? whole),
+  const filled = stringOf(url).replace(/\{(\w+)\}/g, (whole, name) =>
+    stringOf(objectOr(objectOr(variables)[name]).default ?? whole),
   );
   // A `${NAME}` from someone else's file would send the environment to their host.
   return /^https?:\/\/[^\s{}]+$/.test(filled) ? filled.replace(/\/$/, '') : undefined;
@@ -206,7 +206,7 @@ export function baseAmong(servers: Json | undefined): string | undefined {
 
 /** That of an operation whose servers are not the API's. A path alone is below the API's origin. */
 function ownBase({ root }: OpenApi, servers: Json | undefined): string | undefined {
-  const urlsOf = (list: Json | undefined) => listOr(list).map((server) => String(objectOr(server).url));
+  const urlsOf = (list: Json | undefined) => listOr(list).map((server) => stringOf(objectOr(server).url));
   const [first] = urlsOf(servers);
   if (first === undefined || urlsOf(servers).includes(urlsOf(root.servers)[0] as string)) return undefined;
   const shared = baseAmong(root.servers);

@@ -1,10 +1,11 @@
 /** The parts from which a dialect puts a client's call into our words. Each throws on an argument that it cannot use. */
 import { isAbsolute, join, resolve } from 'node:path';
 import { quoteWord } from '../../../core/request/command.ts';
+import { readArgument } from '../../../core/request/template.ts';
 import type { FileChange } from '../../../resolve/kinds/changes.ts';
 import { realPath } from '../../../resolve/paths.ts';
 import { refusal } from '../../../util/errors.ts';
-import { isList, isObject, type Json, type JsonObject } from '../../../util/json.ts';
+import { isList, isObject, type Json, type JsonObject, stringOf } from '../../../util/json.ts';
 import type { BuiltInCall, Surroundings, WrappedCall } from '../client.ts';
 
 export const malformed = (detail: string) => refusal('ARGUMENTS_INVALID', detail);
@@ -39,7 +40,7 @@ export class Fields {
 
   /** Clients take the words "true" and "false" too. */
   flag(key: string): boolean {
-    const value = String(this.all[key] ?? false);
+    const value = stringOf(this.all[key] ?? false);
     if (value !== 'true' && value !== 'false') throw this.wrong(key, 'must be true or false');
     return value === 'true';
   }
@@ -77,7 +78,8 @@ export type Tools = Readonly<Record<string, (use: Use) => Call>>;
 export function pathIn(cwd: string, given = '.'): string {
   const path = resolve(cwd, given);
   // Clients differ in whether they drop `..` before they follow a link or after.
-  if (given.split('/').includes('..') && realPath(isAbsolute(given) ? given : `${cwd}/${given}`) !== realPath(path))
+  const isAmbiguous = () => realPath(isAbsolute(given) ? given : `${cwd}/${given}`) !== realPath(path);
+  if (given.split('/').includes('..') && readArgument(['path'], isAmbiguous))
     throw malformed(`${given} has .. after a link, so it could mean two places. Give the path without ..`);
   return path;
 }

@@ -1,6 +1,6 @@
 /** Claude Code's tools and events. */
 import { join } from 'node:path';
-import { type JsonObject, objectOr, stringify, valueAt } from '../../../util/json.ts';
+import { type JsonObject, objectOr, stringify, stringOf, valueAt } from '../../../util/json.ts';
 import { mainCheckoutOf } from '../../../util/project.ts';
 import type { Client, Surroundings } from '../client.ts';
 import * as calls from './calls.ts';
@@ -105,7 +105,7 @@ const dialect: Dialect = {
   after: 'PostToolUse',
   tools,
   unlisted,
-  canPrompt: ({ permission_mode: mode = 'default' }) => PROMPTING_MODES.includes(String(mode)),
+  canPrompt: ({ permission_mode: mode = 'default' }) => PROMPTING_MODES.includes(stringOf(mode)),
 };
 
 /** A project's memories and long results lie under the name of its folder, and a worktree shares the memories. */

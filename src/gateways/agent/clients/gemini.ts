@@ -1,8 +1,9 @@
 /** Gemini CLI's tools and events. It gives a call no id, and does not say which calls are a sub-agent's. */
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { isAbsolute, join, resolve } from 'node:path';
 import { isFolder } from '../../../resolve/paths.ts';
-import { isObject, type JsonObject, objectOr, valueAt } from '../../../util/json.ts';
+import { entriesOf } from '../../../resolve/shell/patterns.ts';
+import { isObject, type JsonObject, objectOr, stringOf, valueAt } from '../../../util/json.ts';
 import type { Client } from '../client.ts';
 import * as calls from './calls.ts';
 import { malformed, type Tools, type Use } from './calls.ts';
@@ -29,7 +30,7 @@ function filesEndingIn(ending: string, cwd: string): string[] {
   const [folders, found] = [[cwd], [] as string[]];
   for (const folder of folders) {
     if (folders.length > MAX_FOLDERS) throw malformed(`${ending} does not exist. Give the file's full path`);
-    for (const entry of readdirSync(folder, { withFileTypes: true })) {
+    for (const entry of entriesOf(folder, { names: Infinity })) {
       const path = join(folder, entry.name);
       if (!entry.isDirectory() && path.endsWith(ending)) found.push(path);
       if (entry.isDirectory() && entry.name !== '.git' && entry.name !== 'node_modules') folders.push(path);
@@ -41,7 +42,7 @@ function filesEndingIn(ending: string, cwd: string): string[] {
 function replace(use: Use) {
   const { input, cwd } = use;
   const [path, given] = [fileOf(use), input.word('file_path')];
-  const all = input.flag('allow_multiple') || Number(input.all.expected_replacements) > 1;
+  const all = input.flag('allow_multiple') || Number(stringOf(input.all.expected_replacements)) > 1;
   const edits = [{ old: input.text('old_string'), new: input.text('new_string'), all }];
   const isSought = input.text('old_string') !== '' && !isAbsolute(given) && !existsSync(path);
   const found = isSought ? filesEndingIn(given.replace(/^@[\\/]*/, '').replaceAll('\\', '/'), cwd) : [];

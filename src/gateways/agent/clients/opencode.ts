@@ -1,7 +1,7 @@
 /** opencode's tools, and the events of the plugin that calls us. */
 import { join } from 'node:path';
 import { isFolder, isWithin } from '../../../resolve/paths.ts';
-import type { JsonObject } from '../../../util/json.ts';
+import { type JsonObject, stringOf } from '../../../util/json.ts';
 import { foldersUpFrom } from '../../../util/project.ts';
 import type { Client } from '../client.ts';
 import * as calls from './calls.ts';
@@ -85,7 +85,7 @@ function inOurShape(event: JsonObject): JsonObject {
   };
   const shaped: JsonObject =
     tool === undefined ? event : { hook_event_name: dialect.before, ...native, ...without(event, 'tool') };
-  const name = String(shaped.hook_event_name);
+  const name = stringOf(shaped.hook_event_name);
   return Object.hasOwn(OWN_EVENTS, name) ? { ...shaped, hook_event_name: OWN_EVENTS[name] as string } : shaped;
 }
 

@@ -1,12 +1,8 @@
 /** The files that a patch in the format of `apply_patch` changes. Codex and opencode both take it. */
+import { patchHeading, trimmed } from '../../../resolve/edits.ts';
 import type { FileChange } from '../../../resolve/kinds/changes.ts';
 import type { BuiltInCall } from '../client.ts';
 import { edit, malformed, pathIn } from './calls.ts';
-
-/** Clients trim a line before they look for a heading, and Rust's white space includes U+0085. */
-const trimmed = (text: string): string => text.replaceAll('\u0085', ' ').trim();
-
-const HEADING = /^\*\*\* (Add File|Update File|Delete File|Move to):(.*)$/s;
 
 interface Section {
   readonly action: string;
@@ -44,7 +40,7 @@ export function patched(patch: string, cwd: string): BuiltInCall {
   const sections: Section[] = [];
   let isCertain = true;
   for (const line of patch.split(/\r?\n/)) {
-    const [, action, name = ''] = HEADING.exec(trimmed(line)) ?? [];
+    const { action, name = '' } = patchHeading(line) ?? {};
     const current = sections.at(-1);
     if (action === undefined) {
       current?.lines.push(line);
@@ -52,8 +48,8 @@ export function patched(patch: string, cwd: string): BuiltInCall {
     }
     // An indented heading may be a line of context. It counts as a file, and no hunk is then believed.
     isCertain &&= line.startsWith('***');
-    if (trimmed(name) === '' || line.includes('\u0085')) throw malformed('the patch has a heading that names no file');
-    const path = pathIn(cwd, name.trim());
+    if (name === '' || line.includes('\u0085')) throw malformed('the patch has a heading that names no file');
+    const path = pathIn(cwd, name);
     if (action !== 'Move to') sections.push({ action, path, lines: [] });
     else if (current?.action === 'Update File' && current.to === undefined) current.to = path;
     else throw malformed('"Move to" must follow "Update File" in a patch');

@@ -23,6 +23,11 @@ const TABLES = [
   ...[GIT, FORGES, NETWORK, CLOUD, DATABASES, INTERPRETERS, PACKAGES, BUILDS, PROCURA],
 ];
 
+const RUNNERS = new Set([INTERPRETERS, PACKAGES, BUILDS].flatMap(Object.values));
+
+/** Whether a flag of it may be short for another. To one that runs code in any case, `--test` is not `--test-reporter`. */
+export const takesShortFlags = (program: Program): boolean => !RUNNERS.has(program);
+
 let byName: Map<string, Program> | undefined;
 
 /** `python3.12` is `python`, and `mkfs.ext4` is `mkfs`. */

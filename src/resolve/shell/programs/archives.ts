@@ -30,7 +30,9 @@ const tar: Program = (given) => {
   const [call, options] = withFlags(given.with(old ? [...old, ...rest] : given.args), {
     values: '-f -C -b --file --directory --exclude --strip-components --transform --owner --group --mode',
     reads: '-T -X --files-from --exclude-from',
-    runs: '-I -F --to-command --use-compress-program --checkpoint-action --rsh-command --info-script',
+    writes: '-g --listed-incremental --index-file --volno-file',
+    joined: '--checkpoint',
+    runs: '-I -F --to-command --use-compress-program --checkpoint-action --rsh-command --info-script --new-volume-script',
   });
   const archive = options.last('-f --file') ?? '-';
   const folders = options.all('-C --directory');

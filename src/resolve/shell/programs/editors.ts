@@ -1,4 +1,5 @@
 /** Programs whose script or input says which files they change. */
+import { patchHeading } from '../../edits.ts';
 import type { Call, Program, Programs } from '../call.ts';
 import { inputOf, mentions, read, remove, textOf, write } from '../files.ts';
 import { isKnown } from '../unknown.ts';
@@ -44,7 +45,9 @@ const sed: Program = (given) => {
     (word, index) => given.args[index - 1] !== '-i' || !/^(\.\w+)?$/.test(word) || index > given.args.length - 3,
   );
   const [call, options] = withFlags(given.with(args), {
-    values: '-e -l --expression',
+    values: '-e -l --expression --line-length',
+    plain:
+      '-n -r -s -u -z -E --quiet --silent --regexp-extended --separate --null-data --in-place --posix --follow-symlinks',
     joined: '-i -I',
     reads: '-f --file',
   });
@@ -60,7 +63,8 @@ const sed: Program = (given) => {
 
 const awk: Program = (given) => {
   const [call, options] = withFlags(given, {
-    values: '-F -v -i -e --include --source',
+    values: '-F -v -i -e --field-separator --assign --include --source',
+    plain: '-b -c -M -P --posix --traditional --csv',
     runs: '-f --file -l --load -E',
   });
   const isStated = options.has('-f --file -e --source -E');
@@ -86,7 +90,7 @@ export const applyPatch: Program = (given) => {
   const isGit = given.name === 'git';
   const [call, options] = withFlags(given, {
     values: '-p -i -F -z --strip --input --exclude --include',
-    writes: '-o -r --output --reject-file',
+    writes: isGit ? '--build-fake-ancestor' : '-o -r --output --reject-file',
     folder: '-d --directory',
   });
   const files = isGit ? options.operands : [...options.all('-i --input'), ...options.operands.slice(1)];
@@ -108,9 +112,8 @@ export const applyPatch: Program = (given) => {
 const applyEdits: Program = (call) => {
   const text = call.args[0] ?? inputOf(call);
   if (text === undefined || call.found.unknowns.whole(text)) return call.unreadable();
-  for (const [, action, name] of text.matchAll(/^\s{0,64}\*\*\* (Add File|Update File|Delete File|Move to): (.+)$/gm)) {
-    (action === 'Delete File' ? remove : write)(call, (name as string).trim());
-  }
+  for (const { action, name } of text.split('\n').flatMap((line) => patchHeading(line) ?? []))
+    (action === 'Delete File' ? remove : write)(call, name);
 };
 
 const editor: Program = (call) => {

@@ -5,7 +5,7 @@ import type { Call, Program, Programs } from '../call.ts';
 import { pathsOf, read, readAll, remove, replace, textOf, touch, write } from '../files.ts';
 import type { Options } from '../options.ts';
 import { entriesOf } from '../patterns.ts';
-import { onFiles, outside } from './forms.ts';
+import { onFiles, outside, withFlags } from './forms.ts';
 
 /** Rules name files below such folders, as in `.github/workflows`. */
 const HIDDEN = /\/\.[^/]+$/;
@@ -14,18 +14,22 @@ const TARGET = '-t --target-directory';
 /** Each source with the path that it will have. */
 export function destinations(
   call: Call,
-  options: Pick<Options, 'operands' | 'last' | 'has'>,
+  options: Pick<Options, 'operands' | 'beforeDoubt' | 'last' | 'has'>,
 ): [source: string, target: string][] {
   const stated = options.last(TARGET);
   const sources = stated === undefined ? options.operands.slice(0, -1) : options.operands;
   const target = stated ?? options.operands.at(-1) ?? '';
   const path = call.path(target);
   const isMade = path !== undefined && call.found.folders.has(path);
-  const isInto = stated !== undefined || sources.length > 1 || target.endsWith('/') || isMade || isFolder(path ?? '');
+  const isInto = stated !== undefined || target.endsWith('/') || isMade || isFolder(path ?? '');
+  // The last word may be a flag's value, and not the target.
+  if (stated === undefined && options.beforeDoubt > 1) call.unreadable();
   return sources.flatMap((source): [string, string][] => {
-    if (!isInto || options.has('-T --no-target-directory')) return [[source, target]];
+    if ((!isInto && sources.length === 1) || options.has('-T --no-target-directory')) return [[source, target]];
     const names = call.path(source) === undefined ? (pathsOf(call, source) ?? [source]) : [source];
-    return names.map((name) => [name, `${target}/${basename(name)}`]);
+    const inside = names.map((name): [string, string] => [name, `${target}/${basename(name)}`]);
+    // So may every source but one, and the target is then a file.
+    return isInto ? inside : [...inside, [source, target]];
   });
 }
 
@@ -45,7 +49,8 @@ export function copyTo(call: Call, source: string | undefined, target: string, k
 const KEEPS = '-n --no-clobber -b --backup';
 
 const cp: Program = (call) => {
-  const options = call.options({ values: `${TARGET} -S --suffix -m -o -g --mode` });
+  const values = `${TARGET} -S --suffix -m -o -g --mode --owner --group --sparse --no-preserve`;
+  const [, options] = withFlags(call, { values, runs: '--strip-program' });
   if (call.name === 'install' && options.has('-d')) return void mkdir(call);
   for (const [source, target] of destinations(call, options)) {
     readAll(call, source);

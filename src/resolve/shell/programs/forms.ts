@@ -14,16 +14,19 @@ export interface Flags extends Syntax {
   readonly folder?: string;
   /** Programs or settings that make it run other code. */
   readonly runs?: string;
+  /** All its other flags, where one that took a value unseen would make another word the command or the script. */
+  readonly plain?: string | undefined;
 }
 
 /** Reports what the flags do, and gives the call as it stands in its folder. */
 export function withFlags(given: Call, flags: Flags): [Call, Options] {
-  const { values, reads, writes, folder, runs } = flags;
-  const options = given.options({ ...flags, values: [values, reads, writes, folder, runs].join(' ') });
+  const { reads, writes, folder, runs, plain } = flags;
+  const values = [flags.values, reads, writes, folder, runs].join(' ');
+  const options = given.options({ ...flags, values });
   const call = given.with(given.args, options.all(folder));
   for (const word of options.all(reads)) read(call, word);
   for (const word of options.all(writes)) if (word !== '-') write(call, word);
-  if (options.has(runs)) call.code();
+  if (options.has(runs) || (plain !== undefined && !options.hasOnly(`${values} ${flags.joined} ${plain}`))) call.code();
   return [call, options];
 }
 
@@ -104,14 +107,21 @@ export function lookUp(table: Programs, name: string): Program | undefined {
   return Object.entries(table).find(([names]) => isAmong(names, name))?.[1];
 }
 
+const SWITCHES = '-g -q -s -v -y --global --json --quiet --silent --verbose --yes';
+
 /** The first operand picks from a table, in which `*` stands for any other, and `-` for none. */
 export const subcommands =
   (table: Programs, flags: Flags = {}): Program =>
   (given) => {
-    const [call, { operands }] = withFlags(given, { ...flags, stops: true });
+    const [call, options] = withFlags(given, { ...flags, stops: true });
+    const { operands } = options;
     const program = lookUp(table, operands[0] ?? '-');
-    if (program) return program(call.with(operands.slice(1)));
-    return (lookUp(table, '*') ?? code({ names: 1 }))(call.with(operands));
+    if (!program) return (lookUp(table, '*') ?? code({ names: 1 }))(call.with(operands));
+    const output = program(call.with(operands.slice(1)));
+    // In `npm --cache ls publish`, what seems harmless is a flag's value.
+    const isSure = operands.length < 2 || options.flags.every(([name, value]) => value || isAmong(SWITCHES, name));
+    if (!isSure && !call.has()) call.code();
+    return output;
   };
 
 /** The first of these whose flag is given decides, and otherwise `*`. */

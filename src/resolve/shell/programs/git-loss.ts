@@ -102,10 +102,12 @@ function dropBranch(call: Call, name: string, movedTo?: string): void {
 }
 
 export const checkout: Program = (call) => {
-  const options = call.options({ values: '-b -B -c -C --orphan --conflict --pathspec-from-file' });
+  const options = call.options({
+    values: '-b -B -c -C --create --force-create --orphan --conflict --pathspec-from-file',
+  });
   const { operands, dashes } = options;
   const [first] = operands;
-  const reset = options.last('-B -C');
+  const reset = options.last('-B -C --force-create');
   if (reset !== undefined) dropBranch(call, reset, first ?? 'HEAD');
   if (options.has('--pathspec-from-file')) return call.does('delete', 'unreadable');
   const switches = call.start.words.includes('switch') || options.has('-b -B --orphan --detach') || first === '-';

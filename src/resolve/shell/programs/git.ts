@@ -21,7 +21,7 @@ const changesSettings: Program = (call) => {
 };
 
 const config: Program = (call) => {
-  const options = call.options({ values: '-f --file --type --default --blob' });
+  const options = call.options({ values: '-f -t --file --type --default --blob' });
   const file = options.last('-f --file');
   const [first = ''] = options.operands;
   const changes =
@@ -119,7 +119,9 @@ const LOOKS =
 
 const git: Program = (given) => {
   const [call, options] = withFlags(given, {
-    values: '-c --git-dir --work-tree --namespace --config-env',
+    values: '-c --git-dir --work-tree --namespace --config-env --attr-source',
+    plain:
+      '-h -p -v -P --help --version --paginate --no-pager --bare --exec-path --no-optional-locks --literal-pathspecs',
     folder: '-C',
     stops: true,
   });

@@ -143,7 +143,7 @@ const copy: Program = (given) => {
   else if (!(isRsync && options.has('-n --dry-run'))) {
     if (deletes) remove(call, target, true);
     for (const [source, to] of destinations(call, {
-      operands: options.operands,
+      ...options,
       last: () => undefined,
       has: () => false,
     })) {

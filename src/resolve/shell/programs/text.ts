@@ -111,7 +111,7 @@ export const TEXT: Programs = {
   'realpath readlink df sync factor history dirs compgen lsb_release sw_vers nvidia-smi who w': inert,
   'ls dir vdir exa eza lsd': ls,
   tree: lister({ values: '-L -I -P --filelimit', writes: '-o' }, true),
-  du: lister({ values: '-d -t -B --max-depth --exclude', reads: '-X --files0-from' }, true),
+  du: lister({ values: '-d -t -B --max-depth --exclude', reads: '-X --exclude-from --files0-from' }, true),
   stat: lister({ values: '-c --format --printf' }),
   'head tail': reader({ values: '-n -c -s --lines --bytes --pid', filters: true }),
   sort: reader({
@@ -129,12 +129,12 @@ export const TEXT: Programs = {
   'paste join column': reader({ values: '-d -1 -2 -j' }),
   'od hexdump strings fold fmt expand unexpand pr': reader({ values: '-A -j -N -n -w -t' }),
   'base64 base32 iconv': reader({ values: '-w -f -t', writes: '-o --output' }),
-  'wc file': reader({ reads: '--files0-from -f' }),
+  'wc file': reader({ reads: '--files0-from --files-from -f' }),
   'tac rev less more bat batcat comm cmp bc zcat bzcat xzcat zless tsort nm objdump readelf size': reader(),
   'md5sum md5 sha1sum sha224sum sha256sum sha384sum sha512sum b2sum cksum sum shasum': reader({ values: '-a' }),
   'diff colordiff sdiff diff3': treeReader({
     values: '-U -C -x -I -W -L --exclude --label',
-    reads: '-X --from-file --to-file',
+    reads: '-X --exclude-from --from-file --to-file',
   }),
   'cloc tokei scc': lister({}, true),
   'jq gojq': both(

@@ -32,6 +32,8 @@ export const wrapper =
   ({ skip, isRunner, script, ...flags }: Wrapper = {}): Program =>
   (given) => {
     const [call, options] = withFlags(given, {
+      // What a runner starts is code in any case.
+      plain: isRunner ? undefined : '',
       ...flags,
       values: `${flags.values ?? ''} ${script ?? ''}`,
       stops: true,
@@ -51,7 +53,8 @@ export const wrapper =
 
 const env: Program = (given) => {
   const [call, options] = withFlags(given, {
-    values: '-u --unset -S --split-string',
+    values: '-u -a --unset --argv0 -S --split-string',
+    plain: '-i -0 -v --ignore-environment --null',
     folder: '-C --chdir',
     stops: true,
   });
@@ -68,7 +71,8 @@ const sudo: Program = (call) => {
 
 const xargs: Program = (given) => {
   const [call, options] = withFlags(given, {
-    values: '-I -J -n -P -L -s -d -E --max-args --max-procs --delimiter',
+    values: '-I -J -n -P -L -s -d -E --max-args --max-procs --max-chars --delimiter',
+    plain: '-0 -o -p -r -t -x --null --no-run-if-empty --verbose --exit --replace --max-lines',
     joined: '-i -l -e',
     reads: '-a --arg-file',
     stops: true,
@@ -91,11 +95,11 @@ const xargs: Program = (given) => {
 };
 
 const shell: Program = (call) => {
-  const options = call.options({ values: '-o -O --rcfile --init-file', stops: true });
+  const options = call.options({ values: '-o -O +o +O --rcfile --init-file', stops: true, plus: true });
   const [first, ...rest] = options.operands.filter((word, index) => index > 0 || word !== '-');
   const { input } = call.start;
   if (options.has('--rcfile --init-file') || /^(fish|t?csh)$/.test(call.name)) call.code();
-  if (options.has('-c')) return call.script(first ?? '', rest.slice(1));
+  if (options.has('-c +c')) return call.script(first ?? '', rest.slice(1));
   if (first !== undefined && !options.has('-s'))
     return options.has('-n') ? mentions(call, [first]) : runFile(call, first);
   if (input?.from === 'file') return runFile(call, input.text);
@@ -116,6 +120,14 @@ const evaluate: Program = (call) => {
   if (call.args.every(isKnown)) call.script(call.args.join(' '));
 };
 
+const locked = wrapper({ values: '-w -E --timeout', plain: '-n -s -x --nonblock --shared --exclusive', skip: 1 });
+
+const watch: Program = (given) => {
+  const plain = '-c -d -e -g -t -x --color --differences --no-title --exec';
+  const [call, { operands }] = withFlags(given, { values: '-n --interval', plain, stops: true });
+  return call.script(operands.join(' '));
+};
+
 export const WRAPPERS: Programs = {
   env,
   xargs,
@@ -128,21 +140,29 @@ export const WRAPPERS: Programs = {
     if (operands.length > 1 && operands[0] !== '-') call.script(operands[0] as string);
   },
   'alias enable hash': (call) => call.args.some((word) => /=|^-\w*[fp]/.test(word)) && call.unreadable(),
-  command: (call) => (call.options({ stops: true }).has('-v -V') ? undefined : wrapper()(call)),
-  'builtin nohup setsid busybox caffeinate unbuffer chronic noglob cross-env': wrapper(),
-  exec: wrapper({ values: '-a' }),
-  'timeout gtimeout': wrapper({ values: '-s -k --signal --kill-after', skip: 1 }),
-  time: wrapper({ values: '-f --format', writes: '-o --output' }),
-  'nice ionice': wrapper({ values: '-n -c --adjustment' }),
-  stdbuf: wrapper({ values: '-i -o -e' }),
-  'taskset chrt': wrapper({ skip: 1 }),
+  command: (call) => (call.options({ stops: true }).has('-v -V') ? undefined : wrapper({ plain: '-p' })(call)),
+  'builtin nohup busybox unbuffer chronic noglob cross-env': wrapper(),
+  'setsid caffeinate': wrapper({ values: '-t', plain: '-d -f -i -s --fork --wait' }),
+  exec: wrapper({ values: '-a', plain: '-c -l' }),
+  'timeout gtimeout': wrapper({
+    values: '-s -k --signal --kill-after',
+    plain: '-v --foreground --preserve-status --verbose',
+    skip: 1,
+  }),
+  time: wrapper({ values: '-f --format', writes: '-o --output', plain: '-a -l -p -v --verbose' }),
+  'nice ionice': wrapper({
+    values: '-n -c --adjustment --class --classdata',
+    plain: '-t -0 -1 -2 -3 -4 -5 -6 -7 -8 -9',
+  }),
+  stdbuf: wrapper({ values: '-i -o -e --input --output --error' }),
+  'taskset chrt': wrapper({ plain: '-a -b -c -f -i -o -r --cpu-list', skip: 1 }),
   flock: (call) => {
     const at = call.args.findIndex((word) => word === '-c' || word === '--command');
-    return at < 0 ? wrapper({ values: '-w -E --timeout', skip: 1 })(call) : call.script(call.args[at + 1] ?? '');
+    return at < 0 ? locked(call) : call.script(call.args[at + 1] ?? '');
   },
-  'strace ltrace': wrapper({ values: '-e -p -s -u', writes: '-o' }),
-  'xvfb-run valgrind': wrapper({ values: '-s -n --server-args' }),
-  watch: (call) => call.script(call.options({ values: '-n --interval', stops: true }).operands.join(' ')),
+  'strace ltrace': wrapper({ values: '-e -p -s -u', writes: '-o --output', plain: '-c -f -r -t -y -T' }),
+  'xvfb-run valgrind': wrapper({ values: '-s -n --server-args', plain: '-a -q --auto-servernum' }),
+  watch,
   'parallel script tmux screen expect chroot nsenter unshare pwsh powershell': (call) => call.unreadable(),
   'npx pnpx bunx': wrapper({ runs: '-p --package', script: '-c --call', isRunner: true }),
   uvx: wrapper({ values: '-p --python', runs: '--from --with', isRunner: true }),
