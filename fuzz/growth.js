@@ -3,21 +3,21 @@ import { EventEmitter } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { narrow } from '../dist/core/grants/narrow.js';
+import { textCell } from '../dist/evidence/csv.js';
 import { verifyFile } from '../dist/evidence/verify.js';
+import { patched } from '../dist/gateways/agent/clients/patch.js';
+import { fieldsIn, readFields } from '../dist/gateways/http/fields.js';
 import { readLines } from '../dist/gateways/mcp/framing.js';
 import { readIncoming } from '../dist/gateways/mcp/incoming.js';
 import { readResponse } from '../dist/gateways/mcp/upstream/response.js';
-import { textCell } from '../dist/evidence/csv.js';
-import { patched } from '../dist/gateways/agent/clients/patch.js';
-import { fieldsIn, readFields } from '../dist/gateways/http/fields.js';
-import { loadParser } from '../dist/resolve/sql/parser.js';
-import { Masker } from '../dist/util/masker.js';
-import { secretsInFile } from '../dist/util/secret-values.js';
-import { maskedCommand } from '../dist/util/secrets.js';
 import { ProcuraError } from '../dist/index.js';
+import { loadParser } from '../dist/resolve/sql/parser.js';
 import { textSource } from '../dist/util/document.js';
 import { JsonError, parseJson } from '../dist/util/json.js';
+import { Masker } from '../dist/util/masker.js';
 import { parseMinor } from '../dist/util/money.js';
+import { secretsInFile } from '../dist/util/secret-values.js';
+import { maskedCommand } from '../dist/util/secrets.js';
 import { parseDuration, parseInstant } from '../dist/util/time.js';
 import { unlessRefused } from './inputs.js';
 import { CONFIG, caller, evidenceIn, GRANT, NOW_MS, policyOf, rootOf } from './subjects.js';
@@ -56,7 +56,12 @@ const command = (size, make) => call(size, { resources: [{ command: 'a' }] }, (n
 const statement = (size, make) =>
   reading(size, async (n) => (await loadParser()) ?? { a: make(n) }, caller({ resources: [{ sql: 'a' }] }));
 const secrets = (size, make) => reading(size, make, (text) => secretsInFile('secrets.yaml', text));
-const masking = (size, make) => reading(size, (n) => JSON.stringify([make(n)]), (text) => new Masker([]).json(text));
+const masking = (size, make) =>
+  reading(
+    size,
+    (n) => JSON.stringify([make(n)]),
+    (text) => new Masker([]).json(text),
+  );
 const message = (size, make) =>
   reading(
     size,
@@ -217,9 +222,18 @@ export const CASES = {
   'command: a script of awk': command(100_000, (n) => `awk '${'print "/'.repeat(n)}' a`),
   'sql: subqueries': statement(30_000, (n) => `${'(SELECT '.repeat(n)}1${')'.repeat(n)}`),
   'sql: comments': statement(60_000, (n) => `SELECT 1 ${'/*'.repeat(n)}${'*/'.repeat(n)}`),
+  'sql: signs': statement(120_000, (n) => `SELECT 1 ${'+-'.repeat(n)}1`),
   'sql: backticks': statement(60_000, (n) => `SELECT ${'`a`,'.repeat(n)}1`),
-  'patch: headings': reading(50_000, (n) => '*** Add File: a\n+a\n'.repeat(n), (text) => patched(text, '/')),
-  'form: brackets': reading(MIB, (n) => `a${'[a'.repeat(n)}=1`, (text) => readFields(fieldsIn(text), { declared: [], nesting: 64 })),
+  'patch: headings': reading(
+    50_000,
+    (n) => '*** Add File: a\n+a\n'.repeat(n),
+    (text) => patched(text, '/'),
+  ),
+  'form: brackets': reading(
+    MIB,
+    (n) => `a${'[a'.repeat(n)}=1`,
+    (text) => readFields(fieldsIn(text), { declared: [], nesting: 64 }),
+  ),
   'secrets: spaces': secrets(MIB, (n) => `a${' '.repeat(n)}`),
   'secrets: long lines': secrets(256, (n) => `a=b${' '.repeat(4000)}c\n`.repeat(n)),
   'secrets: colons': secrets(MIB / 2, (n) => 'a:'.repeat(n)),

@@ -21,7 +21,7 @@ const FILES = [
   (secret) => ['.env', `DATABASE_URL=postgres://u:${encodeURIComponent(secret)}@h.example/db\n`],
   (secret) => ['credentials.json', JSON.stringify({ a: [{ client_secret: secret }] })],
   (secret) => ['credentials.json', `\ufeff${JSON.stringify({ client_secret: secret })}`],
-  (secret) => ['secrets.yaml', `db:\n  password: ${JSON.stringify(secret)}\n`],
+  (secret) => ['secrets.yaml', `db:\n  password: ${JSON.stringify(secret)} # ours\r\n`],
   (secret) => ['.netrc', `machine h.example login u password ${secret}\n`],
 ];
 const ENCODINGS = [String, encodeURIComponent, (text) => JSON.stringify(text).slice(1, -1)];

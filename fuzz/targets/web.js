@@ -46,7 +46,9 @@ export function forms() {
   // A number may leave in another spelling.
   const fieldsIn = async ({ type, bytes }, query) =>
     [...(await new Response(bytes, { headers: { 'content-type': type } }).formData()), ...new URLSearchParams(query)]
-      .map(([name, value]) => [name, value.name ?? (/^-?\d[\d.e]*$/.test(value) ? Number(value) : value), value.size].join())
+      .map(([name, value]) =>
+        [name, value.name ?? (/^-?\d[\d.e]*$/.test(value) ? Number(value) : value), value.size].join(),
+      )
       .sort();
   return {
     inputs: fc.oneof(
@@ -69,7 +71,8 @@ export function forms() {
       if (!args) return false;
       const leaving = writeArguments({ ...terms, ...spelling }, args);
       assert.equal(canonical((await readArguments(terms, leaving)).args), canonical(args));
-      if (/^[^\ufeff]/.test(text)) assert.deepEqual(await fieldsIn(leaving.body, leaving.query), await fieldsIn(body, given.query));
+      if (/^[^\ufeff]/.test(text))
+        assert.deepEqual(await fieldsIn(leaving.body, leaving.query), await fieldsIn(body, given.query));
       return true;
     },
   };

@@ -88,13 +88,17 @@ export function secretsOf(name: string, given: string): Secret[] {
 
 /** `name = value`, `name: value` and `name value`, as settings of every kind have them. */
 const PAIR =
-  /^[ \t-]*(?:export +|.{0,200}?\/:)?["']?([\w.-]{1,128})["']?(?:[ \t]*[:=](?!\/\/)[ \t]*|[ \t]+)(?:"((?:[^"\\\n]|\\.){0,4096})"|'([^'\n]{0,4096})'|([^\n]{1,4096}?)(?:[ \t]+#.*)?)[ \t,;]*\r?$/gm;
+  /^[ \t-]*(?:export +|.{0,200}?\/:)?["']?([\w.-]{1,128})["']?(?:[ \t]*[:=](?!\/\/)[ \t]*|[ \t]+)(?:(?:"((?:[^"\\\n]|\\.){0,4096})"|'([^'\n]{0,4096})')[ \t,;]*(?:#.*)?|(.+))$/gm;
+const AFTER_A_VALUE = /(?<![ \t,;])[ \t,;]+$|(?<![ \t])[ \t]+#.*/;
 
 const pairsIn = (text: string): [string, string][] =>
-  [...text.matchAll(PAIR)].flatMap(([, name = '', doubled, single, bare]) => {
+  [...text.matchAll(PAIR)].flatMap(([, name = '', doubled, single, bare = '']) => {
     // Some formats have escapes between double quotes, and some do not.
     const unescaped = doubled?.includes('\\') ? [doubled.replace(/\\(["\\$])/g, '$1')] : [];
-    return [doubled ?? single ?? bare ?? '', ...unescaped].map((value): [string, string] => [name, value]);
+    return [doubled ?? single ?? bare.replace(AFTER_A_VALUE, ''), ...unescaped].map((value): [string, string] => [
+      name,
+      value,
+    ]);
   });
 
 function leavesOf(value: unknown, name: string, depth = 0): [string, string][] {

@@ -22,7 +22,7 @@ const FORMATS: readonly (readonly [prefix: string, rest: string])[] = [
   ['hooks\\.slack\\.com', '/services/T\\w{4,16}/B\\w{4,16}/\\w{20,64}'],
   // In a signed URL the id is no secret, and the URL is no use without it.
   ['AKIA|ASIA', '(?<!(?:Credential|AWSAccessKeyId)=....)[A-Z\\d]{16}(?![A-Za-z\\d])'],
-  ['eyJ', '[\\w-]{10,2048}\\.eyJ[\\w-]{10,8192}\\.[\\w-]{10,2048}'],
+  ['eyJ', '(?:(?![_-]eyJ)[\\w-]){10,2048}\\.eyJ[\\w-]{10,8192}\\.[\\w-]{10,2048}'],
 ];
 
 /** In JSON that is quoted within JSON, a line starts after `\n`. */

@@ -114,9 +114,11 @@ test.each([
 });
 
 test("Gemini CLI's replace is decided for the file that it will find", () => {
-  const { call } = reader('gemini', { '.github/workflows/ci.yml': 'a' });
+  const { call, path } = reader('gemini', { '.github/workflows/ci.yml': 'a' });
   const { args } = call('replace', { file_path: 'ci.yml', old_string: 'a', new_string: 'b' });
   expect(args.files.map(({ path }) => path)).toEqual(['/p/.github/workflows/ci.yml']);
+  const elsewhere = call('replace', { file_path: 'a', old_string: 'a', new_string: 'b' }, { cwd: path('gone') });
+  expect(elsewhere.args.files).toMatchObject([{ path: '/p/gone/a' }]);
 });
 
 test.each([
@@ -134,6 +136,8 @@ test.each([
   ['gemini', 'web_fetch', { prompt: 'https://a.test https://b.test' }],
   ['gemini', 'read_many_files', {}],
   ['opencode', 'bash', 'ls'],
+  ['opencode', 'read', { filePath: `../${'a'.repeat(300)}` }],
+  ['opencode', 'edit', { filePath: 'a', oldString: 'a', newString: 'b', replaceAll: { toString: 1 } }],
 ])('%s: %s %j is refused', (client, name, input) => {
   expect(() => reader(client).call(name, input)).toThrow(
     expect.objectContaining({ reasonCodes: ['ARGUMENTS_INVALID'] }),

@@ -38,6 +38,8 @@ describe('an export of a part', () => {
       completeness: expect.stringMatching(/complete from record 331 up to record 510.*cannot prove/),
     });
     const proofs = [...lines.keys()].filter((at) => lines[at].includes('"at":'));
+    const misplaced = JSON.stringify({ ...JSON.parse(lines[proofs[0]]), at: { toString: 0 } });
+    expect(await verify(lines.with(proofs[0], misplaced))).toMatchObject({ verified: false, line: proofs[0] + 1 });
     for (const [index, at] of proofs.entries()) {
       expect((await verify(lines.toSpliced(at, (proofs[index + 1] ?? Infinity) - at))).verified).toBe(false);
       expect(await verify(lines.toSpliced(at + 1, 1))).toMatchObject({ verified: false, line: at + 2 });

@@ -171,6 +171,15 @@ test.each([
   },
 );
 
+test.each([
+  ['.env', 'DATABASE_URL=postgres://me:open%22sesame@db.example/app'],
+  ['secrets.yaml', `password: 'open"sesame' # ours\r\n`],
+  ['secrets.yaml', 'password: "open\\"sesame"'],
+  ['credentials.json', '\ufeff{"password":"open\\"sesame"}'],
+])('a secret is masked as its program reads it from %s: %j', (name, text) => {
+  expect(new Masker(secretsInFile(name, text)).text('it is open"sesame')).toBe('it is [masked by Procura]');
+});
+
 test('well-known formats are masked wherever they stand, and code that only looks like one is not', () => {
   const masker = new Masker([]);
   const tokens = ['ghp_', 'npm_', 'sk_live_', 'sk-ant-api03-', 'xoxb-12-', 'glpat-', 'AIza'].map(

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { rulesAskingFor } from '../../src/core/policy/starter.ts';
+import { loadConfig } from '../../src/deployment/config/config.ts';
 import { draftTool } from '../../src/resolve/guess/tool.ts';
 import { callOnlyReads } from '../../src/resolve/only-reads.ts';
 import { linesOf, statusOf } from '../mcp/support.js';
@@ -181,6 +182,15 @@ test('only a path that is known to be local is rewritten, and every other is sti
   ]);
   expect(runs(draft('read_file', '', { path: TEXT }, { base: undefined, annotations: HARMLESS }))).toBe(false);
   expect(resources('post_message', '', { channel_id: TEXT })).toEqual(['mcp://s/channels/{channel_id}']);
+});
+
+test("a list's items can have both a path that is checked and a secret", () => {
+  const files = { type: 'array', items: { type: 'object', properties: { path: TEXT, password: TEXT } } };
+  const declared = draft('read_files', '', { files });
+  expect(declared).toMatchObject({ resources: [{ path: 'files', pick: 'path' }], secret: ['files.password'] });
+  const load = (secret) => () => loadConfig({ services: { s: { tools: { t: { ...declared, secret } } } } });
+  expect(load(declared.secret)).not.toThrow();
+  for (const secret of ['files', 'files.path']) expect(load([secret])).toThrow('would expose');
 });
 
 test('paths that are left as written still meet the rules, in both forms of set-up', async () => {

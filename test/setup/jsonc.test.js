@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { checkedTree, parsed, put } from '../../src/cli/setup/jsonc.ts';
 
-const gap = fc.constantFrom('', ' ', '\n  ', '\r\n\t', ' /* note, } */ ', ' // note, }\n');
+const gap = fc.constantFrom('', ' ', '\n  ', '\r\n\t', ' /* note, } */ ', ' // note, }\n', ' // note\u2028,\u00a0\n');
 const key = fc.constantFrom('a', 'b', 'c', 'd');
 const member = fc.tuple(key, gap, gap, gap, gap).map(([name, ...gaps]) => ({
   name,

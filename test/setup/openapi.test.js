@@ -46,6 +46,7 @@ test.each([
   ['nothing is fetched', SHOP.replace('#/components', 'https://shop.example/more.yaml#/components')],
   ['leads nowhere', SHOP.replace('schemas/Refund', 'schemas/Gone')],
   ['no operation', 'openapi: 3.1.0'],
+  ['not OpenAPI 3', 'openapi: { toString: 3 }'],
 ])('a description that cannot be used writes nothing: %s', async (why, text) => {
   const site = workspace({ 'api.yaml': text });
   expect(await site.cli(['init', '--openapi', 'api.yaml'])).toMatchObject({

@@ -126,6 +126,7 @@ test('past its limits a text is unreadable, and the next is read as ever', () =>
     `SELECT 1${'+1'.repeat(100_000)}`,
     `SELECT 1${'+1'.repeat(2000)}`,
     `SELECT ${'(SELECT '.repeat(2000)}1${')'.repeat(2000)}`,
+    `SELECT 1 ${'/*'.repeat(60_000)}${'*/'.repeat(60_000)}`,
     `SELECT '${'x'.repeat(300_000)}'`,
   ]) {
     expect(effectsOf(sql)).toBe('?');

@@ -59,6 +59,7 @@ test.runIf(hasPostgres)("a store's URL asks for TLS as libpq's does", async () =
     [at('procura', 'sslmode=disable'), 'plain'],
     [`${withoutTls}?sslmode=require`, 'does not support SSL'],
     [at('bound', 'sslmode=require'), 'self-signed'],
+    [at('bound', 'ssl\nmode=require\n'), 'self-signed'],
     [at('bound', 'sslrootcert=system'), 'encrypted'],
     [at('bound', 'sslrootcert=system', '127.0.0.1'), 'does not match'],
     [at('bound', 'sslrootcert=system&sslmode=prefer'), 'needs sslmode=verify-full'],

@@ -30,7 +30,7 @@ function readBy(program: Program, call: Call): unknown {
   return call.found.nested(() => {
     const output = program(call);
     for (const args of takesShortFlags(program) ? call.spellings.writtenOut(call.args) : []) {
-      call.found.spend(500 + args.join().length);
+      call.found.spend(20_000 + 10 * args.join().length);
       readBy(program, call.with(args));
     }
     return output;

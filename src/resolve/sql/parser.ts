@@ -1,6 +1,10 @@
 /** PostgreSQL's own parser. It is WebAssembly, so only a process that meets a statement loads it. */
 import type * as Library from 'libpg-query';
 
+/** The scanner reads a run of an operator's characters again for each token that it finds in it. */
+const MAX_SIGNS = 1000;
+const SIGNS = /[~!@#^&|`?+*/%<>=-]+/g;
+
 let library: typeof Library | undefined;
 
 /** Undefined once it is loaded. */
@@ -34,6 +38,7 @@ function kindOf(text: string): Token['kind'] {
 export function parse(text: string): Parsed | undefined {
   if (!library) throw new Error('the SQL parser is not loaded');
   if (text.trim() === '') return { statements: [], tokens: [] };
+  if (text.match(SIGNS)?.some(({ length }) => length > MAX_SIGNS)) return undefined;
   try {
     const statements = (library.parseSync(text).stmts ?? []).map(({ stmt = {} }) => stmt);
     // The scanner counts bytes.
