@@ -11,7 +11,7 @@ import { openBundle, signBundle } from '../../dist/engine/releases/bundle.js';
 import { publicLine } from '../../dist/engine/releases/keys.js';
 import { verifyFile } from '../../dist/evidence/verify.js';
 import { ProcuraError } from '../../dist/index.js';
-import { newSessionId, readSessionId } from '../../dist/server/mcp-sessions/ids.js';
+import { newSessionId, readSessionId } from '../../dist/server/mcp/sessions.js';
 import { HttpError } from '../../dist/server/problem.js';
 import { adyen } from '../../dist/server/providers/adyen.js';
 import { standard } from '../../dist/server/providers/standard.js';

@@ -88,6 +88,7 @@ const TYPOS = [
     pattern: /[\u00a0\u202f](?<=^ *(?:[\w./-]+:|-)?.)/m,
     message: 'there is a non-breaking space here. Replace it with an ordinary one.',
   },
+  { files: /./, pattern: /^```/m, message: 'this is the fence of a Markdown block. Remove it.' },
   { files: /\.jsonc?$/i, pattern: /(?<=^|\s)(?:\/\/|\/\*+\s)/, message: 'JSON has no comments. Remove this one.' },
 ];
 

@@ -14,6 +14,7 @@ test('a lone CR ends a line, and so ends a comment', () => {
 test.each([
   ['policy.yaml', 'a: 1\ndefault:\u00a0allow\nrules: []\n', /:2: .*non-breaking space/],
   ['policy.yaml', 'rules:\n\u00a0\u00a0- name: a\n', /:2: .*non-breaking space/],
+  ['policy.yaml', '```yaml\ndefault: allow\n```\n', /:1: .*Markdown/],
   ['grant.json', '{\n"a":\u00a0"b"\n}', /:2: .*non-breaking space/],
   ['grant.json', '{\n  // note\n  "a": 1\n}', /:2: JSON has no comments/],
   ['grant.json', '{\n  "a": 1 // note\n}', /:2: JSON has no comments/],

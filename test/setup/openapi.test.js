@@ -41,6 +41,13 @@ test('an API is declared once, unless it is given another name', async () => {
   expect(Object.keys(site.yaml('procura.yaml').services)).toEqual(['shop', 'outlet']);
 });
 
+test('a bound that is no number costs no operation', async () => {
+  const site = workspace({ 'api.yaml': SHOP.replace(/minimum: (\d+)/, 'minimum: "$1"') });
+  expect(site.files()['api.yaml']).toContain('minimum: "');
+  await site.cli(['init', '--openapi', 'api.yaml']);
+  expect(site.files()['procura.yaml']).toContain('POST /refunds');
+});
+
 test.each([
   ['Swagger 2', 'swagger: "2.0"'],
   ['nothing is fetched', SHOP.replace('#/components', 'https://shop.example/more.yaml#/components')],

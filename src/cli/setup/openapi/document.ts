@@ -4,7 +4,16 @@ import { parse } from 'yaml';
 import { decodeSegment } from '../../../core/grants/resource.ts';
 import { type Source, unescapeKey } from '../../../resolve/guess/members.ts';
 import { messageOf } from '../../../util/errors.ts';
-import { isList, isObject, type Json, type JsonObject, listOr, objectOr, stringOf, valueAt } from '../../../util/json.ts';
+import {
+  isList,
+  isObject,
+  type Json,
+  type JsonObject,
+  listOr,
+  objectOr,
+  stringOf,
+  valueAt,
+} from '../../../util/json.ts';
 import { invalid, readExact } from '../files.ts';
 
 const MAX_HOPS = 32;
@@ -12,9 +21,17 @@ const MAX_HOPS = 32;
 const MAX_DEPTH = 6;
 const MAX_NODES = 2000;
 
+const BOUNDS = ['minLength', 'maxLength', 'minItems', 'maxItems', 'minimum', 'maximum'];
 const COPIED = [
-  ...['type', 'enum', 'const', 'format', 'pattern', 'minLength', 'maxLength', 'minItems', 'maxItems'],
-  ...['minimum', 'maximum', 'exclusiveMinimum', 'exclusiveMaximum', 'description'],
+  'type',
+  'enum',
+  'const',
+  'format',
+  'pattern',
+  ...BOUNDS,
+  'exclusiveMinimum',
+  'exclusiveMaximum',
+  'description',
 ];
 
 export class OpenApi {
@@ -103,6 +120,8 @@ export class OpenApi {
     const inner = (value: Json | undefined) => this.schemaOf(value, left, [...above, identity]);
     const schema: Record<string, Json> = {};
     for (const key of COPIED) if (source[key] !== undefined) schema[key] = source[key];
+    // Some generators write a bound as text, or as null. It is left for the API to check.
+    for (const key of BOUNDS) if (typeof schema[key] !== 'number') delete schema[key];
 
     // OpenAPI 3.0 has its own words for null and for an open bound.
     if (source.nullable === true && typeof schema.type === 'string') schema.type = [schema.type, 'null'];
