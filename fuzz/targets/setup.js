@@ -9,11 +9,11 @@ import { TOML } from '../../dist/cli/setup/coding/toml.js';
 import { OpenApi } from '../../dist/cli/setup/openapi/document.js';
 import { draftApi } from '../../dist/cli/setup/openapi/draft.js';
 import { draftTool, linesOfTool } from '../../dist/cli/setup/tool.js';
-import { entries, indented } from '../../dist/cli/setup/yaml.js';
 import { sharedFrom } from '../../dist/deployment/config/config.js';
 import { ProcuraError } from '../../dist/index.js';
 import { validatorOf } from '../../dist/resolve/schema.js';
 import { textSource } from '../../dist/util/document.js';
+import { entries, indented } from '../../dist/util/yaml.js';
 import { grafted, mutated, pick, soup, unlessRefused, value, word } from '../inputs.js';
 
 // biome-ignore lint/suspicious/noTemplateCurlyInString: a configuration would fill it from the environment

@@ -89,7 +89,7 @@ export const parts = exportedBy((evidence, file) => evidence.export(file, { acto
 
 export const archives = exportedBy(async (evidence, file) => {
   await evidence.erase({ principal: GRANT.principal, by: 'human:operator' });
-  await evidence.archive(file, { before: new Date(NOW_MS), by: 'human:operator' });
+  await evidence.archive(file, { before: GRANT.expires_at, by: 'human:operator' });
 });
 
 export async function receipts(folder) {
