@@ -5,7 +5,7 @@ import { IBANS, LONG_NUMBER, MARKUP, SECRET_MEMO } from './seed.js';
 
 const request = (page) => page.getByRole('article', { name: 'Request' });
 
-test.alsoInFirefox('an approver sees the whole request and approves it, and the repeated call runs once', async () => {
+test('an approver sees the whole request and approves it, and the repeated call runs once, in Firefox too', async () => {
   const { logIn, repeat, ran } = await financeSite();
   const page = await logIn('human:cfo', 'approvals', { roles: ['approver'] });
   await page.getByRole('link', { name: /office-supply/ }).click();

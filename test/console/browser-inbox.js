@@ -163,7 +163,7 @@ test('approvers with no role see each other’s notes and offer, and revoke what
   expect(pruned).toMatchObject({ status: 'rejected', answers: [{ note: 'I rang them.' }, { said: 'rejected' }] });
 });
 
-test('each request takes two keys, a held key answers no other, and Approve comes after the arguments', async () => {
+test('each request takes two keys, a held key answers no other, and Approve comes after the arguments, in Firefox too', async () => {
   const { logIn, procura, ask } = await payments();
   for (let index = 1; index <= 16; index++) await ask(`s${index}`, `INV-${index}-x`, '6000');
   const pending = async () => (await procura.approvals.list()).map(({ args }) => args.supplier);

@@ -99,7 +99,7 @@ test('each payment reads as it stands, the totals are of what is filtered, and a
   for (const text of ['were archived', 'None outside the archive']) await sees(page, text);
 });
 
-test('an auditor downloads what is filtered, the commands on the page check it, and a broken download fails', async () => {
+test('an auditor downloads what is filtered, the commands on the page check it, and a broken download fails, in Firefox too', async () => {
   const { site, pay } = await month();
   const { logIn } = await siteOf(site);
   const page = await logIn('human:auditor', 'payments?grant=root', { roles: ['auditor'], profile: PHONE });

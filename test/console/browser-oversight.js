@@ -84,7 +84,7 @@ test('a principal sees and revokes what was granted in their name, and sees who 
   expect(await rows.allInnerTexts()).toEqual([expect.stringMatching(/service:bank-compliance.*agent:treasury/s)]);
 });
 
-test('a hold is reconciled with a reason, and only a released payment can be made again', async () => {
+test('a hold is reconciled with a reason, and only a released payment can be made again, in Firefox too', async () => {
   const { logIn, pay, procura, ran } = await financeSite();
   const page = await logIn('human:operator', 'holds');
   for (const [invoice, outcome] of [

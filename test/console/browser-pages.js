@@ -23,7 +23,7 @@ async function tour(page, stops) {
 }
 
 for (const [name, profile] of [
-  ['on a laptop in light colours', {}],
+  ['on a laptop in light colours, in Firefox too', {}],
   ['on a phone in dark colours', { ...PHONE, colorScheme: 'dark' }],
 ]) {
   test(`every page passes axe and fits the screen, ${name}`, async () => {

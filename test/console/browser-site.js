@@ -40,13 +40,13 @@ export const hasBrowser = Boolean(CHROMIUM.executablePath);
 
 const SLOW = { timeout: 180_000 };
 
-export const test = (name, run) => anyTest.runIf(hasBrowser)(name, SLOW, run);
-
-/** For what matters most, since Firefox is slow to drive. */
-test.alsoInFirefox = (name, run) => {
-  test(name, run);
-  anyTest.runIf(FIREFOX.executablePath)(`in Firefox, ${name}`, SLOW, () => inFirefox.run(true, run));
-};
+/** A test whose name ends with "in Firefox too" runs in both. Keep that for what matters most, since it is slow. */
+export function test(fullName, run) {
+  const name = fullName.replace(/, in Firefox too$/, '');
+  anyTest.runIf(hasBrowser)(name, SLOW, run);
+  if (name !== fullName)
+    anyTest.runIf(FIREFOX.executablePath)(`in Firefox, ${name}`, SLOW, () => inFirefox.run(true, run));
+}
 
 export const PHONE = { viewport: { width: 360, height: 740 }, isMobile: true, hasTouch: true };
 

@@ -58,31 +58,28 @@ test('a second tap neither approves, nor rejects, nor issues', async () => {
   expect(await grants()).toBe(before + 1);
 });
 
-test.alsoInFirefox(
-  'an answer that comes after a colleague’s is said not to count, and one that hangs is said to',
-  async () => {
-    const { logIn, procura, approvals, url } = await financeSite({ approval: { standing: '8h' } });
-    const page = await logIn('human:cfo', 'holds');
-    await press(page.getByRole('row').filter({ hasText: 'INV-0903' }), 'Reconcile');
-    const { holdId } = (await procura.holds.list()).find(({ args }) => args.invoice === 'INV-0903');
-    await procura.holds.release(holdId, { by: 'human:clerk', reason: 'Not on the statement.' });
-    await page.getByText('Settled').waitFor({ state: 'attached' });
-    await dialog(page).getByLabel('It took effect').check();
-    await submit(page, 'Reconcile', { Reason: 'It is on the statement.' });
-    for (const text of ['This was not recorded', 'released by human:clerk', 'suspend its grant'])
-      await sees(dialog(page), text);
+test('an answer that comes after a colleague’s is said not to count, and one that hangs is said to, in Firefox too', async () => {
+  const { logIn, procura, approvals, url } = await financeSite({ approval: { standing: '8h' } });
+  const page = await logIn('human:cfo', 'holds');
+  await press(page.getByRole('row').filter({ hasText: 'INV-0903' }), 'Reconcile');
+  const { holdId } = (await procura.holds.list()).find(({ args }) => args.invoice === 'INV-0903');
+  await procura.holds.release(holdId, { by: 'human:clerk', reason: 'Not on the statement.' });
+  await page.getByText('Settled').waitFor({ state: 'attached' });
+  await dialog(page).getByLabel('It took effect').check();
+  await submit(page, 'Reconcile', { Reason: 'It is on the statement.' });
+  for (const text of ['This was not recorded', 'released by human:clerk', 'suspend its grant'])
+    await sees(dialog(page), text);
 
-    await page.goto(url(`approvals/${approvals.plain}`));
-    await page.getByRole('button', { name: /^Standing/ }).click();
-    await procura.approvals.reject(approvals.plain, { by: 'human:clerk' });
-    await page.getByText('Rejected by human:clerk.', { exact: true }).waitFor({ state: 'attached' });
-    await submit(page, 'Approve');
-    for (const text of ['This was not recorded', 'rejected by human:clerk']) await sees(dialog(page), text);
+  await page.goto(url(`approvals/${approvals.plain}`));
+  await page.getByRole('button', { name: /^Standing/ }).click();
+  await procura.approvals.reject(approvals.plain, { by: 'human:clerk' });
+  await page.getByText('Rejected by human:clerk.', { exact: true }).waitFor({ state: 'attached' });
+  await submit(page, 'Approve');
+  for (const text of ['This was not recorded', 'rejected by human:clerk']) await sees(dialog(page), text);
 
-    await page.route('**/approve', () => {});
-    await page.route('**/console/api/approvals', () => {});
-    await submit(page, 'Approve');
-    await sees(dialog(page), 'There is no answer yet');
-    await page.getByText('The server is not answering').waitFor({ state: 'attached' });
-  },
-);
+  await page.route('**/approve', () => {});
+  await page.route('**/console/api/approvals', () => {});
+  await submit(page, 'Approve');
+  await sees(dialog(page), 'There is no answer yet');
+  await page.getByText('The server is not answering').waitFor({ state: 'attached' });
+});
