@@ -202,13 +202,13 @@ test('each request takes two keys, a held key answers no other, and Approve come
       const { top } = element.getBoundingClientRect();
       return top >= 0 && top < innerHeight;
     });
-  await row.tap();
+  await row.click();
   await sees(request(phone), 'line39');
   const [first, approve] = [phone.locator('#arguments dd').first(), button(phone, 'Approve')];
   expect([await isInView(first), await isInView(approve)]).toEqual([true, false]);
   await approve.scrollIntoViewIfNeeded();
   expect(await isInView(phone.getByText('line39'))).toBe(true);
-  await phone.getByRole('link', { name: 'All requests' }).tap();
+  await phone.getByRole('link', { name: 'All requests' }).click();
   await expect.poll(() => row.evaluate((link) => link === document.activeElement)).toBe(true);
   expect(await isInView(row)).toBe(true);
 });

@@ -40,7 +40,10 @@ export const hasBrowser = Boolean(CHROMIUM.executablePath);
 
 const SLOW = { timeout: 180_000 };
 
-/** A test whose name ends with "in Firefox too" runs in both. Keep that for what matters most, since it is slow. */
+/**
+ * A test whose name ends with "in Firefox too" runs in both. Keep that for what matters most, since it is slow.
+ * There, `tap` does nothing and the colours are always light.
+ */
 export function test(fullName, run) {
   const name = fullName.replace(/, in Firefox too$/, '');
   anyTest.runIf(hasBrowser)(name, SLOW, run);

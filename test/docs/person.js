@@ -23,8 +23,9 @@ async function visit(page, url) {
 
 /** Resolves to a script for BROWSER, which ends when she is done with the page. */
 export async function personAtBrowser() {
-  const page = await (await newProfile()).newPage();
+  const profile = await newProfile();
   const server = createServer(async (request, response) => {
+    const page = await profile.newPage();
     const failure = await visit(page, await text(request)).then(
       () => undefined,
       async (error) => `${error.message}\n${await page.locator('body').innerText()}`,
