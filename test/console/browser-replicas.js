@@ -72,7 +72,7 @@ describe.runIf(hasPostgres)('on PostgreSQL, with each request going to the other
     await second.goto(`${origin}/console/approvals/${globex.approvalId}?tenant=acme`);
     await sees(second, 'This cannot be shown');
     await second.goto(initech.approvalUrl);
-    await second.getByRole('heading', { level: 1 }).waitFor();
+    await sees(second, 'The console cannot open');
     expect(await second.content()).not.toMatch(/STAPLER|initech-clerk/);
     await second.close();
 
