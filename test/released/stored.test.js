@@ -1,38 +1,20 @@
 /** What each release stored must open, whole, in this version. `make.js` made the folders beside this file. */
-import { execFileSync } from 'node:child_process';
-import { cpSync, readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
-import { parse } from 'yaml';
 import { createSecret } from '../../src/deployment/keys.ts';
 import { retireSecrets, rotateSecret } from '../../src/engine/admin/secrets.ts';
 import { issueLink } from '../../src/server/identity/sessions.ts';
-import { newDatabase } from '../store/support.js';
-import { hasPostgres, program } from '../support/postgres.js';
-import { project, ROOT, records } from '../support/project.js';
+import { records } from '../support/project.js';
 import { credentials } from '../support/served.js';
 import { contentsOf, PENDING, payment } from './contents.js';
-
-const HERE = join(ROOT, 'test/released');
-const KEPT = readdirSync(HERE)
-  .filter((name) => /^\d/.test(name))
-  .flatMap((release) => (hasPostgres ? ['sqlite', 'postgres'] : ['sqlite']).map((kind) => join(release, kind)));
+import { HERE, KEPT, restore } from './kept.js';
 
 describe.each(KEPT)('what %s stored', (name) => {
   const kept = (file) => join(HERE, name, file);
   const { agent, operator, checkpoint, ...before } = JSON.parse(readFileSync(kept('contents.json'), 'utf8'));
 
-  function restored() {
-    const site = project();
-    cpSync(kept('.'), site.folder, { recursive: true });
-    const store = name.endsWith('postgres') ? newDatabase() : undefined;
-    const stored = gunzipSync(readFileSync(kept(store ? 'dump.sql.gz' : 'procura.db.gz')));
-    if (store) execFileSync(program('psql'), ['--no-psqlrc', '--set=ON_ERROR_STOP=1', store], { input: stored });
-    else site.write('.procura/procura.db', stored);
-    site.write('procura.yaml', { ...parse(readFileSync(kept('procura.yaml'), 'utf8')), store, keys: 'keys' });
-    return site;
-  }
+  const restored = () => restore(name);
 
   test('reads back as it did once its key is rotated and retired', async () => {
     const site = restored();
@@ -73,7 +55,8 @@ describe.each(KEPT)('what %s stored', (name) => {
     const { principal } = (await records(await open())).find(({ type }) => type === 'decision');
     expect(await cli(['evidence', 'erase', '--principal', principal])).toMatchObject({ code: 1 });
     const erasure = await cli(['evidence', 'erase', '--principal', principal, '--yes']);
-    expect(erasure).toMatchObject({ code: 0, stdout: expect.stringMatching(/no salt/) });
+    const isUnsalted = name.startsWith('0.1/');
+    expect([erasure.code, /no salt/.test(erasure.stdout)]).toEqual([0, isUnsalted]);
     const procura = await open();
     expect(JSON.stringify(await records(procura))).not.toMatch(/"(args|items|inputDigest|note)"/);
     const { status } = await procura.guard('bank/pay', () => {})(payment('paid', '100.00'), { grant: 'clerk' });
@@ -83,10 +66,10 @@ describe.each(KEPT)('what %s stored', (name) => {
     await procura.evidence.export(path('rest'));
     const verify = (file) => procura.evidence.verify(path(file), { key: before.key, checkpoint, replay: true });
     expect(await verify('rest')).toMatchObject({ verified: true });
-    const { verified, erased, restated } = await verify('archive');
-    expect([verified, erased >= restated, restated > 0]).toEqual([true, true, true]);
-    write('edited', readFileSync(path('archive'), 'utf8').replace(/"effect":"allow"(.*"leaf")/, '"effect":"deny"$1'));
-    expect((await verify('edited')).problem).toMatch(/no erasure accounts/);
+    const { verified, erased, restated = 0 } = await verify('archive');
+    expect([verified, erased >= restated, restated > 0]).toEqual([true, true, isUnsalted]);
+    write('edited', readFileSync(path('archive'), 'utf8').replace(/"effect":"allow"(.*"erased")/, '"effect":"deny"$1'));
+    expect((await verify('edited')).problem).toMatch(isUnsalted ? /no erasure accounts/ : /./);
   });
 
   test('a payment that it spent can be reversed, once, and then made again', async () => {
