@@ -106,7 +106,11 @@ export function payer({ procura }, mix) {
   const next = payments(mix);
   return async () => {
     const payment = next();
-    const { status, value } = await pay(payment.args, { grant: GRANT, nonce: randomUUID() });
+    const { status, value, decisionId } = await pay(payment.args, { grant: GRANT, nonce: randomUUID() });
+    if (status === 'unavailable') {
+      const { value: record } = await procura.evidence.log({ decision: decisionId }).next();
+      throw new Error(`Procura was unavailable: ${record?.reasons ?? 'the store did not answer in time'}`);
+    }
     expectStatus(status, payment);
     if (status === 'done' && value !== payment.args.invoice) throw new Error('the tool did not get this payment');
   };
