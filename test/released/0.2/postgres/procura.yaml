@@ -1,0 +1,22 @@
+version: 1
+tenant: acme
+policy: policy.yaml
+services:
+  bank:
+    tools:
+      pay:
+        verbs:
+          - transact
+        resources:
+          - mcp://bank/suppliers/{supplier}
+        money:
+          amount: amount
+          currency: currency
+        once:
+          - supplier
+          - invoice
+        secret:
+          - memo
+bundles:
+  keys:
+    - ed25519:5div9GjqzaeG-xYCq6SneYEiwMs9UxLj8nX2qBTqzIw

@@ -1,0 +1,22 @@
+version: 1
+tenant: acme
+policy: policy.yaml
+services:
+  bank:
+    tools:
+      pay:
+        verbs:
+          - transact
+        resources:
+          - mcp://bank/suppliers/{supplier}
+        money:
+          amount: amount
+          currency: currency
+        once:
+          - supplier
+          - invoice
+        secret:
+          - memo
+bundles:
+  keys:
+    - ed25519:KbOU1DDhWKS8SefbxpJjmBySGbKgKeEm7o1t61EjziM
