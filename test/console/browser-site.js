@@ -42,7 +42,7 @@ const SLOW = { timeout: 180_000 };
 
 /**
  * A test whose name ends with "in Firefox too" runs in both. Keep that for what matters most, since it is slow.
- * There, `tap` does nothing and the colours are always light.
+ * There, `tap` does nothing, React hears no change from `fill`, and the colours are always light.
  */
 export function test(fullName, run) {
   const name = fullName.replace(/, in Firefox too$/, '');
