@@ -317,7 +317,7 @@ keys:
     resources: Globs. `**` goes anywhere, dot files match, and `*.pem` matches at any depth.
     actors: Ids.
     except: Globs of resources that a deny or approval rule leaves out.
-    commands: Programs with their subcommands and flags, such as `git push`. Wrappers and other flags are ignored, and anything may follow. To deny or ask, common flags of `git` and `rm` also match in their other spellings.
+    commands: Programs with their subcommands and flags, such as `git push`. Wrappers and other flags are ignored, and anything may follow. To deny or ask, a flag also matches when cut short, and common ones of `git` and `rm` in their other spellings.
     overridable: An [exception](#exceptions) lifts it.
     when: A condition that must hold.
     unless: A condition that must not.
