@@ -3,7 +3,7 @@ import { records } from '../support/project.js';
 import { button, dialog, financeSite, press, sees, submit, test } from './browser-site.js';
 import { startProvider } from './oidc.js';
 
-test("the link in an agent's refusal shows nothing before a login, and the request after it, in Firefox too", async () => {
+test("the link in an agent's refusal shows nothing before a login, and the request after it", async () => {
   const { visit, link, repeat } = await financeSite();
   const { approvalUrl } = await repeat.plain();
   const first = await visit(approvalUrl);
@@ -22,7 +22,7 @@ test("the link in an agent's refusal shows nothing before a login, and the reque
   await sees(first, 'Log in to see the request');
 });
 
-test('single sign-on leads to the request that was linked, and a person has their own roles in each tenant', async () => {
+test('single sign-on leads to the request that was linked, and a person has their own roles in each tenant, in Firefox too', async () => {
   const provider = await startProvider({ cfo: { groups: ['finance'] }, visitor: {} });
   onTestFinished(() => provider.close());
   const access = [
