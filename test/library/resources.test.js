@@ -1,6 +1,8 @@
 import { symlinkSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import { expect, test } from 'vitest';
+import { matches } from '../../src/core/grants/resource.ts';
+import { fillTemplate, parseTemplate } from '../../src/resolve/kinds/template.ts';
 import { ending, guarded } from '../support/guarded.js';
 import { rootGrant } from '../support/project.js';
 
@@ -156,6 +158,11 @@ test.each([
     ...['done', 'done', 'done'],
     ...['RESOURCE_NOT_ALLOWED', 'RESOURCE_NOT_ALLOWED', 'ARGUMENTS_INVALID', 'ARGUMENTS_INVALID'],
   ]);
+});
+
+test("a template's shape has the root that a slash alone names", () => {
+  const template = parseTemplate('https://bank.example/{+path}');
+  expect(matches(template.shape, fillTemplate(template, { path: '/' })[0])).toBe(true);
 });
 
 test('a name cannot keep a glob with many stars busy', async () => {

@@ -37,13 +37,14 @@ const ROUTE = /(route|endpoint|ur[il])$/i;
  * The segments that one value fills. The path of a URL or a route may begin with a slash. Any other may be a file's, which
  * a slash would take out of the folder that the template names.
  */
-export function filledBy({ path, spans, lower, upper }: Variable, value: Json | undefined, isInUrl = false): string[] {
+export function filledBy(variable: Variable, value: Json | undefined, isInUrl = false): string[] {
+  const { path, spans, lower, upper } = variable;
   if (typeof value !== 'string' && typeof value !== 'number' && !isOversizeNumber(value)) {
     throw invalidArgument(path, value === undefined ? 'is missing' : 'must be text or a number');
   }
   const text = lower ? value.toString().toLowerCase() : upper ? value.toString().toUpperCase() : value.toString();
   if (text.length > 4096) throw invalidArgument(path, 'is longer than 4096 characters');
-  const isRooted = spans && text.startsWith('/') && (isInUrl || ROUTE.test(path.at(-1) ?? ''));
+  const isRooted = text.startsWith('/') && mayBeRooted(variable, isInUrl);
   if (isRooted && text === '/') return [];
   const segments = spans ? text.slice(isRooted ? 1 : 0).split('/') : [text];
   if (segments.some((segment) => segment === '' || isDotSegment(segment))) {
@@ -51,6 +52,10 @@ export function filledBy({ path, spans, lower, upper }: Variable, value: Json | 
   }
   return segments;
 }
+
+/** Whether its value may start with a slash, or be only that and fill no segment. */
+export const mayBeRooted = ({ path, spans }: Variable, isInUrl: boolean): boolean =>
+  spans && (isInUrl || ROUTE.test(path.at(-1) ?? ''));
 
 /** A URL with each value encoded, so that none can add a segment, a parameter or a fragment. */
 export function fillUrl(pieces: readonly Piece[], args: JsonObject, literal: (text: string) => string): string {

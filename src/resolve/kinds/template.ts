@@ -16,6 +16,7 @@ import {
   filledBy,
   invalidArgument,
   isVariable,
+  mayBeRooted,
   type Piece,
   parsePieces,
   readArgument,
@@ -67,7 +68,8 @@ export function parseTemplate(text: string): Template {
   if (segments.some((pieces) => pieces.length > 1 && pieces.some((piece) => isVariable(piece) && piece.spans))) {
     throw new RangeError('has a {+name} that shares its segment with other text');
   }
-  const fixed = segments.slice(0, spanning < 0 ? undefined : spanning + 1);
+  const mayBeEmpty = segments[spanning]?.some((piece) => isVariable(piece) && mayBeRooted(piece, isWeb(parts[0])));
+  const fixed = segments.slice(0, spanning < 0 ? undefined : spanning + (mayBeEmpty ? 0 : 1));
   const shape = fixed.map((pieces, index) => {
     if (pieces.some(isVariable)) return ANY;
     return index === 1 && isWeb(parts[0]) ? webHost(parts[0] as string, pieces.join('')) : pieces.join('');

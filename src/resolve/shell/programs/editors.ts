@@ -47,7 +47,7 @@ const sed: Program = (given) => {
   const [call, options] = withFlags(given.with(args), {
     values: '-e -l --expression --line-length',
     plain:
-      '-n -r -s -u -z -E --quiet --silent --regexp-extended --separate --null-data --in-place --posix --follow-symlinks',
+      '-n -r -s -u -z -E --quiet --silent --regexp-extended --separate --null-data --in-place --posix --debug --follow-symlinks',
     joined: '-i -I',
     reads: '-f --file',
   });
