@@ -80,7 +80,7 @@ export function erasures() {
     inputs: fc.tuple(
       text,
       fc.record({ grant: member, statement: member }),
-      fc.record({ note: text, args: member }, { requiredKeys: [] }),
+      fc.oneof(pick({}), fc.record({ note: text, args: member }, { requiredKeys: [] })),
     ),
     check([tenant, lasting, parts]) {
       const line = lineOf(tenant, stampOf(7, NOW_MS), { type: 'decision', ...parts, ...lasting });

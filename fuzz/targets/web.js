@@ -164,7 +164,7 @@ export function databases() {
       assert.equal(new pg.Client({ connectionString: tls.connectionString, ssl: tls.ssl }).ssl, tls.ssl);
       // It decodes a URL that has a # or a stray %, or is not plain ASCII in a way of its own.
       if (!/[^!-~]|#|%(?![\da-f]{2})/i.test(url))
-        assert.deepEqual(target, targetOf(url.replace(/(?<=\?(.*&)?)ssl/g, 'a')));
+        assert.deepEqual(target, targetOf(url.replace(/(?<=^[^?]*\?(.*&)?)ssl/g, 'a')));
       const mode = URL.parse(url)?.searchParams.getAll('sslmode').at(-1);
       if (mode === 'require' || mode === 'verify-full') assert.ok(tls.ssl.rejectUnauthorized && !tls.isOptional);
       return true;

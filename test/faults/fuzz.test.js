@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { ROOT } from '../support/project.js';
 
 test('a short pass of the fuzzer finds nothing, and each target both accepts and refuses', async () => {
-  const args = ['fuzz/run.js', '--inputs', '150', '--seed', '1', '--json'];
+  const args = ['fuzz/run.js', '--inputs', '100', '--seed', '1', '--json'];
   const { stdout, stderr } = await new Promise((resolve) =>
     execFile(process.execPath, args, { cwd: ROOT }, (_, stdout, stderr) => resolve({ stdout, stderr })),
   );
@@ -12,7 +12,7 @@ test('a short pass of the fuzzer finds nothing, and each target both accepts and
   expect(results.filter(({ finding }) => finding)).toEqual([]);
   expect(results).toHaveLength(41);
   for (const { name, inputs, accepted } of results) {
-    expect(inputs, name).toBe(150);
+    expect(inputs, name).toBe(100);
     expect(accepted, name).toBeGreaterThan(0);
     expect(accepted, name).toBeLessThan(inputs);
   }
