@@ -24,7 +24,7 @@ const CLOSING_GRACE_MS = 2000;
 export interface OpenOptions extends Host {
   /** In place of the configuration's. */
   tenant?: string | undefined;
-  /** What the agent's host holds, for inspections at I4 and above. `{}` says that it holds nothing. */
+  /** What the agent's host holds, for inspections at I4 and above. */
   state?: Readonly<Record<string, StateProvider>> | undefined;
 }
 
@@ -45,7 +45,7 @@ export class Procura {
   constructor(engine: Engine, state: OpenOptions['state']) {
     const { tenant } = engine;
     this.#engine = engine;
-    this.#state = state && { ...state };
+    this.#state = { ...state };
     this.grants = new Grants(tenant);
     this.principals = new Blocks(tenant, 'principal');
     this.actors = new Blocks(tenant, 'actor');

@@ -35,7 +35,7 @@ export async function inspected({ grant, mail, rules = [], config, host } = {}) 
   const site = quickProject({
     'procura.yaml': { explain: true, policy: { default: 'allow', rules }, services, ...config },
   });
-  const procura = await site.open({ state: {}, ...host });
+  const procura = await site.open(host);
   await procura.grants.issue(mailGrant(grant));
   /** The calls that reached a tool. */
   const effects = [];

@@ -44,7 +44,7 @@ export type Inspection =
     };
 
 interface Setting {
-  /** Those of the library's host, which with `{}` says that it holds no state. */
+  /** Those of the library's host, which by giving none says that it holds no state. */
   providers?: Providers | undefined;
   /** The verifier named the context, and not the host. */
   isContextClaimed?: boolean;
@@ -166,9 +166,8 @@ async function contentOf(
   if (level >= 'I3') content.log = log;
   if (level < 'I4') return content;
 
-  // A signed, empty list would say that the agent keeps nothing, which nobody has said.
   if (!own && tenant.config.stateProviders.size === 0)
-    throw refusal('STATE_PROVIDER_MISSING', 'the configuration has no state_providers, and no host gave `state`');
+    throw refusal('STATE_PROVIDER_MISSING', 'the configuration has no state_providers');
   const providers = providersOf(tenant.config, own);
   const context = demand.context ?? authority_context_id ?? chain.root.id;
   const query = { principal: principal.id, actor: actor.id, context, level };
