@@ -120,7 +120,7 @@ keys:
     decision_point.headers: Sent with each question.
     decision_point.timeout: "For all questions about one call. Default: `5s`."
     timeout: "How long a call may take. Progress restarts it. Default: `10m`."
-    masks: Puts [masks](../guides/mcp-gateway.md#masks) over the secrets in an MCP server's replies.
+    masks: Puts [masks](../guides/mcp-gateway.md#masks) over the secrets in an MCP server's replies, and over an API's own key in its replies.
     roots: "`grant` gives the server the granted folders as its MCP roots."
     labels: Added to those of each tool.
     inspection: The service's [inspection terms](../guides/inspection.md#require-a-level).

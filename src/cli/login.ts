@@ -90,7 +90,7 @@ async function logIn(tenant: Tenant, name: string, flags: Flags, say: Say): Prom
     config.tenant === config.ownTenant && isUndrafted(serviceNamed(project.config as Config, name));
 
   // The tools come first, so that a gateway which sees the login finds them declared.
-  const drafted = await authorized(say, target, vault.principal, flags, async (tokens) => {
+  const drafted = await authorized(say, target, vault, flags, async (tokens) => {
     try {
       return mayDraft() ? await draftTools(project, target, tokens.access) : undefined;
     } catch (error) {
@@ -116,7 +116,7 @@ async function logIn(tenant: Tenant, name: string, flags: Flags, say: Say): Prom
 async function authorized<T>(
   say: Say,
   target: Target,
-  principal: string,
+  { tenant, principal }: { tenant: Tenant; principal: string },
   { scope }: Flags,
   keep: (tokens: Tokens) => Promise<T>,
 ): Promise<T> {
@@ -127,7 +127,7 @@ async function authorized<T>(
   const loopback = await listen(typeof oauth === 'object' ? oauth.redirect_uri : undefined);
   const input = process.stdin.isTTY ? createInterface({ input: process.stdin }) : undefined;
   try {
-    const { url, attempt } = await begin(target, loopback.redirectUri, scope);
+    const { url, attempt } = await begin(tenant, target, loopback.redirectUri, scope);
     const answered = loopback.answer(attempt.state, async (answer) => keep(await finish(target, attempt, answer)));
     input?.on('line', (line) => loopback.paste(line) || warn('that is not the address that this login ends at'));
     const paste = input ? 'If your browser is on another machine, paste the address that it ends at here.\n' : '';

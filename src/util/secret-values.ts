@@ -33,7 +33,7 @@ const looksRandom = (text: string): boolean =>
     (run) => (run.match(/\d[A-Za-z]|[A-Za-z]\d|[a-z][A-Z]/g)?.length ?? 0) >= 4 && /\d/.test(run),
   );
 
-const isCredentialName = (name: string): boolean => {
+export const isCredentialName = (name: string): boolean => {
   const words = name.replace(/([a-z])([A-Z])/g, '$1_$2').replace(/[.-]/g, '_');
   return (
     (isSecretName(words) || /(^|_)(pass|pw|pin|authorization|identitytoken)($|_)/i.test(words)) &&

@@ -1,5 +1,6 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
+import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { eventually } from '../mcp/support.js';
 import { project, records } from '../support/project.js';
@@ -37,6 +38,31 @@ test.each([
   api.handle = answering(302, { location: '/elsewhere' });
   expect(await call('GET', '/payments')).toMatchObject({ status: 302, outcome: 'done' });
   expect(api.received.at(-1).url).toBe('/payments');
+});
+
+test('an API that quotes its key does not hand it to the agent, however the reply is cut or packed', async () => {
+  const [key, account] = ['sk_live_4eC39Hq/LyjWDarjtT1zdp7dc', 'acct_1Nv0FGQ9RKHgCVdK'];
+  const headers = { authorization: `Bearer ${key}`, 'stripe-account': account };
+  const { api, call } = await apiBank({ service: { headers } });
+  const [text, stars] = [`{"error":"bad key ${key} of ${account}","hint":"sk_li"} sk_li`, '*'.repeat(key.length)];
+  const packed = { 'content-type': 'application/json', 'content-encoding': 'gzip' };
+  for (const handle of [
+    answering(401, { 'x-got': key, 'content-length': text.length }, text),
+    answering(200, { 'x-got': key, ...packed }, gzipSync(text)),
+    async (_, response) => {
+      response.writeHead(200, { 'x-got': key, 'content-type': 'text/event-stream' });
+      for (const piece of text.match(/.{1,7}/g))
+        await new Promise((sent) => response.write(piece, () => setTimeout(sent, 15)));
+      response.end();
+    },
+  ]) {
+    api.handle = handle;
+    expect(await call('GET', '/payments')).toMatchObject({
+      text: text.replace(key, stars),
+      headers: { 'x-got': stars },
+    });
+  }
+  expect(api.received.at(-1).headers).toMatchObject(headers);
 });
 
 test('a lost reply is a hold, under the key that the API was given', async () => {

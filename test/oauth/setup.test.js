@@ -68,6 +68,12 @@ test("wrap claude takes over the entry's client, and commits none of its secrets
   expect(textOf(await (await site.gateway(['mcp', 'notes'])).call('list_notes', {}))).toBe('notes of owner');
   expect(JSON.stringify(site.visible())).not.toContain('MARKER');
   expect((await site.run(['wrap', 'claude', '--yes'])).stderr).not.toContain('login');
+
+  hosted.metadata.authorization_servers = [(await hostedServer()).issuer.url];
+  expect(await site.cli(['login', 'notes'], { cwd: site.path('app'), env })).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("the client's secret"),
+  });
   await site.run(['unwrap', '--yes']);
   expect(site.read('app/.mcp.json')).toBe(before);
 });

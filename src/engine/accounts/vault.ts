@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { exactId } from '../../core/grants/party.ts';
 import type { Author } from '../../core/records/record.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
+import { readRecords } from '../../evidence/log.ts';
 import { connect, disconnect, loginId } from '../../ledger/identity/logins.ts';
 import type { Login } from '../../ledger/rows/identity.ts';
 
@@ -13,6 +14,13 @@ export type Kept<Tokens> = Tokens & { readonly issuedAtMs: number };
 /** Returns what it erased. */
 export const eraseLogin = (tenant: Tenant, principal: string, service: string, author: Author) =>
   tenant.commit(disconnect(loginId(principal, service), author));
+
+/** The authorization server at which anyone last logged in to a service. */
+export async function lastIssuer(tenant: Tenant, service: string): Promise<string | undefined> {
+  for await (const record of readRecords(tenant, { types: ['account.connected'], backwards: true }))
+    if (record.service === service) return String(record.issuer);
+  return undefined;
+}
 
 /** Where one principal's tokens for one service are kept. They open only for that tenant, principal, service and URL. */
 export class Vault<Tokens> {

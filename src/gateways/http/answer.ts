@@ -8,6 +8,7 @@ import type { Config } from '../../deployment/config/config.ts';
 import type { Keeper } from '../../engine/entries/retries.ts';
 import { MINUTE_MS } from '../../util/time.ts';
 import type { Share } from '../message.ts';
+import { withoutKeys } from './echo.ts';
 
 /** An API's reply, as the caller will get it. */
 export interface Answer {
@@ -60,9 +61,10 @@ export async function readAnswer(
   method: string,
   { requestBytes, replyBytes }: Config['limits'],
   share: Share,
+  keys: readonly string[],
 ): Promise<Answer> {
   const { statusCode: status } = response;
-  const { headers, body } = unpacked(response, method);
+  const { headers, body } = withoutKeys(unpacked(response, method), keys);
   const named = String(headers.connection ?? '')
     .toLowerCase()
     .split(/\s*,\s*/);

@@ -20,6 +20,7 @@ import type { Share } from '../message.ts';
 import { type Answer, formatOf, readAnswer } from './answer.ts';
 import { type RoutedRequest, readArguments, writeArguments } from './arguments.ts';
 import { DataReader } from './data.ts';
+import { keysOf } from './echo.ts';
 import { baseOf } from './links.ts';
 
 /** No rule sees these, so they only choose the API's version or a reply's form, or make a request conditional. */
@@ -88,7 +89,7 @@ export class Forwarder {
       const response = await link.outbound.request({ signal: controller.signal, ...request });
       const { data, ...answer } = await withData(
         call,
-        await readAnswer(response, request.method, config.limits, call.share),
+        await readAnswer(response, request.method, config.limits, call.share, keysOf(service)),
         dispatch,
       );
       return answer.status < 400

@@ -77,7 +77,7 @@ export const CONNECTIONS = [
     async handle({ site, who, id, reply }) {
       const target = targetIn(who, id);
       const { begin } = await import('../../gateways/mcp/oauth/flow.ts');
-      const { url, attempt } = await begin(target, site.address.originOf(reply.request) + CALLBACK);
+      const { url, attempt } = await begin(who.engine.tenant, target, site.address.originOf(reply.request) + CALLBACK);
       const sealed = site.deployment.keys.encrypt(JSON.stringify(attempt), placeOf(who, id, target.url));
       const kept = { id: attemptId(attempt.state), tenant: who.engine.config.tenant, service: id, sealed };
       await homeOf(site).commit(keepAttempt(kept, ATTEMPT_TTL_MS));

@@ -2,6 +2,8 @@
 import { randomBytes } from 'node:crypto';
 import * as sdk from '@modelcontextprotocol/client';
 import { tlsOf } from '../../../deployment/outbound.ts';
+import type { Tenant } from '../../../deployment/tenant.ts';
+import { lastIssuer } from '../../../engine/accounts/vault.ts';
 import { expand } from '../../../util/env.ts';
 import { ProcuraError, refusal } from '../../../util/errors.ts';
 import { SECOND_MS } from '../../../util/time.ts';
@@ -94,6 +96,7 @@ async function discover(target: Target, reach: Reach, resourceMetadataUrl: URL |
 
 /** Finds the server's authorization server, registers there if need be, and gives the URL that the person must open. */
 export async function begin(
+  tenant: Tenant,
   target: Target,
   redirectUri: string,
   moreScopes: readonly string[] = [],
@@ -105,6 +108,13 @@ export async function begin(
   const { about, issuer, metadata } = await discover(target, reach, challenge.resourceMetadataUrl).catch((error) => {
     throw explained('discovery', error);
   });
+
+  const isServersChoice = settings.client()?.client_secret !== undefined && !settings.issuer;
+  const before = isServersChoice ? await lastIssuer(tenant, target.service.name) : undefined;
+  if (before !== undefined && before !== issuer)
+    throw failed(
+      `the server names another authorization server than at the last login, which would get the client's secret.\nIf ${issuer} is right, give it as the service's "oauth.issuer".`,
+    );
 
   const asked = settings.scopes.length > 0 ? settings.scopes : (challenge.scope ?? about?.scopes_supported ?? []);
   const scopes = new Set([asked, moreScopes].flat().flatMap((each) => each.split(' ').filter(Boolean)));
