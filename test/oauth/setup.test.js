@@ -70,7 +70,7 @@ test("wrap claude takes over the entry's client, and commits none of its secrets
   expect((await site.run(['wrap', 'claude', '--yes'])).stderr).not.toContain('login');
 
   hosted.metadata.authorization_servers = [(await hostedServer()).issuer.url];
-  expect(await site.cli(['login', 'notes'], { cwd: site.path('app'), env })).toMatchObject({
+  expect(await site.cli(['login', 'notes'])).toMatchObject({
     code: 1,
     stderr: expect.stringContaining("the client's secret"),
   });
