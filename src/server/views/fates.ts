@@ -1,9 +1,9 @@
 /** What became of calls after they were decided. A page that left this out would show a rejected request as waiting. */
 import type { Tenant } from '../../deployment/tenant.ts';
 import { type Answers, answersTo } from '../../evidence/answers.ts';
-import { type Query, readRecords } from '../../evidence/log.ts';
-import { historiesOf, isAllowed, refundsOf } from '../../evidence/payments/histories.ts';
-import { type History, type Row, rowsOf } from '../../evidence/payments/rows.ts';
+import { readRecords } from '../../evidence/log.ts';
+import { isAllowed, refundsOf } from '../../evidence/payments/histories.ts';
+import { type History, type Moved, type Row, rowsOf } from '../../evidence/payments/rows.ts';
 import type { Decision } from './records.ts';
 
 export interface Fate {
@@ -31,14 +31,20 @@ function fateOfCall(call: History, refunds: readonly History[] = []): Fate {
   };
 }
 
+async function withTransitions(tenant: Tenant, decisions: readonly Decision[]): Promise<History[]> {
+  const calls = new Map(decisions.map((decision) => [decision.decisionId, { decision, transitions: [] as Moved[] }]));
+  const query = { decisionId: [...calls.keys()], from: Math.min(...decisions.map(({ seq }) => seq)) };
+  if (calls.size > 0)
+    for await (const record of readRecords(tenant, { ...query, types: ['transition'] }))
+      calls.get(record.decisionId)?.transitions.push(record);
+  return [...calls.values()];
+}
+
 /** One for each of the decisions, in their order. */
 export async function fatesOf(tenant: Tenant, decisions: readonly Decision[]): Promise<Fate[]> {
-  const source = { read: (query: Query) => readRecords(tenant, query) };
-  const allowed = decisions.filter(isAllowed);
-  const ids = allowed.map(({ decisionId }) => decisionId);
-  const calls = await historiesOf(source, ids, Math.min(...allowed.map(({ seq }) => seq)));
+  const calls = await withTransitions(tenant, decisions.filter(isAllowed));
   const paying = calls.filter(({ decision }) => decision.items?.some(({ money }) => money));
-  const refunds = await refundsOf(source, paying);
+  const refunds = await refundsOf({ read: (query) => readRecords(tenant, query) }, paying);
   const ofCalls = new Map(
     calls.map((call) => [call.decision.decisionId, fateOfCall(call, refunds.get(call.decision.decisionId))]),
   );
