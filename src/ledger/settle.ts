@@ -178,9 +178,9 @@ export function notOnHold(id: string, reservation: Reservation | undefined): Pro
     return refusal('HOLD_NOT_FOUND', `there is no hold ${id}. If there was, the log says how it was settled.`);
   const { state, reconciledBy, sinceMs } = reservation;
   if (state !== 'committed' && state !== 'released')
-    return refusal('HOLD_NOT_FOUND', `${id} is not on hold: it is ${state}`);
+    return refusal('HOLD_NOT_FOUND', `this call is not on hold: it is ${state}`);
   const done = `it was ${state}${reconciledBy ? ` by ${reconciledBy}` : ''} at ${formatInstant(sinceMs)}`;
-  return refusal('HOLD_NOT_FOUND', `${id} is not on hold: ${done}.\n${IF_MISTAKEN[state]}`);
+  return refusal('HOLD_NOT_FOUND', `this call is no longer on hold: ${done}.\n${IF_MISTAKEN[state]}`);
 }
 
 /** An operator says what became of a hold. `except` are the items of a committed batch that had no effect, counted from 0. */

@@ -56,6 +56,25 @@ test('a second tap neither approves, nor rejects, nor issues', async () => {
   await button(page, 'Issue').evaluate((issue) => [issue.click(), issue.click()]);
   await sees(page, 'agent:travel acts for human:cfo');
   expect(await grants()).toBe(before + 1);
+
+  // Nor does an Enter that is held down or doubled answer the dialog that it has opened.
+  await button(page, 'Revoke').focus();
+  await page.keyboard.down('Enter');
+  await spotOf(button(dialog(page), 'Revoke'));
+  await page.keyboard.down('Enter');
+  await page.keyboard.up('Enter');
+  await page.keyboard.press('Escape');
+  const doubled = await button(page, 'Revoke').evaluate(async (revoke) => {
+    revoke.click();
+    while (!document.activeElement.closest('dialog')) await new Promise(requestAnimationFrame);
+    const enter = new KeyboardEvent('keydown', { key: 'Enter', bubbles: true, cancelable: true });
+    return { isTaken: document.activeElement.dispatchEvent(enter) };
+  });
+  expect(doubled).toEqual({ isTaken: false });
+  await page.keyboard.type('By mistake');
+  await page.keyboard.press('Enter');
+  await sees(page, 'Reason: By mistake');
+  await expect.poll(() => page.locator('.drawer:focus').count()).toBe(1);
 });
 
 test('an answer that comes after a colleague’s is said not to count, and one that hangs is said to, in Firefox too', async () => {
@@ -67,7 +86,7 @@ test('an answer that comes after a colleague’s is said not to count, and one t
   await page.getByText('Settled').waitFor({ state: 'attached' });
   await dialog(page).getByLabel('It took effect').check();
   await submit(page, 'Reconcile', { Reason: 'It is on the statement.' });
-  for (const text of ['This was not recorded', 'released by human:clerk', 'suspend its grant'])
+  for (const text of ['This was not recorded', /^This call .* released by human:clerk/, 'suspend its grant'])
     await sees(dialog(page), text);
 
   await page.goto(url(`approvals/${approvals.plain}`));

@@ -1,6 +1,6 @@
 /**
  * The second tap of a double tap lands on whatever the first has put under the finger. So for a moment after the scene
- * has changed, no button that acts takes a pointer's click. Keys aim at the focus and not at a place, so they need no pause.
+ * has changed, no button that acts takes a pointer's click. Keys aim at the focus, so only a dialog, which moves it, must mind them.
  */
 import { type ComponentProps, type MouseEvent, useLayoutEffect, useSyncExternalStore } from 'react';
 
@@ -25,6 +25,8 @@ function subscribe(listener: () => void): () => void {
 
 addEventListener('popstate', startPause);
 
+export const isPausing = (): boolean => pause !== undefined;
+
 /** Pauses every button when the component appears or leaves, and when `scene` changes. */
 export function usePauseAfter(scene: string): void {
   // biome-ignore lint/correctness/useExhaustiveDependencies: a change of scene is what it waits for
@@ -36,9 +38,9 @@ export function usePauseAfter(scene: string): void {
 
 /** A paused button is not `disabled`, which would take the focus from it. */
 export function Button({ look = '', onClick, ...button }: { look?: string } & ComponentProps<'button'>) {
-  const isPaused = useSyncExternalStore(subscribe, () => pause !== undefined);
+  const isPaused = useSyncExternalStore(subscribe, isPausing);
   function click(event: MouseEvent<HTMLButtonElement>) {
-    if (pause !== undefined && event.detail > 0) event.preventDefault();
+    if (isPausing() && event.detail > 0) event.preventDefault();
     else onClick?.(event);
   }
   return (

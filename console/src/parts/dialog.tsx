@@ -1,6 +1,15 @@
-import { type ComponentProps, type ReactNode, type SubmitEvent, useEffect, useId, useRef, useState } from 'react';
+import {
+  type ComponentProps,
+  type KeyboardEvent,
+  type ReactNode,
+  type SubmitEvent,
+  useEffect,
+  useId,
+  useRef,
+  useState,
+} from 'react';
 import { plainly } from '../lib/messages.ts';
-import { Button, usePauseAfter } from './button.tsx';
+import { Button, isPausing, usePauseAfter } from './button.tsx';
 import { Progress, useChange } from './change.tsx';
 
 /** The text of a form's field, or undefined if it is blank. */
@@ -26,12 +35,57 @@ interface Props {
   children: ReactNode;
 }
 
-export function Dialog({ title, action, isDangerous, isReady = true, error = null, isBusy = false, ...rest }: Props) {
+/** What may lie around the button that opens a dialog, from the nearest. */
+const SURROUNDINGS = ['tr', '[tabindex]', 'section, header', 'main'];
+
+/** Tab goes on from there, and Enter finds nothing to press. */
+function restOn(place: HTMLElement | null | undefined): void {
+  if (!place) return;
+  place.tabIndex = -1;
+  place.focus({ preventScroll: true });
+}
+
+/** A change often takes away what had the focus. It then stays in the dialog, or goes to where that was opened. */
+function useModal(isBusy: boolean) {
   const dialog = useRef<HTMLDialogElement>(null);
+  useEffect(() => {
+    const around = SURROUNDINGS.map((selector) => document.activeElement?.closest<HTMLElement>(selector));
+    dialog.current?.showModal();
+    return () => {
+      if (document.activeElement === document.body) restOn(around.find((each) => each?.isConnected));
+    };
+  }, []);
+  useEffect(() => {
+    const isLost = !(document.activeElement as HTMLElement | null)?.offsetParent;
+    if (isLost && !isBusy && dialog.current?.open) restOn(dialog.current.querySelector('form'));
+  }, [isBusy]);
+  return dialog;
+}
+
+/** The Enter that brought a step up does not answer it too, whether it is held down or doubled. */
+function useDeliberateEnter(step: string) {
+  /** Where the step began, until something is typed. */
+  const start = useRef<Element>(null);
+  // biome-ignore lint/correctness/useExhaustiveDependencies: each step begins anew
+  useEffect(() => {
+    start.current = document.activeElement;
+  }, [step]);
+  function onInput() {
+    start.current = null;
+  }
+  function onKeyDown(event: KeyboardEvent) {
+    const isDoubled = isPausing() && event.target === start.current;
+    if (event.key === 'Enter' && (event.repeat || isDoubled)) event.preventDefault();
+  }
+  return { onInput, onKeyDown };
+}
+
+export function Dialog({ title, action, isDangerous, isReady = true, error = null, isBusy = false, ...rest }: Props) {
+  const dialog = useModal(isBusy);
   const titleId = useId();
-  useEffect(() => dialog.current?.showModal(), []);
   const problem = error && new Error(plainly(error.message, dialog.current?.querySelector('form')));
   usePauseAfter(action ?? title);
+  const keys = useDeliberateEnter(action ?? title);
 
   function submit(event: SubmitEvent<HTMLFormElement>) {
     event.preventDefault();
@@ -40,7 +94,7 @@ export function Dialog({ title, action, isDangerous, isReady = true, error = nul
 
   return (
     <dialog ref={dialog} aria-labelledby={titleId} onClose={rest.onClose}>
-      <form onSubmit={submit}>
+      <form onSubmit={submit} {...keys}>
         <h2 id={titleId}>{title}</h2>
         <div className="dialog-body stack">{rest.children}</div>
         <div className="dialog-foot">
