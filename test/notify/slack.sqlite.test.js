@@ -56,6 +56,7 @@ test('two people of a group approve in Slack what they were shown, and nobody el
   const { approvalId } = await pay({ invoice: 'A-1' });
   await eventually(() => slack.messages).toHaveLength(2);
   const [approve, reject] = buttonsOf(slack.to('UADA')[0]);
+  expect(JSON.stringify(slack.to('UADA')[0].blocks)).toContain('An approved call runs only if');
   expect(shownIn(slack.to('UADA')[0])).toMatch(/Argument "invoice": "A-1".*Facts: {"supplier":{"iban":"DE02"}}/s);
 
   const unsigned = [{ secret: 'x'.repeat(32) }, { ageSeconds: 600 }].map((each) => clickOn(approve, 'UADA', each));

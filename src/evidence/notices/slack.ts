@@ -35,6 +35,11 @@ const message = (text: string, blocks: KnownBlock[]) => ({
   parse: 'none' as const,
 });
 
+/** A message cannot know what has changed since it was sent. */
+const CAVEAT =
+  'An approved call runs only if its facts are unchanged, and its budget and the policy still allow it. ' +
+  'The console says whether it would now.';
+
 function blocksOf({ title, lead, rows, whole, answerable, url }: Letter, takesAnswers: boolean): KnownBlock[] {
   const lines = (whole ?? rows).filter(([, value]) => value).map(([label, value]) => inert(`${label}: ${value}`));
   const button = (verdict: string, text: string, style: 'primary' | 'danger') =>
@@ -46,6 +51,7 @@ function blocksOf({ title, lead, rows, whole, answerable, url }: Letter, takesAn
       value: JSON.stringify(answerable),
     }) as const;
   const buttons = [button('approved', 'Approve', 'primary'), button('rejected', 'Reject', 'danger')];
+  const hasButtons = takesAnswers && answerable !== undefined;
   const blocks: (KnownBlock | false)[] = [
     {
       type: 'rich_text',
@@ -56,7 +62,8 @@ function blocksOf({ title, lead, rows, whole, answerable, url }: Letter, takesAn
       elements: [{ type: 'rich_text_preformatted', elements: [literal(lines.join('\n'))] }],
     },
     sentence(lead),
-    takesAnswers && answerable !== undefined && { type: 'actions', elements: buttons },
+    hasButtons && sentence(CAVEAT),
+    hasButtons && { type: 'actions', elements: buttons },
     {
       type: 'rich_text',
       elements: [{ type: 'rich_text_section', elements: [{ type: 'link', url, text: 'Open the console' }] }],
