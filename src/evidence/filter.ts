@@ -63,6 +63,7 @@ export function momentOf(name: string, given: string | Date | undefined, nowMs: 
   try {
     const text = given instanceof Date ? given.toISOString() : given.trim();
     if (/^\d{4}-\d\d-\d\d$/.test(text)) return parseInstant(`${text}T00:00:00Z`);
+    if (!/^\d/.test(text)) throw new Error('write a date such as 2027-01-31, or a duration such as 8h');
     return /^\d+[-/]/.test(text) ? parseInstant(text) : nowMs - parseDuration(text);
   } catch (error) {
     throw refusal('ARGUMENTS_INVALID', `${name}: ${messageOf(error)}`);

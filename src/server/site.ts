@@ -190,5 +190,5 @@ export class Site {
 
 export function withRole<Who extends OperatorCaller>(caller: Who, roles: readonly Role[]): Who {
   if (caller.operator.roles.some((role) => roles.includes(role))) return caller;
-  throw new OAuthError('insufficient_scope', `this route needs the role ${roles.join(' or ')}`, 403);
+  throw new OAuthError('insufficient_scope', `this needs the role ${roles.join(' or ')}`, 403);
 }

@@ -25,7 +25,7 @@ test("a call is found by part of anything, and its page gives the rule's line, t
     ['MIGRAT', 'Grant revoked'],
     ['budget exceeded', '4,999.00'],
     ['suppliers-only', '60.00', '310.00'],
-    ['7102', '60.00'],
+    ['7102', 'INV-7101 and 2 more'],
   ]) {
     await enter(page, 'Find a call', search);
     await listed(page).toEqual(texts.map((text) => expect.stringContaining(text)));
@@ -38,6 +38,7 @@ test("a call is found by part of anything, and its page gives the rule's line, t
   const line = readFileSync(files.path('policy.yaml'), 'utf8').split('\n').indexOf('  - name: active-suppliers-only');
   await sees(why, `policy.yaml:${line + 1}`);
   expect((await why.innerText()).replace(/\s+/g, ' ')).toMatch(/Item 2 facts.supplier.status is "blocked"$/);
+  expect(await page.locator('.drawer').innerText()).toContain('payments, item 2');
   expect(await faultsOf(page)).toEqual([]);
 });
 
@@ -73,6 +74,8 @@ test('the totals and the list have one filter, with what is typed, and dates are
   await totals(page).getByText('Denied').click();
   await sees(page, 'No decision matches');
   await counted(page).toEqual(['0', '0', '0', '0']);
+  await enter(page, 'Since', 'yesterday');
+  await sees(page, /^Since: write a date/);
 });
 
 test('a row says what became of its request and of its payment, while it is being read', async () => {
@@ -91,5 +94,6 @@ test('a row says what became of its request and of its payment, while it is bein
   await row('9,800.00').getByRole('link').click();
   const decision = page.getByRole('region', { name: 'Decision', exact: true });
   await sees(decision, 'It asked for approval, and was rejected.');
+  await sees(decision, /^The rule "/);
   await sees(decision.getByRole('list', { name: 'Answers' }), 'No order was placed.');
 });

@@ -1,18 +1,16 @@
 import type { Chart, Counts, DecisionKind } from '../../../src/server/views/contract.ts';
 import { DAY_MS } from '../../../src/util/time.ts';
+import { isRefusal } from '../lib/api.ts';
 import { dayOf, grouped, minuteOf, span } from '../lib/format.ts';
 import { describePeriod } from '../lib/period.ts';
 import { useRead } from '../lib/queries.ts';
 import { Link, pathTo, queryOf } from '../lib/router.tsx';
-import { KIND_ORDER, KINDS } from '../parts/badges.tsx';
+import { countedAs, KIND_ORDER } from '../parts/badges.tsx';
 import { Loaded } from '../parts/loaded.tsx';
 import { Text } from '../parts/text.tsx';
 import { applied, type Filter } from './filter.ts';
 
 const RANGES = ['1h', '24h', '7d', '30d', undefined];
-
-/** A request may have been answered since. */
-const nameOf = (kind: DecisionKind) => (kind === 'approval' ? 'Asked' : KINDS[kind].name);
 
 const sum = (counts: Counts, kinds: DecisionKind[]) => kinds.reduce((total, kind) => total + counts[kind], 0);
 
@@ -29,6 +27,8 @@ export function ActivityChart({ filter, draft }: { filter: Filter; draft: Filter
   const query = useRead<Chart>(path, { everyMs: filter.q ? 30_000 : 5000 });
   const to = (change: Filter) => pathTo('activity', undefined, { ...draft, ...change });
   const period = describePeriod(filter);
+  // The list says what is wrong with the filter.
+  if (isRefusal(query.error)) return null;
   return (
     <section className="card chart" aria-label="Decisions over time">
       <div className="spread">
@@ -40,7 +40,7 @@ export function ActivityChart({ filter, draft }: { filter: Filter; draft: Filter
               aria-current={kind === filter.kind || undefined}
             >
               <span className="legend">
-                <span className={kind}>{nameOf(kind)}</span>
+                <span className={kind}>{countedAs(kind)}</span>
               </span>
               <strong>{query.data ? grouped(query.data.totals[kind]) : '–'}</strong>
             </Link>
@@ -86,7 +86,7 @@ interface Drawn {
 
 function Bars({ chart: { buckets, bucketMs, totals }, kinds, period, isUpToNow }: Drawn) {
   const top = ceilingOf(Math.max(...buckets.map((bucket) => sum(bucket, kinds))));
-  const inWords = (counts: Counts) => kinds.map((kind) => `${nameOf(kind)} ${grouped(counts[kind])}`).join(', ');
+  const inWords = (counts: Counts) => kinds.map((kind) => `${countedAs(kind)} ${grouped(counts[kind])}`).join(', ');
   const tickOf = buckets.length * bucketMs > 2 * DAY_MS ? dayOf : minuteOf;
   const ticks = [
     ...new Set([0, 1, 2, 3].flatMap((quarter) => buckets[Math.floor((quarter * buckets.length) / 4)]?.start ?? [])),

@@ -1,8 +1,10 @@
 import { useMutation } from '@tanstack/react-query';
 import type { DecisionDetail, StepReport } from '../../../src/server/views/contract.ts';
 import { Answers } from '../approvals/answers.tsx';
+import { Arguments } from '../approvals/arguments.tsx';
 import { get, route } from '../lib/api.ts';
 import { inWords, secondOf } from '../lib/format.ts';
+import { sentence } from '../lib/messages.ts';
 import { useRead } from '../lib/queries.ts';
 import { Link, pathTo } from '../lib/router.tsx';
 import { useSession } from '../lib/session.ts';
@@ -15,7 +17,7 @@ import { GrantLink } from '../parts/links.tsx';
 import { Loaded, Problem } from '../parts/loaded.tsx';
 import { CommandLine } from '../parts/subject.tsx';
 import { Text } from '../parts/text.tsx';
-import { Chips, Values } from '../parts/value.tsx';
+import { Chips } from '../parts/value.tsx';
 import { OfferOfRule } from '../runs/draft.tsx';
 import { RunLink } from '../runs/links.tsx';
 import { Outcome } from './outcome.tsx';
@@ -39,6 +41,8 @@ function Detail({ decision }: { decision: DecisionDetail }) {
   const { oversees } = useSession();
   const isOpen = kind === 'allow' && decision.steps.some(({ state }) => state === 'waiting');
   const isReversed = decision.transitions.some(({ state }) => state === 'reversed');
+  const isRepeat = decision.reasonCodes.includes('DUPLICATE_REQUEST');
+  const paidKey = isRepeat && money.length > 0 && decision.itemCount === 1 && decision.key.at(-1);
   return (
     <>
       <div className="summary">
@@ -57,17 +61,16 @@ function Detail({ decision }: { decision: DecisionDetail }) {
           title={<Text>{summary}</Text>}
         >
           {[...new Set(reasons)].map((reason) => (
-            <p key={reason}>
-              <Text>{reason}</Text>
-            </p>
+            <Reason key={reason} reason={reason} />
           ))}
+          {paidKey && <Link to={pathTo('payments', undefined, { key: paidKey })}>See what was paid</Link>}
           {approvalId && <Link to={pathTo('approvals', approvalId)}>See the approval</Link>}
         </Notice>
         <Answers answers={request?.answers ?? []} />
         {oversees && decision.policyDigest && (
           <div className="buttons">
             <Link to={pathTo('policy', 'try', { decision: decision.decisionId })} className="button">
-              What if…
+              What if?
             </Link>
           </div>
         )}
@@ -76,14 +79,20 @@ function Detail({ decision }: { decision: DecisionDetail }) {
       </div>
       <Why why={decision.why} rules={matched} />
       <Steps steps={decision.steps} />
-      {decision.arguments.length > 0 && (
-        <Section title="Arguments on record">
-          <Values fields={decision.arguments} />
-        </Section>
-      )}
+      {decision.arguments.length > 0 && <Arguments title="Arguments on record" fields={decision.arguments} />}
       <Items items={decision.items} />
       <Recorded decision={decision} />
     </>
+  );
+}
+
+/** One that ends by naming another decision leads to it. */
+function Reason({ reason }: { reason: string }) {
+  const [, before = reason, id] = /^(.* used by )the decision ([\da-f-]{36})$/s.exec(reason) ?? [];
+  return (
+    <p>
+      <Text>{sentence(before.trimEnd())}</Text> {id && <Link to={pathTo('activity', id)}>an earlier call</Link>}
+    </p>
   );
 }
 

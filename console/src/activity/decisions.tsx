@@ -2,14 +2,14 @@ import { useInfiniteQuery, useQueryClient } from '@tanstack/react-query';
 import { useEffect, useRef } from 'react';
 import type { ActivityPage, DecisionRow, Said } from '../../../src/server/views/contract.ts';
 import { get } from '../lib/api.ts';
-import { dayOf, fullTime, inWords, secondOf } from '../lib/format.ts';
+import { dayOf, fullTime, grouped, inWords, secondOf } from '../lib/format.ts';
 import { useRead } from '../lib/queries.ts';
 import { Link, pathTo, queryOf } from '../lib/router.tsx';
 import { useAim } from '../lib/steady.ts';
 import { KINDS } from '../parts/badges.tsx';
 import { Amounts, Instant } from '../parts/figures.tsx';
 import { Badge, Empty, Table } from '../parts/layout.tsx';
-import { Loaded } from '../parts/loaded.tsx';
+import { Loaded, NextPage } from '../parts/loaded.tsx';
 import { Subject } from '../parts/subject.tsx';
 import { Text } from '../parts/text.tsx';
 import { applied, type Filter } from './filter.ts';
@@ -108,18 +108,7 @@ export function Decisions({ filter, openId }: { filter: Filter; openId: string |
           The records up to <Instant time={archivedUpTo} /> were archived, and are not listed or counted here.
         </p>
       )}
-      {list.hasNextPage && (
-        <p className="card-note">
-          <button
-            type="button"
-            className="more"
-            disabled={list.isFetchingNextPage}
-            onClick={() => list.fetchNextPage()}
-          >
-            Show older
-          </button>
-        </p>
-      )}
+      <NextPage of={list}>Show older</NextPage>
     </div>
   );
 }
@@ -152,7 +141,7 @@ function Row({ row, to, isShown }: { row: DecisionRow; to: string; isShown: bool
         </Link>
         <small className="clipped">
           {row.key.length > 0 ? (
-            <Text>{row.key.join(' · ')}</Text>
+            <Text>{row.key.join(' · ') + (row.itemCount > 1 ? ` and ${grouped(row.itemCount - 1)} more` : '')}</Text>
           ) : (
             <Subject command={row.command} resources={row.resources} />
           )}
@@ -173,6 +162,7 @@ function Row({ row, to, isShown }: { row: DecisionRow; to: string; isShown: bool
       </td>
       <td className="figure">
         <Amounts amounts={money} />
+        {row.isRefund && <small>A refund</small>}
       </td>
     </tr>
   );

@@ -1,9 +1,10 @@
 import { type SubmitEvent, useState } from 'react';
 import type { ToolSummary } from '../../../src/server/views/contract.ts';
 import { useRead } from '../lib/queries.ts';
-import { Link, navigate, pathTo } from '../lib/router.tsx';
+import { navigate, pathTo } from '../lib/router.tsx';
 import { useSession } from '../lib/session.ts';
 import { Input } from '../parts/dialog.tsx';
+import { FilterButtons, isWide, Unapplied } from '../parts/filtering.tsx';
 import { FIELDS, type Filter, TYPED } from './filter.ts';
 
 /** What is in the fields. It follows the address, and whatever applies a filter applies all of it. */
@@ -44,18 +45,9 @@ export function Filters({ filter, draft, setDraft }: Props) {
           placeholder="Part of an id, agent, tool, rule, reason, path, command or invoice"
           maxLength={1000}
         />
-        <div className="buttons">
-          <button type="submit" className={isUnapplied ? 'button primary' : 'button'}>
-            Filter
-          </button>
-          {Object.values(filter).some(Boolean) && (
-            <Link to={pathTo('activity')} className="button quiet">
-              Clear
-            </Link>
-          )}
-        </div>
+        <FilterButtons page="activity" isFiltered={Object.values(filter).some(Boolean)} isUnapplied={isUnapplied} />
       </div>
-      <details open={names.some((name) => filter[name]) || matchMedia('(min-width: 761px)').matches}>
+      <details open={names.some((name) => filter[name]) || isWide()}>
         <summary>More filters</summary>
         <div className="fieldrow">
           {names.map((name) => (
@@ -68,7 +60,7 @@ export function Filters({ filter, draft, setDraft }: Props) {
           <option key={tool} value={tool} />
         ))}
       </datalist>
-      <small role="status">{isUnapplied && 'Not applied yet. Press Enter, or Filter.'}</small>
+      <Unapplied when={isUnapplied} />
     </form>
   );
 }

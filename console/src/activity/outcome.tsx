@@ -1,26 +1,17 @@
 import type { DecisionRow } from '../../../src/server/views/contract.ts';
-import { KindBadge } from '../parts/badges.tsx';
+import { KindBadge, REQUEST_TONES } from '../parts/badges.tsx';
 import { Badge, type Tone } from '../parts/layout.tsx';
+import { STATES } from '../payments/words.ts';
 
 type Shown = readonly [name: string, tone: Tone];
 
-const REQUESTS: Record<NonNullable<DecisionRow['request']>['status'], Shown> = {
-  pending: ['Needs approval', 'info'],
-  approved: ['Approved', 'good'],
-  used: ['Approved', 'good'],
-  rejected: ['Rejected', 'bad'],
-  expired: ['Request expired', 'plain'],
-  cancelled: ['Request closed', 'plain'],
-};
-
-const STATES: Record<NonNullable<DecisionRow['states']>[number], Shown | undefined> = {
-  paid: undefined,
-  pending: ['Pending', 'warn'],
-  held: ['On hold', 'warn'],
-  failed: ['Failed', 'plain'],
-  reversed: ['Reversed', 'warn'],
-  partly_refunded: ['Partly refunded', 'warn'],
-  refunded: ['Refunded', 'warn'],
+const REQUESTS: Record<NonNullable<DecisionRow['request']>['status'], string> = {
+  pending: 'Needs approval',
+  approved: 'Approved',
+  used: 'Approved',
+  rejected: 'Rejected',
+  expired: 'Request expired',
+  cancelled: 'Request closed',
 };
 
 /** Whether its outcome can still change by itself, or by a person's answer. */
@@ -32,10 +23,12 @@ export const isOpen = ({ request, states = [], isRunning }: DecisionRow): boolea
 
 /** How a call was decided, and what has become of it. */
 export function Outcome({ row: { kind, request, states = [], evaluation } }: { row: DecisionRow }) {
-  const asked: Shown = request ? REQUESTS[request.status] : [evaluation ? 'Would ask' : 'Asked', 'plain'];
+  const asked: Shown = request
+    ? [REQUESTS[request.status], REQUEST_TONES[request.status]]
+    : [evaluation ? 'Would ask' : 'Asked', 'plain'];
   const later = states.flatMap((state): Shown[] => {
-    const [name, tone] = STATES[state] ?? [];
-    return name && tone ? [[states.length > 1 ? `Some ${name.toLowerCase()}` : name, tone]] : [];
+    const { name, tone } = STATES[state];
+    return state === 'paid' ? [] : [[states.length > 1 ? `Some ${name.toLowerCase()}` : name, tone]];
   });
   const isAsked = kind === 'approval' || request !== undefined;
   return (

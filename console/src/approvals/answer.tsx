@@ -8,6 +8,7 @@ import { useSession } from '../lib/session.ts';
 import { Button, usePauseAfter } from '../parts/button.tsx';
 import { Progress, useChange } from '../parts/change.tsx';
 import { Confirm, type Entered, Lines, Opens } from '../parts/dialog.tsx';
+import { Amounts } from '../parts/figures.tsx';
 import { Icon } from '../parts/icon.tsx';
 import { Text } from '../parts/text.tsx';
 import { Keys, moveTo, submitOnControlEnter, useKeys } from './keys.tsx';
@@ -41,19 +42,37 @@ const Note = ({ hint }: { hint: string }) => (
   <Lines name="note" label="Note" hint={hint} rows={3} onKeyDown={submitOnControlEnter} />
 );
 
-function Reject({ change, onClose }: { change(entered: Entered): Promise<string>; onClose(): void }) {
+const nameOf = ({ tool, key }: ApprovalDetail): string => [tool, ...key].join(' · ');
+
+/** On a phone a dialog hides the request that it answers. */
+const Named = ({ request }: { request: ApprovalDetail }) => (
+  <p className="spread">
+    <Text>{nameOf(request) + (request.itemCount > 1 && request.key.length > 0 ? ', …' : '')}</Text>
+    <Amounts amounts={request.money} />
+  </p>
+);
+
+interface Rejecting {
+  request: ApprovalDetail;
+  change(entered: Entered): Promise<string>;
+  onClose(): void;
+}
+
+function Reject({ request, change, onClose }: Rejecting) {
   return (
     <Confirm title="Reject this request" action="Reject" isDangerous change={change} onClose={onClose}>
+      <Named request={request} />
       <p>The same call is refused until the request would have expired.</p>
       <Note hint="The agent receives this. Say what it should do instead." />
     </Confirm>
   );
 }
 
-function ApproveWithNote({ give, warning, onClose }: Giving & { onClose(): void }) {
+function ApproveWithNote({ request, give, warning, onClose }: Giving & { onClose(): void }) {
   const change = (entered: Entered) => give(undefined, entered('note'));
   return (
     <Confirm title="Approve with a note" action="Approve" change={change} onClose={onClose}>
+      <Named request={request} />
       {warning}
       <Note hint="It is kept as evidence, and the other approvers can read it." />
     </Confirm>
@@ -91,7 +110,7 @@ const Onward = ({ id, children }: { id: string | undefined; children: ReactNode 
  * and never on a button, so a key that is held or doubled finds nothing to press in the next request.
  */
 export function Answer({ request, turn: { nextId, takesFocus } }: { request: ApprovalDetail; turn: Turn }) {
-  const { approvalId, digest, tool, key, supersededBy } = request;
+  const { approvalId, digest, supersededBy } = request;
   const { canApprove, canReject, needsPasskey } = request.viewer;
   const lacksPasskey = useSession().passkeys.length === 0 && needsPasskey;
   const mayApprove = canApprove && !lacksPasskey;
@@ -102,7 +121,7 @@ export function Answer({ request, turn: { nextId, takesFocus } }: { request: App
   function answered(words: string): string {
     // The viewer may have gone elsewhere meanwhile.
     if (group.current && nextId) navigate(pathTo('approvals', nextId));
-    return `${words}: ${[tool, ...key].join(' · ')}`;
+    return `${words}: ${nameOf(request)}`;
   }
   async function give(standing?: object, note?: string) {
     await confirm();
@@ -155,7 +174,7 @@ export function Answer({ request, turn: { nextId, takesFocus } }: { request: App
             Reject
           </Button>
         )}
-        {isRejecting && <Reject change={reject} onClose={() => setRejecting(false)} />}
+        {isRejecting && <Reject request={request} change={reject} onClose={() => setRejecting(false)} />}
         <Further {...giving} when={mayApprove} />
         <Opens name="With a note…" look="quiet" when={mayApprove}>
           {(close) => <ApproveWithNote {...giving} onClose={close} />}

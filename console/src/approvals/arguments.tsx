@@ -12,7 +12,7 @@ export function inPlainWords(path: string): [place: string, name: string] {
 }
 
 /** The call's own come first, and then each item of a list under its number. */
-export function Arguments({ fields }: { fields: readonly Field[] }) {
+export function Arguments({ fields, title = 'Arguments' }: { fields: readonly Field[]; title?: string }) {
   const places = new Map<string, Field[]>([['', []]]);
   for (const field of fields) {
     const [place, path] = inPlainWords(field.path);
@@ -23,7 +23,7 @@ export function Arguments({ fields }: { fields: readonly Field[] }) {
     25,
   );
   return (
-    <Section title="Arguments">
+    <Section title={title}>
       <div id="arguments" className="stack tight">
         {shown.map(([place, own]) => (
           <div key={place}>

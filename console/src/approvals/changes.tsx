@@ -47,7 +47,7 @@ export function FactChanges({ changes }: { changes: readonly FactChangeView[] })
               )}
               {since && (
                 <small>
-                  {wasApproved ? 'A person approved the old value' : 'The old value was first looked up'}{' '}
+                  {wasApproved ? 'A person approved the old value' : 'The old value was first seen'}{' '}
                   <Ago time={since} />
                 </small>
               )}

@@ -5,12 +5,12 @@ import { counted, grouped, inWords } from '../lib/format.ts';
 import { useRead } from '../lib/queries.ts';
 import { Link, pathTo } from '../lib/router.tsx';
 import { useSession } from '../lib/session.ts';
-import { GrantBadge } from '../parts/badges.tsx';
+import { GrantBadge, REQUEST_TONES } from '../parts/badges.tsx';
 import { budgetKey, FullBudget } from '../parts/budget.tsx';
 import { Amounts, Instant, TimeLeft } from '../parts/figures.tsx';
 import { Icon } from '../parts/icon.tsx';
 import { Items } from '../parts/items.tsx';
-import { Badge, Field, Fields, Notice, Section, type Tone } from '../parts/layout.tsx';
+import { Badge, Field, Fields, Notice, Section } from '../parts/layout.tsx';
 import { GrantLink } from '../parts/links.tsx';
 import { Loaded } from '../parts/loaded.tsx';
 import { RuleCard } from '../parts/rule.tsx';
@@ -25,15 +25,6 @@ import { AsksAgain, Changes, FactsWarning } from './changes.tsx';
 import { Circumstances } from './circumstances.tsx';
 import { Precedents } from './precedents.tsx';
 import { End } from './standing-list.tsx';
-
-const TONES: Record<ApprovalDetail['status'], Tone> = {
-  pending: 'info',
-  approved: 'good',
-  used: 'good',
-  rejected: 'bad',
-  expired: 'plain',
-  cancelled: 'plain',
-};
 
 export function Request({ id, turn }: { id: string; turn: Turn }) {
   const query = useRead<ApprovalDetail>(route`/console/api/approvals/${id}`);
@@ -101,7 +92,7 @@ function Summary({ request }: { request: ApprovalDetail }) {
         </h2>
         <p className="marks">
           {status === 'pending' && <TimeLeft until={expiresAt} />}
-          <Badge tone={TONES[status]}>{request.supersededBy ? 'Superseded' : inWords(status)}</Badge>
+          <Badge tone={REQUEST_TONES[status]}>{request.supersededBy ? 'Superseded' : inWords(status)}</Badge>
         </p>
       </div>
       <p className="muted">

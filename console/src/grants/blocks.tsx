@@ -7,7 +7,7 @@ import { useSession } from '../lib/session.ts';
 import { Confirm, type Entered, Input, Opens, Select } from '../parts/dialog.tsx';
 import { Ago } from '../parts/figures.tsx';
 import { Empty, Table } from '../parts/layout.tsx';
-import { Loaded } from '../parts/loaded.tsx';
+import { Loaded, NextPage } from '../parts/loaded.tsx';
 import { spelled, Text } from '../parts/text.tsx';
 
 const PATH = '/console/api/blocks';
@@ -88,13 +88,7 @@ export function Blocks() {
             <Table label="Blocks" columns={['Blocked', 'By', 'Reason', 'Actions']}>
               {pages.flatMap(({ blocks }) => blocks).map(BlockRow)}
             </Table>
-            {query.hasNextPage && (
-              <p className="card-note">
-                <button type="button" className="more" onClick={() => query.fetchNextPage()}>
-                  Show more
-                </button>
-              </p>
-            )}
+            <NextPage of={query}>Show more</NextPage>
           </>
         )
       }

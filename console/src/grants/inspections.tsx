@@ -7,7 +7,7 @@ import { queryOf } from '../lib/router.tsx';
 import { Ago } from '../parts/figures.tsx';
 import { Badge, Empty, Section, Table } from '../parts/layout.tsx';
 import { GrantLink } from '../parts/links.tsx';
-import { Loaded } from '../parts/loaded.tsx';
+import { Loaded, NextPage } from '../parts/loaded.tsx';
 import { Text } from '../parts/text.tsx';
 
 const PATH = '/console/api/inspections';
@@ -53,18 +53,7 @@ export function Inspections() {
                 <InspectionRow key={inspection.seq} {...inspection} />
               ))}
             </Table>
-            {query.hasNextPage && (
-              <p className="card-note">
-                <button
-                  type="button"
-                  className="more"
-                  disabled={query.isFetching}
-                  onClick={() => query.fetchNextPage()}
-                >
-                  Show older
-                </button>
-              </p>
-            )}
+            <NextPage of={query}>Show older</NextPage>
           </>
         );
       }}

@@ -1,4 +1,4 @@
-import type { DecisionKind, GrantStatus } from '../../../src/server/views/contract.ts';
+import type { ApprovalDetail, DecisionKind, GrantStatus } from '../../../src/server/views/contract.ts';
 import { inWords } from '../lib/format.ts';
 import { Badge, type Tone } from './layout.tsx';
 
@@ -10,6 +10,18 @@ export const KINDS: Record<DecisionKind, { name: string; tone: Tone }> = {
 };
 
 export const KIND_ORDER = Object.keys(KINDS) as DecisionKind[];
+
+/** For a count of decisions, whose requests may have been answered since. */
+export const countedAs = (kind: DecisionKind): string => (kind === 'approval' ? 'Asked' : KINDS[kind].name);
+
+export const REQUEST_TONES: Record<ApprovalDetail['status'], Tone> = {
+  pending: 'info',
+  approved: 'good',
+  used: 'good',
+  rejected: 'bad',
+  expired: 'plain',
+  cancelled: 'plain',
+};
 
 export const KindBadge = ({ kind }: { kind: DecisionKind }) => (
   <Badge tone={KINDS[kind].tone}>{KINDS[kind].name}</Badge>

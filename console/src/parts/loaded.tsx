@@ -1,4 +1,4 @@
-import type { UseQueryResult } from '@tanstack/react-query';
+import type { UseInfiniteQueryResult, UseQueryResult } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
 import { isRefusal } from '../lib/api.ts';
 import { plainly } from '../lib/messages.ts';
@@ -38,9 +38,21 @@ export function Loaded<Data>({ query, children }: { query: UseQueryResult<Data>;
   return (
     <Empty icon="warning" title={isRefusal(error) ? 'This cannot be shown' : 'This could not be loaded'}>
       <Message error={error} />
-      <button type="button" className="button" onClick={() => refetch()}>
-        Try again
-      </button>
+      {!isRefusal(error) && (
+        <button type="button" className="button" onClick={() => refetch()}>
+          Try again
+        </button>
+      )}
     </Empty>
   );
 }
+
+/** Reads the next page of a list. It is never `disabled`, which would take the focus from it. */
+export const NextPage = ({ of, children }: { of: UseInfiniteQueryResult; children: string }) =>
+  of.hasNextPage && (
+    <p className="card-note">
+      <button type="button" className="more" onClick={() => of.isFetchingNextPage || of.fetchNextPage()}>
+        {children}
+      </button>
+    </p>
+  );

@@ -1,5 +1,6 @@
 import type { ReactNode } from 'react';
 import type { Rule } from '../../../src/server/views/contract.ts';
+import { counted } from '../lib/format.ts';
 import { Link } from '../lib/router.tsx';
 import { Badge, Field, Fields } from './layout.tsx';
 import { Text } from './text.tsx';
@@ -23,7 +24,7 @@ const LISTS = {
 
 /** The keys of a rule's `approval`, in words. */
 const TERMS: Record<string, (value: unknown) => string | false> = {
-  quorum: (count) => `needs ${count}`,
+  quorum: (count) => counted(Number(count), 'approval'),
   approvers: (people) => `from ${[people].flat().join(', ')}`,
   exclude_principal: (isSo) => isSo === true && 'not from the principal',
   passkey: (isSo) => isSo === true && 'with a passkey',

@@ -1,6 +1,7 @@
 import { type SubmitEvent, useState } from 'react';
-import { Link, navigate, pathTo, queryOf } from '../lib/router.tsx';
+import { navigate, pathTo, queryOf } from '../lib/router.tsx';
 import { enteredIn, Input, Select } from '../parts/dialog.tsx';
+import { FilterButtons, isWide, Unapplied } from '../parts/filtering.tsx';
 import { STATES } from './words.ts';
 
 const TYPED = { key: 'Business key', actor: 'Agent', grant: 'Grant' } as const;
@@ -35,7 +36,7 @@ export function Filters({ filter }: { filter: Filter }) {
       onSubmit={apply}
       onChange={({ currentTarget }) => setUnapplied(queryOf(draftIn(currentTarget)) !== queryOf(filter))}
     >
-      <details open={isFiltered || matchMedia('(min-width: 761px)').matches}>
+      <details open={isFiltered || isWide()}>
         <summary>Filters</summary>
         <div className="fieldrow">
           {texts.map(([name, label]) => (
@@ -52,19 +53,10 @@ export function Filters({ filter }: { filter: Filter }) {
           {Object.entries(DATES).map(([name, label]) => (
             <Input key={name} name={name} label={label} type={typeOf(filter[name])} defaultValue={filter[name]} />
           ))}
-          <div className="buttons">
-            <button type="submit" className={isUnapplied ? 'button primary' : 'button'}>
-              Filter
-            </button>
-            {isFiltered && (
-              <Link to={pathTo('payments')} className="button quiet">
-                Clear
-              </Link>
-            )}
-          </div>
+          <FilterButtons page="payments" isFiltered={isFiltered} isUnapplied={isUnapplied} />
         </div>
       </details>
-      <small role="status">{isUnapplied && 'Not applied yet. Press Enter, or Filter.'}</small>
+      <Unapplied when={isUnapplied} />
     </form>
   );
 }

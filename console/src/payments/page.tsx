@@ -7,7 +7,7 @@ import { fullTime, secondOf } from '../lib/format.ts';
 import { queryOf, usePlace } from '../lib/router.tsx';
 import { useSession } from '../lib/session.ts';
 import { Card, Empty, Notice, PageHead, Table } from '../parts/layout.tsx';
-import { Loaded, Loading, Problem } from '../parts/loaded.tsx';
+import { Loaded, Loading, NextPage, Problem } from '../parts/loaded.tsx';
 import { type Filter, Filters, filterIn } from './filters.tsx';
 import { Payment, Reverse } from './payment.tsx';
 import { Totals } from './totals.tsx';
@@ -123,15 +123,9 @@ function Payments({
       {reversing && <Reverse row={reversing} onClose={() => setReversing(undefined)} />}
       {isSearching && <Loading />}
       <Problem error={error} />
-      <p className="card-note spread">
-        <span>
-          Dates are in {timeZone}. {(since || until) && `This is the time ${period.filter(Boolean).join(' and ')}.`}
-        </span>
-        {hasNextPage && !isSearching && (
-          <button type="button" className="more" onClick={() => isFetching || fetchNextPage()}>
-            Show older
-          </button>
-        )}
+      {!isSearching && <NextPage of={list}>Show older</NextPage>}
+      <p className="card-note">
+        Dates are in {timeZone}. {(since || until) && `This is the time ${period.filter(Boolean).join(' and ')}.`}
       </p>
     </Card>
   );

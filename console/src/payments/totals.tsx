@@ -7,7 +7,7 @@ import { Notice } from '../parts/layout.tsx';
 import { Loaded } from '../parts/loaded.tsx';
 import type { Filter } from './filters.tsx';
 
-const FIGURES = { spent: 'Spent, after refunds', held: 'Held or pending', refunded: 'Refunded' } as const;
+const FIGURES = { spent: 'Spent, after refunds', held: 'Pending or held', refunded: 'Refunded' } as const;
 
 export function Totals({ filter }: { filter: Filter }) {
   const query = useRead<PaymentTotals>(`/console/api/payments/totals${queryOf(filter)}`, { everyMs: false });

@@ -4,7 +4,7 @@ import type { Tone } from '../parts/layout.tsx';
 export const STATES: Record<PaymentRow['state'], { name: string; tone: Tone; about?: string }> = {
   paid: { name: 'Paid', tone: 'good' },
   pending: { name: 'Pending', tone: 'info', about: 'Its provider has yet to say' },
-  held: { name: 'Held', tone: 'warn', about: 'Its outcome is not known' },
+  held: { name: 'On hold', tone: 'warn', about: 'Its outcome is not known' },
   failed: { name: 'Failed', tone: 'plain', about: 'No money moved' },
   reversed: { name: 'Reversed', tone: 'bad' },
   partly_refunded: { name: 'Partly refunded', tone: 'info' },

@@ -1,6 +1,7 @@
 import { useEffect, useRef } from 'react';
 import type { TrialAnswer, TrialResult } from '../../../src/server/views/contract.ts';
 import { Why } from '../activity/why.tsx';
+import { sentence } from '../lib/messages.ts';
 import { Link, pathTo } from '../lib/router.tsx';
 import { KINDS, KindBadge } from '../parts/badges.tsx';
 import { Badge, Card, Notice } from '../parts/layout.tsx';
@@ -89,7 +90,7 @@ function Verdict({ verdict }: { verdict: NonNullable<TrialAnswer['verdict']> }) 
   const { kind, meaning, reasons, rules, obligations, ledger } = verdict;
   const lines = [
     kind === 'allow' && rules.length === 0 && "No rule matches, so the policy's default applies.",
-    ...reasons,
+    ...reasons.map(sentence),
     ledger && `As things stand: ${ledger}.`,
     obligations.length > 0 && `It must first meet: ${obligations.join(', ')}.`,
   ].filter((line) => typeof line === 'string');

@@ -1,7 +1,7 @@
 import type { Counts, DecisionKind, PolicyEvent, PolicyView } from '../../../src/server/views/contract.ts';
 import { grouped, inWords } from '../lib/format.ts';
 import { Link, pathTo } from '../lib/router.tsx';
-import { KIND_ORDER, KINDS, KindBadge } from '../parts/badges.tsx';
+import { countedAs, KIND_ORDER, KindBadge } from '../parts/badges.tsx';
 import { Ago } from '../parts/figures.tsx';
 import { Icon } from '../parts/icon.tsx';
 import { Badge, Card, Table } from '../parts/layout.tsx';
@@ -84,7 +84,7 @@ export function Outcomes({ view: { before, after } }: { view: Released }) {
       <Table label="Decisions under each release" columns={['Outcome', 'The one before', 'This one']}>
         {KIND_ORDER.map((kind) => (
           <tr key={kind}>
-            <td>{KINDS[kind].name}</td>
+            <td>{countedAs(kind)}</td>
             <Share counts={before} kind={kind} label="Before" />
             <Share counts={after} kind={kind} label="Now" />
           </tr>

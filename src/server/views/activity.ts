@@ -89,6 +89,8 @@ export function rowOf(record: Decision) {
     /** Observe mode let it through. This is what it would have been. */
     observed: observed && { kind: kindOf(observed), reasonCodes: observed.reasonCodes },
     money: totalsOf(items),
+    isRefund: record.refunds !== undefined || undefined,
+    itemCount: items.length,
     /** The values of its business key, or of a batch's first. */
     key: abridge(keyParts(record).slice(0, record.keyArgs?.length), MAX_KEY_BYTES),
     command: briefCommand(items),
