@@ -47,9 +47,12 @@ function expiry({ expires_at, revocation }: Statement): string {
   return revocation?.status === 'active' && leftMs > 0 ? `${expires_at} (in ${roughly(leftMs)})` : expires_at;
 }
 
-/** A block changes no grant, so the statement's own status says nothing of it. */
-const statusText = ({ revocation }: Statement, isBlocked: boolean): string =>
-  isBlocked && revocation?.status === 'active' ? 'blocked' : (revocation?.status ?? '');
+/** The statement's own status says nothing of a block, or of a start that is still to come. */
+function statusText({ revocation, not_before }: Statement, isBlocked: boolean): string {
+  if (revocation?.status !== 'active') return revocation?.status ?? '';
+  if (isBlocked) return 'blocked';
+  return not_before !== undefined && Date.parse(not_before) > Date.now() ? 'scheduled' : 'active';
+}
 
 /** The ids of the grants that have a blocked principal, or a blocked actor in their chain. */
 async function blockedGrants(tenant: Tenant): Promise<Set<string>> {

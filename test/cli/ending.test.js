@@ -170,13 +170,15 @@ test.each([
   expect(await ending(acme.pay())).toBe('done');
 });
 
-test('the grants under a block are shown as blocked, but not in JSON', async () => {
+test('the grants under a block are shown as blocked, and one yet to start as scheduled, but not in JSON', async () => {
   const { site, procura } = await guarded({ grant: DELEGABLE });
   await procura.grants.delegate('root', { authority_id: 'child', actor: 'subagent:clerk' });
   await procura.grants.issue(rootGrant({ authority_id: 'other', actor: 'agent:other' }));
+  const not_before = new Date(Date.now() + 600_000).toISOString();
+  await procura.grants.issue(rootGrant({ authority_id: 'soon', actor: 'agent:soon', not_before }));
   await procura.actors.block('Agent:Worker');
   for (const line of ['grants list', 'grants tree'])
-    expect((await run(site, line)).stdout).toMatch(/root +blocked.*child +blocked.*other +active/s);
+    expect((await run(site, line)).stdout).toMatch(/root +blocked.*child +blocked.*other +active.*soon +scheduled/s);
   expect((await run(site, 'grants show child')).stdout).toMatch(/Status +blocked\nBlock +agent:worker is blocked/);
   expect((await run(site, 'grants show child --json')).json.revocation.status).toBe('active');
 });
