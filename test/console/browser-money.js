@@ -55,7 +55,7 @@ test('each payment reads as it stands, the totals are of what is filtered, and a
   for (const [invoice, words] of Object.entries({
     RENT: /Approved by human:cfo.*Paid/,
     SLOW: /Pending/,
-    LOST: /Held/,
+    LOST: /On hold/,
     DECLINED: /Failed/,
     BOUNCED: /ReversedBy human:cfo/,
     'invoice: BACK': /Refunded/,

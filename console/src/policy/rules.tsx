@@ -105,7 +105,7 @@ function Found({ found, asked }: { found: RulesPage; asked: Asked }) {
       </ul>
       <div className="spread">
         <small>
-          <Text mono>{digest}</Text>
+          Digest <Text mono>{digest}</Text>
         </small>
         <Link to={pathTo('policy', 'try', { version: keyOf(found) })} className="button quiet">
           Try a call
