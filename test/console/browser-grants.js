@@ -49,11 +49,11 @@ test('a renewal is previewed, keeps approvals, and shortens only by choice; a we
   await press(page, 'Delegate');
   const fields = { Agent: 'agent:weekly', 'Grant id': 'weekly', Budget: '40', Currency: 'EUR', 'Valid for': '' };
   for (const [wrong, message] of [
-    [{ Currency: 'EU' }, /^Currency is required$/],
+    [{ Currency: 'EU' }, /^Currency must [^[]*$/],
     [{ Budget: '1,5' }, /^Budget: [^[]*$/],
     [{ Budget: '9000' }, /^Budget: the child could pass the parent's 5000.00 EUR. Lower it.$/],
     [{ 'Valid for': '9h' }, /^Valid for: the child would outlive its parent/],
-    [{ 'Grant id': 'brief' }, /^the id brief was used before/],
+    [{ 'Grant id': 'brief' }, /^The id brief was used before/],
   ]) {
     await submit(page, 'Review', { ...fields, ...wrong });
     await sees(dialog(page).getByRole('alert'), message);
