@@ -13,12 +13,13 @@ function onPath(...names) {
   const folders = (process.env.PATH ?? '').split(delimiter);
   const found = names.flatMap((name) => folders.map((folder) => join(folder, name))).find(existsSync);
   if (found) return found;
-  const message = `There is no ${names[0]} on the PATH, so the tests of the console in it`;
+  const message = `There is no ${names.join(' or ')} on the PATH, so the tests of the console in it`;
   if (process.env.PROCURA_REQUIRE_ALL) throw new Error(`${message} cannot run.`);
   console.warn(`${message} are skipped.`);
 }
 
-const CHROMIUM = { executablePath: onPath('chromium') };
+/** The shell opens a page for a third of what the whole browser takes. */
+const CHROMIUM = { executablePath: onPath('chromium-headless-shell', 'chromium') };
 /** A stock Firefox, driven through WebDriver BiDi. Without the variable it would still fetch Mozilla's settings. */
 const FIREFOX = {
   executablePath: onPath('firefox', 'firefox-esr'),
