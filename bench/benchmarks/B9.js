@@ -28,21 +28,16 @@ async function aged(scope, calls) {
   const { procura, configFile } = await deploy(scope, { limits: { store_timeout: '60s' } });
   await procura.close();
   const { turn, signLog, pid } = await replica(scope, configFile, 'pay');
-  const [busyMiB, residentsMiB] = [[], []];
+  const busyMiB = [];
   return {
     name: `After ${counted(calls)} calls`,
     busyMiB,
-    residentsMiB,
     /** Their records are signed too, so that no backlog is timed. */
     async make(count) {
       busyMiB.push(...(await repeat((ms) => turn(ms, CALLERS), count, pid)));
       await signLog();
     },
-    async turn(ms) {
-      const taken = await turn(ms);
-      residentsMiB.push(await residentMiB(pid));
-      return taken;
-    },
+    turn: (ms) => turn(ms),
   };
 }
 
@@ -61,7 +56,8 @@ export async function run(scope) {
   // V8 gives memory back when a process is idle, so the two make their last calls together.
   await Promise.all([many.make(FEW), few.make(FEW)]);
   const rows = await interleave([many, few], 500);
-  const [late, early] = [many, few].map(({ residentsMiB }) => residentsMiB.slice(-rows[0].roundsUs.length));
+  // Between turns, V8 may give a third of either heap back, at a moment of its own choosing. Under load it does not.
+  const [late, early] = [many, few].map(({ busyMiB }) => busyMiB.slice(-rows[0].roundsUs.length));
   return {
     rows: [
       { ...rows[0], residentMiB: median(late), peakMiB: Math.max(...many.busyMiB) },
@@ -74,7 +70,7 @@ export async function run(scope) {
       ratioOf('Gateway memory: its peak / 150 MB', [stdio.peakMiB], [GATEWAY_MIB], { atMost: 1 }),
     ],
     notes: [
-      `Times and resident memory are with one caller. Peaks are while the calls were made, by ${CALLERS} callers, ` +
+      `Times are with one caller. Memory is while the calls were made, by ${CALLERS} callers, ` +
         `or ${GATEWAY_CALLERS} for the gateway.`,
     ],
   };

@@ -44,6 +44,8 @@ export function describeOutlook(outlook: Outlook, inDetail = true): string {
       return `The call would not run on this approval, and would ask again: ${CAUSES[outlook.cause]}${which}.`;
     }
     case 'unknown':
-      return `Not all of it could be checked from here${shown}. The agent's next call is checked in full.`;
+      return reasons[0]?.code === 'FACTS_UNAVAILABLE'
+        ? "Its facts could not be looked up again from here. If they have changed, the agent's next call will not run on this approval."
+        : `Not all of it could be checked from here${shown}. The agent's next call is checked in full.`;
   }
 }

@@ -2,6 +2,7 @@
 import type { RecordedItem } from '../core/records/record.ts';
 import type { Tenant } from '../deployment/tenant.ts';
 import { stateAt } from '../ledger/approvals.ts';
+import { byId } from '../ledger/books.ts';
 import type { Approval } from '../ledger/rows/approvals.ts';
 import { approvedKey, standingKey } from '../ledger/rows/lookups.ts';
 import { itemsOf } from '../ledger/standing.ts';
@@ -92,24 +93,27 @@ export const approvalsBeside = (tenant: Tenant, pending: Approval): Promise<Appr
 
 export async function changedFactsOf(tenant: Tenant, pending: Approval): Promise<ChangedFacts | undefined> {
   if (!itemsOf(pending).some(({ facts }) => facts)) return undefined;
-  return changedFactsAmong(await approvalsBeside(tenant, pending), tenant.store.nowMs())(pending);
+  return (await changedFactsAmong(tenant, await approvalsBeside(tenant, pending), [pending]))(pending);
 }
 
-/** Gives a function that holds a pending request against the latest approval in force for the same call. */
-export function changedFactsAmong(open: readonly Approval[], nowMs: number) {
+/** Gives a function that holds one of the `pending` against the approval that it superseded, or else the latest in force for its call. */
+export async function changedFactsAmong(tenant: Tenant, open: readonly Approval[], pending: readonly Approval[]) {
+  const ids = pending.flatMap(({ supersedes }) => supersedes ?? []).slice(0, MAX_READ);
+  const earlier = ids.length > 0 ? await tenant.rows(...ids.map((id) => byId('approvals', id))) : [];
+  const [superseded, nowMs] = [new Map(earlier.map((row) => [row.id, row])), tenant.store.nowMs()];
   const approved = new Map<string, Approval[]>();
   for (const row of open.filter((each) => stateAt(each, nowMs) === 'approved'))
     getOrInsert(approved, likenessOf(row, row.standing !== undefined), () => []).push(row);
 
-  return (pending: Approval): ChangedFacts | undefined => {
-    if (approved.size === 0) return undefined;
-    const alike = approved.get(likenessOf(pending, false)) ?? approved.get(likenessOf(pending, true));
-    const latest = alike?.reduce((a, b) => (b.seq > a.seq ? b : a));
+  return (request: Approval): ChangedFacts | undefined => {
+    if (approved.size + superseded.size === 0) return undefined;
+    const alike = approved.get(likenessOf(request, false)) ?? approved.get(likenessOf(request, true));
+    const latest = superseded.get(request.supersedes ?? '') ?? alike?.reduce((a, b) => (b.seq > a.seq ? b : a));
     if (!latest) return undefined;
     const before = itemsOf(latest);
-    const found = compare(itemsOf(pending).map(({ facts = {} }, index) => [before[index]?.facts ?? {}, facts]));
+    const found = compare(itemsOf(request).map(({ facts = {} }, index) => [before[index]?.facts ?? {}, facts]));
     if (found.changed.length === 0) return undefined;
     const fields = found.changed.slice(0, MAX_NAMED).map((path) => path.join('.'));
-    return { approvalId: latest.id, fields, advice: adviceFor(pending.tool, found) };
+    return { approvalId: latest.id, fields, advice: adviceFor(request.tool, found) };
   };
 }

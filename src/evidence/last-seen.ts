@@ -189,6 +189,7 @@ export async function changesSinceSeen(tenant: Tenant, approval: Approval, princ
   const seen = await search(tenant, subjects, used, { end, backwards: true });
   const unused = (await approvalsBeside(tenant, approval))
     .filter((row) => row.seq < end && stateAt(row, tenant.store.nowMs()) === 'approved')
+    .concat((await tenant.row('approvals', approval.supersedes)) ?? [])
     .map((row) => askedIn(tenant, row));
   for (const subject of subjects)
     for (const each of unused)

@@ -24,16 +24,16 @@ export interface Asking {
   readonly maxPending: number;
 }
 
-/** An older version kept a pending request under its digest. */
-const pendingKeys = (request: ApprovalRequest): string[] => [
-  ...new Set([requestKey(request), requestKey({ ...request, call: undefined })]),
+/** A store of format 2 has its requests under their digests. */
+const bothKeys = (keyOf: typeof requestKey, request: ApprovalRequest): string[] => [
+  ...new Set([keyOf(request), keyOf({ ...request, call: undefined })]),
 ];
 
 /** The second keys of the approvals that could answer for a request, or that it could supersede. */
 const keysOf = (request: ApprovalRequest): string[] => [
   rejectionKey(request),
-  ...pendingKeys(request),
-  approvedKey(request),
+  ...bothKeys(requestKey, request),
+  ...bothKeys(approvedKey, request),
   ...(longestStandingMs(request) > 0 ? [standingKey(request)] : []),
 ];
 
@@ -106,7 +106,7 @@ export function consumeApproval(books: Books, approval: Approval, { request }: A
   if (!standing || standing.used === standing.calls) close(books, { ...approval, standing }, 'used');
   else books.put('approvals', { ...approval, standing });
   // The call runs now, so nobody should be left with the question whether it may.
-  for (const waiting of pendingKeys(request).flatMap((key) => books.find('approvals', key)))
+  for (const waiting of bothKeys(requestKey, request).flatMap((key) => books.find('approvals', key)))
     if (isRival(waiting, request)) cancel(books, waiting, { cause: 'ran' });
 }
 
@@ -132,12 +132,16 @@ export function noteApproval(books: Books, type: ChangeEntry['type'], approval: 
 
 /** For a request that no approval answers. */
 export function requestApproval(books: Books, request: ApprovalRequest, id: string, decisionId: string): Approval {
+  let supersedes: string | undefined;
   // What has expired is closed first, so that a clock which steps back cannot bring it to life beside the new one.
   for (const old of openFor(books, request)) {
     if (books.nowMs >= old.expiresAtMs) lapse(books, old);
     else if (old.standing) continue;
     else if (isVoidIn(books, old)) cancel(books, old, { cause: 'grant' });
-    else if (isRival(old, request)) cancel(books, old, { cause: causeOf(old, request), supersededBy: id });
+    else if (isRival(old, request)) {
+      cancel(books, old, { cause: causeOf(old, request), supersededBy: id });
+      supersedes = old.state === 'approved' ? old.id : (supersedes ?? old.supersedes);
+    }
   }
   const expiresAtMs = books.nowMs + Math.min(...request.asks.map(({ ttlMs }) => ttlMs));
   const approval: Approval = {
@@ -150,6 +154,7 @@ export function requestApproval(books: Books, request: ApprovalRequest, id: stri
     expiresAtMs,
     dueAtMs: expiresAtMs,
     answers: [],
+    supersedes,
   };
   books.put('approvals', approval);
   joinBacklog(books, approval);

@@ -54,6 +54,7 @@ test('the operator, and never the agent, is told which field of a fact voided an
 
   const { procura, pay, site, approvalId, outcome } = await askedAgain();
   expect(JSON.stringify(outcome)).not.toMatch(/synced|checked|supplier|differs/);
+  expect((await procura.approvals.show(approvalId)).status).toBe('cancelled');
   await pay({ invoice: 'B-7' });
   const changedFacts = {
     approvalId,

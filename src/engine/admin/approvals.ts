@@ -194,7 +194,7 @@ export class Approvals {
   async #open(state: ApprovalState, isWanted: (row: ApprovalRow) => boolean): Promise<Approval[]> {
     const open = await this.#tenant.approvals({ table: 'approvals', by: 'open' });
     const nowMs = this.#tenant.store.nowMs();
-    const whatChanged = state === 'pending' ? changedFactsAmong(open, nowMs) : undefined;
+    const whatChanged = state === 'pending' ? await changedFactsAmong(this.#tenant, open, open) : undefined;
     return open
       .filter((row) => stateAt(row, nowMs) === state && isWanted(row))
       .sort((a, b) => a.createdAtMs - b.createdAtMs)

@@ -88,6 +88,8 @@ export interface Approval extends ApprovalRequest {
   readonly cause?: Cause | undefined;
   /** The request that the same call has opened since. */
   readonly supersededBy?: string | undefined;
+  /** The approval that the same call had, and never used. */
+  readonly supersedes?: string | undefined;
   readonly dueAtMs: number;
 }
 

@@ -16,9 +16,12 @@ export const pathKey = (path: readonly string[]): string =>
 /** Finds the pending approvals of one call. */
 export const requestKey = ({ chain, digest, call = digest }: ApprovalRequest): string => `${pathKey(chain)} ${call}`;
 
-/** Finds its approval while that is unused. Without a digest, it starts the keys of all such under this very grant. */
-export const approvedKey = ({ chain, digest = '' }: { chain: readonly string[]; digest?: string }): string =>
-  `${pathKey(chain)} approved ${digest}`;
+/** Finds its approval while that is unused. With the chain alone, it starts the keys of all such under this very grant. */
+export const approvedKey = ({
+  chain,
+  digest = '',
+  call = digest,
+}: Pick<ApprovalRequest, 'chain'> & Partial<ApprovalRequest>): string => `${pathKey(chain)} approved ${call}`;
 
 /** Finds its rejection, which is not under its grant, because no end of the grant cancels it. */
 export const rejectionKey = ({ digest }: ApprovalRequest): string => ` rejected ${digest}`;

@@ -19,4 +19,4 @@ services:
           - memo
 bundles:
   keys:
-    - ed25519:5div9GjqzaeG-xYCq6SneYEiwMs9UxLj8nX2qBTqzIw
+    - ed25519:Y-kuGE7XFZj5lmoIju9_c88Py2u8eNI_2w4VSGtJYfE

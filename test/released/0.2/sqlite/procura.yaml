@@ -19,4 +19,4 @@ services:
           - memo
 bundles:
   keys:
-    - ed25519:KbOU1DDhWKS8SefbxpJjmBySGbKgKeEm7o1t61EjziM
+    - ed25519:gKCzybprcd2pNMF223kWDqqiZYj_ndycefFkv2kDdQo
