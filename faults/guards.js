@@ -83,8 +83,7 @@ export const GUARDS = {
     standIns: {
       approvalRequest:
         (real) =>
-        (context, ...rest) =>
-          real({ ...context, requestDigest: '' }, ...rest),
+        (context, ...rest) => ({ ...real({ ...context, requestDigest: '' }, ...rest), call: undefined }),
     },
     races: ['an amount changed after approval needs approval again'],
     foundBy: 'approval',

@@ -21,7 +21,7 @@ test('an approver sees the whole request and approves it, and the repeated call 
   await sees(page, 'Request approved');
   await page.goBack();
   // The server lacks the host's function for the facts, so it promises nothing.
-  for (const text of ['Approved, and not yet used', 'Not all of it could be checked']) await sees(page, text);
+  for (const text of ['Approved, and not yet used', 'Its facts could not be looked up again']) await sees(page, text);
   expect(ran).toEqual([]);
   const outcomes = await Promise.all([repeat.changedIban(), repeat.changedIban(), repeat.changedIban()]);
   expect(outcomes.map(({ status }) => status).sort()).toEqual(['done', 'duplicate', 'duplicate']);

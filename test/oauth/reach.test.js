@@ -77,7 +77,8 @@ async function beginAt(changes, oauth = true) {
     response.end(JSON.stringify(url === '/about' ? own : { ...issuerAt(origin), ...metadata }));
   });
   const config = loadConfig({ services: { notes: { url: `${origin}/mcp`, oauth } } });
-  return begin(targetOf(config.services.get('notes'), config), 'http://127.0.0.1/callback');
+  // With no secret of a client, it asks no tenant where that went before.
+  return begin(undefined, targetOf(config.services.get('notes'), config), 'http://127.0.0.1/callback');
 }
 
 /** It serves as the issuer's metadata and as its answer to a registration. */

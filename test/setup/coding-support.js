@@ -42,7 +42,7 @@ export function person(files = {}) {
     /** What `procura run` does first, with no terminal. */
     setUp: (client, { yes, folder = 'app' } = {}) =>
       new Promise((resolve) => {
-        const program = `const { setUpToRun } = await import(${JSON.stringify(pathToFileURL(`${ROOT}/dist/cli/setup/coding.js`))});
+        const program = `const { setUpToRun } = await import(${JSON.stringify(pathToFileURL(`${ROOT}/dist/cli/setup/coding/ensure.js`))});
           await setUpToRun(undefined, ${JSON.stringify(client)}, { yes: ${yes} }).then(console.log, (error) => console.log(error.reasonCodes?.[0] ?? error));`;
         const { cwd } = options(folder);
         execFile(

@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { expect, test } from 'vitest';
 
-const KEYGEN = new URL('../../dist/util/keygen.js', import.meta.url);
+const KEYGEN = new URL('../../dist/util/crypto.js', import.meta.url);
 
 // A deadlock stops timers too, so it takes another process. The small heap makes collections fall inside exports.
 test.each(['P-256', 'Ed25519'])('a new %s key can be exported while garbage is collected', (curve) => {
