@@ -19,8 +19,8 @@ import { NO_POSTGRES, postgres } from './support/postgres.js';
 import { asText, describeMachine } from './support/report.js';
 import { Scope } from './support/scope.js';
 
-const DECISIONS = Number(process.argv[2] ?? 100_000);
-const [TEAMS, GRANTS, REAL_CALLS, AT_ONCE, REPEATS] = [10, 1000, 2000, 50, 11];
+const DECISIONS = Number(process.argv[2] ?? 370_000);
+const [TEAMS, GRANTS, REAL_CALLS, AT_ONCE, REPEATS] = [10, 10_000, 2000, 50, 11];
 const SPAN_MS = 20 * 86_400_000;
 const BIN = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
 /** Makes the server answer each line on its stdin with its heap after a collection, and its peak memory. */
@@ -172,6 +172,8 @@ async function measure(scope, id, store) {
     ["A principal's activity", 'activity', principal],
     ['A search that finds nothing', 'activity?q=no-such-invoice'],
     ['Chart', 'activity/chart'],
+    ['Payments', 'payments'],
+    ['A search for a grant', 'grants?search=g-9876'],
     ['Chart of a search', 'activity/chart?q=bank'],
     ['The oldest decision', `decisions/${oldest}`],
     ['Inspections', 'inspections'],

@@ -15,7 +15,8 @@ import { BLOCK_RECORDS, Block, Entries, WORDS } from './block.ts';
 export const WINDOW = 1000;
 /** A reader that has to read this many lines which the index lacks leaves them indexed. */
 const LONG_TAIL = 1024;
-const MAX_TERMS = 100_000;
+/** What is gathered before it is written takes memory in whichever process indexes, such as a gateway. */
+const MAX_TERMS = 10_000;
 /** Many searches end in their first block, so the number that one query takes starts small. */
 const [FIRST_BLOCKS, MAX_BLOCKS] = [8, 128];
 /** A block's words can take a megabyte or more. */
