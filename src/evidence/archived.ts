@@ -31,6 +31,12 @@ export async function undisturbed<Result>(tenant: Tenant, read: (seen: Seen) => 
   }
 }
 
+/** The time of the last archived record, if a period from `sinceMs` on reaches back that far. */
+export async function archivedUntil(tenant: Tenant, sinceMs = -Infinity): Promise<string | undefined> {
+  const { last } = await pruningOf(tenant);
+  return last && sinceMs <= Date.parse(last.time) ? last.time : undefined;
+}
+
 /** A further line for whoever looks for a record in vain, if any was archived. */
 export async function whereArchived(tenant: Tenant): Promise<string> {
   const { last } = await pruningOf(tenant);

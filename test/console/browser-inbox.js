@@ -2,7 +2,7 @@
 import { expect } from 'vitest';
 import { loadConfig } from '../../src/deployment/config/config.ts';
 import { openTenant } from '../../src/deployment/tenant.ts';
-import { answersTo } from '../../src/server/views/approvals.ts';
+import { answersTo } from '../../src/evidence/answers.ts';
 import { codingCalls } from '../support/coding-calls.js';
 import { loopback } from '../support/guarded.js';
 import { project, records, rootGrant } from '../support/project.js';

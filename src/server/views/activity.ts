@@ -4,7 +4,7 @@ import { abridge } from '../../core/records/abridge.ts';
 import { type EvidenceRecord, resourcesOf } from '../../core/records/record.ts';
 import { type DecisionKind, keyParts, kindOf } from '../../core/records/terms.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
-import { pruningOf } from '../../evidence/archived.ts';
+import { archivedUntil } from '../../evidence/archived.ts';
 import { momentOf } from '../../evidence/filter.ts';
 import { countDecisions, DECISIONS, logSize, readRecords, type Selection } from '../../evidence/log.ts';
 import { refusal } from '../../util/errors.ts';
@@ -112,11 +112,11 @@ export async function activity(tenant: Tenant, viewer: Viewer, query: ActivityQu
   const selected = { ...queryOf(viewer, query, tenant.store.nowMs()), types: DECISIONS, from: query.from, end };
   const { rows, older } = await newest(tenant, selected, query.limit ?? PAGE, (record) => record as Decision);
   const fates = await fatesOf(tenant, rows);
-  const { last } = older === null && query.from === undefined ? await pruningOf(tenant) : {};
+  const isAtEnd = older === null && query.from === undefined;
   return {
     decisions: rows.map((record, index) => ({ ...rowOf(record), ...fates[index] })),
     ...{ older, newer: end },
-    archivedUpTo: last && (selected.sinceMs ?? -Infinity) <= Date.parse(last.time) ? last.time : undefined,
+    archivedUpTo: isAtEnd ? await archivedUntil(tenant, selected.sinceMs) : undefined,
   };
 }
 

@@ -23,8 +23,6 @@ import { rulesOf } from './rules.ts';
 import { mayRevoke, standable } from './standing.ts';
 import { seesApproval, type Viewer, visibleApproval } from './viewer.ts';
 
-export { answersTo };
-
 const MAX_LISTED = 500;
 const REPEAT = 'a possible repeat';
 

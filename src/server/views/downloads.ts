@@ -5,7 +5,7 @@ import { DECISION_KINDS } from '../../core/records/terms.ts';
 import { quoteWord } from '../../core/request/command.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { Evidence } from '../../engine/admin/evidence.ts';
-import { pruningOf } from '../../evidence/archived.ts';
+import { archivedUntil, pruningOf } from '../../evidence/archived.ts';
 import { momentOf } from '../../evidence/filter.ts';
 import { logSize, readPayers, readRecords } from '../../evidence/log.ts';
 import { statementLines } from '../../evidence/payments/csv.ts';
@@ -18,7 +18,7 @@ import { refusal } from '../../util/errors.ts';
 import { name, strict } from '../../util/fields.ts';
 import { digest } from '../../util/json.ts';
 import { formatInstant } from '../../util/time.ts';
-import { archivedUntil, moneyTools, paymentFilter } from './payments.ts';
+import { moneyTools, paymentFilter } from './payments.ts';
 
 /** `key` and `state` apply to the statement alone. */
 export const downloadsQuery = strict({

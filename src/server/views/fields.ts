@@ -107,7 +107,7 @@ export const firstResources = (all: readonly string[]) => ({
 });
 
 /** A business key in words, such as `invoice: INV-1`. */
-export const keyParts = (key: Readonly<Record<string, string>> = {}): string[] =>
+export const keyInWords = (key: Readonly<Record<string, string>> = {}): string[] =>
   Object.entries(key).map(([path, text]) => {
     const name = path.replace(/^facts\./, '').replace(/[^\p{L}\p{N}]+/gu, ' ');
     return `${name.trim()}: ${abridge(text, MAX_RESOURCE_BYTES)}`;

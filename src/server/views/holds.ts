@@ -6,7 +6,7 @@ import { type Decided, keysOf } from '../../evidence/payments/rows.ts';
 import { reservationKey } from '../../ledger/rows/lookups.ts';
 import { strict } from '../../util/fields.ts';
 import { totalsOf } from '../../util/money.ts';
-import { fieldsOf, firstResources, keyParts } from './fields.ts';
+import { fieldsOf, firstResources, keyInWords } from './fields.ts';
 
 /** A page ends with the hold that brings it to either of these. */
 const [MAX_HOLDS, MAX_ITEMS] = [50, 500];
@@ -61,7 +61,7 @@ function rowOf(hold: Hold, decision: Decided | undefined) {
     /** One, or each of a batch. */
     items: (hold.items ?? [{ money: money[0] }]).map((item, at) => ({
       money: item.money,
-      key: keyParts(keys?.[at]),
+      key: keyInWords(keys?.[at]),
       ...firstResources(decision?.items?.[at]?.resources ?? []),
     })),
   };

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { toolsOf } from '../../analysis/check/target.ts';
 import type { Config } from '../../deployment/config/config.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
-import { pruningOf } from '../../evidence/archived.ts';
+import { archivedUntil } from '../../evidence/archived.ts';
 import { logSize } from '../../evidence/log.ts';
 import type { Payment } from '../../evidence/payments/figures.ts';
 import { type Dated, type Marker, PaymentList } from '../../evidence/payments/list.ts';
@@ -14,7 +14,7 @@ import { refusal } from '../../util/errors.ts';
 import { name, strict } from '../../util/fields.ts';
 import { isCurrency } from '../../util/money.ts';
 import { formatInstant } from '../../util/time.ts';
-import { firstResources, keyParts } from './fields.ts';
+import { firstResources, keyInWords } from './fields.ts';
 import { oversees, seesPrincipal, type Viewer } from './viewer.ts';
 
 /** A page never ends within a batch. It also ends, short, once it has searched this many windows of this size. */
@@ -47,12 +47,6 @@ export const moneyTools = (config: Config): string[] =>
   toolsOf(config).flatMap(({ action, spends, uses = [] }) =>
     spends || uses.some(({ unit }) => isCurrency(unit)) ? action : [],
   );
-
-/** The time up to which the records were archived, if a period that starts then reaches back so far. */
-export async function archivedUntil(tenant: Tenant, sinceMs = -Infinity): Promise<string | undefined> {
-  const { last } = await pruningOf(tenant);
-  return last && sinceMs <= Date.parse(last.time) ? last.time : undefined;
-}
 
 /** Whoever oversees nothing finds only what was paid in their name, and no other principal's grant. */
 async function listOf(tenant: Tenant, viewer: Viewer, query: Asked) {
@@ -117,7 +111,7 @@ function rowOf(payment: Payment<string>, { call: { decision, transitions }, refu
   const partly = reversals.some(({ cause }) => cause !== 'no_effect') ? 'reversed' : 'paid';
   return {
     ...{ decisionId, item, kind, state, tool, actor, principal, approvers, reference, grant: chain.at(-1) },
-    ...{ key: keyParts(payment.key), ...firstResources(payment.resources) },
+    ...{ key: keyInWords(payment.key), ...firstResources(payment.resources) },
     time: payment.paidAt ?? payment.requestedAt,
     /** Undefined if it was erased. */
     money: money(payment.amount),
