@@ -1,6 +1,6 @@
 /** Why a call got its verdict, for the terminal. */
 import type { Why } from '../analysis/why.ts';
-import { readable, subjectOf } from '../core/records/readable.ts';
+import { readableValue, subjectOf } from '../core/records/readable.ts';
 import { projectOf } from '../deployment/config/checked.ts';
 import type { Tenant } from '../deployment/tenant.ts';
 import { noDecision } from '../evidence/archived.ts';
@@ -24,9 +24,7 @@ export function describeWhy(why: readonly Why[], project: string | undefined): s
     const at = place ? ` (${place.at}${PLACES[place.is]})` : '';
     const met = parts.flatMap(({ item, values }) => {
       const shown = values.map(({ name, text }) =>
-        text === undefined
-          ? `${name} is missing`
-          : `${name} is ${name === 'resource' ? readable(JSON.parse(text), project) : text}`,
+        text === undefined ? `${name} is missing` : `${name} is ${readableValue(name, text, project)}`,
       );
       const line = [item && `item ${item}`, shown.join(', ')].filter(Boolean).join(': ');
       return line ? `  ${line}` : [];

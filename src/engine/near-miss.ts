@@ -4,7 +4,7 @@ import type { Tenant } from '../deployment/tenant.ts';
 import { stateAt } from '../ledger/approvals.ts';
 import type { Approval } from '../ledger/rows/approvals.ts';
 import { approvedKey } from '../ledger/rows/lookups.ts';
-import { canonical, type JsonObject, parseJson, valueAt } from '../util/json.ts';
+import { canonical, type JsonObject, parseExact, valueAt } from '../util/json.ts';
 
 /** Of the grant's unused approvals. The store also bounds a page's bytes. */
 const MAX_READ = 128;
@@ -12,7 +12,7 @@ const MAX_COMPARED = 8;
 const MAX_NAMED = 8;
 const MAX_NAME_LENGTH = 64;
 
-const argumentsOf = ({ args }: Approval) => parseJson(args, Infinity) as JsonObject;
+const argumentsOf = ({ args }: Approval) => parseExact(args) as JsonObject;
 
 /** Both have their secrets redacted, so no difference can test a guess at one. */
 function differences(own: JsonObject, approved: JsonObject): string[] {

@@ -13,7 +13,7 @@ import {
   isObject,
   type Json,
   type JsonObject,
-  parseJson,
+  parseExact,
   stringify,
 } from '../util/json.ts';
 
@@ -105,7 +105,7 @@ export async function acceptedDefinition(tenant: Tenant, service: Service, tool:
 
 async function pinnedDefinition(tenant: Tenant, action: string): Promise<JsonObject | undefined> {
   const [row] = await tenant.rows(byId('pins', action));
-  return row && (parseJson(row.definition, Infinity) as JsonObject);
+  return row && (parseExact(row.definition) as JsonObject);
 }
 
 /**
@@ -135,5 +135,5 @@ export async function pin(
       return row.definition;
     },
   });
-  return parseJson(definition, Infinity) as JsonObject;
+  return parseExact(definition) as JsonObject;
 }

@@ -105,7 +105,7 @@ export async function* readLines(log: Log, range: Pick<Range, 'from' | 'end'>) {
 
 async function* linesFound(log: Log, extent: Extent, prints: Prints, parts: readonly string[], byTime: boolean) {
   const byRuns = byTime || prints.length === 0;
-  let window = FIRST_WINDOW;
+  const linesAt = pager(log);
   const shards = [...shardsOf(prints), ...(byRuns ? [RUNS] : []), ...(parts.length > 0 ? WORDS : [])];
   for await (const block of readBlocks(log, extent, shards)) {
     let seqs = prints.length > 0 ? block.select(prints) : everyIn(block);
@@ -115,13 +115,21 @@ async function* linesFound(log: Log, extent: Extent, prints: Prints, parts: read
     }
     if (byRuns && seqs.length > 0) seqs = byRun(block, block.runs(extent.sinceMs, extent.untilMs), seqs).flat();
     if (extent.backwards) seqs.reverse();
+    for await (const { lines, last } of linesAt(seqs)) yield { lines, reached: last + (extent.backwards ? 0 : 1) };
+  }
+}
+
+/** Reads the lines at some `seqs`, in that order. Its pages grow from one reading to the next. */
+function pager({ store, config }: Log) {
+  let window = FIRST_WINDOW;
+  return async function* (seqs: readonly number[]) {
     for (let done = 0; done < seqs.length; await nextTurn()) {
-      const { lines, taken } = await log.store.postings.lines(log.config.tenant, seqs.slice(done, done + window));
+      const { lines, taken } = await store.postings.lines(config.tenant, seqs.slice(done, done + window));
       done += taken;
       window = Math.min(2 * window, WINDOW);
-      yield { lines, reached: (seqs[done - 1] as number) + (extent.backwards ? 0 : 1) };
+      yield { lines, last: seqs[done - 1] as number };
     }
-  }
+  };
 }
 
 function among(seqs: readonly number[], others: readonly number[]): number[] {
@@ -158,12 +166,10 @@ export async function* readSeqs<Name extends string>(log: Log, range: Range, sel
   }
 }
 
+type Counter = (atMs: number, what: keyof Counts, decisions: number) => void;
+
 /** Tells `count` of the decisions that are selected, some of one minute at a time. */
-export async function countDecisions(
-  log: Log,
-  query: Omit<Query, 'types'>,
-  count: (atMs: number, what: keyof Counts, decisions: number) => void,
-): Promise<void> {
+export async function countDecisions(log: Log, query: Omit<Query, 'types'>, count: Counter): Promise<void> {
   const [extent, narrowed, parts] = [await extentOf(log, query), printsOf(clausesIn(query)), partsOf(query.find)];
   const { sinceMs, untilMs } = extent;
   const isWhole = narrowed.length + parts.length === 0 && query.from === undefined && query.end === undefined;
@@ -185,28 +191,28 @@ export async function countDecisions(
         if (decisions) count(run[2], what, decisions);
       }
     }
-    // Only its records can tell which of a run lie in the period, if that begins or ends within it.
-    for (const [place, length] of touched.filter((run) => !isWithin(run))) {
-      const [from, end] = [
-        Math.max(block.from, block.start + place),
-        Math.min(block.end, block.start + place + length),
-      ];
-      for await (const record of readRecords(log, { ...query, types: DECISIONS, from, end })) {
-        count(Date.parse(record.time), kindOf(record), 1);
-        if (record.observed) count(Date.parse(record.time), 'observed', 1);
-      }
-    }
+    for (const run of touched) if (!isWithin(run)) await countOneByOne(log, { ...query, ...spanOf(block, run) }, count);
     if (!isWhole) await nextTurn();
   }
 }
 
-async function seqsMentioning({ store, config }: Log, block: Block, parts: readonly string[]): Promise<number[]> {
-  const { sure, unsure } = block.search(parts);
-  for (let done = 0; done < unsure.length; await nextTurn()) {
-    const { lines, taken } = await store.postings.lines(config.tenant, unsure.slice(done, done + WINDOW));
-    done += taken;
-    for (const record of lines.map(recordOf)) if (mentions(record, parts)) sure.push(record.seq);
+const spanOf = ({ start, from, end }: Block, [place, length]: Run) => ({
+  from: Math.max(from, start + place),
+  end: Math.min(end, start + place + length),
+});
+
+/** Only its records can tell which of a run lie in the period, if that begins or ends within it. */
+async function countOneByOne(log: Log, query: Omit<Query, 'types'>, count: Counter): Promise<void> {
+  for await (const record of readRecords(log, { ...query, types: DECISIONS })) {
+    count(Date.parse(record.time), kindOf(record), 1);
+    if (record.observed) count(Date.parse(record.time), 'observed', 1);
   }
+}
+
+async function seqsMentioning(log: Log, block: Block, parts: readonly string[]): Promise<number[]> {
+  const { sure, unsure } = block.search(parts);
+  for await (const { lines } of pager(log)(unsure))
+    for (const record of lines.map(recordOf)) if (mentions(record, parts)) sure.push(record.seq);
   return sure;
 }
 

@@ -2,7 +2,7 @@
 import { cutTo, roomFor, withBareUrls } from '../core/records/abridge.ts';
 import type { RecordedAssertion } from '../core/records/passkey.ts';
 import { type ProcuraError, type Reason, refusal } from '../util/errors.ts';
-import { type JsonObject, parseJson } from '../util/json.ts';
+import { type JsonObject, parseExact } from '../util/json.ts';
 import { formatInstant } from '../util/time.ts';
 import { backlogOf, close, leaveBacklog, noteApproval, stateIn } from './approvals.ts';
 import { type Answerer, counts, groupsNamed, mayBe, mayBeOnePerson, type Named, namesOf } from './approvers.ts';
@@ -156,7 +156,7 @@ export function answer(asked: Approval, verdict: 'approved' | 'rejected', given:
 
 /** All that the approver saw, within the bounds of the call's own record. */
 function approvedArguments({ args, items }: Approval) {
-  const all = withBareUrls(parseJson(args, Infinity)) as JsonObject;
+  const all = withBareUrls(parseExact(args)) as JsonObject;
   return cutTo({ args: all }, roomFor(JSON.parse(items).length));
 }
 

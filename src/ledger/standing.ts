@@ -2,7 +2,7 @@
 import { contains, matches, parsePattern, type Segments } from '../core/grants/resource.ts';
 import type { RecordedItem } from '../core/records/record.ts';
 import { refusal } from '../util/errors.ts';
-import { canonical, parseJson } from '../util/json.ts';
+import { canonical, parseExact } from '../util/json.ts';
 import { type Amount, parseMinor } from '../util/money.ts';
 import { formatDuration } from '../util/time.ts';
 import { type Approval, type ApprovalRequest, type StandingTerms, standsUnder } from './rows/approvals.ts';
@@ -11,7 +11,7 @@ import { type Approval, type ApprovalRequest, type StandingTerms, standsUnder } 
 export const longestStandingMs = ({ asks, precedents }: ApprovalRequest): number =>
   precedents ? 0 : Math.min(...asks.map(({ standingMs = 0 }) => standingMs));
 
-export const itemsOf = ({ items }: ApprovalRequest) => parseJson(items, Infinity) as unknown as RecordedItem[];
+export const itemsOf = ({ items }: ApprovalRequest) => parseExact(items) as unknown as RecordedItem[];
 
 /** Whether an approval that stands covers another request. It does not answer for a rule that is new or was changed. */
 export function covers(approval: Approval, request: ApprovalRequest, resources: readonly Segments[]): boolean {

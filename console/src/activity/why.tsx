@@ -1,4 +1,4 @@
-import { readable } from '../../../src/core/records/readable.ts';
+import { readableValue } from '../../../src/core/records/readable.ts';
 import type { Why as Cause, Rule } from '../../../src/server/views/contract.ts';
 import { counted } from '../lib/format.ts';
 import { useSession } from '../lib/session.ts';
@@ -36,7 +36,6 @@ function badgeOf({ code }: Cause) {
 
 function Parts({ cause: { parts, count } }: { cause: Cause }) {
   const { project } = useSession();
-  const shown = (name: string, text: string) => (name === 'resource' ? readable(JSON.parse(text), project) : text);
   return (
     <>
       {parts.map(({ item, values }) => (
@@ -52,7 +51,7 @@ function Parts({ cause: { parts, count } }: { cause: Cause }) {
                     <>
                       is{' '}
                       <span className="literal">
-                        <LongText>{shown(name, text)}</LongText>
+                        <LongText>{readableValue(name, text, project)}</LongText>
                       </span>
                     </>
                   )}

@@ -26,6 +26,10 @@ export function readable(uri: string, project?: string): string {
   return project && `${path}/`.startsWith(`${project}/`) ? `.${path.slice(project.length)}` : path;
 }
 
+/** A value that a rule read, given as JSON. */
+export const readableValue = (name: string, json: string, project?: string): string =>
+  name === 'resource' ? readable(JSON.parse(json), project) : json;
+
 /** The commands of a call, one to a line. */
 export const commandOf = (items: readonly Pick<RecordedItem, 'summary'>[]): string | undefined =>
   items.flatMap(({ summary }) => summary ?? []).join('\n') || undefined;

@@ -27,7 +27,7 @@ import { StoreError } from '../../store/store.ts';
 import { conform, objectSource } from '../../util/document.ts';
 import { messageOf, ProcuraError, refusal } from '../../util/errors.ts';
 import { durationText, strict } from '../../util/fields.ts';
-import { type JsonObject, parseJson } from '../../util/json.ts';
+import { type JsonObject, parseExact } from '../../util/json.ts';
 import { type Amount, parseMinor, toAmount } from '../../util/money.ts';
 import { DAY_MS, formatDuration, formatInstant, parseDuration } from '../../util/time.ts';
 import { type ChangeOptions, changeOf, checkedName, checkedNote } from './operator.ts';
@@ -103,7 +103,7 @@ export function whatStands({ standing, answers }: ApprovalRow) {
 
 /** With its secrets, for as long as the request is pending. */
 export const wholeArguments = ({ keys, config }: Tenant, { args, sealedArgs, digest }: ApprovalRow) =>
-  parseJson(sealedArgs ? keys.decrypt(sealedArgs, `${config.tenant} ${digest}`) : args, Infinity) as JsonObject;
+  parseExact(sealedArgs ? keys.decrypt(sealedArgs, `${config.tenant} ${digest}`) : args) as JsonObject;
 
 export interface AnswerOptions {
   /**
@@ -247,8 +247,8 @@ export class Approvals {
       grant,
       chain,
       purpose,
-      args: parseJson(row.args, Infinity) as JsonObject,
-      items: parseJson(row.items, Infinity) as unknown as RecordedItem[],
+      args: parseExact(row.args) as JsonObject,
+      items: itemsOf(row),
       asks: row.asks.map(({ digest, ttlMs, standingMs, ...terms }) => ({
         ...terms,
         standing: standingMs === ALWAYS_MS ? 'always' : standingMs ? formatDuration(standingMs) : undefined,

@@ -4,7 +4,7 @@ import type { Reservation } from '../../ledger/rows/calls.ts';
 import { reservationKey } from '../../ledger/rows/lookups.ts';
 import { notOnHold, reconcile } from '../../ledger/settle.ts';
 import { refusal } from '../../util/errors.ts';
-import { type JsonObject, parseJson } from '../../util/json.ts';
+import { type JsonObject, parseExact } from '../../util/json.ts';
 import { type Amount, toAmount } from '../../util/money.ts';
 import { formatInstant } from '../../util/time.ts';
 import type { HoldCheck } from '../providers/check.ts';
@@ -128,7 +128,7 @@ function view(reservation: Reservation): Hold {
     ...(itemsIn(reservation) > 1 && {
       items: items?.map((each) => ({ money: toAmount(each) })) ?? keys.map(() => ({})),
     }),
-    args: parseJson(subject?.args ?? '{}', Infinity) as JsonObject,
+    args: parseExact(subject?.args ?? '{}') as JsonObject,
     idempotencyKey: reservation.idempotencyKey,
     ...(reference && { reference }),
     ...(refund && { refunds: refund.payment }),

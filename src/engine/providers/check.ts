@@ -10,7 +10,7 @@ import { referenceId } from '../../ledger/aliases.ts';
 import { byId } from '../../ledger/books.ts';
 import { absence } from '../../ledger/reports.ts';
 import type { Reservation } from '../../ledger/rows/calls.ts';
-import { type JsonObject, parseJson } from '../../util/json.ts';
+import { type JsonObject, parseExact } from '../../util/json.ts';
 import { whyNoAnswer } from '../../util/response.ts';
 import { formatInstant, MINUTE_MS, SECOND_MS } from '../../util/time.ts';
 import { Payments } from '../admin/payments.ts';
@@ -65,7 +65,7 @@ export async function check(tenant: Tenant, asker: Asker, hold: Reservation): Pr
 
 function subjectOf(tool: Tool, hold: Reservation, nowMs: number): Subject {
   const { id: decisionId, idempotencyKey, reference, subject, expiresAtMs } = hold;
-  const parsed = (text = '{}') => parseJson(text, Infinity) as JsonObject;
+  const parsed = (text = '{}') => parseExact(text) as JsonObject;
   const args = parsed(subject?.args);
   const [since, now] = [expiresAtMs - DECISION_TTL_MS - SKEW_MS, nowMs + SKEW_MS].map((ms) =>
     Math.floor(ms / SECOND_MS),

@@ -3,7 +3,7 @@ import { bareUrl } from '../../core/records/abridge.ts';
 import { precedentsIn } from '../../ledger/approvals.ts';
 import type { Approval } from '../../ledger/rows/approvals.ts';
 import { itemsOf } from '../../ledger/standing.ts';
-import { isList, isObject, type Json, type JsonObject, parseJson, stringify } from '../../util/json.ts';
+import { isList, isObject, type Json, type JsonObject, parseExact, stringify } from '../../util/json.ts';
 import { maskedCommand } from '../../util/secrets.ts';
 import { amounts, askers, describePrecedent } from '../words.ts';
 
@@ -44,8 +44,8 @@ function mayHoldSecret(value: Json | undefined, name = ''): boolean {
 export function wholeRequest(approval: Approval): Row[] | undefined {
   const { id, actor, principal, chain, purpose, asks, sealedArgs, precedents = '[]' } = approval;
   if (sealedArgs || approval.args.length + approval.items.length + precedents.length > 4 * MAX_LENGTH) return undefined;
-  const [args, items] = [parseJson(approval.args, Infinity) as JsonObject, itemsOf(approval)];
-  if (mayHoldSecret([args, items as unknown as Json, parseJson(precedents, Infinity), purpose ?? ''])) return undefined;
+  const [args, items] = [parseExact(approval.args) as JsonObject, itemsOf(approval)];
+  if (mayHoldSecret([args, items as unknown as Json, parseExact(precedents), purpose ?? ''])) return undefined;
 
   const rows: (readonly [string, string | undefined])[] = [
     ['Actor', `${actor}, for ${principal}`],

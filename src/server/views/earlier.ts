@@ -1,11 +1,12 @@
 import { withBareUrls } from '../../core/records/abridge.ts';
-import { type RecordedItem, resourcesOf } from '../../core/records/record.ts';
+import { resourcesOf } from '../../core/records/record.ts';
 import { indexedResources, kindOf } from '../../core/records/terms.ts';
 import { findTool } from '../../deployment/config/config.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { readSeqs, type Selection } from '../../evidence/log.ts';
 import { stateAt } from '../../ledger/approvals.ts';
 import type { Approval } from '../../ledger/rows/approvals.ts';
+import { itemsOf } from '../../ledger/standing.ts';
 import { type JsonObject, parseExact } from '../../util/json.ts';
 import { formatInstant } from '../../util/time.ts';
 import { argumentsOf, type Field } from './fields.ts';
@@ -19,8 +20,6 @@ export type Earlier = NonNullable<Awaited<ReturnType<typeof earlierThan>>>;
 export type Change = Earlier['changes'][number];
 
 export const argsOf = (json: string) => parseExact(json) as JsonObject;
-
-export const itemsOf = ({ items }: Approval) => parseExact(items) as unknown as RecordedItem[];
 
 /**
  * The earlier request to the same tool that has the most resources in common, and among those the latest that a person
