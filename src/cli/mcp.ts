@@ -14,9 +14,10 @@ interface Flags {
 
 /**
  * A client keeps a gateway open for each of its servers. Left alone, V8 lets a busy one's heap grow to four times what it
- * holds. These flags are read at each collection, so they take effect in a running process.
+ * holds. These flags trade about a tenth of its speed for that memory. They are read at each collection, so they take
+ * effect in a running process.
  */
-const SMALL_HEAP = '--heap-growing-percent=15 --semi-space-growth-factor=1';
+const SMALL_HEAP = '--optimize-for-size --heap-growing-percent=15 --semi-space-growth-factor=1';
 
 const UNREAD_FOR_MS = 3000;
 
