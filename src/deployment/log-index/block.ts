@@ -171,7 +171,7 @@ export class Entries {
   }
 }
 
-const minuteOf = (atMs: number): number => Math.floor(atMs / MINUTE_MS);
+export const minuteOf = (atMs: number): number => Math.floor(atMs / MINUTE_MS);
 
 /** Some shards of one block. It tells of the records from `from` up to `end` alone. */
 export class Block {
