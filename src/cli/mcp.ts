@@ -14,7 +14,7 @@ interface Flags {
 
 /**
  * A client keeps a gateway open for each of its servers. Left alone, V8 lets a busy one's heap grow to four times what it
- * holds. These flags trade about a tenth of its speed for that memory. They are read at each collection, so they take
+ * holds. These flags trade up to a fifth of its speed for that memory. They are read at each collection, so they take
  * effect in a running process.
  */
 const SMALL_HEAP = '--optimize-for-size --heap-growing-percent=15 --semi-space-growth-factor=1';
