@@ -4,8 +4,8 @@ import { CommanderError } from 'commander';
 import { errorCode, ProcuraError, type ReasonCode, statusOf } from '../util/errors.ts';
 import { VERSION } from '../util/package.ts';
 import { warn } from '../util/text.ts';
-import { withEndOfOptions } from './agent.ts';
 import { MISUSED, REFUSED, wantsJson } from './command.ts';
+import { withEndOfOptions } from './commands/agent.ts';
 import { printJson } from './output.ts';
 import { createProgram } from './program.ts';
 

@@ -39,9 +39,9 @@ export class Engine {
   readonly seen = boundedCache<readonly string[]>(10_000);
   readonly calls = new CallsInFlight();
   readonly background: Background;
-  /** Turns a secret into what stands for it in a digest. */
   /** Learnt at step 6, from the first call with a business key. */
   hasErasedKeys = false;
+  /** Turns a secret into what stands for it in a digest. */
   readonly conceal = (text: string): string => this.tenant.keys.conceal(this.config.tenant, text);
   startStopwatch: ((watched: Watched) => Stopwatch) | undefined;
 

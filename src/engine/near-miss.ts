@@ -2,17 +2,15 @@
 
 import type { Tenant } from '../deployment/tenant.ts';
 import { stateAt } from '../ledger/approvals.ts';
-import type { Approval } from '../ledger/rows/approvals.ts';
+import { type Approval, argsOf } from '../ledger/rows/approvals.ts';
 import { approvedKey } from '../ledger/rows/lookups.ts';
-import { canonical, type JsonObject, parseExact, valueAt } from '../util/json.ts';
+import { canonical, type JsonObject, valueAt } from '../util/json.ts';
 
 /** Of the grant's unused approvals. The store also bounds a page's bytes. */
 const MAX_READ = 128;
 const MAX_COMPARED = 8;
 const MAX_NAMED = 8;
 const MAX_NAME_LENGTH = 64;
-
-const argumentsOf = ({ args }: Approval) => parseExact(args) as JsonObject;
 
 /** Both have their secrets redacted, so no difference can test a guess at one. */
 function differences(own: JsonObject, approved: JsonObject): string[] {
@@ -31,11 +29,11 @@ export async function nearMissOf(tenant: Tenant, pending: Approval): Promise<str
       (['tool', 'grant', 'actor', 'run', 'context'] as const).every((field) => each[field] === pending[field]),
   );
   if (approved.length === 0) return '';
-  const own = argumentsOf(pending);
+  const own = argsOf(pending);
   const [nearest] = approved
     .sort((a, b) => b.seq - a.seq)
     .slice(0, MAX_COMPARED)
-    .map((each) => ({ id: each.id, names: differences(own, argumentsOf(each)) }))
+    .map((each) => ({ id: each.id, names: differences(own, argsOf(each)) }))
     .filter(({ names }) => names.length > 0)
     .sort((a, b) => a.names.length - b.names.length);
   if (!nearest) return '';

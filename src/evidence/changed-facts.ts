@@ -3,11 +3,10 @@ import type { RecordedItem } from '../core/records/record.ts';
 import type { Tenant } from '../deployment/tenant.ts';
 import { stateAt } from '../ledger/approvals.ts';
 import { byId } from '../ledger/books.ts';
-import type { Approval } from '../ledger/rows/approvals.ts';
+import { type Approval, argsOf, itemsOf } from '../ledger/rows/approvals.ts';
 import { approvedKey, standingKey } from '../ledger/rows/lookups.ts';
-import { itemsOf } from '../ledger/standing.ts';
 import { getOrInsert } from '../util/cache.ts';
-import { canonical, isObject, type Json, parseExact, valueAt } from '../util/json.ts';
+import { canonical, isObject, type Json, valueAt } from '../util/json.ts';
 
 /** Of the grant's unused approvals. The store also bounds a page's bytes. */
 const MAX_READ = 1024;
@@ -82,7 +81,7 @@ const placesOf = (items: readonly RecordedItem[]) => items.map(({ resources }) =
 const likenessOf = (row: Approval, stands: boolean): string =>
   stands
     ? canonical([standingKey(row), placesOf(itemsOf(row))])
-    : canonical([row.grant, row.tool, row.purpose ?? null, parseExact(row.args)]);
+    : canonical([row.grant, row.tool, row.purpose ?? null, argsOf(row)]);
 
 /** Its grant's unused approvals, and those that stand for its tool. */
 export const approvalsBeside = (tenant: Tenant, pending: Approval): Promise<Approval[]> =>

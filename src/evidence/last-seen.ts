@@ -9,10 +9,9 @@ import type { Tool } from '../core/request/tool.ts';
 import { findTool } from '../deployment/config/config.ts';
 import type { Tenant } from '../deployment/tenant.ts';
 import { stateAt } from '../ledger/approvals.ts';
-import type { Approval } from '../ledger/rows/approvals.ts';
-import { itemsOf } from '../ledger/standing.ts';
+import { type Approval, argsOf, itemsOf } from '../ledger/rows/approvals.ts';
 import { getOrInsert } from '../util/cache.ts';
-import { type Json, parseExact, valueAt } from '../util/json.ts';
+import { type Json, valueAt } from '../util/json.ts';
 import { formatInstant } from '../util/time.ts';
 import { approvalsBeside, differences, type FactChange } from './changed-facts.ts';
 import { readRecords, readSeqs, type Selection } from './log.ts';
@@ -132,14 +131,14 @@ const askedIn = ({ config }: Tenant, row: Approval): Earlier => ({
   time: formatInstant(row.createdAtMs),
   approvalId: row.id,
   items: itemsOf(row),
-  argumentOf: readerOf(parseExact(row.args), findTool(config, row.tool)?.each),
+  argumentOf: readerOf(argsOf(row), findTool(config, row.tool)?.each),
 });
 
 async function decidedAt(tenant: Tenant, seq: number): Promise<Earlier | undefined> {
   for await (const record of readRecords(tenant, { from: seq, end: seq + 1, types: ['decision'] })) {
     const { tool, time, effect, items = [], args, each } = record;
     const row = await tenant.row('approvals', record.approvalId);
-    const argumentOf = readerOf(row && !row.standing ? parseExact(row.args) : args, each?.split('.'));
+    const argumentOf = readerOf(row && !row.standing ? argsOf(row) : args, each?.split('.'));
     return { seq, tool, time, items, argumentOf, approvalId: effect === 'allow' ? record.approvalId : undefined };
   }
   return undefined;

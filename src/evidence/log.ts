@@ -178,31 +178,36 @@ export async function countDecisions(log: Log, query: Omit<Query, 'types'>, coun
     ...printsOf(clausesOf(terms)),
     ...narrowed,
   ]);
-  const isWithin = (run: Run) => run[2] >= sinceMs && run[2] + run[3] < untilMs;
+  const isWithin = ([, , earliestMs, spanMs]: Run) => earliestMs >= sinceMs && earliestMs + spanMs < untilMs;
+
+  async function countSelected(block: Block, runs: readonly Run[]): Promise<void> {
+    const mentioning = parts.length > 0 ? await seqsMentioning(log, block, parts) : undefined;
+    for (const [index, what] of COUNTED.entries()) {
+      const selected = block.select(counted[index] as Prints);
+      const found = byRun(block, runs, mentioning ? among(selected, mentioning) : selected);
+      for (const [at, { length }] of found.entries()) if (length > 0) count(earliestOf(runs[at] as Run), what, length);
+    }
+    await nextTurn();
+  }
+
   const shards = [RUNS, ...(isWhole ? [] : counted.flatMap(shardsOf)), ...(parts.length > 0 ? WORDS : [])];
   for await (const block of readBlocks(log, extent, shards)) {
     const touched = block.runs(sinceMs, untilMs);
     const runs = touched.filter(isWithin);
     if (isWhole) countAll(runs, count);
-    else {
-      const mentioning = parts.length > 0 ? await seqsMentioning(log, block, parts) : undefined;
-      for (const [index, what] of COUNTED.entries()) {
-        const selected = block.select(counted[index] as Prints);
-        const found = byRun(block, runs, mentioning ? among(selected, mentioning) : selected);
-        for (const [at, { length }] of found.entries()) if (length > 0) count((runs[at] as Run)[2], what, length);
-      }
-      await nextTurn();
-    }
+    else await countSelected(block, runs);
     for (const run of touched.filter((each) => !isWithin(each)))
       await countOneByOne(log, { ...query, ...spanOf(block, run) }, count);
   }
 }
 
+const earliestOf = ([, , earliestMs]: Run): number => earliestMs;
+
 /** A busy minute has many runs, which are told as one. */
 function countAll(runs: readonly Run[], count: Counter): void {
   for (let from = 0, end = 0; from < runs.length; from = end) {
-    const atMs = (runs[from] as Run)[2];
-    while (end < runs.length && minuteOf((runs[end] as Run)[2]) === minuteOf(atMs)) end++;
+    const atMs = earliestOf(runs[from] as Run);
+    while (end < runs.length && minuteOf(earliestOf(runs[end] as Run)) === minuteOf(atMs)) end++;
     COUNTED.forEach((what, index) => {
       let decisions = 0;
       for (let at = from; at < end; at++) decisions += (runs[at] as Run)[4 + index] as number;

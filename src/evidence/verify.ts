@@ -5,13 +5,7 @@
 
 import { isUtf8 } from 'node:buffer';
 import { statedLeaf } from '../core/records/line.ts';
-import {
-  type ChangeEntry,
-  type DecisionEntry,
-  type EvidenceRecord,
-  isDecision,
-  type TransitionEntry,
-} from '../core/records/record.ts';
+import { type EvidenceRecord, isDecision } from '../core/records/record.ts';
 import { digestOfText, parseExact } from '../util/json.ts';
 import { Erasures } from './erasures.ts';
 import { earlierNote, Flaw, type Header, linesOfFile, membersOf, openHeader, trustedKeys } from './file.ts';
@@ -24,7 +18,6 @@ import {
   type Part,
   POLICY_OPENING,
   proofLine,
-  selectorsIn,
   Tally,
   wrapped,
 } from './format.ts';
@@ -40,6 +33,7 @@ import {
 import { type Checkpoint, fromBase64, type NoteKey, openCheckpoint } from './note.ts';
 import { PasskeyAudit } from './passkey-audit.ts';
 import type { ReplayAudit, ReplayReport } from './replay.ts';
+import { type CallSummary, completenessOf, summaryOf } from './summary.ts';
 
 export interface VerifyOptions {
   /** The verifier key, or a file that holds it. */
@@ -74,16 +68,6 @@ export interface Verification {
   readonly problem?: string | undefined;
   readonly line?: number;
   readonly record?: number | undefined;
-}
-
-type Copied = 'decisionId' | 'tool' | 'effect' | 'reasonCodes' | 'principal' | 'actor' | 'chain' | 'policyDigest';
-
-/** What the records of a receipt say of their call. */
-export interface CallSummary extends Record<Copied, unknown> {
-  readonly time: string;
-  readonly approvedBy: readonly string[];
-  /** The last state of its reservation when the receipt was made. A refused call has none. */
-  readonly outcome: TransitionEntry['state'] | undefined;
 }
 
 /** It is given each record that is proved, though the file may yet fail. */
@@ -312,26 +296,6 @@ const unmet = ({ size }: Checkpoint): string =>
   `it is intact, but cannot show that its log extends the earlier checkpoint, as it has no hash of record ${size - 1}.\n` +
   'Verify the archive or export that holds that record against the checkpoint, and this file against that one.';
 
-function completenessOf({ checkpoint: { size }, receipt, part }: Header): string {
-  if (receipt) return "That these are all the records of the call is only its signer's word.";
-  if (!part) return 'It is complete: no record of the signed log is missing.';
-  const { from, end, since, until, archived } = part;
-  const range = `from record ${from} up to record ${end - 1}`;
-  const period = [since && `since ${since}`, until && `until ${until}`].filter(Boolean).join(' ');
-  const isOpenEnded = period && (from > 0 || end < size);
-  return [
-    isSelection(part)
-      ? `It holds all that was exported, but cannot prove that it is complete: that ${selectorsIn(part).join(' with ')} has no other record is its signer's word.`
-      : from < end
-        ? `It is complete ${range}, of the ${size} in the signed log.`
-        : `It holds none of the ${size} records in the signed log.`,
-    isOpenEnded && `It cannot prove that no other record has a time ${period}.`,
-    archived && `The records before record ${archived} had been archived.`,
-  ]
-    .filter(Boolean)
-    .join(' ');
-}
-
 /** All of them, or none if one is not a hash. */
 function hashesIn(list: unknown): Buffer[] {
   const hashes = Array.isArray(list) ? list.map(fromBase64) : [];
@@ -352,13 +316,4 @@ function earlierOf(note: string, { checkpoint, keys, receipt }: Header, trusted:
     throw new Flaw(`${REWRITTEN}, or this file is the older of the two: ${counts}`, size);
   }
   return earlier;
-}
-
-function summaryOf(decisionId: string, records: readonly EvidenceRecord[]): CallSummary {
-  const decision = records.find(isDecision) as DecisionEntry & EvidenceRecord;
-  const { time, tool, effect, reasonCodes, principal, actor, chain, policyDigest } = decision;
-  const approvals = records.filter(({ type }) => type === 'approval.approved') as ChangeEntry[];
-  const approvedBy = approvals.map(({ by }) => by as string);
-  const outcome = records.findLast((record) => record.type === 'transition')?.state;
-  return { decisionId, time, tool, effect, reasonCodes, principal, actor, chain, policyDigest, approvedBy, outcome };
 }

@@ -2,7 +2,7 @@
 import { cutTo, roomFor, withBareUrls } from '../core/records/abridge.ts';
 import type { RecordedAssertion } from '../core/records/passkey.ts';
 import { type ProcuraError, type Reason, refusal } from '../util/errors.ts';
-import { type JsonObject, parseExact } from '../util/json.ts';
+import type { JsonObject } from '../util/json.ts';
 import { formatInstant } from '../util/time.ts';
 import { backlogOf, close, leaveBacklog, noteApproval, stateIn } from './approvals.ts';
 import { type Answerer, counts, groupsNamed, mayBe, mayBeOnePerson, type Named, namesOf } from './approvers.ts';
@@ -17,6 +17,8 @@ import {
   type Approval,
   type ApprovalState,
   type Ask,
+  argsOf,
+  itemsOf,
   type StandingTerms,
   standsUnder,
 } from './rows/approvals.ts';
@@ -155,9 +157,9 @@ export function answer(asked: Approval, verdict: 'approved' | 'rejected', given:
 }
 
 /** All that the approver saw, within the bounds of the call's own record. */
-function approvedArguments({ args, items }: Approval) {
-  const all = withBareUrls(parseExact(args)) as JsonObject;
-  return cutTo({ args: all }, roomFor(JSON.parse(items).length));
+function approvedArguments(approval: Approval) {
+  const all = withBareUrls(argsOf(approval)) as JsonObject;
+  return cutTo({ args: all }, roomFor(itemsOf(approval).length));
 }
 
 function whatStands(approval: Approval, answers: Approval['answers'], nowMs: number): Partial<Approval> {

@@ -7,10 +7,17 @@ import { canonical } from '../util/json.ts';
 import { DAY_MS, formatInstant } from '../util/time.ts';
 import { type Books, byId, type Read } from './books.ts';
 import type { Precedent } from './keys.ts';
-import type { Approval, ApprovalRequest, ApprovalState, Backlog, Cause } from './rows/approvals.ts';
+import {
+  type Approval,
+  type ApprovalRequest,
+  type ApprovalState,
+  type Backlog,
+  type Cause,
+  itemsOf,
+} from './rows/approvals.ts';
 import { weightOf } from './rows/calls.ts';
 import { approvedKey, rejectionKey, requestKey, standingKey } from './rows/lookups.ts';
-import { covers, itemsOf, longestStandingMs } from './standing.ts';
+import { covers, longestStandingMs } from './standing.ts';
 
 /** How long a closed approval can still be shown. Its evidence stays longer. */
 const KEEP_CLOSED_MS = 30 * DAY_MS;

@@ -2,16 +2,14 @@
 import { contains, matches, parsePattern, type Segments } from '../core/grants/resource.ts';
 import type { RecordedItem } from '../core/records/record.ts';
 import { refusal } from '../util/errors.ts';
-import { canonical, parseExact } from '../util/json.ts';
+import { canonical } from '../util/json.ts';
 import { type Amount, parseMinor } from '../util/money.ts';
 import { formatDuration } from '../util/time.ts';
-import { type Approval, type ApprovalRequest, type StandingTerms, standsUnder } from './rows/approvals.ts';
+import { type Approval, type ApprovalRequest, itemsOf, type StandingTerms, standsUnder } from './rows/approvals.ts';
 
 /** For how long all that ask let an approval stand. Zero if one of them does not, or if the request may be a repeat. */
 export const longestStandingMs = ({ asks, precedents }: ApprovalRequest): number =>
   precedents ? 0 : Math.min(...asks.map(({ standingMs = 0 }) => standingMs));
-
-export const itemsOf = ({ items }: ApprovalRequest) => parseExact(items) as unknown as RecordedItem[];
 
 /** Whether an approval that stands covers another request. It does not answer for a rule that is new or was changed. */
 export function covers(approval: Approval, request: ApprovalRequest, resources: readonly Segments[]): boolean {

@@ -2,7 +2,7 @@ import { readFileSync, statSync } from 'node:fs';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { diffPolicies } from '../../src/analysis/diff.ts';
 import { fixturesFor, readPolicy } from '../../src/analysis/fixture.ts';
-import { progressBar } from '../../src/cli/policy-output.ts';
+import { progressBar } from '../../src/cli/print/policy.ts';
 import { openBundle, signBundle } from '../../src/engine/releases/bundle.ts';
 import { createSigningKey, publicLine, readSigningKey } from '../../src/engine/releases/keys.ts';
 import { keyPair } from '../support/keys.js';

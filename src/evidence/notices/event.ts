@@ -1,9 +1,10 @@
 /** The events of a webhook. */
+
 import { bareUrl } from '../../core/records/abridge.ts';
-import type { RecordedItem } from '../../core/records/record.ts';
 import { consoleUrl } from '../../deployment/config/origin.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { stateAt } from '../../ledger/approvals.ts';
+import { itemsOf } from '../../ledger/rows/approvals.ts';
 import type { Notice } from '../../ledger/rows/messages.ts';
 import { digest } from '../../util/json.ts';
 import { toAmount, totalsOf } from '../../util/money.ts';
@@ -28,7 +29,7 @@ async function pendingApproval(tenant: Tenant, id: string) {
   const approval = await tenant.approval(id);
   if (!approval || stateAt(approval, tenant.store.nowMs()) !== 'pending') return undefined;
   const { decisionId, tool, principal, actor, grant, asks } = approval;
-  const items: RecordedItem[] = JSON.parse(approval.items);
+  const items = itemsOf(approval);
   return {
     type: 'approval.requested',
     timestamp: formatInstant(approval.createdAtMs),

@@ -1,9 +1,8 @@
 /** A request as a message can show it. An approval covers no more than its approver saw, so that is all of it or none. */
 import { bareUrl } from '../../core/records/abridge.ts';
 import { precedentsIn } from '../../ledger/approvals.ts';
-import type { Approval } from '../../ledger/rows/approvals.ts';
-import { itemsOf } from '../../ledger/standing.ts';
-import { isList, isObject, type Json, type JsonObject, parseExact, stringify } from '../../util/json.ts';
+import { type Approval, argsOf, itemsOf } from '../../ledger/rows/approvals.ts';
+import { isList, isObject, type Json, parseExact, stringify } from '../../util/json.ts';
 import { maskedCommand } from '../../util/secrets.ts';
 import { amounts, askers, describePrecedent } from '../words.ts';
 
@@ -44,7 +43,7 @@ function mayHoldSecret(value: Json | undefined, name = ''): boolean {
 export function wholeRequest(approval: Approval): Row[] | undefined {
   const { id, actor, principal, chain, purpose, asks, sealedArgs, precedents = '[]' } = approval;
   if (sealedArgs || approval.args.length + approval.items.length + precedents.length > 4 * MAX_LENGTH) return undefined;
-  const [args, items] = [parseExact(approval.args) as JsonObject, itemsOf(approval)];
+  const [args, items] = [argsOf(approval), itemsOf(approval)];
   if (mayHoldSecret([args, items as unknown as Json, parseExact(precedents), purpose ?? ''])) return undefined;
 
   const rows: (readonly [string, string | undefined])[] = [

@@ -1,6 +1,7 @@
 /** What is asked of people, and what they answered. */
 import type { ApprovalTerms } from '../../core/policy/terms.ts';
-import type { Parties } from '../../core/records/record.ts';
+import type { Parties, RecordedItem } from '../../core/records/record.ts';
+import { type JsonObject, parseExact } from '../../util/json.ts';
 import type { Amount } from '../../util/money.ts';
 import type { BusinessEvent } from './calls.ts';
 
@@ -39,6 +40,11 @@ export interface ApprovalRequest extends Parties {
   /** The earlier calls and rejections that it may repeat, as JSON text. */
   readonly precedents?: string | undefined;
 }
+
+/** With its secrets redacted. */
+export const argsOf = ({ args }: ApprovalRequest) => parseExact(args) as JsonObject;
+
+export const itemsOf = ({ items }: ApprovalRequest) => parseExact(items) as unknown as RecordedItem[];
 
 /** What an approver offers beyond the one request. */
 export interface StandingTerms {

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { subjectOf } from '../../core/records/passkey.ts';
-import { Approvals, standingOptions, standingTerms } from '../../engine/admin/approvals.ts';
+import { Approvals } from '../../engine/admin/approvals.ts';
+import { standingOptions, standingTerms } from '../../engine/admin/standing.ts';
 import { notPending } from '../../ledger/answer.ts';
 import { noteApproval, stateAt } from '../../ledger/approvals.ts';
 import { isAsked } from '../../ledger/approvers.ts';

@@ -10,13 +10,18 @@ import { CAUSES } from '../../evidence/words.ts';
 import { answer } from '../../ledger/answer.ts';
 import { precedentsIn, stateAt } from '../../ledger/approvals.ts';
 import { answererOf, approvedBy, awaits, isAsked, mayBeOnePerson, openTo } from '../../ledger/approvers.ts';
-import type { Approval, ApprovalState, Ask as ApprovalTerms } from '../../ledger/rows/approvals.ts';
-import { itemsOf } from '../../ledger/standing.ts';
+import {
+  type Approval,
+  type ApprovalState,
+  type Ask as ApprovalTerms,
+  argsOf,
+  itemsOf,
+} from '../../ledger/rows/approvals.ts';
 import { decimalsOf, formatMinor, minorOf, totalsOf } from '../../util/money.ts';
 import { formatInstant } from '../../util/time.ts';
 import { changesFor, circumstancesOf } from './circumstances.ts';
 import type { Amount, ApprovalDetail, Ask, ChainLink, GrantNode, Inbox, InboxItem, Rule } from './contract.ts';
-import { argsOf, earlierThan } from './earlier.ts';
+import { earlierThan } from './earlier.ts';
 import { argumentsOf, briefCommand, firstResources, itemOf } from './fields.ts';
 import { chainNodes } from './grants.ts';
 import { findDecision } from './records.ts';
@@ -146,7 +151,7 @@ export async function approvalDetail(tenant: Tenant, viewer: Viewer, id: string)
     chain: (await chainNodes(tenant, approval.chain)).map((node) =>
       linkOf(node, isUnspent && !isRefund ? summary.money : []),
     ),
-    arguments: argumentsOf(tool, revealed ? wholeArguments(tenant, approval) : argsOf(approval.args), { revealed }),
+    arguments: argumentsOf(tool, revealed ? wholeArguments(tenant, approval) : argsOf(approval), { revealed }),
     items: itemsOf(approval).map(itemOf),
     asks: approval.asks.map((terms) => askOf(approval, terms, rules)),
     precedents: precedentsIn(approval),

@@ -1,8 +1,7 @@
 /** What an approver should know of a request besides its arguments. */
 import type { Tenant } from '../../deployment/tenant.ts';
 import { type ChangeSinceSeen, changesSinceSeen } from '../../evidence/last-seen.ts';
-import type { Approval } from '../../ledger/rows/approvals.ts';
-import { itemsOf } from '../../ledger/standing.ts';
+import { type Approval, itemsOf } from '../../ledger/rows/approvals.ts';
 import { boundedCache } from '../../util/cache.ts';
 import { factChangesOf, fieldsOf } from './fields.ts';
 import type { Decision } from './records.ts';

@@ -5,9 +5,8 @@ import { findTool } from '../../deployment/config/config.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { readSeqs, type Selection } from '../../evidence/log.ts';
 import { stateAt } from '../../ledger/approvals.ts';
-import type { Approval } from '../../ledger/rows/approvals.ts';
-import { itemsOf } from '../../ledger/standing.ts';
-import { type JsonObject, parseExact } from '../../util/json.ts';
+import { type Approval, argsOf, itemsOf } from '../../ledger/rows/approvals.ts';
+import type { JsonObject } from '../../util/json.ts';
 import { formatInstant } from '../../util/time.ts';
 import { argumentsOf, type Field } from './fields.ts';
 import { findDecision } from './records.ts';
@@ -18,8 +17,6 @@ const [ASKED, ALLOWED, APPROVED] = [1, 2, 3];
 
 export type Earlier = NonNullable<Awaited<ReturnType<typeof earlierThan>>>;
 export type Change = Earlier['changes'][number];
-
-export const argsOf = (json: string) => parseExact(json) as JsonObject;
 
 /**
  * The earlier request to the same tool that has the most resources in common, and among those the latest that a person
@@ -68,12 +65,12 @@ export async function earlierThan(tenant: Tenant, viewer: Viewer, approval: Appr
   const decision = await mostSimilar(tenant, viewer, approval, seq);
   if (!decision || !resourcesOf(decision.items).some((each) => resources.has(each))) return null;
   const tool = findTool(tenant.config, approval.tool);
-  const args = argsOf(approval.args);
+  const args = argsOf(approval);
   const row = await tenant.row('approvals', decision.approvalId);
 
   // An approval that stands holds the request that opened it, which need not be this call.
   if (row && !row.standing && seesApproval(viewer, row)) {
-    const changed = changesBetween(argumentsOf(tool, argsOf(row.args)), argumentsOf(tool, args));
+    const changed = changesBetween(argumentsOf(tool, argsOf(row)), argumentsOf(tool, args));
     return {
       source: 'approval' as const,
       id: row.id,

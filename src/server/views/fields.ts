@@ -6,8 +6,7 @@ import { replaceSecrets } from '../../core/request/request.ts';
 import type { Tool } from '../../core/request/tool.ts';
 import type { FactChange } from '../../evidence/changed-facts.ts';
 import type { ChangeSinceSeen } from '../../evidence/last-seen.ts';
-import type { Approval } from '../../ledger/rows/approvals.ts';
-import { itemsOf } from '../../ledger/standing.ts';
+import { type Approval, itemsOf } from '../../ledger/rows/approvals.ts';
 import { isList, isObject, type Json, type JsonObject, stringify, valueAt } from '../../util/json.ts';
 
 /** One leaf of a JSON value. It is text, so that no number is rounded. It may hold markup and direction marks. */

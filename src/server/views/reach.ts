@@ -1,4 +1,5 @@
 /** What a change of a grant would reach. Of each kind of thing under the grant, only the first page is read. */
+
 import * as z from 'zod';
 import { type Grant, statusOfChain } from '../../core/grants/chain.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
@@ -7,6 +8,7 @@ import { stateAt } from '../../ledger/approvals.ts';
 import { byId, isFullPage } from '../../ledger/books.ts';
 import { stateReads } from '../../ledger/force.ts';
 import { renewalOf } from '../../ledger/renew.ts';
+import { itemsOf } from '../../ledger/rows/approvals.ts';
 import { pathKey, reservationKey } from '../../ledger/rows/lookups.ts';
 import { approvalsUnder } from '../../ledger/upkeep.ts';
 import { strict } from '../../util/fields.ts';
@@ -47,7 +49,7 @@ async function treeOf(tenant: Tenant, { id, path }: Grant) {
 async function approvalsOf(tenant: Tenant, { path }: Grant): Promise<Reached> {
   const page = await tenant.approvals(approvalsUnder(path, LIMIT));
   const open = page.filter((row) => ['pending', 'approved'].includes(stateAt(row, tenant.store.nowMs())));
-  const money = open.map(({ items, standing }) => (standing ? [] : totalsOf(JSON.parse(items))));
+  const money = open.map((row) => (row.standing ? [] : totalsOf(itemsOf(row))));
   return reached(money, isFullPage(page, LIMIT));
 }
 

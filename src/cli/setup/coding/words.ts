@@ -6,7 +6,7 @@ import { messageOf } from '../../../util/errors.ts';
 import { findProgram } from '../../../util/programs.ts';
 import { visible } from '../../../util/text.ts';
 import { indented } from '../../../util/yaml.ts';
-import { typed } from '../../init.ts';
+import { typed } from '../../commands/init.ts';
 import { HOOKS } from '../hooks/index.ts';
 import type { Addition } from './servers.ts';
 import { policyText, type Setup } from './setup.ts';
