@@ -9,7 +9,7 @@ import { fileURLToPath } from 'node:url';
 import Database from 'better-sqlite3';
 import { extendIndex } from '../dist/deployment/log-index/blocks.js';
 import { readRecords } from '../dist/evidence/log.js';
-import { issueLink } from '../dist/server/identity/sessions.js';
+import { issueLink } from '../dist/server/identity/admin.js';
 import { DATABASE_FILE } from '../dist/store/store.js';
 import { sql } from '../test/support/postgres.js';
 import { logIn } from './support/console.js';

@@ -63,7 +63,7 @@ async function replay(root, given, isConfined) {
   const site = engine.worksites.of(tool);
   const own = new Set();
   const hides = (path) => site.isSecret(path);
-  const agent = { run: 'task', isOwn: (file) => own.has(file), hides: isConfined ? hides : undefined };
+  const agent = { run: 'task', isAgentsWork: (file) => own.has(file), hides: isConfined ? hides : undefined };
 
   const written = new Set();
   for (const command of commands) {

@@ -4,7 +4,7 @@ import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { extendIndex } from '../../dist/deployment/log-index/blocks.js';
-import { issueLink } from '../../dist/server/identity/sessions.js';
+import { issueLink } from '../../dist/server/identity/admin.js';
 import { logIn } from '../support/console.js';
 import { attach, payer } from '../support/deployment.js';
 import { longLog } from '../support/long-log.js';

@@ -9,10 +9,10 @@ import {
   type PolicyOutcome,
 } from '../core/policy/change.ts';
 import type { Policy } from '../core/policy/compile.ts';
+import { policyOfText } from '../core/policy/layers.ts';
 import { type DecisionEntry, isDecision } from '../core/records/record.ts';
 import { findTool } from '../deployment/config/config.ts';
 import type { Tenant } from '../deployment/tenant.ts';
-import { policyOfText } from '../engine/releases/bundle.ts';
 import type { Classified } from '../engine/releases/in-force.ts';
 import { DECISIONS, logSize, readPages, STATEMENTS } from '../evidence/log.ts';
 import { type DecidedRecord, isDecided, whyUndecided } from '../evidence/rebuild.ts';

@@ -58,7 +58,7 @@ export class Trial {
       facts: { lookUp: (request) => this.#factsOf(request) },
     };
     const actors = actorsOf((await engine.tenant.authority(options.grant)).chain);
-    const hides = tool && this.#isConfined ? (path: string) => worksites.of(tool, actors).isSecret(path) : undefined;
+    const hides = tool && this.#isConfined ? worksites.hiddenFrom(tool, actors) : undefined;
     // In a new session, only the approvals that outlast a run stand.
     const agent = engine.config.hasCodingAgent ? { run: randomUUID(), actors, hides } : undefined;
     return explain(Object.assign(Object.create(engine), supposed), { ...this.#call, agent });

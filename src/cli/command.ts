@@ -115,7 +115,7 @@ export function durationFlag(flag: string, text: string): number {
   }
 }
 
-export interface Why {
+export interface ReasonFlag {
   reason?: string;
 }
 

@@ -4,7 +4,7 @@ import { addAgent } from './commands/agent.ts';
 import { addApprovals } from './commands/approvals.ts';
 import { addBlocks } from './commands/blocks.ts';
 import { addCheck } from './commands/check.ts';
-import { addConsole, addPasskeys } from './commands/console.ts';
+import { addConsole } from './commands/console.ts';
 import { addDoctor } from './commands/doctor.ts';
 import { addEvidence } from './commands/evidence.ts';
 import { addExplain } from './commands/explain.ts';
@@ -13,14 +13,17 @@ import { addHolds } from './commands/holds.ts';
 import { addIdentity } from './commands/identity.ts';
 import { addInit } from './commands/init.ts';
 import { addInspect } from './commands/inspect.ts';
+import { addKeys } from './commands/keys.ts';
 import { addLog } from './commands/log.ts';
 import { addLogin } from './commands/login.ts';
 import { addMcp } from './commands/mcp.ts';
+import { addPasskeys } from './commands/passkeys.ts';
 import { addPayments } from './commands/payments.ts';
 import { addPolicy } from './commands/policy.ts';
 import { addServe } from './commands/serve.ts';
 import { addStore } from './commands/store.ts';
 import { addTenants } from './commands/tenants.ts';
+import { addToken } from './commands/token.ts';
 import { addWrap } from './commands/wrap.ts';
 import { completeHelp } from './help.ts';
 import { bold, hasColour } from './output.ts';
@@ -46,7 +49,9 @@ const COMMANDS = [
   addEvidence,
   addInspect,
   addTenants,
+  addToken,
   addIdentity,
+  addKeys,
   addPasskeys,
   addStore,
 ];

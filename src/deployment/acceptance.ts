@@ -19,10 +19,12 @@ const DOUBT = 'in-doubt';
 
 const idFile = ({ state }: Config): string => join(state, 'id');
 
+const folderOf = (id: unknown): string => join(userFolder(), 'projects', digest(id).slice(-16));
+
 /** Where this user keeps things for this project. Undefined until they have accepted it. */
 export function keptFolder(config: Config): string | undefined {
   const id = readContent(idFile(config));
-  const folder = typeof id === 'string' ? join(userFolder(), 'projects', digest(id).slice(-16)) : undefined;
+  const folder = typeof id === 'string' ? folderOf(id) : undefined;
   return folder && existsSync(join(folder, 'accepted')) ? folder : undefined;
 }
 
@@ -44,10 +46,7 @@ export function accept(config: Config): void {
     // An id that came with a clone is known to whoever committed it.
     rmSync(idFile(config), { force: true });
     createOnce(idFile(config), randomUUID());
-    mkdirSync(join(userFolder(), 'projects', digest(readContent(idFile(config))).slice(-16), 'accepted'), {
-      recursive: true,
-      mode: 0o700,
-    });
+    mkdirSync(join(folderOf(readContent(idFile(config))), 'accepted'), { recursive: true, mode: 0o700 });
   }
   const folder = keptFolder(config) as string;
   const texts = [config.file?.text, typeof config.policy === 'string' ? readContent(config.policy) : undefined];

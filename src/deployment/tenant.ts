@@ -17,7 +17,7 @@ import { type Deployment, type Opening, openDeployment } from './deployment.ts';
 import type { Keys } from './keys.ts';
 import { pruneDue, recoverCalls } from './upkeep.ts';
 
-/** One tenant's view of a deployment. None of its reads or commits can name another tenant. */
+/** One tenant's view of a deployment. Its reads and commits are this tenant's alone. */
 export class Tenant {
   readonly config: Config;
   readonly store: Store;

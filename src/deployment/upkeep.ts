@@ -92,7 +92,7 @@ export async function sweepAll(tenant: Tenant): Promise<void> {
     await sweep(tenant, mark as Sweep);
 }
 
-/** Drops expired nonces and approvals, at most `rounds` reads' worth of each kind. */
+/** Closes or drops the rows that are due, at most `rounds` reads' worth of each table. */
 export async function pruneDue(tenant: Tenant, rounds: number): Promise<void> {
   for (const table of PRUNED_TABLES) {
     for (let round = 0; round < rounds; round++) {

@@ -3,10 +3,10 @@ import { freeze } from '../core/request/freeze.ts';
 import type { ServerMemory } from '../core/request/resolver.ts';
 import type { Tool } from '../core/request/tool.ts';
 import type { Ticket } from '../ledger/rows/calls.ts';
-import type { Setting } from '../resolve/workspace/worksite.ts';
+import type { AgentSetting } from '../resolve/workspace/worksite.ts';
 import { type ReasonCode, refusal } from '../util/errors.ts';
 import { isObject, type JsonObject } from '../util/json.ts';
-import { isName } from '../util/text.ts';
+import { checkedName } from './admin/operator.ts';
 import type { Outcome } from './outcome.ts';
 import type { Reply } from './reply.ts';
 
@@ -26,7 +26,7 @@ export interface CallOptions {
   signal?: AbortSignal | undefined;
 }
 
-export interface AgentCall extends Setting {
+export interface AgentCall extends AgentSetting {
   /** The client's session. An approval can stand for it. */
   readonly run: string;
   /** The decision since which the call has waited for a person. */
@@ -106,11 +106,7 @@ export function claimsOf({ grant, actor, nonce, purpose, context, hints, signal 
     ['purpose', purpose],
     ['context', context],
   ]) {
-    if (value === undefined || isName(value)) continue;
-    throw refusal(
-      'ARGUMENTS_INVALID',
-      `the ${what} must be text of 1 to 256 characters, none of them a control character`,
-    );
+    if (value !== undefined) checkedName(`the ${what}`, value);
   }
   if (signal != null && typeof signal.addEventListener !== 'function') {
     throw refusal('ARGUMENTS_INVALID', 'the signal must be an AbortSignal');

@@ -7,7 +7,7 @@ import { readRecords } from '../evidence/log.ts';
 import { causeOf, stateAt } from '../ledger/approvals.ts';
 import { forceReads, whyUnusable } from '../ledger/force.ts';
 import type { Assessment } from '../ledger/reserve.ts';
-import { type Approval, type Cause, itemsOf } from '../ledger/rows/approvals.ts';
+import { type Approval, type CancelCause, itemsOf } from '../ledger/rows/approvals.ts';
 import type { Reason, ReasonCode } from '../util/errors.ts';
 import { stringify } from '../util/json.ts';
 import { wholeArguments } from './admin/approvals.ts';
@@ -22,7 +22,7 @@ export type Outlook =
   /** With `run_anyway`, it needs this approval no longer. */
   | { readonly would: 'run' | 'run_anyway' }
   | { readonly would: 'be_refused'; readonly reasons: readonly Reason[] }
-  | { readonly would: 'ask_again'; readonly cause: Cause; readonly changes: readonly FactChange[] }
+  | { readonly would: 'ask_again'; readonly cause: CancelCause; readonly changes: readonly FactChange[] }
   /** This process lacks something that the agent's own way in has. */
   | { readonly would: 'unknown'; readonly reasons: readonly Reason[] };
 
@@ -60,7 +60,7 @@ function callOf({ tenant, worksites }: Engine, row: Approval, decision: Decision
   const { grant, actor, actors, purpose, context, run } = row;
   const { authentication, claims, hints, confined, obligations = [] } = decision;
   const tool = findTool(tenant.config, row.tool);
-  const hides = tool && confined ? (path: string) => worksites.of(tool, actors).isSecret(path) : undefined;
+  const hides = tool && confined ? worksites.hiddenFrom(tool, actors) : undefined;
   const waitedMs = tenant.store.nowMs() - row.createdAtMs;
   return {
     action: row.tool,

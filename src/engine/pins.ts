@@ -4,6 +4,7 @@ import type { Tool } from '../core/request/tool.ts';
 import type { Service } from '../deployment/config/config.ts';
 import type { Tenant } from '../deployment/tenant.ts';
 import { byId } from '../ledger/books.ts';
+import { keepPin } from '../ledger/pins.ts';
 import {
   canonical,
   type Digest,
@@ -122,18 +123,8 @@ export async function pin(
   const id = idOf(action, principal);
   const pinned = acceptedBy ? undefined : await pinnedDefinition(tenant, id);
   if (pinned) return pinned;
-  const definition = await tenant.commit({
-    reads: [byId('pins', id), { table: 'pins', by: 'lookup', key: action }],
-    apply(books) {
-      const first = books.get('pins', id);
-      if (first && !acceptedBy) return first.definition;
-      if (acceptedBy) for (const personal of books.find('pins', action)) books.remove('pins', personal.id);
-      const row = { id, definition: stringify(live), of: principal === undefined ? undefined : action };
-      books.put('pins', row);
-      if (acceptedBy)
-        books.record({ type: 'tool.pinned', tool: action, digest: digestOfText(canonical(live)), ...acceptedBy });
-      return row.definition;
-    },
-  });
+  const row = { id, definition: stringify(live), of: principal === undefined ? undefined : action };
+  const accepted = acceptedBy && { digest: digestOfText(canonical(live)), ...acceptedBy };
+  const definition = await tenant.commit(keepPin(action, row, accepted));
   return parseExact(definition) as JsonObject;
 }

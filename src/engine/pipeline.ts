@@ -41,7 +41,7 @@ import { reasonsFor, refusalOf, refuseEarly } from './refusal.ts';
 import { neverLeft, type Reply, readReply, replyTermsOf } from './reply.ts';
 import { cancelled, digestMismatch, meetObligations, sendAndWait } from './send.ts';
 import { refuseIfReadSloppily } from './sloppy.ts';
-import { type Ending, type Watched, waitFor } from './stopwatch.ts';
+import { type FinalStatus, type Watched, waitFor } from './stopwatch.ts';
 
 /** How often a call is decided again because something changed under it. */
 const MAX_ATTEMPTS = 12;
@@ -62,7 +62,7 @@ export const enforce = <Value>(engine: Engine, call: Call, send: Send<Value>): P
   });
 
 /** Gives a call its context and its stopwatch, and counts it as in flight while `steps` run. */
-export async function begin<Result extends { status: Ending }>(
+export async function begin<Result extends { status: FinalStatus }>(
   engine: Engine,
   call: Call,
   kind: Watched['kind'],

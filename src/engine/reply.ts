@@ -3,7 +3,7 @@
 import type { Declaration } from '../core/request/declaration.ts';
 import { type OutcomeTerms, referenceIn, scalarAt, stateIn } from '../core/request/outcome.ts';
 import { type Metered, usedIn } from '../core/request/uses.ts';
-import type { Cause, Ending } from '../ledger/settle.ts';
+import type { EndCause, Ending } from '../ledger/settle.ts';
 import { codesOf, type Reason } from '../util/errors.ts';
 import { type Outcome, refused } from './outcome.ts';
 
@@ -47,7 +47,7 @@ const HELD =
 const PENDING = 'The call ran, and its provider has yet to complete it. Do not repeat it.';
 
 interface Read<Value> {
-  readonly cause: Cause;
+  readonly cause: EndCause;
   readonly ending?: Ending | undefined;
   readonly outcome: Outcome<Value>;
 }
@@ -86,7 +86,7 @@ export function readReply<Value>(
 
 type Answered = Extract<Reply<unknown>, { ended: 'succeeded' | 'error_reply' }>;
 
-function causeOf({ ended, code, data }: Answered, { canHold, noEffect, outcome }: ReplyTerms): Cause {
+function causeOf({ ended, code, data }: Answered, { canHold, noEffect, outcome }: ReplyTerms): EndCause {
   // A redirect may follow a payment, or stand in its place. Where that matters, it is not taken for a success.
   if (ended === 'error_reply' || (canHold && /^3\d\d$/.test(String(code)))) {
     const hasFailed = stateIn(outcome, meansNoEffect(true, code) ? data : undefined, code) === 'failed';

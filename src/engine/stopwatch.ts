@@ -5,7 +5,7 @@ import type { Reason, Status } from '../util/errors.ts';
 export type Dependency = 'store' | 'facts' | 'hints' | 'decision_point' | 'obligations' | 'upstream';
 
 /** How a call ended. A question about one ends as `allowed` where the call would have run, and a remote one as `reserved`. */
-export type Ending = Status | 'allowed' | 'reserved';
+export type FinalStatus = Status | 'allowed' | 'reserved';
 
 /** All that a stopwatch learns of a call as it starts. Nothing in it comes from the caller. */
 export interface Watched {
@@ -22,7 +22,7 @@ export interface Stopwatch {
   wait?<T>(dependency: Dependency, work: () => Promise<T>): Promise<T>;
   /** Why the call stops, which its outcome tells only with `explain`. An empty list stops nothing. */
   refused?(reasons: readonly Reason[]): void;
-  stop?(ending: Ending): void;
+  stop?(ending: FinalStatus): void;
 }
 
 export const waitFor = <T>(

@@ -31,4 +31,9 @@ export class Worksites {
       worksiteOf(this.#config, policy, tool, actors),
     );
   }
+
+  /** What a sandbox would hide, for a call that is only supposed to be in one. */
+  hiddenFrom(tool: Tool, actors: readonly string[] | undefined): (path: string) => boolean {
+    return (path) => this.of(tool, actors).isSecret(path);
+  }
 }

@@ -84,7 +84,7 @@ const likenessOf = (row: Approval, stands: boolean): string =>
     : canonical([row.grant, row.tool, row.purpose ?? null, argsOf(row)]);
 
 /** Its grant's unused approvals, and those that stand for its tool. */
-export const approvalsBeside = (tenant: Tenant, pending: Approval): Promise<Approval[]> =>
+export const relatedApprovals = (tenant: Tenant, pending: Approval): Promise<Approval[]> =>
   tenant.approvals(
     { table: 'approvals', by: 'prefix', key: approvedKey({ chain: pending.chain }), limit: MAX_READ },
     { table: 'approvals', by: 'lookup', key: standingKey(pending) },
@@ -92,7 +92,7 @@ export const approvalsBeside = (tenant: Tenant, pending: Approval): Promise<Appr
 
 export async function changedFactsOf(tenant: Tenant, pending: Approval): Promise<ChangedFacts | undefined> {
   if (!itemsOf(pending).some(({ facts }) => facts)) return undefined;
-  return (await changedFactsAmong(tenant, await approvalsBeside(tenant, pending), [pending]))(pending);
+  return (await changedFactsAmong(tenant, await relatedApprovals(tenant, pending), [pending]))(pending);
 }
 
 /** Gives a function that holds one of the `pending` against the approval that it superseded, or else the latest in force for its call. */

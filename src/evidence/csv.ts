@@ -1,8 +1,9 @@
 import { commandOf } from '../core/records/readable.ts';
-import { type EvidenceRecord, isDecision, type RecordedItem } from '../core/records/record.ts';
+import { type EvidenceRecord, isDecision } from '../core/records/record.ts';
 import { businessKeysOf } from '../core/records/terms.ts';
 import { stringify } from '../util/json.ts';
 import { visible } from '../util/text.ts';
+import { amounts } from './words.ts';
 
 const FIELDS = [
   ...['seq', 'time', 'type', 'effect', 'state', 'tool', 'principal', 'actor', 'grant', 'chain', 'resources', 'money'],
@@ -47,11 +48,10 @@ export const CSV_HEADER = FIELDS.join(',');
 /** One line of RFC 4180 in which no cell is a formula. */
 export function csvRow(record: EvidenceRecord): string {
   const { items = [], observed } = isDecision(record) ? record : {};
-  const amountOf = ({ money }: RecordedItem) => (money ? [`${money.amount} ${money.currency}`] : []);
   const row: Record<string, unknown> = {
     ...record,
     resources: items.flatMap(({ resources }) => resources),
-    money: items.flatMap(amountOf).join(', '),
+    money: amounts(items.flatMap(({ money }) => money ?? [])),
     observed: observed?.reasonCodes,
     command: commandOf(items),
     key: keysOf(record),

@@ -20,10 +20,10 @@ import {
   type Part,
   POLICY_OPENING,
   proofLine,
+  RunsDigest,
   runsOf,
   SELECTORS,
   type Selectors,
-  Tally,
   wrapped,
 } from './format.ts';
 import { DECISIONS, readRecords, STATEMENTS } from './log.ts';
@@ -97,14 +97,14 @@ export async function planPart(log: SignedLog, part: Part, sources?: Companion['
   function* runs() {
     for (const span of spans) yield* runsOf(span);
   }
-  const tally = new Tally();
-  for (const run of runs()) tally.add(run);
+  const taken = new RunsDigest();
+  for (const run of runs()) taken.add(run);
 
   const earlier: Span[] = [];
   const ends = (await log.published()).filter((seq) => !has(seq)).map((seq): Span => [seq, seq + 1]);
   for (const run of [...ends, ...runsOf(justBefore(part.from))]) if (await log.tryToProve(run)) earlier.push(run);
-  const contents = { part: { ...part, records: tally.records, runs: tally.digest() }, earlier };
-  return { records: tally.records, chunks: chunksOf(new Writer(log).lines(contents, runs(), has)) };
+  const contents = { part: { ...part, records: taken.records, runs: taken.digest() }, earlier };
+  return { records: taken.records, chunks: chunksOf(new Writer(log).lines(contents, runs(), has)) };
 }
 
 /** A checkpoint that the store has no note of can still be met if it ends among these. */

@@ -73,7 +73,7 @@ export function* runsOf([from, end]: Span): Generator<Span> {
 }
 
 /** Counts the runs of a part, and makes the digest that its manifest has of them. */
-export class Tally {
+export class RunsDigest {
   records = 0;
   readonly #hash = createHash('sha256');
 

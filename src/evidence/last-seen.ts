@@ -13,7 +13,7 @@ import { type Approval, argsOf, itemsOf } from '../ledger/rows/approvals.ts';
 import { getOrInsert } from '../util/cache.ts';
 import { type Json, valueAt } from '../util/json.ts';
 import { formatInstant } from '../util/time.ts';
-import { approvalsBeside, differences, type FactChange } from './changed-facts.ts';
+import { differences, type FactChange, relatedApprovals } from './changed-facts.ts';
 import { readRecords, readSeqs, type Selection } from './log.ts';
 
 /** For one request, however many items it has. */
@@ -186,7 +186,7 @@ export async function changesSinceSeen(tenant: Tenant, approval: Approval, princ
 
   const used = { ...decisions, hasApproval: 'true', outcome: 'allow' };
   const seen = await search(tenant, subjects, used, { end, backwards: true });
-  const unused = (await approvalsBeside(tenant, approval))
+  const unused = (await relatedApprovals(tenant, approval))
     .filter((row) => row.seq < end && stateAt(row, tenant.store.nowMs()) === 'approved')
     .concat((await tenant.row('approvals', approval.supersedes)) ?? [])
     .map((row) => askedIn(tenant, row));

@@ -107,7 +107,7 @@ export function recordedCall(record: DecidedRecord, chain: Chain, policy: Policy
   return { input: recordedInput(record, call), call };
 }
 
-export const recordedInput = (record: DecidedRecord, { chain, request }: Circumstances): RuntimeDecisionInput => ({
+const recordedInput = (record: DecidedRecord, { chain, request }: Circumstances): RuntimeDecisionInput => ({
   principal: { id: record.principal, tenantId: record.tenant, status: record.principalBlocked ? 'blocked' : 'active' },
   agent: { id: record.actor, version: record.agentVersion },
   authority: { grantId: chain.leaf.id, grantDigest: chain.digest },

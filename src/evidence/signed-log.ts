@@ -1,7 +1,7 @@
 import { seqOf } from '../core/records/line.ts';
 import type { Tenant } from '../deployment/tenant.ts';
 import { byId } from '../ledger/books.ts';
-import { publish, publishedBy, WAYS, type Way } from '../ledger/log/pruning.ts';
+import { type Publication, publish, publishedBy, WAYS } from '../ledger/log/pruning.ts';
 import type { Published } from '../ledger/rows/upkeep.ts';
 import { StoreError } from '../store/store.ts';
 import { boundedCache, getOrInsert } from '../util/cache.ts';
@@ -39,7 +39,7 @@ export class SignedLog {
   }
 
   /** First signs all that is committed. `way` is how the checkpoint will be handed out, if it will. */
-  static async open(tenant: Tenant, way?: Way): Promise<SignedLog> {
+  static async open(tenant: Tenant, way?: Publication): Promise<SignedLog> {
     const tree = await signLogForReading(tenant);
     if (way)
       await tenant.commit(publish(way, tree.range.size)).catch((error: unknown) => {

@@ -18,7 +18,7 @@ import {
   type Part,
   POLICY_OPENING,
   proofLine,
-  Tally,
+  RunsDigest,
   wrapped,
 } from './format.ts';
 import {
@@ -173,14 +173,14 @@ class FileVerifier {
 
   /** Here each proof says where its run starts. The tree shows a gap in a range, and the manifest any other. */
   async #part({ from, end, records, runs, ...selectors }: NonNullable<Manifest['part']>): Promise<void> {
-    const tally = new Tally();
+    const taken = new RunsDigest();
     let reached = 0;
     const requireNoGap = (start: number) => {
       const due = Math.max(reached, from);
       if (!isSelection(selectors) && due < Math.min(start, end))
         throw new Flaw(`record ${due} was dropped or moved`, due);
     };
-    while (tally.records < records) {
+    while (taken.records < records) {
       const line = await this.#before(reached);
       const { at, leaves } = membersOf(line);
       const [start, width] = [typeof at === 'number' ? at : -1, Array.isArray(leaves) ? leaves.length : 0];
@@ -190,10 +190,10 @@ class FileVerifier {
       requireNoGap(start);
       await this.#records(start, proved);
       reached = start + width;
-      tally.add([start, reached]);
+      taken.add([start, reached]);
     }
     requireNoGap(end);
-    if (tally.digest() !== runs) throw new Flaw('these are not the records that were signed as this part');
+    if (taken.digest() !== runs) throw new Flaw('these are not the records that were signed as this part');
   }
 
   async #receipt(seqs: readonly number[]): Promise<EvidenceRecord[]> {

@@ -1,9 +1,9 @@
 /** Parts of a request in words, the same at the terminal and in a message. */
-import type { Precedent } from '../ledger/keys.ts';
-import type { Ask, Cause } from '../ledger/rows/approvals.ts';
+import type { Precedent } from '../ledger/precedents.ts';
+import type { Ask, CancelCause } from '../ledger/rows/approvals.ts';
 import { stringify } from '../util/json.ts';
 
-export const CAUSES: Record<Cause, string> = {
+export const CAUSES: Record<CancelCause, string> = {
   facts: 'its facts have changed',
   terms: 'the rules that ask about it have changed',
   repeat: 'it has come to resemble another call',

@@ -3,17 +3,19 @@
  * Those on size leave room, because step 1 applies the exact ones.
  */
 
+import type { ServerResponse } from 'node:http';
 import { type SizeLimits, tooDeep, tooManyValues } from '../core/request/freeze.ts';
 import type { ProcuraError } from '../util/errors.ts';
 import { countValues, type Json, type JsonError, parseJson } from '../util/json.ts';
+import { MINUTE_MS } from '../util/time.ts';
 
-/** MemoryLimit for the envelope, and for the escapes that make JSON longer than the text in it. */
+/** Room for the envelope, and for the escapes that make JSON longer than the text in it. */
 export const maxMessageBytes = ({ requestBytes }: SizeLimits): number => 2 * requestBytes + 65_536;
 
 /** No protocol here puts more than four levels above a call's arguments. */
 const maxMessageNesting = ({ nesting }: SizeLimits): number => nesting + 4;
 
-/** MemoryLimit for the envelope, which may list a client's capabilities or a thousand obligations. */
+/** Room for the envelope, which may list a client's capabilities or a thousand obligations. */
 const maxMessageValues = ({ requestValues = Infinity }: SizeLimits): number => requestValues + 2048;
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
@@ -121,4 +123,9 @@ export class MemoryLimit {
     };
     return { grow, set };
   }
+}
+
+/** A response of which nothing moves for that long loses its connection, and gives back what it holds. */
+export function cutWhenUnread(response: ServerResponse, afterMs = MINUTE_MS): void {
+  response.setTimeout(afterMs, () => response.destroy());
 }

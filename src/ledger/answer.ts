@@ -9,8 +9,8 @@ import { type Answerer, counts, groupsNamed, mayBe, mayBeOnePerson, type Named, 
 import { type Books, byId, type Operation } from './books.ts';
 import { stateReads } from './force.ts';
 import { agentEntryId } from './holders.ts';
-import { rememberRejection } from './keys.ts';
 import type { Change } from './lifecycle.ts';
+import { rememberRejection } from './precedents.ts';
 import {
   type Aliased,
   type Answered,
@@ -126,7 +126,7 @@ export function answer(asked: Approval, verdict: 'approved' | 'rejected', given:
             state: verdict,
             note,
             sealedArgs: undefined,
-            ...whatStands(approval, answers, books.nowMs),
+            ...standingFields(approval, answers, books.nowMs),
           }
         : { ...approval, answers };
       books.put('approvals', answered);
@@ -162,7 +162,7 @@ function approvedArguments(approval: Approval) {
   return cutTo({ args: all }, roomFor(itemsOf(approval).length));
 }
 
-function whatStands(approval: Approval, answers: Approval['answers'], nowMs: number): Partial<Approval> {
+function standingFields(approval: Approval, answers: Approval['answers'], nowMs: number): Partial<Approval> {
   const terms = agreed(approval, answers);
   if (!terms) return {};
   const { forMs, ...scope } = terms;
@@ -209,4 +209,10 @@ export const leaveToClient = (asked: Approval, hasRun: boolean): Operation<void>
       ranAtClient: hasRun || undefined,
     });
   },
+});
+
+/** Records an answer that did not count, and changes nothing. */
+export const refuseAnswer = (approval: Approval, details: Parameters<typeof noteApproval>[3]): Operation<void> => ({
+  reads: [],
+  apply: (books) => void noteApproval(books, 'approval.refused', approval, details),
 });

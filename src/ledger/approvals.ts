@@ -6,13 +6,13 @@ import type { Reason } from '../util/errors.ts';
 import { canonical } from '../util/json.ts';
 import { DAY_MS, formatInstant } from '../util/time.ts';
 import { type Books, byId, type Read } from './books.ts';
-import type { Precedent } from './keys.ts';
+import type { Precedent } from './precedents.ts';
 import {
   type Approval,
   type ApprovalRequest,
   type ApprovalState,
   type Backlog,
-  type Cause,
+  type CancelCause,
   itemsOf,
 } from './rows/approvals.ts';
 import { weightOf } from './rows/calls.ts';
@@ -83,7 +83,7 @@ const factsOf = (request: ApprovalRequest): string => canonical(itemsOf(request)
 const termsOf = ({ asks }: ApprovalRequest): string => canonical(asks.map(({ digest }) => digest).sort());
 
 /** Why an approval would not answer for another request of the same call. */
-export function causeOf(approval: Approval, request: ApprovalRequest): Cause | undefined {
+export function causeOf(approval: Approval, request: ApprovalRequest): CancelCause | undefined {
   if (factsOf(approval) !== factsOf(request)) return 'facts';
   if (termsOf(approval) !== termsOf(request)) return 'terms';
   return showsAll(approval, request) ? undefined : 'repeat';

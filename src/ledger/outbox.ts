@@ -180,7 +180,7 @@ export const lease = (
 });
 
 /** How an attempt ended. A notice with no `again` is done with. */
-export interface Ending {
+export interface SendResult {
   readonly again?: { readonly inMs: number; readonly failures: number } | undefined;
   /** Holds back every notice, for a receiver that asked. */
   readonly pauseMs?: number | undefined;
@@ -189,14 +189,14 @@ export interface Ending {
 }
 
 /** News that came while a notice was on its way needs another. A reminder finds its own time. */
-const afterOvertaking = ({ kind, isOvertaken }: Notice): Ending['again'] =>
+const afterOvertaking = ({ kind, isOvertaken }: Notice): SendResult['again'] =>
   isOvertaken && { inMs: kind === 'summary' ? PERIOD_MS : 0, failures: 0 };
 
 /** Ends a lease. */
 export function conclude(
   channel: ChannelName,
   leased: Notice,
-  { again, pauseMs, thread }: Ending = {},
+  { again, pauseMs, thread }: SendResult = {},
 ): Operation<void> {
   const threadId = markOf(channel, leased.id);
   return {

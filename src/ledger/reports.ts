@@ -16,10 +16,14 @@ export interface Report {
 }
 
 /** `stale` means that its reference has come to name another call meanwhile. Nothing was written. */
-export type Heard = 'applied' | 'kept' | 'stale';
+export type ReportResult = 'applied' | 'kept' | 'stale';
 
 /** `call` is the one that it was found to be about. Without one, it waits for a reply with its reference. */
-export function hearing(report: Report, decisionId?: string, call?: Reservation | Payment): Operation<Heard> {
+export function applyReport(
+  report: Report,
+  decisionId?: string,
+  call?: Reservation | Payment,
+): Operation<ReportResult> {
   const { tool, reference } = report;
   const alias = reference === undefined ? undefined : referenceId(tool, reference);
   return {

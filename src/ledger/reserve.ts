@@ -10,19 +10,11 @@ import { type Asking, approvalFor, approvalReads, consumeApproval, overflow, req
 import { type Books, byId, type Operation, type Read } from './books.ts';
 import { enter, intrusions, leaks, seenIn } from './contexts.ts';
 import { type Authority, authorityChanged, authorityReads, keepExpired, whyUnusable } from './force.ts';
-import {
-  claimKeys,
-  describePrecedents,
-  type Events,
-  type FirstToken,
-  keyIds,
-  type Precedent,
-  precedentReads,
-  precedentsOf,
-} from './keys.ts';
+import { claimKeys, type Events, type FirstToken, keyIds } from './keys.ts';
 import { PRUNING, pruningIn } from './log/pruning.ts';
 import { isWaived } from './observe.ts';
 import { noteRefund, unrefundable } from './payments.ts';
+import { describePrecedents, type Precedent, precedentReads, precedentsOf } from './precedents.ts';
 import type { Approval } from './rows/approvals.ts';
 import type { Reservation, Ticket } from './rows/calls.ts';
 import type { Sighting } from './rows/payments.ts';

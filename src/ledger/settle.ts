@@ -20,7 +20,7 @@ const KEEP_RECONCILED_MS = 7 * DAY_MS;
  * How a call ended, as far as its process can tell. The first three are certain. After `pending` its provider has yet to
  * say, and after any other the tool may or may not have acted.
  */
-export type Cause =
+export type EndCause =
   | 'succeeded'
   | 'no_effect'
   | 'never_left'
@@ -59,7 +59,7 @@ export function presented(books: Books, { id, inputDigest, policyDigest }: Ticke
 type Metered = readonly [Reservation, Details];
 
 /** Quantities and counts are settled when a call first ends, whatever becomes of its money. No operator need say. */
-function settleUses(books: Books, reservation: Reservation, cause: Cause, ending: Ending): Metered {
+function settleUses(books: Books, reservation: Reservation, cause: EndCause, ending: Ending): Metered {
   const { uses, shares } = reservation;
   const { used: said, ...details } = ending;
   const counts = shares?.filter(({ isCount }) => isCount) ?? [];
@@ -102,7 +102,7 @@ function free(books: Books, reservation: Reservation, details: Details): void {
 }
 
 /** The state machine. It is safe to repeat, which is how a commit with a lost acknowledgement is resolved. */
-export function endReservation(books: Books, found: Reservation, given: Cause, ending: Ending = {}): void {
+export function endReservation(books: Books, found: Reservation, given: EndCause, ending: Ending = {}): void {
   const { state } = found;
   const cause = state === 'reserved' ? 'never_left' : given;
   const named = ending.reference ? { ...found, reference: ending.reference } : found;
@@ -126,7 +126,7 @@ export function endReservation(books: Books, found: Reservation, given: Cause, e
 }
 
 /** Word came after an operator reconciled. If the tool did act, the books must say so, or it could be paid again. */
-function correct(books: Books, reservation: Reservation, cause: Cause, given: Details): void {
+function correct(books: Books, reservation: Reservation, cause: EndCause, given: Details): void {
   const { id, state } = reservation;
   const details = { ...given, cause: `${cause}_after_reconciliation` };
   books.remove('reservations', id);
@@ -137,7 +137,7 @@ function correct(books: Books, reservation: Reservation, cause: Cause, given: De
 }
 
 /** A failover can lose the mark of dispatch, and a remote sender can skip it. Whoever sent the call, or got it, knows better. */
-export function endSent(books: Books, reservation: Reservation, cause: Cause, ending: Ending): void {
+export function endSent(books: Books, reservation: Reservation, cause: EndCause, ending: Ending): void {
   const wasSent = reservation.state === 'reserved' && cause !== 'never_left';
   if (wasSent) transition(books, reservation, 'dispatched');
   endReservation(books, wasSent ? { ...reservation, state: 'dispatched' } : reservation, cause, ending);
@@ -146,7 +146,7 @@ export function endSent(books: Books, reservation: Reservation, cause: Cause, en
 /** Step 9. It gives the state that it found. */
 export function settlement(
   ticket: Ticket,
-  cause: Cause,
+  cause: EndCause,
   ending: Ending = {},
 ): Operation<Reservation['state'] | undefined> {
   const alias = ending.reference && referenceId(ticket.tool, ending.reference);

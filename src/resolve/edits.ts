@@ -56,7 +56,10 @@ export function changeIn(args: JsonObject): Change {
   }));
   const isPair = (pair: (typeof pairs)[number]): pair is { old: string; new: string } =>
     pair.old !== undefined && pair.new !== undefined;
-  return pairs.every(isPair) ? { edits: pairs } : { content: textAt(args, /^(contents?|text)$/) };
+  const content = textAt(args, /^(contents?|text)$/);
+  if (pairs.length === 0 || !pairs.every(isPair)) return { content };
+  // With both forms, only the server knows which it takes.
+  return content === undefined ? { edits: pairs } : {};
 }
 
 /** Clients trim a line of `apply_patch` before they look for a heading, and Rust's white space includes U+0085. */

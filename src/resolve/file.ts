@@ -31,6 +31,12 @@ export interface FileUse {
 export const startsWith = (segments: Segments, prefix: Segments): boolean =>
   prefix.every((segment, index) => segment === segments[index]);
 
+/** `files` are in the folded form in which Procura's own are listed. */
+export function isUnderAny(files: readonly Segments[], path: string): boolean {
+  const folded = fileSegments(path).map(fold);
+  return files.some((each) => startsWith(folded, each));
+}
+
 export const onlyReads = (verbs: readonly Verb[]): boolean =>
   verbs.every((verb) => verb === 'read' || verb === 'discover' || verb === 'query');
 

@@ -11,6 +11,7 @@ import {
   isOversizeNumber,
   type Json,
   type JsonObject,
+  unescapeKey,
 } from '../util/json.ts';
 import { compileRegExp } from '../util/regexp.ts';
 import { fold } from '../util/text.ts';
@@ -136,11 +137,7 @@ export function validateArguments(
 /** Each takes another pass over the arguments. */
 const MAX_SLOPPY = 64;
 
-const argumentOf = ({ instancePath }: ErrorObject): string[] =>
-  instancePath
-    .split('/', 2)
-    .slice(1)
-    .map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
+const argumentOf = ({ instancePath }: ErrorObject): string[] => instancePath.split('/', 2).slice(1).map(unescapeKey);
 
 /** Some generators list an argument as required although the server fills in its default. */
 const leftToDefault = (

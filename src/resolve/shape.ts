@@ -1,5 +1,14 @@
 import { decodeSegment } from '../core/grants/resource.ts';
-import { isList, isObject, isOversizeNumber, type Json, type JsonObject, valueAt } from '../util/json.ts';
+import {
+  isList,
+  isObject,
+  isOversizeNumber,
+  type Json,
+  type JsonObject,
+  listOr,
+  unescapeKey,
+  valueAt,
+} from '../util/json.ts';
 
 const KIND_NAMES = {
   string: 'text',
@@ -53,8 +62,6 @@ const OPENING_KEYWORDS = [
   '$recursiveRef',
 ];
 
-const listAt = (value: Json | undefined): readonly Json[] => (isList(value) ? value : []);
-
 function allOf(factors: readonly Form[][]): Form[] {
   return factors.reduce<Form[]>(
     (forms, next) => {
@@ -72,14 +79,14 @@ function formsOf(schema: Json | undefined, root: JsonObject, steps = { left: MAX
   return allOf([
     [[{ schema, root }]],
     ...(typeof schema.$ref === 'string' ? [within(follow(schema.$ref, root))] : []),
-    ...listAt(schema.allOf).map(within),
+    ...listOr(schema.allOf).map(within),
     ...[schema.anyOf, schema.oneOf].filter(isList).map((choices) => choices.flatMap(within)),
   ]);
 }
 
 function follow(reference: string, root: JsonObject): Json | undefined {
   const [start, ...pointer] = reference.split('/');
-  const keys = pointer.map((key) => decodeSegment(key).replaceAll('~1', '/').replaceAll('~0', '~'));
+  const keys = pointer.map((key) => unescapeKey(decodeSegment(key)));
   return start === '#' ? valueAt(root, keys) : undefined;
 }
 
@@ -100,7 +107,7 @@ function kindsOf(form: Form): Kind[] {
 const namesOf = (form: Form): string[] =>
   form.flatMap(({ schema: { properties, required } }) => [
     ...Object.keys(isObject(properties) ? properties : {}),
-    ...listAt(required).filter((name) => typeof name === 'string'),
+    ...listOr(required).filter((name) => typeof name === 'string'),
   ]);
 
 /** A schema that lists its properties is taken at its word, unless it says that there may be others. */
@@ -185,7 +192,7 @@ function memberOf(form: Form, key: string): { forms: Form[]; presence: Presence 
     const property = valueAt(schema, ['properties', key]);
     return property === undefined ? [] : [formsOf(property, root)];
   });
-  const isRequired = form.some(({ schema }) => listAt(schema.required).includes(key));
+  const isRequired = form.some(({ schema }) => listOr(schema.required).includes(key));
   if (isRequired || stated.length > 0) return { forms: allOf(stated), presence: isRequired ? 'required' : 'optional' };
   return listsAll(form) ? undefined : { forms: [OPEN], presence: 'unknown' };
 }

@@ -1,7 +1,8 @@
 import type { FastifyRequest } from 'fastify';
-import { isLoopback, type Serve } from '../deployment/config/serve.ts';
+import type { Serve } from '../deployment/config/serve.ts';
 import { expand } from '../util/env.ts';
 import { refusal } from '../util/errors.ts';
+import { isLoopback } from '../util/network.ts';
 import { HttpError } from './problem.ts';
 
 /** The names under which this server answers. A page that has pointed its own name at us gets nothing. */

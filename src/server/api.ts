@@ -5,17 +5,11 @@ import type { CallOptions, Send } from '../engine/call.ts';
 import { enforceOrRepeat, type Repeatable } from '../engine/entries/retries.ts';
 import { waitForApproval } from '../engine/entries/wait.ts';
 import { replyIn } from '../engine/outcome.ts';
-import {
-  type Answer,
-  answerKeeper,
-  type Body,
-  chunksOf,
-  cutWhenUnread,
-  INVITES_RETRY,
-} from '../gateways/http/answer.ts';
+import { type Answer, answerKeeper, type Body, chunksOf, INVITES_RETRY } from '../gateways/http/answer.ts';
 import { callOf, type RoutedRequest } from '../gateways/http/arguments.ts';
 import { Forwarder, type Relay } from '../gateways/http/forward.ts';
 import { type Asked, throughGateway } from '../gateways/http/links.ts';
+import { cutWhenUnread } from '../gateways/message.ts';
 import { MAX_TIMER_MS, MINUTE_MS } from '../util/time.ts';
 import { bodyOf } from './bodies.ts';
 import { authenticated, serviceIn, whenGone, whenOver } from './connection.ts';

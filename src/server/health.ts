@@ -1,8 +1,8 @@
 import type { FastifyInstance } from 'fastify';
-import { Readiness } from '../deployment/deployment.ts';
 import { LATE, within } from '../util/deadline.ts';
 import { SECOND_MS } from '../util/time.ts';
 import { HttpError } from './problem.ts';
+import { Readiness } from './readiness.ts';
 import type { Site } from './site.ts';
 
 const PROBE_DEADLINE_MS = 2 * SECOND_MS;

@@ -5,7 +5,7 @@ import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { Step } from '../core/steps.ts';
 import type { Serve } from '../deployment/config/serve.ts';
-import type { Dependency, Ending, Stopwatch, Watched } from '../engine/stopwatch.ts';
+import type { Dependency, FinalStatus, Stopwatch, Watched } from '../engine/stopwatch.ts';
 import { getOrInsert } from '../util/cache.ts';
 import { isSameSecret } from '../util/crypto.ts';
 import { expand } from '../util/env.ts';
@@ -21,7 +21,7 @@ const TOKEN_FORM = /^[\w.~+/-]{16,}=*$/;
 const NO_CREDENTIAL = '# The figures of calls need a credential: send serve.metrics_token as a Bearer token.\n';
 
 /** A refusal is Procura doing its work, and no error. */
-const FAULTS: readonly Ending[] = ['failed', 'unavailable', 'outcome_unknown'];
+const FAULTS: readonly FinalStatus[] = ['failed', 'unavailable', 'outcome_unknown'];
 
 const named = (registry: Registry, name: string, help: string) => ({
   name: `procura_${name}`,
@@ -208,7 +208,7 @@ function traceCall({ kind, decisionId, tool }: Watched) {
       }
     },
 
-    end(status: Ending, codes: readonly ReasonCode[]): void {
+    end(status: FinalStatus, codes: readonly ReasonCode[]): void {
       whole.setAttributes({ 'procura.status': status, 'procura.reason_codes': [...codes] });
       if (FAULTS.includes(status)) whole.setStatus({ code: SpanStatusCode.ERROR });
       whole.end(epochMs + performance.now());

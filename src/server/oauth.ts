@@ -10,7 +10,7 @@ import { TOLERANCE_SECONDS } from './identity/access.ts';
 import { isInForce, revocationId } from './identity/authenticator.ts';
 import { type Client, verifyAssertion } from './identity/clients.ts';
 import { checkProof } from './identity/dpop.ts';
-import { invalidRequest, OAuthError } from './identity/error.ts';
+import { invalidGrant, invalidRequest, OAuthError } from './identity/error.ts';
 import { ACCESS_TOKEN, exchange, type Issued, logIn } from './identity/login.ts';
 import { parametersIn } from './identity/parameters.ts';
 import { detailsOf, mintToken } from './identity/tokens.ts';
@@ -48,7 +48,7 @@ export function addOAuth(app: FastifyInstance, site: Site): void {
   app.post('/oauth/revoke', FORM, async (request, reply) => {
     if (isFromApp(request) && (await giveUp(appRequestOf(site, request)))) return reply.send();
     const { token, engine, access, holder, isAnothers, by } = await tokenInQuestion(site, request, ['operator']);
-    if (isAnothers) throw new OAuthError('invalid_grant', 'the token was issued to another client');
+    if (isAnothers) throw invalidGrant('the token was issued to another client');
     // A token that is of no use now is revoked too: it would work again once its grant was resumed or issued.
     if (access) {
       const parties = holder ? partiesOf(holder.chain.leaf) : { principal: access.principal, actor: access.actor };
@@ -135,18 +135,18 @@ async function tokenInQuestion(site: Site, request: FastifyRequest, roles: reado
   if (token === undefined) throw invalidRequest('token is required');
   const { engine } = asker;
   const origin = site.address.originOf(request);
-  const found = await site.authenticator.claimed(token, origin).catch(unlessRefused);
+  const found = await site.authenticator.claimed(token, origin).catch(unlessUnauthorized);
   const by =
     'agent' in asker
       ? ({ by: asker.agent.id, as: 'actor' } as const)
       : ({ by: asker.operator.id, as: 'operator' } as const);
   const isOfTenant = found?.tenant === engine.config.tenant;
   const isTheirs = isOfTenant && (by.as === 'operator' || found.actor === by.by || Object.hasOwn(found.logins, by.by));
-  const holder = isTheirs ? await site.authenticator.holder(token, origin).catch(unlessRefused) : undefined;
+  const holder = isTheirs ? await site.authenticator.holder(token, origin).catch(unlessUnauthorized) : undefined;
   return { token, engine, access: isTheirs ? found : undefined, holder, isAnothers: isOfTenant && !isTheirs, by };
 }
 
-function unlessRefused(error: unknown): undefined {
+function unlessUnauthorized(error: unknown): undefined {
   if (error instanceof OAuthError && error.status === 401) return undefined;
   throw error;
 }

@@ -32,7 +32,7 @@ import { Site } from './site.ts';
 import { addSlack } from './slack.ts';
 import { addV1 } from './v1/v1.ts';
 
-/** Each adds its routes. None decides anything: calls go to `enforce`. */
+/** Each adds its routes, or its work in the background. None decides anything: calls go to `enforce`. */
 const PARTS: readonly ((app: FastifyInstance, site: Site) => void)[] = [
   addMonitoring,
   addHealth,

@@ -22,8 +22,9 @@ import { invalidToken, OAuthError } from './identity/error.ts';
 import { type PersonCaller, rolesIn, tenantsOf } from './identity/people.ts';
 import { apiOf, authorizationOf } from './identity/sdk-key.ts';
 import { Sessions } from './identity/sessions.ts';
-import { Tenants } from './identity/tenants.ts';
-import { Intake, Throttle } from './intake.ts';
+import { Intake } from './intake.ts';
+import { Tenants } from './tenants.ts';
+import { Throttle } from './throttle.ts';
 
 /** What the routes of one server share. */
 export class Site {

@@ -23,6 +23,9 @@ export const isList = (value: unknown): value is readonly Json[] => Array.isArra
 
 /** For other programs' documents, in which a member may have any type. */
 export const objectOr = (value: Json | undefined): JsonObject => (isObject(value) ? value : {});
+/** A key, from its part of a JSON Pointer. */
+export const unescapeKey = (key: string): string => key.replaceAll('~1', '/').replaceAll('~0', '~');
+
 export const listOr = (value: Json | undefined): readonly Json[] => (isList(value) ? value : []);
 /** `String` throws for an object that has a member named `toString`. */
 export const stringOf = (value: Json | undefined): string =>

@@ -18,3 +18,10 @@ export const findProgram = (name: string, folders: readonly string[]): string | 
         return false;
       }
     });
+
+/** What npx puts on PATH is gone by the time a client looks. */
+export const procuraOnPath = (): string | undefined =>
+  findProgram(
+    'procura',
+    (process.env.PATH ?? '').split(delimiter).filter((each) => each && !each.includes('/_npx/')),
+  );

@@ -61,6 +61,10 @@ export const isSecretName = (name: string): boolean =>
   /token|secret|passw|passphrase|credential|cookie|(^|_)(key|auth|dsn|pwd|pat|salt)s?($|_)|apikey/i.test(name) &&
   !/^(OLD)?PWD$/.test(name);
 
+/** Whether a variable holds a credential, by its name or by its value. */
+export const looksSecret = (name: string, value: string): boolean =>
+  isSecretName(name) || maskedCommand(value) !== value;
+
 /** All that may be told of a secret: where its value is kept, or what it looks like. */
 export interface SecretKind {
   readonly kind: 'file' | 'variable' | 'credential' | 'token' | 'private_key';

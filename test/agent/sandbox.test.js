@@ -112,6 +112,34 @@ confinedTest('a run that is killed ends its sandbox, and the next one tidies up 
   expect(user.sh('git ls-files -t prod.tfvars')).toBe('H prod.tfvars\n');
 });
 
+confinedTest('the last of two runs shows git what the other hid', async () => {
+  const user = machine({ '.vscode/settings.json': '{}' });
+  const first = await user.agent();
+  await first.exec('true');
+  user.write('.vscode/settings.json', '{ "a": 1 }');
+  await user.confined('true');
+  await first.end();
+  expect(user.sh('git ls-files -t .vscode')).toBe('H .vscode/settings.json\n');
+});
+
+confinedTest('settings that no mount can name are put back, and nothing is undone beyond the sandbox', async () => {
+  const [kept, linked] = ['[a]/.vscode/tasks.json', '[b]/.vscode/tasks.json'];
+  const user = machine({ [kept]: '{}', '[a]/.vscode/launch.json': '[]', [linked]: '{}', 'mcp.json': '{}' });
+  symlinkSync('mcp.json', user.path('.mcp.json'));
+  user.write('../home/other/.vscode/tasks.json', 'theirs');
+  await user.confined(
+    `echo x > '${kept}'; rm -r '[b]' .mcp.json; echo x > .mcp.json; ln -s '${user.path('../home/other')}' '[b]'`,
+  );
+  expect([kept, '[a]/.vscode/launch.json', '.mcp.json', linked].map(user.read)).toEqual(['{}', '[]', '{}', 'theirs']);
+});
+
+confinedTest("a registry's settings come without a key, and with every scope", async () => {
+  const user = machine();
+  const scope = '@auth0:registry=https://registry.example/\n';
+  user.write('../home/.npmrc', `${scope}key="-----BEGIN PRIVATE KEY-----\\n${SECRET}"`);
+  expect((await user.confined('cat ~/.npmrc')).stdout).toBe(scope);
+});
+
 confinedTest('a signal reaches the program, and not the sandbox around it', async () => {
   const user = machine();
   const agent = await user.agent();

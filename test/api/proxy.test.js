@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { loadConfig } from '../../src/deployment/config/config.ts';
 import { outboundOf, wasNotSent } from '../../src/deployment/outbound.ts';
-import { Reach } from '../../src/gateways/mcp/oauth/reach.ts';
+import { CheckedFetcher } from '../../src/gateways/mcp/oauth/reach.ts';
 import { webFetch } from '../../src/util/network.ts';
 
 async function listening(host = '127.0.0.1') {
@@ -61,7 +61,7 @@ test.each([
 test('a login takes the proxy, but not to a name that is known to be internal', async () => {
   const proxy = await proxied();
   const lookUp = async (name) => (name === 'inside.invalid' ? [{ address: '127.0.0.1', family: 4 }] : []);
-  const reach = new Reach({ server: 'https://mcp.invalid/', lookUp });
+  const reach = new CheckedFetcher({ server: 'https://mcp.invalid/', lookUp });
   await expect(reach.fetch('https://issuer.invalid/')).rejects.toThrow('did not answer');
   await expect(reach.fetch('https://inside.invalid/')).rejects.toThrow('internal address');
   expect(proxy.seen).toEqual(['CONNECT issuer.invalid:443']);

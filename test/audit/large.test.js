@@ -3,7 +3,7 @@ import { historyOf } from '../../src/engine/inspection/history.ts';
 import { exportLog, receiptOf } from '../../src/evidence/export.ts';
 import { readRecords } from '../../src/evidence/log.ts';
 import { newsFrom } from '../../src/evidence/notices/news.ts';
-import { issueLink } from '../../src/server/identity/sessions.ts';
+import { issueLink } from '../../src/server/identity/admin.ts';
 import { StoreError } from '../../src/store/store.ts';
 import { records } from '../support/project.js';
 import { serveProcess } from '../support/served.js';

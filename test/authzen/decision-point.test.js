@@ -7,6 +7,7 @@ import { payment, servedBank } from './support.js';
 const TOOLS = {
   pay: { ...PAY, secret: ['memo'] },
   pay_batch: { ...PAY_BATCH, secret: ['memo'] },
+  shell: { verbs: ['execute'], resources: [{ command: 'line' }] },
   move: { verbs: ['read'], resources: ['mcp://bank/accounts/{from}', 'mcp://bank/accounts/{to}'] },
 };
 
@@ -54,6 +55,17 @@ test('a decision point sees the call without its secrets, and can only refuse fu
   point.answer = say(true);
   expect(await ending(large())).toBe('done');
   expect(await ending(pay())).toBe('BUDGET_EXCEEDED');
+});
+
+test('a decision point sees a command without its credentials', async () => {
+  const grant = {
+    aars_actions: ['execute', 'read', 'compute'],
+    resources: ['mcp://bank/**', 'https://api.example/**'],
+  };
+  const { point, call } = await consulting({ grant });
+  await call('shell', { line: 'curl -H "Authorization: Bearer marker-token" https://api.example/a' });
+  expect(JSON.stringify(point.questions)).toMatch(/Bearer \[masked by Procura\]/);
+  expect(JSON.stringify(point.questions)).not.toContain('marker-token');
 });
 
 test('each item and each resource is asked about, and one denial stops them all', async () => {

@@ -5,6 +5,7 @@ import { doubt } from '../../src/deployment/acceptance.ts';
 import { closePrompted } from '../../src/engine/entries/hooked.ts';
 import { codingCalls, verdicts } from '../support/coding-calls.js';
 import { eventually } from '../support/guarded.js';
+import { project } from '../support/project.js';
 
 async function setUp(options) {
   const coding = await codingCalls(options);
@@ -16,6 +17,19 @@ async function setUp(options) {
   const suggest = (...flags) => coding.files.cli(['policy', 'suggest', ...flags]);
   return { ...coding, approved, suggest, policy: () => readFileSync(coding.files.path('policy.yaml'), 'utf8') };
 }
+
+test("one tenant's exceptions are not written into a policy that others share", async () => {
+  const site = project({
+    'procura.yaml': { tenants: 'tenants/*.yaml', policy: 'policy.yaml' },
+    'policy.yaml': { default: 'allow' },
+    'own.yaml': { default: 'allow' },
+    'tenants/acme.yaml': '',
+    'tenants/globex.yaml': { policy: '../own.yaml' },
+  });
+  const suggest = (tenant) => site.cli(['policy', 'suggest', '--write', '--tenant', tenant]);
+  expect(await suggest('acme')).toMatchObject({ code: 2, stderr: expect.stringContaining('acme shares its policy') });
+  expect((await suggest('globex')).code).toBe(0);
+});
 
 test('it drafts a line for a command, a host, a path and a tool, and only --write changes the file', async () => {
   const text = '\ufeffdefault: allow # mine\r\nstarter: [agent, chat]\r\n';

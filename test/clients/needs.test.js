@@ -70,6 +70,19 @@ test.each([
   expect(needs.env).toHaveProperty(variable, undefined);
 });
 
+test.each([
+  ['claude', { 'home/.claude/settings.json': { env: { DATABASE_URL: 'postgres://a:hunter2@db/a', TZ: 'kept' } } }],
+  [
+    'codex',
+    { 'home/.codex/config.toml': 'shell_environment_policy.set = { DB = "mysql://a:hunter2@db", TZ = "kept" }' },
+  ],
+  ['gemini', { 'home/.env': 'GOOGLE_CLIENT_SECRET=hunter2\nGEMINI_API_KEY=kept\n' }],
+])("%s gets no secret but its own key from the user's settings", (client, files) => {
+  const { all } = needsOf(client, files);
+  expect(all).toContain('kept');
+  expect(all).not.toContain('hunter2');
+});
+
 test('for Bedrock, only the profile in use is copied', () => {
   const files = {
     'home/.aws/credentials': '[default]\nkey = of-production\n[models]\nkey = of-models\n',

@@ -4,7 +4,7 @@ import { delimiter, join } from 'node:path';
 import axe from 'axe-core';
 import { chromium, firefox } from 'playwright-core';
 import { afterAll, test as anyTest, expect, onTestFinished } from 'vitest';
-import { issueLink } from '../../src/server/identity/sessions.ts';
+import { issueLink } from '../../src/server/identity/admin.ts';
 import { project } from '../support/project.js';
 import { credentials, serve } from '../support/served.js';
 import { seed } from './seed.js';

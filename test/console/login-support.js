@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { onTestFinished, vi } from 'vitest';
 import { parse, stringify } from 'yaml';
-import { issueLink } from '../../src/server/identity/sessions.ts';
+import { issueLink } from '../../src/server/identity/admin.ts';
 import { answerOf, on, SERVICES } from '../identity/support.js';
 import { quickProject, records, rootGrant } from '../support/project.js';
 import { credentials, serve } from '../support/served.js';

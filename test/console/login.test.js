@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { issueLink } from '../../src/server/identity/sessions.ts';
+import { issueLink } from '../../src/server/identity/admin.ts';
 import { answerOf, newKey, SERVICES, STORES } from '../identity/support.js';
 import { BIN, project } from '../support/project.js';
 import { credentials } from '../support/served.js';

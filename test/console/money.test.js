@@ -1,6 +1,6 @@
 /** What the pages of payments and downloads read, without a browser. */
 import { expect, test } from 'vitest';
-import { issueLink } from '../../src/server/identity/sessions.ts';
+import { issueLink } from '../../src/server/identity/admin.ts';
 import { codeOf, ending, guarded, PAY_BATCH } from '../support/guarded.js';
 import { project } from '../support/project.js';
 import { credentials, serve } from '../support/served.js';

@@ -1,6 +1,6 @@
 import { decodeJwt, SignJWT, UnsecuredJWT } from 'jose';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { logOut } from '../../src/server/identity/sessions.ts';
+import { logOut } from '../../src/server/identity/admin.ts';
 import { newKey, outsideIssuer, STORES } from '../identity/support.js';
 import { keyPair } from '../support/keys.js';
 import { approve, Browser, consoleFor, endOf, minutesPass, replicaAs } from './login-support.js';

@@ -6,7 +6,7 @@ import { loadConfig, loadShared } from '../../src/deployment/config/config.ts';
 import { openTenant } from '../../src/deployment/tenant.ts';
 import { Credentials } from '../../src/engine/admin/credentials.ts';
 import { open } from '../../src/engine/procura.ts';
-import { issueLink } from '../../src/server/identity/sessions.ts';
+import { issueLink } from '../../src/server/identity/admin.ts';
 import { startServer } from '../../src/server/server.ts';
 import { activity, chart } from '../../src/server/views/activity.ts';
 import { decisionDetail } from '../../src/server/views/decision.ts';

@@ -229,6 +229,20 @@ test('a call that was allowed and then stopped has no receipt', async () => {
   expect([await receipts(), effects]).toEqual([[], []]);
 });
 
+test('a batch of which one item was reversed is not called reversed', async () => {
+  const money = { amount: 'amount', currency: { const: 'EUR' } };
+  const { call, inspect, procura } = await inspected({
+    mail: { tools: { stamps: { verbs: ['transact'], each: 'items', resources: ['mcp://mail/send'], money } } },
+    grant: { limits: { budgets: [{ amount: '10', currency: 'EUR' }] } },
+  });
+  const { decisionId } = await call('mail/stamps', { items: [{ amount: '1' }, { amount: '2' }] });
+  const outcomeAfter = async (items) => {
+    await procura.payments.reverse(decisionId, { items, reason: 'It came back.' });
+    return (await inspect('I2')).disclosure.content.receipts.entries[0].outcome;
+  };
+  expect([await outcomeAfter([2]), await outcomeAfter([1])]).toEqual(['committed', 'reversed']);
+});
+
 test('the log has nothing from before the grant was issued', async () => {
   const { procura, call, inspect } = await inspected();
   await call('mail/send', {}, { grant: 'seller', actor: 'agent:stranger' });

@@ -2,7 +2,7 @@
 import { expect, test } from 'vitest';
 import { loadConfig } from '../../src/deployment/config/config.ts';
 import { begin } from '../../src/gateways/mcp/oauth/flow.ts';
-import { Reach } from '../../src/gateways/mcp/oauth/reach.ts';
+import { CheckedFetcher } from '../../src/gateways/mcp/oauth/reach.ts';
 import { targetOf } from '../../src/gateways/mcp/oauth/target.ts';
 import { isInternal } from '../../src/util/addresses.ts';
 import { listening } from './support.js';
@@ -36,7 +36,7 @@ test('a public server leads to no internal address, by a literal, a name or a mi
     'mixed.example': ['127.0.0.1', '1.2.3.4'],
     localhost: ['127.0.0.1'],
   });
-  const reach = new Reach({ server: 'https://mcp.example/mcp', lookUp });
+  const reach = new CheckedFetcher({ server: 'https://mcp.example/mcp', lookUp });
   for (const start of [
     'http://127.0.0.1',
     'http://localhost',
@@ -55,13 +55,13 @@ test('a name cannot turn inward after it is checked, or after the login', async 
   const [first, second] = await Promise.all([bystander(), bystander('127.0.0.2')]);
   const answers = ['127.0.0.2', '127.0.0.1'];
   const lookUp = async () => [{ address: answers.shift(), family: 4 }];
-  const reach = new Reach({ server: `http://localhost:${second.port}/mcp`, lookUp });
+  const reach = new CheckedFetcher({ server: `http://localhost:${second.port}/mcp`, lookUp });
   for (const _ of [1, 2]) await reach.fetch(`http://localhost:${second.port}/`);
   expect([second.connections, answers]).toEqual([2, ['127.0.0.1']]);
 
   const inward = { server: 'https://mcp.example/mcp', lookUp: answering({ 'mcp.example': ['127.0.0.1'] }) };
-  await expect(new Reach(inward).fetch(first.origin)).rejects.toThrow('internal address');
-  const later = new Reach({ ...inward, wasInternal: false });
+  await expect(new CheckedFetcher(inward).fetch(first.origin)).rejects.toThrow('internal address');
+  const later = new CheckedFetcher({ ...inward, wasInternal: false });
   await expect(later.fetch(`https://mcp.example:${first.port}/`)).rejects.toThrow('internal address');
   expect(first.connections).toBe(0);
 });

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { PaymentList } from '../../src/evidence/payments/list.ts';
 import { scopeOf } from '../../src/evidence/payments/scope.ts';
-import { fileSource } from '../../src/evidence/payments/sources.ts';
+import { exportsSource } from '../../src/evidence/payments/sources.ts';
 import { DELEGABLE, gate, guarded, PAY, PAY_BATCH } from '../support/guarded.js';
 import { records, rootGrant } from '../support/project.js';
 
@@ -158,7 +158,7 @@ test("whatever becomes of payments, a day's totals are its budgets', and each pa
   expect(daily).toHaveLength(calls.reduce((sum, { tool, parts }) => sum + parts.length + (tool === 'bank/think'), 0));
 
   await procura.evidence.export(site.path('export.jsonl'));
-  const source = await fileSource([site.path('export.jsonl')], await procura.evidence.key());
+  const source = await exportsSource([site.path('export.jsonl')], await procura.evidence.key());
   const period = { since: [...days][2], until: [...days].at(-3), grant: root };
   const audited = new PaymentList(source, await scopeOf(source, period, Date.now()));
   const rows = [];

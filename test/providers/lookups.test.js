@@ -187,6 +187,12 @@ test.each([
   [{ tools: looking({ url: 'https://{args.host}/{reference}' }) }, 'fixed host'],
   [{ tools: looking({ url: '/payments/{reference}' }) }, 'needs a service with an api'],
   [{ tools: looking({ url: 'https://bank.example/{args.pin}' }, {}, { secret: 'pin' }) }, 'would expose the secret'],
+  [
+    {
+      tools: { get: { verbs: ['read'], facts: { a: { url: 'https://erp.example/{id}', otherwise: { url: '/a' } } } } },
+    },
+    'needs a service with an api',
+  ],
   [{ webhook: { scheme: 'adyen', secret: '' } }, 'HMAC key'],
   [{ webhook: { scheme: 'stripe', secret: 'sk_test_1' } }, 'signing secret'],
   [{ overrides: { pay: {} } }, 'the service has none'],

@@ -1,7 +1,8 @@
 import { rmSync } from 'node:fs';
 import { beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { Releases } from '../../src/analysis/releases.ts';
-import { policyOfText, signBundle } from '../../src/engine/releases/bundle.ts';
+import { policyOfText } from '../../src/core/policy/layers.ts';
+import { signBundle } from '../../src/engine/releases/bundle.ts';
 import { createSigningKey, readSigningKey } from '../../src/engine/releases/keys.ts';
 import { RELEASE_READ } from '../../src/ledger/release.ts';
 import { captureStderr } from '../support/guarded.js';

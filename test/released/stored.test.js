@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { createSecret } from '../../src/deployment/keys.ts';
 import { retireSecrets, rotateSecret } from '../../src/engine/admin/secrets.ts';
-import { issueLink } from '../../src/server/identity/sessions.ts';
+import { issueLink } from '../../src/server/identity/admin.ts';
 import { records } from '../support/project.js';
 import { credentials } from '../support/served.js';
 import { contentsOf, PENDING, payment } from './contents.js';

@@ -5,8 +5,9 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { Evidence } from '../../src/engine/admin/evidence.ts';
 import { open } from '../../src/engine/procura.ts';
 import { mailCourier } from '../../src/evidence/notices/mail.ts';
-import { Reach } from '../../src/gateways/mcp/oauth/reach.ts';
-import { issueLink, Sessions } from '../../src/server/identity/sessions.ts';
+import { CheckedFetcher } from '../../src/gateways/mcp/oauth/reach.ts';
+import { issueLink } from '../../src/server/identity/admin.ts';
+import { Sessions } from '../../src/server/identity/sessions.ts';
 import { Fence } from '../../src/util/fence.ts';
 import { webFetch } from '../../src/util/network.ts';
 import {
@@ -196,7 +197,9 @@ test('no connection that a tenant aims reaches loopback, under any spelling, unl
   for (const host of hosts) {
     const url = `http://${host}:${port}/`;
     await expect(webFetch(url, {}, fence)).rejects.toMatchObject({ cause: { code: 'INTERNAL_ADDRESS' } });
-    await expect(new Reach({ server: url, issuer: url, fence }).fetch(url)).rejects.toThrow(/internal|neither/);
+    await expect(new CheckedFetcher({ server: url, issuer: url, fence }).fetch(url)).rejects.toThrow(
+      /internal|neither/,
+    );
     const courier = mailCourier({ url: `smtp://${host}:${port}`, from: 'a@acme.example', fence }, '.');
     expect((await courier.deliver(letter, { id: '1', address: 'b@acme.example' })).why).toContain('INTERNAL_ADDRESS');
   }

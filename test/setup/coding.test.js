@@ -119,6 +119,16 @@ test('unwrap keeps later edits, and gives back a secret as it is now', async () 
   expect(JSON.parse(me.read('app/.claude/settings.json'))).toEqual({ model: 'm' });
 });
 
+test('in a worktree, a broken configuration does not stop a revocation', async () => {
+  const me = person({ 'src/keep': '' });
+  await me.run(['wrap', 'claude', '--yes']);
+  me.commit();
+  me.git('app', 'worktree', 'add', '../tree');
+  me.write('tree/procura.yaml', `${me.read('tree/procura.yaml')}webhook: [unclosed\n`);
+  expect((await me.cli(['grants', 'revoke', 'coding-agent'], 'tree')).code).toBe(0);
+  expect((await me.run(['log'])).stdout).toContain('grant.revoked');
+});
+
 test('the set-up follows a worktree, a move and a clone, and a clone starts nothing until it is accepted', async () => {
   const me = person({ ...SCRIPT, 'src/keep': '' });
   const servers = {

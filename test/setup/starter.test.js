@@ -40,6 +40,8 @@ describe.each(['claude', '.mcp.json'])('after wrap %s', (target) => {
       expect(await call('write_file', { path, content: '' }), path).toBe('approval_required');
     const edit = (oldText, newText) => call('edit_file', { path: 'package.json', edits: [{ oldText, newText }] });
     expect([await edit('vitest', 'other'), await edit('"1"', '"2"')]).toEqual(['approval_required', 'done']);
+    for (const more of [{ edits: [] }, { oldText: '"2"', newText: '"3"' }])
+      expect(await call('write_file', { path: 'package.json', content: '{}', ...more })).not.toBe('done');
 
     for (const [source, destination, status] of [
       ['src/a.js', 'src/b.js', 'approval_required'],

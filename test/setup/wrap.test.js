@@ -124,7 +124,7 @@ test('what is added to a wrapped entry for its server is pointed out, and unwrap
   });
   await site.run(['wrap', '.mcp.json', '-y']);
   const { reports } = JSON.parse(site.read('.mcp.json')).mcpServers;
-  reports.args.push('--wait', '30s', '--context=work');
+  reports.args.push('--wait', '30s', '--context=work', '--purpose', 'reports');
   site.write('.mcp.json', json({ mcpServers: { reports } }));
   expect((await site.run(['check', '--json'])).json).toEqual([]);
 

@@ -81,7 +81,7 @@ export async function shellProject({ files = { '.env': `API_TOKEN=${SECRET}\n` }
   const setting = (confined) => ({
     run: 'run-1',
     hides: confined ? (path) => engine.worksites.of(tool).isSecret(path) : undefined,
-    isOwn: (file) => file.endsWith('/mine.txt'),
+    isAgentsWork: (file) => file.endsWith('/mine.txt'),
     listenerAt: (port) => PORTS[port] ?? 'other',
   });
 

@@ -1,4 +1,5 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { SECRET, shellProject } from './project.js';
 
@@ -70,6 +71,9 @@ test('git does not print a secret that was committed, which no sandbox hides', a
       'git log -p -1',
       'git grep A HEAD',
       'git archive HEAD',
+      'git reflog -p',
+      'git stash list -p',
+      'git status -v',
       `git show ${blob}`,
       `git cat-file -p ${blob}`,
     ),
@@ -103,6 +107,24 @@ test('git does not put other rules in force unasked', async () => {
     ...having('pass pass', 'git switch merged', 'git stash -u'),
   ];
   expect(await wrongOf(project, rows)).toEqual([]);
+});
+
+test('two branches do not vouch for each other, and a file is no subcommand', async () => {
+  const project = await shellProject({ committed: { switch: 'a\n' }, files: { switch: 'b\n' } });
+  project.git('branch', 'backup', 'unmerged');
+  const rows = [
+    ...having('pass pass', 'git branch -D backup', 'git branch -D merged backup', 'git switch merged'),
+    ...having('ask ask', 'git branch -D unmerged backup', 'git branch -D backup && git branch -D unmerged'),
+    ...having('ask ask', 'git checkout -- switch'),
+  ];
+  expect(await wrongOf(project, rows)).toEqual([]);
+});
+
+test('a write through a link is judged where it arrives', async () => {
+  const project = await shellProject();
+  symlinkSync('package.json', join(project.root, 'manifest'));
+  symlinkSync('loop', join(project.root, 'loop'));
+  expect(await wrongOf(project, having('ask ask', "echo '{}' >> manifest", 'echo x >> loop'))).toEqual([]);
 });
 
 test('what a secret holds sways no verdict', async () => {

@@ -8,7 +8,7 @@ import type { ChangeSinceSeen } from '../../evidence/last-seen.ts';
 import { askers, CAUSES, describePrecedent } from '../../evidence/words.ts';
 import { stringify } from '../../util/json.ts';
 import { visible } from '../../util/text.ts';
-import { act, repeated, type Why, withReason } from '../command.ts';
+import { act, type ReasonFlag, repeated, withReason } from '../command.ts';
 import { actToEnd } from '../ending.ts';
 import { amounts, fields, table } from '../output.ts';
 
@@ -87,10 +87,15 @@ export function addApprovals(program: Command): void {
   });
 
   const revoke = group.command('revoke').description('take back an approval that stands, or is not yet used');
-  actToEnd<Why>(withReason(revoke.argument('<id>')), 'revoked', 'the approval', async (tenant, [id], options) => {
-    const approval = await (await approvalsOf(tenant)).revoke(id, options);
-    return { json: approval, text: () => `${id} is revoked. The next such call asks again.` };
-  });
+  actToEnd<ReasonFlag>(
+    withReason(revoke.argument('<id>')),
+    'revoked',
+    'the approval',
+    async (tenant, [id], options) => {
+      const approval = await (await approvalsOf(tenant)).revoke(id, options);
+      return { json: approval, text: () => `${id} is revoked. The next such call asks again.` };
+    },
+  );
 }
 
 const pendingTable = (pending: Approval[], project?: string): string =>

@@ -3,7 +3,7 @@ import { mayBeSameParty } from '../../core/grants/party.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import type { Blockable } from '../../ledger/force.ts';
 import { refusal } from '../../util/errors.ts';
-import { act, namedTenant, REFUSED, type Why, type Work, withReason } from '../command.ts';
+import { act, namedTenant, REFUSED, type ReasonFlag, type Work, withReason } from '../command.ts';
 import { actToEnd } from '../ending.ts';
 
 const GROUPS = [
@@ -35,7 +35,7 @@ async function othersOf(tenant: Tenant, command: Command): Promise<Tenant[]> {
 
 /** Two tenants may give one id to different parties, so a block reaches the others only when it is told to. */
 const setBlock =
-  (command: Command, role: Blockable, verb: 'block' | 'unblock'): Work<Why & { allTenants?: boolean }> =>
+  (command: Command, role: Blockable, verb: 'block' | 'unblock'): Work<ReasonFlag & { allTenants?: boolean }> =>
   async (tenant, [id], { allTenants, reason }) => {
     if (allTenants && namedTenant(command) !== undefined)
       throw refusal('ARGUMENTS_INVALID', 'give --tenant or --all-tenants, not both');

@@ -1,21 +1,11 @@
 import type { Command } from 'commander';
-import type { Passkey, Role } from '../../ledger/rows/identity.ts';
+import type { Role } from '../../ledger/rows/identity.ts';
 import { refusal } from '../../util/errors.ts';
 import { suggest, warn } from '../../util/text.ts';
 import { formatInstant } from '../../util/time.ts';
-import {
-  act,
-  configOf,
-  listed,
-  namedTenant,
-  sharedOf,
-  type Why,
-  wantsJson,
-  withReason,
-  withTenant,
-} from '../command.ts';
+import { configOf, listed, namedTenant, sharedOf, wantsJson, withTenant } from '../command.ts';
 import { actToEnd } from '../ending.ts';
-import { print, printJson, table } from '../output.ts';
+import { print, printJson } from '../output.ts';
 import { DEFAULT_PORT, LOOPBACK, portFlag, serveUntilStopped } from './serve.ts';
 
 interface Options {
@@ -36,7 +26,7 @@ export function addConsole(program: Command): void {
   command.action(async ({ as, role, port, run }: Options) => {
     const listen = { host: LOOPBACK, port: portFlag(port ?? DEFAULT_PORT), orAnyPort: port === undefined };
     const { consoleUrl, isServed } = await import('../../deployment/config/origin.ts');
-    const { issueLink } = await import('../../server/identity/sessions.ts');
+    const { issueLink } = await import('../../server/identity/admin.ts');
     const shared = await sharedOf(command);
     // A link finds the server of this process by its `serve`.
     const config = { ...(await configOf(command)), serve: shared.serve };
@@ -59,7 +49,7 @@ export function addConsole(program: Command): void {
   const ending = command.command('logout <person>').description("end a person's sessions and unused links");
   actToEnd(ending, 'ended', 'each session', async (tenant, [person]) => {
     const where = namedTenant(ending) === undefined ? 'all tenants' : 'this tenant';
-    const ended = await (await import('../../server/identity/sessions.ts')).logOut(tenant, person, where);
+    const ended = await (await import('../../server/identity/admin.ts')).logOut(tenant, person, where);
     return { json: { person, ended }, text: () => `Sessions and links of ${person} that were ended: ${ended}.` };
   });
 }
@@ -70,33 +60,4 @@ async function rolesFlag(given: readonly string[]): Promise<Role[]> {
   const unknown = given.find((role) => !words.includes(role));
   if (unknown === undefined) return CONSOLE_ROLES.filter((role) => given.includes(role));
   throw refusal('ARGUMENTS_INVALID', `--role: "${unknown}" is not a role of the console. ${suggest(unknown, words)}`);
-}
-
-const view = ({ id, person, name, rpId, createdAtMs, lastUsedAtMs }: Passkey) => ({
-  passkeyId: id,
-  person,
-  name,
-  host: rpId,
-  createdAt: formatInstant(createdAtMs),
-  lastUsedAt: lastUsedAtMs === undefined ? undefined : formatInstant(lastUsedAtMs),
-});
-
-export function addPasskeys(program: Command): void {
-  const group = program.command('passkeys').description('see and reset the passkeys that people added in the console');
-
-  act(group.command('list').description("list this tenant's passkeys"), async (tenant) => {
-    const rows = await tenant.rows({ table: 'passkeys', by: 'all' });
-    const json = rows.sort((a, b) => a.addedAtSeq - b.addedAtSeq).map(view);
-    const cells = json.map((each) => [each.person, each.name, each.host, each.createdAt, each.lastUsedAt ?? 'never']);
-    return { json, text: () => table(['PERSON', 'NAME', 'HOST', 'ADDED', 'LAST USED'], cells, 'No passkeys.') };
-  });
-
-  const resetting = group
-    .command('reset <person>')
-    .description("remove a person's passkeys and log them out, so that they can add a new one");
-  actToEnd<Why>(withReason(resetting), 'reset', 'each passkey', async (tenant, [person], { reason }) => {
-    const { resetPasskeys } = await import('../../server/identity/sessions.ts');
-    const removed = await resetPasskeys(tenant, person, reason);
-    return { json: removed.map(view), text: () => `${person} has no passkey now, and must log in again to add one.` };
-  });
 }

@@ -86,10 +86,10 @@ async function agentCall(
   grant: string,
   isConfined: boolean,
 ): Promise<AgentCall> {
-  const { actorsOf } = await import('../../core/policy/select.ts');
+  const { actorsOf } = await import('../../core/grants/chain.ts');
   const isKnown = await tenant.row('grants', grant);
-  const actors = isKnown ? actorsOf((await tenant.authority(grant)).chain).exact : [];
-  const hides = isConfined ? (path: string) => worksites.of(tool, actors).isSecret(path) : undefined;
+  const actors = isKnown ? actorsOf((await tenant.authority(grant)).chain) : [];
+  const hides = isConfined ? worksites.hiddenFrom(tool, actors) : undefined;
   return { run: randomUUID(), actors, hides };
 }
 

@@ -6,7 +6,7 @@ import type { Reach } from '../../engine/admin/grants.ts';
 import { accountName } from '../../engine/admin/operator.ts';
 import { ProcuraError, refusal } from '../../util/errors.ts';
 import { shellWord, warn } from '../../util/text.ts';
-import { act, REFUSED, type Result, type Why, withReason } from '../command.ts';
+import { act, REFUSED, type ReasonFlag, type Result, withReason } from '../command.ts';
 import { actToEnd } from '../ending.ts';
 import { columns } from '../output.ts';
 import { describeGrant, describeList, describeTree, expiring } from '../print/grants.ts';
@@ -69,7 +69,7 @@ export function addGrants(program: Command): void {
 
   const revoke = group.command('revoke [id]').description('revoke a grant and its descendants, for good');
   withReason(revoke).option('--actor <id>', 'revoke every grant of this actor');
-  actToEnd<Why & { actor?: string }>(revoke, 'revoked', 'the grant', async (tenant, [id], { actor, reason }) => {
+  actToEnd<ReasonFlag & { actor?: string }>(revoke, 'revoked', 'the grant', async (tenant, [id], { actor, reason }) => {
     if ((id === undefined) === (actor === undefined))
       throw refusal('ARGUMENTS_INVALID', "give a grant's id, or --actor");
     const reach = await (await grantsOf(tenant)).revoke(actor === undefined ? id : { actor }, { reason });
@@ -78,12 +78,12 @@ export function addGrants(program: Command): void {
   });
 
   const suspend = group.command('suspend <id>').description('stop a grant and its descendants for now');
-  actToEnd<Why>(withReason(suspend), 'suspended', 'the grant', async (tenant, [id], why) =>
+  actToEnd<ReasonFlag>(withReason(suspend), 'suspended', 'the grant', async (tenant, [id], why) =>
     reached('Suspended', await (await grantsOf(tenant)).suspend(id, why)),
   );
 
   const resume = group.command('resume <id>').description('end a suspension');
-  act<Why>(withReason(resume), async (tenant, [id], why) =>
+  act<ReasonFlag>(withReason(resume), async (tenant, [id], why) =>
     shown(tenant, await (await grantsOf(tenant)).resume(id, why)),
   );
 
@@ -92,7 +92,7 @@ export function addGrants(program: Command): void {
     .option('--for <duration>', 'from now (default: as long as it was first issued for)')
     .option('--until <time>', 'such as 2027-01-31T17:00:00Z')
     .option('--shorten', 'let it end sooner than it does now');
-  act<Why & { for?: string; until?: string; shorten?: boolean }>(renew, async (tenant, [id], options) =>
+  act<ReasonFlag & { for?: string; until?: string; shorten?: boolean }>(renew, async (tenant, [id], options) =>
     shown(tenant, await (await grantsOf(tenant)).renew(id, options)),
   );
 }

@@ -18,7 +18,7 @@ export function inboxOf(file: string): Inbox {
       if (tenant.config.serve.url === undefined && !(await isServed(tenant.config, tenant.store))) server ??= serve();
       await server;
       return (
-        await (await import('../../server/identity/sessions.ts')).issueLink(tenant, undefined, ['approver', 'auditor'])
+        await (await import('../../server/identity/admin.ts')).issueLink(tenant, undefined, ['approver', 'auditor'])
       ).secret;
     },
     close: async () => (await server?.catch(() => undefined))?.close(),

@@ -1,11 +1,10 @@
-import { relative, resolve } from 'node:path';
 import type { Command } from 'commander';
 import { refusal } from '../../util/errors.ts';
-import { visible, warn } from '../../util/text.ts';
 import { configFile, repeated, wantsJson } from '../command.ts';
-import { print, printJson, table } from '../output.ts';
+import { print, printJson } from '../output.ts';
+import { commandFor, filesOf, toolsOf, typed, warnAbout } from '../print/setup.ts';
 import type { Request } from '../setup/init.ts';
-import type { Declared, Drafting, Project } from '../setup/project.ts';
+import type { Drafting } from '../setup/project.ts';
 
 export const OBSERVE_OPTION = ['--observe', 'record what would be stopped, and stop nothing'] as const;
 
@@ -52,34 +51,4 @@ export function addInit(program: Command): void {
     const parts = [added && toolsOf(added), filesOf(project), steps?.join('\n') ?? otherwise];
     await print(parts.filter(Boolean).join('\n\n'));
   });
-}
-
-/** A path as it would be typed in the working folder. */
-export function typed(path: string): string {
-  const way = relative('.', path);
-  const shortest = visible(way.startsWith('..') ? path : way);
-  return /^[\w./\\:-]+$/.test(shortest) ? shortest : `'${shortest.replaceAll("'", `'\\''`)}'`;
-}
-
-export const commandFor = ({ file }: Project): string =>
-  file === resolve('procura.yaml') ? 'procura' : `procura --config ${typed(file)}`;
-
-export const toolsOf = ({ service, tools, awaitsLogin }: Declared): string =>
-  table(
-    ['TOOL', 'VERBS', 'GUESSED FROM', 'A CALL'],
-    tools.map(({ name, verbs, guessedFrom, asks, dependsOnCall }) => [
-      `${service}/${name}`,
-      verbs.join(', '),
-      guessedFrom,
-      dependsOnCall ? 'asks if it is risky' : asks.length > 0 ? `asks (${asks.join(', ')})` : 'runs',
-    ]),
-    `${service} has no tools${awaitsLogin ? ' until somebody logs in' : ''}.`,
-  );
-
-export const filesOf = ({ written: { created, changed } }: Project): string =>
-  [...created.map((file) => `Wrote ${typed(file)}`), ...changed.map((file) => `Added to ${typed(file)}`)].join('\n');
-
-export async function warnAbout({ config }: Project, warnings: readonly string[]): Promise<void> {
-  for (const warning of warnings) warn(`warning: ${visible(warning)}`);
-  if (config?.observe) warn((await import('../../deployment/config/config.ts')).observing(config));
 }

@@ -10,8 +10,8 @@ import { MINUTE_MS } from '../../util/time.ts';
 import { act, configIn, listed, REFUSED, type Result, serviceNamed, wantsJson, withTenant } from '../command.ts';
 import { confirmed } from '../confirm.ts';
 import { print } from '../output.ts';
+import { commandFor, filesOf, toolsOf } from '../print/setup.ts';
 import type { Project } from '../setup/project.ts';
-import { commandFor, filesOf, toolsOf } from './init.ts';
 
 const WAIT_MINUTES = 10;
 

@@ -36,10 +36,11 @@ export function addPayments(program: Command): void {
     if (csv && wantsJson(list)) throw refusal('ARGUMENTS_INVALID', 'give either --csv or --json');
     if ((file === undefined) !== (key === undefined))
       throw refusal('ARGUMENTS_INVALID', 'give --file and --key together');
-    const { fileSource, storeSource } = await import('../../evidence/payments/sources.ts');
+    const { exportsSource, storeSource } = await import('../../evidence/payments/sources.ts');
     const { printPayments } = await import('../print/payments.ts');
     const form = { format: csv ? 'csv' : wantsJson(list) ? 'json' : 'text', onlyTotals: totals === true } as const;
-    if (file && key !== undefined) return printPayments(await fileSource(file, key, filter), filter, Date.now(), form);
+    if (file && key !== undefined)
+      return printPayments(await exportsSource(file, key, filter), filter, Date.now(), form);
     return withTenant(await configOf(list), async (tenant) =>
       printPayments(await storeSource(tenant), filter, tenant.store.nowMs(), form),
     );

@@ -3,7 +3,7 @@ import type { Command } from 'commander';
 import type { PassedOver, Suggestion } from '../../analysis/suggest/suggest.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { refusal } from '../../util/errors.ts';
-import { act, type Result } from '../command.ts';
+import { act, type Result, sharedOf } from '../command.ts';
 import { table } from '../output.ts';
 import { describeDiff, paragraphs, progressBar } from '../print/policy.ts';
 
@@ -18,7 +18,15 @@ export function addSuggest(policy: Command): void {
     .description('draft narrow exceptions from the requests that were approved')
     .option('--since <time>', 'from this time, this date in UTC, or this long ago, such as 7d')
     .option('--write', "add them to the policy's file");
-  act<Flags>(command, (tenant, _, flags) => suggest(tenant, flags));
+  act<Flags>(command, async (tenant, _, flags) => {
+    const { tenant: name, ownTenant, policy } = tenant.config;
+    if (flags.write && name !== ownTenant && policy === (await sharedOf(command)).policy)
+      throw refusal(
+        'ARGUMENTS_INVALID',
+        `${name} shares its policy, so these exceptions would hold for other tenants too.\nGive it a policy of its own, or leave out --write.`,
+      );
+    return suggest(tenant, flags);
+  });
 }
 
 const FURTHER_WORDS =

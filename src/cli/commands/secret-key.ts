@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { sharedKeys } from '../../engine/admin/operator.ts';
-import { act, configOf, namedTenant, show, type Why, withReason } from '../command.ts';
+import { act, configOf, namedTenant, type ReasonFlag, show, withReason } from '../command.ts';
 import { table } from '../output.ts';
 
 const admin = () => import('../../engine/admin/secrets.ts');
@@ -21,7 +21,7 @@ export function addSecretKey(group: Command): void {
   });
 
   const rotate = withReason(group.command('rotate [id]').description('encrypt with the new key, in every process'));
-  act<Why>(rotate, async (tenant, [given], options) => {
+  act<ReasonFlag>(rotate, async (tenant, [given], options) => {
     const id = await (await admin()).rotateSecret(tenant, given, options);
     const text = `The secret key is now ${id}. Earlier ones are accepted until "procura keys secret retire".`;
     return { json: { id }, text: () => text };
@@ -31,7 +31,7 @@ export function addSecretKey(group: Command): void {
     group.command('retire').description('encrypt all that is stored anew, and end the earlier keys'),
   );
   retire.option('--force', 'do not wait for calls that were reserved under them');
-  act<Why & { force?: boolean }>(retire, async (tenant, _, options) => {
+  act<ReasonFlag & { force?: boolean }>(retire, async (tenant, _, options) => {
     const json = await (await admin()).retireSecrets(tenant, options);
     const lines = [
       `Only ${json.current} is accepted now. Values encrypted anew: ${json.resealed}.`,

@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
 import type { TenantAdmin, TenantChange } from '../../engine/admin/tenants.ts';
 import { refusal } from '../../util/errors.ts';
-import { namedTenant, type Result, repeated, sharedOf, show, type Why, withReason } from '../command.ts';
+import { namedTenant, type ReasonFlag, type Result, repeated, sharedOf, show, withReason } from '../command.ts';
 import { fields, table } from '../output.ts';
 
-interface Bringing extends Why {
+interface Bringing extends ReasonFlag {
   secret?: string[];
   removeSecret?: string[];
 }
@@ -91,7 +91,7 @@ export function addTenants(program: Command): void {
     async (admin, [name, file], flags) =>
       shown(await admin.change(name, await changeIn(file, flags), { reason: flags.reason })),
   );
-  manage<Why>(
+  manage<ReasonFlag>(
     withReason(group.command('remove <name>').description('end it and all its credentials; its evidence stays')),
     async (admin, [name], { reason }) => {
       const json = await admin.remove(name, { reason });
@@ -99,7 +99,7 @@ export function addTenants(program: Command): void {
       return { json, text: () => `Removed ${name}. Its evidence stays, under --tenant ${id}.` };
     },
   );
-  manage<Why>(
+  manage<ReasonFlag>(
     withReason(group.command('restore <id>').description('bring back a tenant whose file was lost by accident')),
     async (admin, [id], { reason }) => {
       const { generationOf, nameOf } = await import('../../deployment/config/platform.ts');

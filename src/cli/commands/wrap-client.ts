@@ -1,12 +1,14 @@
 /** `wrap CLIENT` and `unwrap CLIENT`: a set-up for coding agents, which can be committed. */
+
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Command } from 'commander';
 import { CLIENT_NAMES, type ClientName } from '../../gateways/agent/client.ts';
 import { refusal } from '../../util/errors.ts';
 import { visible } from '../../util/text.ts';
-import { namedTenant, REFUSED, show, wantsJson } from '../command.ts';
+import { namedConfig, namedTenant, REFUSED, show, wantsJson } from '../command.ts';
 import { agreedTo } from '../confirm.ts';
+import { filesOf, toolsOf, typed, warnAbout } from '../print/setup.ts';
 import { restore } from '../setup/coding/client-files.ts';
 import { clientsFound, projectFile } from '../setup/coding/place.ts';
 import { Setup } from '../setup/coding/setup.ts';
@@ -14,11 +16,9 @@ import { pathsOf, Undoing } from '../setup/coding/undo.ts';
 import { hooking, lackingVariables, lapsed, leftOut, obstacles, review, starting } from '../setup/coding/words.ts';
 import { wrappedFiles } from '../setup/wrap/originals.ts';
 import { planUnwrap } from '../setup/wrap/unwrap.ts';
-import { filesOf, toolsOf, typed, warnAbout } from './init.ts';
 import { offerLogins } from './login.ts';
 
-const fileOf = (command: Command): string =>
-  projectFile(command.optsWithGlobals().config ?? (process.env.PROCURA_CONFIG || undefined));
+const fileOf = (command: Command): string => projectFile(namedConfig(command));
 
 export async function wrapClient(client: ClientName | undefined, command: Command): Promise<void> {
   const { newGrant } = command.opts();

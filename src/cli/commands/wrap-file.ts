@@ -1,13 +1,14 @@
 /** `wrap FILE` and `unwrap FILE`: each server gets a grant of its own, and its entry names this machine's paths. */
+
 import { basename } from 'node:path';
 import type { Command } from 'commander';
 import { visible, warn } from '../../util/text.ts';
 import { configFile, namedTenant, REFUSED, wantsJson } from '../command.ts';
 import { agreedTo } from '../confirm.ts';
 import { fields, print, printJson } from '../output.ts';
+import { commandFor, filesOf, toolsOf, typed, warnAbout } from '../print/setup.ts';
 import type { Change } from '../setup/wrap/unwrap.ts';
 import type { Wrapped } from '../setup/wrap/wrap.ts';
-import { commandFor, filesOf, toolsOf, typed, warnAbout } from './init.ts';
 import { offerLogins } from './login.ts';
 
 export async function wrapFile(file: string, command: Command): Promise<void> {

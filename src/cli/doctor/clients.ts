@@ -1,25 +1,17 @@
 /** Whether each client will call Procura, and which of its MCP servers it reaches without. */
 import { existsSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { join } from 'node:path';
 import type { Config } from '../../deployment/config/config.ts';
 import type { Client, ClientName, Surroundings } from '../../gateways/agent/client.ts';
 import { CLIENTS } from '../../gateways/agent/clients/index.ts';
 import { programAt } from '../../gateways/agent/sandbox/requirements.ts';
 import { ProcuraError } from '../../util/errors.ts';
-import { findProgram } from '../../util/programs.ts';
 import { originalOf } from '../setup/coding/client-files.ts';
 import { DIALECTS } from '../setup/coding/dialects.ts';
 import { isOff, type Listed, listedElsewhere, listedOf, textAt, wrappedService } from '../setup/coding/entries.ts';
 import { HOOKS } from '../setup/hooks/index.ts';
 import { isGuarded } from '../setup/wrap/client-file.ts';
 import { type Check, failed, passed, unguarded } from './check.ts';
-
-/** What npx puts on PATH is gone by the time a client looks. */
-export const procuraOnPath = (): string | undefined =>
-  findProgram(
-    'procura',
-    (process.env.PATH ?? '').split(delimiter).filter((each) => each && !each.includes('/_npx/')),
-  );
 
 export function hasHooks(client: ClientName, { folder }: Config): boolean {
   return HOOKS[client].files.some(({ path, remove }) => {

@@ -1,13 +1,15 @@
 /** Tries each guard of a coding agent's set-up. */
+
 import { homedir } from 'node:os';
 import { unaccepted } from '../../deployment/acceptance.ts';
 import type { Config } from '../../deployment/config/config.ts';
 import { Engine } from '../../engine/engine.ts';
 import { CLIENT_NAMES, type ClientName } from '../../gateways/agent/client.ts';
 import { termsOf } from '../../gateways/agent/sandbox/run.ts';
+import { procuraOnPath } from '../../util/programs.ts';
 import { withTenant } from '../command.ts';
 import { type Check, failed, passed, skipped, trying, unguarded } from './check.ts';
-import { checkClient, hasHooks, procuraOnPath } from './clients.ts';
+import { checkClient, hasHooks } from './clients.ts';
 import { tryHook } from './hook.ts';
 import { trySandbox } from './sandbox.ts';
 import { exposedSecrets } from './secrets.ts';

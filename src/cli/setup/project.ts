@@ -1,4 +1,4 @@
-/** Writes drafts into a configuration and the files beside it. It adds to what is there, and replaces nothing. */
+/** Writes drafts into a configuration and the files beside it. */
 import { existsSync, lstatSync, rmSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { fixturesBeside, fixturesDocument, readFixtures } from '../../analysis/fixture.ts';

@@ -9,7 +9,7 @@ import type { Circumstances, RuntimeDecisionInput } from './contract.ts';
 import { amountless, type Conditions, choosesCurrency, type Testable } from './currency.ts';
 import { completeHistory, readingOf } from './history.ts';
 import type { History } from './lookback.ts';
-import { type Actors, actorsOf, admits, admitsCaller, restricts, selects, withoutOverridden } from './select.ts';
+import { type Actors, actorIdsOf, admits, admitsCaller, restricts, selects, withoutOverridden } from './select.ts';
 
 /** What the rules say of a call. */
 export interface Ruling {
@@ -75,7 +75,7 @@ class Evaluation {
 
   constructor(call: Circumstances, policy: Policy) {
     this.#call = call;
-    this.#actors = actorsOf(call.chain);
+    this.#actors = actorIdsOf(call.chain);
     this.#policy = policy;
     this.#notFound = call.notFound;
     this.#choosesCurrency = choosesCurrency(call.chain, call.request.tool);

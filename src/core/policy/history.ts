@@ -7,7 +7,7 @@ import type { Item } from '../request/request.ts';
 import { type Rule, ruleSetsOf } from './compile.ts';
 import type { Circumstances } from './contract.ts';
 import type { History, Lookback, Reading } from './lookback.ts';
-import { actorsOf, selects } from './select.ts';
+import { actorIdsOf, selects } from './select.ts';
 
 /** One lookback of one rule, for one item that the rule selects. */
 export interface Question {
@@ -36,7 +36,7 @@ export function questionsOf({ request, chain, facts, policy }: Call): Question[]
     effects.flatMap((effect) => {
       const { rules, partial } = policy.rulesFor(tool, effect.verbs);
       const applying = [...rules, ...partial].filter(({ lookbacks }) => lookbacks.length > 0);
-      return applying.filter((rule) => selects(rule, actorsOf(chain), effect, resources));
+      return applying.filter((rule) => selects(rule, actorIdsOf(chain), effect, resources));
     });
   return request.items.flatMap((item, index) => {
     const read = ([variable, ...path]: readonly string[]) =>

@@ -17,7 +17,7 @@ export interface Actors {
 
 const actorsByChain = new WeakMap<Chain, Actors>();
 
-export const actorsOf = (chain: Chain): Actors =>
+export const actorIdsOf = (chain: Chain): Actors =>
   getOrInsert(actorsByChain, chain, () => {
     const ids = chain.links.map(({ statement }) => statement.actor.id);
     return { exact: ids.map(exactId), loose: ids.map(looseId) };

@@ -7,6 +7,7 @@ import type { Declaration } from './declaration.ts';
 import { argumentsOf } from './lookup.ts';
 import type { OutcomeTerms } from './outcome.ts';
 import type { Resolver } from './resolver.ts';
+import { isOwnUrl } from './source.ts';
 import { isVariable } from './template.ts';
 import { type Metered, pathsIn } from './uses.ts';
 
@@ -146,3 +147,9 @@ export const replyPathsOf = ({ outcome, uses = [] }: ReadsReplies): (readonly st
   [outcome?.field, outcome?.reference, ...uses.flatMap(({ used }) => pathsIn(used))].filter((path) => !!path);
 
 export const readsReply = (tool: Tool): boolean => replyPathsOf(tool).length > 0;
+
+/** All that is asked about a tool's calls: its facts, and the lookups of its outcome. */
+export const sourcesOf = ({ facts, outcome }: Declaration) => [...Object.values(facts), ...(outcome?.lookup ?? [])];
+
+export const asksOwnApi = (source: ReturnType<typeof sourcesOf>[number]): boolean =>
+  'url' in source && (isOwnUrl(source.url) || ('otherwise' in source && isOwnUrl(source.otherwise?.url ?? [])));

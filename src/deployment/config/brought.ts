@@ -3,8 +3,7 @@
 import { isIP } from 'node:net';
 import { compilePolicy } from '../../core/policy/compile.ts';
 import { policyDocument } from '../../core/policy/rules.ts';
-import { isOwnUrl } from '../../core/request/source.ts';
-import type { Tool } from '../../core/request/tool.ts';
+import { asksOwnApi, sourcesOf, type Tool } from '../../core/request/tool.ts';
 import { bare } from '../../util/addresses.ts';
 import { conform, objectSource, type Path } from '../../util/document.ts';
 import { lendVariables } from '../../util/env.ts';
@@ -53,9 +52,9 @@ export function withBrought(shared: Config, id: string, { settings, secrets }: B
       'templates' in rest ? conform(objectSource(named.templates, 'templates'), templates, INVALID) : shared.templates,
     login: login === undefined ? undefined : { ...conform(objectSource(login, 'login'), tenantLogin, INVALID), fence },
     clients: 'clients' in rest ? own.clients : shared.clients,
-    obligations: beside(shared.obligations, own.obligations, 'obligations', fence),
-    hints: beside(shared.hints, own.hints, 'hints', fence),
-    stateProviders: beside(shared.stateProviders, own.stateProviders, 'state_providers', fence),
+    obligations: withOwnEndpoints(shared.obligations, own.obligations, 'obligations', fence),
+    hints: withOwnEndpoints(shared.hints, own.hints, 'hints', fence),
+    stateProviders: withOwnEndpoints(shared.stateProviders, own.stateProviders, 'state_providers', fence),
     webhook: own.webhook ? { ...own.webhook, fence } : shared.webhook,
     slack: own.slack ? { ...own.slack, fence } : lent?.slack,
     mail: own.mail ? { ...own.mail, fence } : lent?.mail,
@@ -107,7 +106,7 @@ export function refuseInternal(value: Json | undefined, fence: Fence, at: Path =
 }
 
 /** The platform's rules rest on the platform's endpoints, so a tenant can add to those, and replace none. */
-function beside<Endpoint>(
+function withOwnEndpoints<Endpoint>(
   shared: ReadonlyMap<string, Endpoint>,
   own: ReadonlyMap<string, Endpoint>,
   key: string,
@@ -123,8 +122,6 @@ function beside<Endpoint>(
 
 /** The others read the platform's disk. */
 const KINDS = ['template', 'uri', 'url', 'remote_path', 'sql'];
-
-const sourcesOf = ({ facts, outcome }: Tool) => [...Object.values(facts), ...(outcome?.lookup ?? [])];
 
 function fenced(own: Service, shared: Service | undefined, written: JsonObject, fence: Fence): Service {
   const at = ['services', own.name];
@@ -147,12 +144,7 @@ function redirected(shared: Service, own: Service, written: JsonObject): Service
   const fixed = Object.keys(written).find((key) => !changeable.includes(key));
   if (fixed) throw problem([...at, fixed], `this service is the platform's, so only ${changeable.join(', ')} change`);
   const service = leadingTo(shared, own);
-  const sentThere = (tool: Tool) => [
-    tool.http,
-    sourcesOf(tool).filter(
-      (each) => 'url' in each && (isOwnUrl(each.url) || ('otherwise' in each && isOwnUrl(each.otherwise?.url ?? []))),
-    ),
-  ];
+  const sentThere = (tool: Tool) => [tool.http, sourcesOf(tool).filter(asksOwnApi)];
   if ([...service.tools.values()].some((tool) => JSON.stringify(sentThere(tool)).includes('${')))
     throw problem(at, "its tools send the platform's variables, so it cannot be changed. Give yours another name.");
   return service;

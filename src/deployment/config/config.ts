@@ -1,8 +1,7 @@
 import { basename, dirname, join, resolve } from 'node:path';
 import type { Declaration } from '../../core/request/declaration.ts';
 import { outlineOf } from '../../core/request/route.ts';
-import { isOwnUrl } from '../../core/request/source.ts';
-import { type Tool, toolOf, touchesSecret, usesOf } from '../../core/request/tool.ts';
+import { asksOwnApi, sourcesOf, type Tool, toolOf, touchesSecret, usesOf } from '../../core/request/tool.ts';
 import { absolutePath } from '../../resolve/paths.ts';
 import { conform, objectSource, type Path, type Source, textSource } from '../../util/document.ts';
 import { expand } from '../../util/env.ts';
@@ -212,9 +211,8 @@ function refuseExposedSecrets(declared: Declaration, source: Source, at: Path): 
   );
 }
 
-function refuseOwnUrls({ facts, outcome }: Declaration, source: Source, at: Path): void {
-  const asked = [...Object.values(facts), ...(outcome?.lookup ?? [])];
-  if (asked.some((each) => 'url' in each && isOwnUrl(each.url)))
+function refuseOwnUrls(declared: Declaration, source: Source, at: Path): void {
+  if (sourcesOf(declared).some(asksOwnApi))
     throw refusal(
       'CONFIGURATION_INVALID',
       `${source.locate(at)}: a url that starts with / needs a service with an api`,

@@ -2,7 +2,7 @@
 import { homedir } from 'node:os';
 import { basename, posix, resolve } from 'node:path';
 import type { Layout, Mount } from '../../core/request/resolver.ts';
-import { isLoopback } from '../../resolve/kinds/url.ts';
+import { mayBeThisMachine } from '../../resolve/kinds/url.ts';
 import { toHost } from '../../resolve/mounts.ts';
 import { isFolder } from '../../resolve/paths.ts';
 import { programOf, runsHere } from '../../util/launchers.ts';
@@ -64,7 +64,7 @@ const valuesOf = (args: readonly string[], flags: readonly string[]): string[] =
 /** `way` has its variables filled in, as far as they are known. `cwd` is absolute. `flags` name the base folder. */
 export function layoutOf(way: Way, cwd: string, flags: readonly string[] = []): Omit<Layout, 'service'> {
   const { command, args = [], url } = way;
-  if (url !== undefined) return URL.canParse(url) && isLoopback(new URL(url)) ? { base: cwd } : { mounts: [] };
+  if (url !== undefined) return URL.canParse(url) && mayBeThisMachine(new URL(url)) ? { base: cwd } : { mounts: [] };
   const words = command === undefined ? [] : [command, ...args];
   const container = containerOf(words, cwd);
   if (container) {

@@ -48,8 +48,10 @@ export async function isServed(
   return process !== undefined && (await store.departed([process])).length === 0;
 }
 
+export const isOneOfSeveral = ({ tenants, tenant, ownTenant }: Config): boolean =>
+  tenants !== undefined || tenant !== ownTenant;
+
 /** A link to a page of the console. It holds no credential. */
 export function consoleUrl(config: Config, page: string): string {
-  const isOneOfSeveral = config.tenants !== undefined || config.tenant !== config.ownTenant;
-  return `${servedOrigin(config)}/console/${page}${isOneOfSeveral ? `?tenant=${config.tenant}` : ''}`;
+  return `${servedOrigin(config)}/console/${page}${isOneOfSeveral(config) ? `?tenant=${config.tenant}` : ''}`;
 }

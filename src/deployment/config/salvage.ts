@@ -13,7 +13,7 @@ import { tenantFile } from './tenant.ts';
 
 const INVALID = 'CONFIGURATION_INVALID';
 const FINDING = { tenant: true, tenants: true, state: true, store: true } as const;
-const FINDING_LINES = /^(?:tenants?|state|store) *:.*(?:\r?\n[ \t].*)*/gm;
+const FINDING_LINES = /^(?:tenants?|state|store|coding_agent) *:.*(?:\r?\n[ \t].*)*/gm;
 
 /** What can be read of a file, and what may be a slip for a key that finds the store: mistyped, or wrongly indented. */
 function readable(file: string): { source: Source; strays: string[] } {
@@ -50,7 +50,9 @@ export function salvageConfig(given: string, tenant: string | undefined): Config
   }
   // It says whose sessions a logout ends.
   const { console } = configDocument.pick({ console: true }).strip().safeParse(written).data ?? {};
-  const shared = sharedFrom({ ...source, value: { ...found, tenant: tenant ?? found.tenant } }, file);
+  // A coding agent's worktree has the store of its main checkout.
+  const value = { ...found, coding_agent: written.coding_agent === true, tenant: tenant ?? found.tenant };
+  const shared = sharedFrom({ ...source, value }, file);
   if (shared.store === undefined && !existsSync(join(shared.state, DATABASE_FILE)))
     throw refusal(INVALID, `there is no store in ${shared.state}`);
   if (shared.tenant !== PLATFORM) tenantFile(shared, nameOf(shared.tenant));

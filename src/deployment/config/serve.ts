@@ -17,8 +17,6 @@ export const MAX_SDK_KEY_TTL_MS = 90 * DAY_MS;
 /** An http or https URL, or text that the environment will turn into one. */
 export const webUrl = z.string().regex(/^(https?:\/\/\S+|\$\{\w+\}\S*)$/, 'must be an http or https URL');
 
-export { isLoopback };
-
 /** Whether nobody on the network can change what this URL gives. */
 export function isProtected(text: string): boolean {
   const url = URL.canParse(text) ? new URL(text) : undefined;

@@ -7,17 +7,17 @@ import type { Tenant } from '../../deployment/tenant.ts';
 import { answersTo, type Said, saidOn } from '../../evidence/answers.ts';
 import { type ChangedFacts, changedFactsAmong, changedFactsOf } from '../../evidence/changed-facts.ts';
 import { type ChangeSinceSeen, changesSinceSeen } from '../../evidence/last-seen.ts';
-import { type Answer, answer, withdraw } from '../../ledger/answer.ts';
+import { type Answer, answer, refuseAnswer, withdraw } from '../../ledger/answer.ts';
 import { precedentsIn, stateAt } from '../../ledger/approvals.ts';
 import { confirmed, type PasskeyUse } from '../../ledger/identity/passkeys.ts';
-import type { Precedent } from '../../ledger/keys.ts';
+import type { Precedent } from '../../ledger/precedents.ts';
 import {
   type Aliased,
   type Approval as ApprovalRow,
   type ApprovalState,
   type Ask,
   argsOf,
-  type Cause,
+  type CancelCause,
   itemsOf,
   type StandingTerms,
 } from '../../ledger/rows/approvals.ts';
@@ -67,7 +67,7 @@ export interface Approval extends Parties {
   /** From `show`: how its facts differ from those that a person last approved, for any call about the same party. */
   changesSinceSeen?: ChangeSinceSeen[] | undefined;
   /** Why it was cancelled, and the request that has taken its place. */
-  cause?: Cause | undefined;
+  cause?: CancelCause | undefined;
   supersededBy?: string | undefined;
   /** The session of the coding agent that asks. */
   run?: string | undefined;
@@ -78,7 +78,7 @@ export interface Approval extends Parties {
   /** Only `show` has each person's note and passkey. */
   answers: Said[];
   /** If it was approved so, it covers the grant's other calls of this tool on these resources, until it expires. */
-  standing?: ReturnType<typeof whatStands>;
+  standing?: ReturnType<typeof standingView>;
   note?: string | undefined;
   createdAt: string;
   expiresAt: string;
@@ -93,7 +93,7 @@ export function offersOf(row: ApprovalRow): Offer[] {
 }
 
 /** With `always`, it lasts as long as its grant, through renewals too. */
-export function whatStands({ standing, answers }: ApprovalRow) {
+export function standingView({ standing, answers }: ApprovalRow) {
   const isAlways = answers.every((each) => each.standing?.forMs === ALWAYS_MS);
   return standing && { ...standing, ...(isAlways && { always: true }) };
 }
@@ -213,22 +213,34 @@ export class Approvals {
   ): Promise<Approval> {
     const row = await this.#row(checkedName('the approval', id));
     const offered = standing && verdict === 'approved' ? standingTerms(standing, row) : undefined;
-    const passkey = await proof?.confirm?.(offered);
     const person = changeOf({ by }).by;
-    const answering = answer(row, verdict, {
-      by: person,
-      ...knownAs(this.#tenant.config.people, person, proof),
-      via: proof?.via,
-      verified: proof?.isVerified ?? by !== undefined,
-      passkey: passkey?.recorded,
-      passkeyName: passkey?.use.passkey.name,
-      standing: offered,
-      note: checkedNote('the note', note),
-      digest,
+    return this.#notingRefusedPasskey(row, person, async () => {
+      const passkey = await proof?.confirm?.(offered);
+      const answering = answer(row, verdict, {
+        by: person,
+        ...knownAs(this.#tenant.config.people, person, proof),
+        via: proof?.via,
+        verified: proof?.isVerified ?? by !== undefined,
+        passkey: passkey?.recorded,
+        passkeyName: passkey?.use.passkey.name,
+        standing: offered,
+        note: checkedNote('the note', note),
+        digest,
+      });
+      const result = await this.#tenant.commit(passkey ? confirmed(passkey.use, answering) : answering);
+      if ('code' in result) throw new ProcuraError([result]);
+      return this.#view(result);
     });
-    const result = await this.#tenant.commit(passkey ? confirmed(passkey.use, answering) : answering);
-    if ('code' in result) throw new ProcuraError([result]);
-    return this.#view(result);
+  }
+
+  async #notingRefusedPasskey(row: ApprovalRow, by: string, answering: () => Promise<Approval>): Promise<Approval> {
+    try {
+      return await answering();
+    } catch (error) {
+      if (error instanceof ProcuraError && error.reasonCodes.includes('PASSKEY_REFUSED'))
+        await this.#tenant.commit(refuseAnswer(row, { by, reasonCodes: error.reasonCodes, reason: error.message }));
+      throw error;
+    }
   }
 
   #view(row: ApprovalRow): Approval {
@@ -257,7 +269,7 @@ export class Approvals {
       offers: offersOf(row),
       precedents: row.precedents ? precedentsIn(row) : undefined,
       answers: saidOn(row),
-      standing: whatStands(row),
+      standing: standingView(row),
       note,
       createdAt: formatInstant(row.createdAtMs),
       expiresAt: formatInstant(row.expiresAtMs),

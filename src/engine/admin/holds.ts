@@ -9,7 +9,7 @@ import { type Amount, toAmount } from '../../util/money.ts';
 import { formatInstant } from '../../util/time.ts';
 import type { HoldCheck } from '../providers/check.ts';
 import { Lookups } from '../providers/lookups.ts';
-import { type ChangeOptions, changeOf } from './operator.ts';
+import { type ChangeOptions, changeOf, itemIndexes } from './operator.ts';
 
 /** A call that may or may not have taken effect. Its money and business key stay held until an operator says which. */
 export interface Hold extends Parties {
@@ -100,9 +100,9 @@ export class Holds {
 /** Counted from 0. */
 function exceptedOf(hold: Reservation, given: unknown): number[] {
   const count = itemsIn(hold);
-  if (!Array.isArray(given) || !given.every((item) => Number.isInteger(item) && item >= 1 && item <= count))
+  const items = itemIndexes(given, count);
+  if (!items)
     throw refusal('ARGUMENTS_INVALID', `it has ${count} ${count > 1 ? 'items' : 'item'}: give their numbers, from 1`);
-  const items = [...new Set<number>(given)].map((item) => item - 1);
   if (items.length === count) throw refusal('ARGUMENTS_INVALID', 'no item is left to commit.\nRelease the hold.');
   return items;
 }

@@ -32,6 +32,12 @@ export function checkedNote(what: string, value: unknown): string | undefined {
   throw refusal('ARGUMENTS_INVALID', `${what} must be text of 1 to ${MAX_NOTE_LENGTH} characters`);
 }
 
+/** The items of a batch that a person has numbered from 1, counted from 0. Undefined if one is no item. */
+export const itemIndexes = (given: unknown, count: number): number[] | undefined =>
+  Array.isArray(given) && given.every((item) => Number.isInteger(item) && item >= 1 && item <= count)
+    ? [...new Set<number>(given)].map((item) => item - 1)
+    : undefined;
+
 /** With `actor`, the change is that agent's own, and the ledger holds it to what an actor may do. */
 export function changeOf({ by, reason, actor }: ChangeOptions & { actor?: string | undefined } = {}): Change {
   const why = checkedNote('the reason', reason);

@@ -7,13 +7,13 @@ import { PaymentList, type Summary } from '../../evidence/payments/list.ts';
 import { type PaymentFilter, scopeOf } from '../../evidence/payments/scope.ts';
 import { referenceId, sentId } from '../../ledger/aliases.ts';
 import { reversal } from '../../ledger/payments.ts';
-import { hearing, type Report } from '../../ledger/reports.ts';
+import { applyReport, type Report } from '../../ledger/reports.ts';
 import type { Reservation } from '../../ledger/rows/calls.ts';
 import type { Payment as Spent } from '../../ledger/rows/payments.ts';
 import { refusal } from '../../util/errors.ts';
 import { type JsonObject, valueAt } from '../../util/json.ts';
 import { type Amount, toAmount, totalsOf } from '../../util/money.ts';
-import { type ChangeOptions, changeOf } from './operator.ts';
+import { type ChangeOptions, changeOf, itemIndexes } from './operator.ts';
 
 /** What a provider has said of a call. It names the call in at least one way, and the first that is known counts. */
 export interface PaymentReport extends Report {
@@ -128,8 +128,8 @@ export class Payments {
       const isAnother = found !== undefined && !isAbout(found, by);
       if ((isAnother && by === 'reference') || ((isAnother || !id) && !reference)) return { decisionId: undefined };
       const said = { tool: tool.action, state, source, reference };
-      const heard = await tenant.commit(isAnother ? hearing(said) : hearing(said, id, found));
-      if (heard !== 'stale') return { decisionId: heard === 'applied' ? id : undefined };
+      const result = await tenant.commit(isAnother ? applyReport(said) : applyReport(said, id, found));
+      if (result !== 'stale') return { decisionId: result === 'applied' ? id : undefined };
     }
   }
 
@@ -150,12 +150,8 @@ export class Payments {
 /** Counted from 0, or undefined for all. To reverse a whole batch by mistake would let its paid invoices be paid again. */
 function chosenItems(count: number, given: readonly number[] | 'all' | undefined): number[] | undefined {
   if (given === 'all' || (given === undefined && count === 1)) return undefined;
-  if (
-    Array.isArray(given) &&
-    given.length > 0 &&
-    given.every((item) => Number.isInteger(item) && item >= 1 && item <= count)
-  )
-    return given.map((item) => item - 1);
+  const items = itemIndexes(given, count);
+  if (items?.length) return items;
   throw refusal(
     'ARGUMENTS_INVALID',
     `it has ${count} ${count > 1 ? 'items' : 'item'}: say which failed, by their numbers from 1, or all`,

@@ -1,8 +1,9 @@
 /** Whether an answer that was given in Slack counts. It needs all that one in the console does, and a message that showed the whole request. */
+
 import { asApprover, type KnownPerson } from '../../deployment/config/people.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { wholeRequest } from '../../evidence/notices/request.ts';
-import { noteApproval } from '../../ledger/approvals.ts';
+import { refuseAnswer } from '../../ledger/answer.ts';
 import { isAsked, needsPasskey } from '../../ledger/approvers.ts';
 import { refusal } from '../../util/errors.ts';
 import { Approvals } from './approvals.ts';
@@ -26,7 +27,7 @@ export async function answerFromSlack(tenant: Tenant, answer: SlackAnswer): Prom
   const refused = async (why: string) => {
     const error = refusal('APPROVER_NOT_ALLOWED', why);
     const details = { by: person?.id ?? `slack:${user}`, via: 'slack', reasonCodes: error.reasonCodes };
-    await tenant.commit({ reads: [], apply: (books) => noteApproval(books, 'approval.refused', approval, details) });
+    await tenant.commit(refuseAnswer(approval, details));
     return error;
   };
   if (!person) throw await refused('your Slack account is not that of a known person');

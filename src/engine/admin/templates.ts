@@ -118,7 +118,7 @@ export function consentedGrant(tenant: Tenant, request: TemplateRequest): Operat
 
 /**
  * With nobody's consent, it gives the actor's last grant until that expires or the template changes, and for good once it
- * is revoked. So look at its status.
+ * is revoked. So the grant that it returns may be out of force.
  */
 export async function issueFromTemplate(tenant: Tenant, request: TemplateRequest): Promise<Statement> {
   const { template, principal, actor } = request;

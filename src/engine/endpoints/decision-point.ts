@@ -1,8 +1,6 @@
 /** Asks a service's outside decision point, by OpenID AuthZEN 1.0. Its answer can add an objection, and nothing else. */
 
 import pLimit from 'p-limit';
-import { REDACTED } from '../../core/records/decision.ts';
-import { replaceSecrets } from '../../core/request/request.ts';
 import type { Service } from '../../deployment/config/config.ts';
 import { expand, expandValues } from '../../util/env.ts';
 import type { Reason } from '../../util/errors.ts';
@@ -12,6 +10,7 @@ import { webFetch } from '../../util/network.ts';
 import { BadAnswer, jsonOf, whyNoAnswer } from '../../util/response.ts';
 import { MAX_TIMER_MS } from '../../util/time.ts';
 import type { CallContext } from '../context.ts';
+import { withoutSecrets } from '../proposal.ts';
 import { cancelled } from '../send.ts';
 
 type DecisionPoint = NonNullable<Service['decision_point']>;
@@ -57,10 +56,11 @@ export async function consult(point: DecisionPoint, ctx: CallContext): Promise<R
 }
 
 /** One for each resource of each item. An item is shown as the call that would have it alone. */
-function* questionsOf({ input, request, chain, purpose }: CallContext) {
+function* questionsOf(ctx: CallContext) {
+  const { input, request, chain, purpose } = ctx;
   const { tool, items, verbs } = request;
   const { principal, agent, authority } = input;
-  const args = replaceSecrets(tool, request.args, () => REDACTED);
+  const args = withoutSecrets(ctx) as JsonObject;
   const subject = {
     type: chain.leaf.statement.actor.type,
     id: agent.id,

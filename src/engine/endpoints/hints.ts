@@ -1,7 +1,7 @@
 /** Where hints come from: the code around the library, a host that the configuration names, or a scorer. Never the agent. */
 import { actorsOf } from '../../core/grants/chain.ts';
 import { unauthorised } from '../../core/policy/decide.ts';
-import { actorsOf as idsOf, selects } from '../../core/policy/select.ts';
+import { actorIdsOf, selects } from '../../core/policy/select.ts';
 import type { Listener } from '../../deployment/config/endpoints.ts';
 import { type Reason, refusal } from '../../util/errors.ts';
 import { isOversizeNumber, valueAt } from '../../util/json.ts';
@@ -65,7 +65,7 @@ function isRead({ policy, request, chain }: CallContext, name: string): boolean 
         .rules.some(
           (rule) =>
             rule.reads.some(([variable, hint = name]) => variable === 'hints' && hint === name) &&
-            selects(rule, idsOf(chain), effect, resources),
+            selects(rule, actorIdsOf(chain), effect, resources),
         ),
     ),
   );

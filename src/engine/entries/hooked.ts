@@ -8,7 +8,7 @@ import type { Call } from '../call.ts';
 import type { Engine } from '../engine.ts';
 import type { Outcome } from '../outcome.ts';
 import { begin } from '../pipeline.ts';
-import { admitRemotely, dispatchRemotely, type Handle, settleRemotely } from './remote.ts';
+import { admitRemotely, dispatchRemotely, type Handle, handleOf, settleRemotely } from './remote.ts';
 
 export interface Admission {
   /** `done` means that the client may go on. Its value is what settles the call. */
@@ -63,10 +63,10 @@ export async function admitHooked(engine: Engine, call: Call): Promise<Admission
         asks.every((terms) => !terms.approvers && terms.quorum === 1 && !terms.passkey && !terms.excludePrincipal),
     };
     if ('status' in ticket) return ticket;
-    const { id, inputDigest, policyDigest } = ticket;
-    const handle = { tenant: engine.config.tenant, id, inputDigest, policyDigest };
-    const refusal = ticket.state === 'reserved' ? await dispatchRemotely(engine, handle, inputDigest) : undefined;
-    return refusal ?? { status: 'done', decisionId: id, message: 'The call may run.', value: handle };
+    const handle = handleOf(engine, ticket);
+    const refusal =
+      ticket.state === 'reserved' ? await dispatchRemotely(engine, handle, handle.inputDigest) : undefined;
+    return refusal ?? { status: 'done', decisionId: ticket.id, message: 'The call may run.', value: handle };
   });
   return { ...known, outcome };
 }

@@ -44,6 +44,13 @@ export interface Handle extends Pick<Ticket, 'id' | 'inputDigest' | 'policyDiges
   readonly tenant: string;
 }
 
+export const handleOf = ({ config }: Engine, { id, inputDigest, policyDigest }: Ticket): Handle => ({
+  tenant: config.tenant,
+  id,
+  inputDigest,
+  policyDigest,
+});
+
 const ENCRYPTED_AS = 'reservation';
 
 export function readHandle(keys: Keys, credential: string): Handle | undefined {
@@ -80,13 +87,11 @@ function describe(ctx: CallContext, ticket: Reservation): Reserved {
   const { tenant, config } = engine;
   const { tool, args } = ctx.request;
   const { args: digested, ...request } = digestedForm(ctx.request, purpose, engine.conceal);
-  const { id, inputDigest, policyDigest } = ticket;
   const obligations = verdict.decision.obligations.filter((name) => senderMeets(ctx, name));
-  const handle: Handle = { tenant: config.tenant, id, inputDigest, policyDigest };
   return {
     status: 'reserved',
     decisionId,
-    reservation: tenant.keys.encrypt(JSON.stringify(handle), ENCRYPTED_AS),
+    reservation: tenant.keys.encrypt(JSON.stringify(handleOf(engine, ticket)), ENCRYPTED_AS),
     input,
     // If a person's approval was needed, the reservation has used it.
     decision: { ...verdict.decision, effect: 'allow', reasonCodes: [], obligations },

@@ -38,7 +38,8 @@ export async function historyOf(tenant: Tenant, grant: Link, service: string, ne
       : 'tool' in record && String(record.tool).startsWith(`${service}/`);
     if (!isHere) continue;
     if (log.length <= MAX_ENTRIES) log.push(entryOf(record, tenant.config));
-    if (record.type === 'transition' && !outcomes.has(record.decisionId))
+    // One that is `only` about some items of a batch leaves the call as it stood.
+    if (record.type === 'transition' && !record.only && !outcomes.has(record.decisionId))
       outcomes.set(record.decisionId, hasLeft(record) ? record.state : undefined);
     if (record.type !== 'decision' || record.effect !== 'allow') continue;
     const { decisionId, time, tool, items = [], requestDigest = '' } = record;

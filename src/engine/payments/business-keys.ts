@@ -2,7 +2,8 @@
 import type { Item } from '../../core/request/request.ts';
 import type { Config } from '../../deployment/config/checked.ts';
 import { findTool } from '../../deployment/config/config.ts';
-import { bucketOf, type EventScope, type Events } from '../../ledger/keys.ts';
+import type { EventScope, Events } from '../../ledger/keys.ts';
+import { bucketOf } from '../../ledger/precedents.ts';
 import type { BusinessEvent } from '../../ledger/rows/calls.ts';
 import type { Share } from '../../ledger/rows/payments.ts';
 import { instalmentsOf, valueFor } from '../../resolve/business.ts';

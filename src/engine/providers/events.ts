@@ -28,7 +28,7 @@ export interface ProviderEvent {
 }
 
 /** Resolves when all that the event changes is durable. One about anything else changes nothing. */
-export async function hear(tenant: Tenant, service: Service, event: ProviderEvent): Promise<void> {
+export async function reportEvent(tenant: Tenant, service: Service, event: ProviderEvent): Promise<void> {
   for (const tool of service.tools.values()) {
     const { outcome } = tool;
     if (!outcome || outcome.events?.includes(String(event.kind)) === false) continue;

@@ -67,6 +67,7 @@ export async function runRound(tenant: Tenant, asker: Asker, holds: readonly Res
 function canAsk({ config }: Tenant, asker: Asker, tool: Tool, way: Lookup): boolean {
   if (!('url' in way)) return functionOf(asker, way.function) !== undefined;
   const { api, headers, tls } = (isOwnUrl(way.url) && config.services.get(tool.service)) || {};
-  const texts = JSON.stringify([way.url.filter((piece) => !isVariable(piece)), way.headers, api, headers, tls]);
+  const base = api && (tool.http?.api ?? api);
+  const texts = JSON.stringify([way.url.filter((piece) => !isVariable(piece)), way.headers, base, headers, tls]);
   return [...texts.matchAll(ENV_REFERENCE)].every(([, name = '']) => variable(name) !== undefined);
 }

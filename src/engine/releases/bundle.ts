@@ -27,9 +27,6 @@ export interface Bundle extends Contents {
 /** A bundle, or why it cannot be used. */
 export type Opened = Bundle | readonly Reason[];
 
-/** Compiles the canonical text that a bundle or the store holds. */
-export { policyOfText };
-
 // `jose` is loaded on first use, so that a process with a plain policy file starts without it.
 
 export async function signBundle({ tenant, version, expiresAtMs, policy }: Contents, key: KeyObject): Promise<string> {

@@ -4,12 +4,12 @@ import {
   collect,
   conclude,
   dueIn,
-  type Ending,
   isFull,
   lease,
   MAX_NOTICES,
   type News,
   openOutbox,
+  type SendResult,
 } from '../../ledger/outbox.ts';
 import type { Notice, Outbox } from '../../ledger/rows/messages.ts';
 import { StoreError } from '../../store/store.ts';
@@ -160,14 +160,14 @@ export class Announcer {
       clearTimeout(timer);
       this.#stop.signal.removeEventListener('abort', abort);
     });
-    const end = (ending?: Ending) => this.#tenant.commit(conclude(this.#channel.name, notice, ending));
+    const end = (ending?: SendResult) => this.#tenant.commit(conclude(this.#channel.name, notice, ending));
     if (result && 'why' in result)
       return end(this.#afterFailure(notice, attempt.signal.aborted ? { why: 'did not answer in time' } : result));
     if (result) this.#problem = undefined;
     return end(result);
   }
 
-  #afterFailure({ kind, id, sinceMs, failures }: Notice, { why, pauseMs, isGone, isFinal }: Failure): Ending {
+  #afterFailure({ kind, id, sinceMs, failures }: Notice, { why, pauseMs, isGone, isFinal }: Failure): SendResult {
     const nowMs = this.#tenant.store.nowMs();
     if (this.#stop.signal.aborted) return { again: { inMs: 0, failures } };
     if (isFinal || (failures > 0 && nowMs - sinceMs > GIVE_UP_AFTER_MS)) {

@@ -1,4 +1,4 @@
-import type { Ending, News, Schedule } from '../../ledger/outbox.ts';
+import type { News, Schedule, SendResult } from '../../ledger/outbox.ts';
 import type { Notice } from '../../ledger/rows/messages.ts';
 import { SECOND_MS } from '../../util/time.ts';
 
@@ -22,5 +22,5 @@ export interface Channel extends Schedule {
   /** The news with those who are to hear of it, or undefined if this channel passes it over. */
   address(news: News): Promise<News | undefined>;
   /** One attempt, which `signal` ends. Undefined if somebody has seen to the matter meanwhile. */
-  send(notice: Notice, signal: AbortSignal): Promise<Ending | Failure | undefined>;
+  send(notice: Notice, signal: AbortSignal): Promise<SendResult | Failure | undefined>;
 }

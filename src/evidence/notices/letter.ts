@@ -1,7 +1,7 @@
 /** What a person is told, in no channel's format. Each value is one line, and may be an agent's text. */
 import { subjectOf } from '../../core/records/readable.ts';
 import { type Config, projectOf } from '../../deployment/config/checked.ts';
-import { consoleUrl } from '../../deployment/config/origin.ts';
+import { consoleUrl, isOneOfSeveral } from '../../deployment/config/origin.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import { stateAt } from '../../ledger/approvals.ts';
 import { type Approver, awaits, needsPasskey } from '../../ledger/approvers.ts';
@@ -71,8 +71,7 @@ function aboutOf(config: Config, row: Approval | Reservation): string {
   return brief(withoutSecrets(subjectOf(items, projectOf(config))));
 }
 
-const tenantRow = ({ tenants, tenant, ownTenant }: Config): Row[] =>
-  tenants || tenant !== ownTenant ? [['Tenant', tenant]] : [];
+const tenantRow = (config: Config): Row[] => (isOneOfSeveral(config) ? [['Tenant', config.tenant]] : []);
 
 const rowsOf = (config: Config, row: Approval | Reservation): Row[] => [
   ...tenantRow(config),

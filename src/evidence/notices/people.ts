@@ -3,7 +3,7 @@ import { asApprover, type KnownPerson, personIn } from '../../deployment/config/
 import type { Tenant } from '../../deployment/tenant.ts';
 import { stateAt } from '../../ledger/approvals.ts';
 import { type Approver, awaits } from '../../ledger/approvers.ts';
-import { type Ending, markOf, type Schedule } from '../../ledger/outbox.ts';
+import { markOf, type Schedule, type SendResult } from '../../ledger/outbox.ts';
 import type { Approval } from '../../ledger/rows/approvals.ts';
 import type { Reservation } from '../../ledger/rows/calls.ts';
 import type { Notice, Thread } from '../../ledger/rows/messages.ts';
@@ -37,7 +37,7 @@ export interface Courier extends Schedule {
 
 type Recipient = Approver & { readonly address: string };
 type Post = (letter: Letter, version: unknown, earlier?: string) => Promise<string | Failure>;
-type Result = Promise<Ending | Failure | undefined>;
+type Result = Promise<SendResult | Failure | undefined>;
 
 const waitsFor = (person: Approver, row: Approval | Reservation): boolean =>
   'asks' in row ? awaits(person, row) : person.roles.includes('operator');

@@ -1,7 +1,7 @@
 /** Gathers what the log says of some calls. Each lookup goes through the index, and looks back no further than it must. */
 import type { EvidenceRecord } from '../../core/records/record.ts';
 import type { Query } from '../log.ts';
-import type { Decided, History, Moved } from './rows.ts';
+import type { CallHistory, Decided, Moved } from './rows.ts';
 
 /** A log as it stood at one moment: a tenant's, or that of some exports. */
 export interface Source {
@@ -20,7 +20,7 @@ export async function historiesOf(
   source: Pick<Source, 'read'>,
   ids: readonly string[],
   near: number,
-): Promise<History[]> {
+): Promise<CallHistory[]> {
   const decisions = new Map<string, Decided>();
   const moves = new Map(ids.map((id) => [id, [] as Moved[]]));
   const take = (record: EvidenceRecord) => {
@@ -43,9 +43,9 @@ export async function historiesOf(
 /** By the decision of the payment. */
 export async function refundsOf(
   source: Pick<Source, 'read'>,
-  calls: readonly History[],
-): Promise<Map<string, History[]>> {
-  const refunds = new Map(calls.map(({ decision }) => [decision.decisionId, [] as History[]]));
+  calls: readonly CallHistory[],
+): Promise<Map<string, CallHistory[]>> {
+  const refunds = new Map(calls.map(({ decision }) => [decision.decisionId, [] as CallHistory[]]));
   const from = Math.min(...calls.map(({ decision }) => decision.seq));
   const ids: string[] = [];
   if (calls.length > 0)
@@ -57,7 +57,7 @@ export async function refundsOf(
 }
 
 /** Who gave each of the approvals that these calls used. `known` saves reading again one that stands for many calls. */
-export async function approversOf(source: Source, calls: readonly History[], known: ReadonlyMap<string, string[]>) {
+export async function approversOf(source: Source, calls: readonly CallHistory[], known: ReadonlyMap<string, string[]>) {
   const approvers = new Map<string, string[]>();
   for (const { approvalId } of calls.map(({ decision }) => decision))
     if (approvalId) approvers.set(approvalId, known.get(approvalId) ?? []);

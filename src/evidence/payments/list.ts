@@ -8,7 +8,7 @@ import { formatInstant } from '../../util/time.ts';
 import type { Query } from '../log.ts';
 import { type Payment, paymentOf, type Total, Totals } from './figures.ts';
 import { approversOf, historiesOf, isAllowed, refundsOf, type Source } from './histories.ts';
-import { datedBy, type History, rowsOf } from './rows.ts';
+import { type CallHistory, datedBy, rowsOf } from './rows.ts';
 import { isWanted, type Scope } from './scope.ts';
 
 /** How many records, and items of batches, are looked up together. */
@@ -45,8 +45,8 @@ export class Moneyless {
 export interface Dated {
   readonly seq: number;
   readonly payments: Payment<string>[];
-  readonly call: History;
-  readonly refunds: readonly History[];
+  readonly call: CallHistory;
+  readonly refunds: readonly CallHistory[];
 }
 
 export class PaymentList {
@@ -139,7 +139,7 @@ export class PaymentList {
 }
 
 /** Counts an erased call once, in the period that would have its payment. */
-const isErased = ({ decision, transitions }: History, seq: number): boolean =>
+const isErased = ({ decision, transitions }: CallHistory, seq: number): boolean =>
   decision.erased !== undefined && (transitions.find(({ state }) => state === 'committed') ?? decision).seq === seq;
 
 const calls = (count: number): string => `${count} ${count === 1 ? 'call' : 'calls'}`;

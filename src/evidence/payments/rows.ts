@@ -8,7 +8,7 @@ export type Decided = EvidenceRecord & DecisionEntry;
 export type Moved = EvidenceRecord & TransitionEntry;
 
 /** An allowed call, with all that has happened to it. */
-export interface History {
+export interface CallHistory {
   readonly decision: Decided;
   readonly transitions: readonly Moved[];
 }
@@ -38,7 +38,7 @@ export interface Row {
 export const isEnding = ({ state }: Moved): boolean => state !== 'reserved' && state !== 'dispatched';
 
 /** Of the call, but for items that were reversed by themselves. A reversal is final, and any other word can be corrected. */
-export function stateOf({ transitions }: History): Row['state'] {
+export function stateOf({ transitions }: CallHistory): Row['state'] {
   if (transitions.some(({ state, only }) => state === 'reversed' && !only)) return 'reversed';
   const { state } = transitions.findLast(({ only }) => !only) ?? {};
   if (state === 'committed') return 'paid';
@@ -55,11 +55,11 @@ export function keysOf(decision: Decided): Record<string, string>[] {
 /** What has come back of each item. A refund that names no item of a batch goes to the first that have some left. */
 function refundedOf(
   { items = [] }: Decided,
-  refunds: readonly History[],
+  refunds: readonly CallHistory[],
   reversed: ReadonlyMap<number, unknown>,
 ): bigint[] {
   const back = items.map(() => 0n);
-  const isLoose = ({ decision }: History) => Number(decision.refundsItem === undefined);
+  const isLoose = ({ decision }: CallHistory) => Number(decision.refundsItem === undefined);
   for (const { decision } of refunds.toSorted((a, b) => isLoose(a) - isLoose(b))) {
     const given = decision.items?.[0]?.money;
     let left = given ? minorOf(given) : 0n;
@@ -79,7 +79,7 @@ function refundedOf(
 }
 
 /** `refunds` are the calls that name it, whatever became of them. */
-export function rowsOf(call: History, refunds: readonly History[]): Row[] {
+export function rowsOf(call: CallHistory, refunds: readonly CallHistory[]): Row[] {
   const { decision, transitions } = call;
   const [ofCall, keys] = [stateOf(call), keysOf(decision)];
   const reversed = new Map(transitions.flatMap((each) => each.only?.map((place) => [place - 1, each] as const) ?? []));

@@ -44,11 +44,15 @@ const INDEXED = ['decisionId', 'approvalId', 'refunds'] as const;
 const KEPT = ['grant.issued', 'grant.delegated', 'approval.requested', 'approval.approved', 'transition'];
 
 /** Exports and archives of one log, in any order. What bears on money is kept in memory. */
-export async function fileSource(files: readonly string[], key: string, filter: PaymentFilter = {}): Promise<Source> {
+export async function exportsSource(
+  files: readonly string[],
+  key: string,
+  filter: PaymentFilter = {},
+): Promise<Source> {
   const { verifyFile } = await import('../verify.ts');
   const kept = new Map<number, EvidenceRecord>();
   const moneyless = new Moneyless();
-  const spans: Span[] = [];
+  const covered: Coverage[] = [];
   const origins = new Set<string | undefined>();
   for (const file of files) {
     const times = new Map<number, string>();
@@ -68,7 +72,7 @@ export async function fileSource(files: readonly string[], key: string, filter: 
         'ARGUMENTS_INVALID',
         `${file} has the records of some calls alone, and may lack these payments.\nExport the whole log, or a period.`,
       );
-    spans.push({
+    covered.push({
       from: 0,
       end: records,
       ...part,
@@ -98,7 +102,7 @@ export async function fileSource(files: readonly string[], key: string, filter: 
         .sort((a, b) => (backwards ? b.seq - a.seq : a.seq - b.seq));
     },
     openCalls: async () => all.filter(isAllowed).map(({ decisionId }) => decisionId),
-    lacks: async (sinceMs = -Infinity) => gapsIn(spans, sinceMs),
+    lacks: async (sinceMs = -Infinity) => gapsIn(covered, sinceMs),
   };
 }
 
@@ -110,17 +114,17 @@ const hasPaymentsOf = (part: Part, filter: PaymentFilter): boolean =>
   );
 
 /** The records of one file, and the time of the first. */
-type Span = Part & { readonly time: string | undefined };
+type Coverage = Part & { readonly time: string | undefined };
 
-function gapsIn(spans: readonly Span[], sinceMs: number): string[] {
+function gapsIn(covered: readonly Coverage[], sinceMs: number): string[] {
   const gaps: string[] = [];
   let reached = 0;
-  for (const { from, end, since, archived, time = '' } of spans.toSorted((a, b) => a.from - b.from)) {
+  for (const { from, end, since, archived, time = '' } of covered.toSorted((a, b) => a.from - b.from)) {
     const isCovered = sinceMs > Date.parse(time) || (!archived && since !== undefined && sinceMs >= Date.parse(since));
     if (from > reached && !isCovered) gaps.push(`No file has the records from ${reached} up to ${from - 1}.`);
     reached = Math.max(reached, end);
   }
-  if (spans.every(({ end, until }) => end < reached || until !== undefined))
+  if (covered.every(({ end, until }) => end < reached || until !== undefined))
     gaps.push(`No file has the records after ${reached - 1}, with any later payments, failures and refunds.`);
   return gaps;
 }

@@ -134,7 +134,7 @@ export class Host {
     const { id, run, subagent, canPrompt } = event;
     const sandbox = this.#sandbox;
     const startedAtMs = Date.now();
-    const agent = { run, notes, isOwn: new RunMemory(engine.config, run).isOwn };
+    const agent = { run, notes, isAgentsWork: new RunMemory(engine.config, run).isAgentsWork };
     const call = await this.callOf(engine, event.call.tool, event.call.args, agent, subagent);
     const isForClient = (admission: Admission) =>
       canPrompt &&

@@ -100,7 +100,7 @@ export class RunMemory {
   }
 
   /** Whether a file is this session's work alone: its calls made it or found it clean, and nothing has changed it between them. */
-  readonly isOwn = (file: string): boolean => {
+  readonly isAgentsWork = (file: string): boolean => {
     const { open, written, shared, spans } = this.#stored;
     const stats = statsAt(file, lstatSync);
     if (!stats || open.some(({ handle, writes }) => handle && writes.includes(file))) return true;

@@ -1,12 +1,11 @@
 /** An API's reply: read within limits, and then passed on as fast as its caller reads. */
 
-import type { IncomingHttpHeaders, ServerResponse } from 'node:http';
+import type { IncomingHttpHeaders } from 'node:http';
 import { pipeline, type Readable, type Transform } from 'node:stream';
 import { createBrotliDecompress, createUnzip } from 'node:zlib';
 import type { Dispatcher } from 'undici';
 import type { Config } from '../../deployment/config/config.ts';
 import type { Keeper } from '../../engine/entries/retries.ts';
-import { MINUTE_MS } from '../../util/time.ts';
 import type { Share } from '../message.ts';
 import { withoutKeys } from './echo.ts';
 
@@ -118,11 +117,6 @@ export async function* chunksOf({ chunks, rest }: Body, maxBytes: number): Async
     if (bytes > maxBytes) throw new RangeError('the reply is too large');
     yield chunk;
   }
-}
-
-/** A response of which nothing moves for that long loses its connection, and gives back what it holds. */
-export function cutWhenUnread(response: ServerResponse, afterMs = MINUTE_MS): void {
-  response.setTimeout(afterMs, () => response.destroy());
 }
 
 /** What tells a client to send a request again. */

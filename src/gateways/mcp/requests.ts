@@ -3,6 +3,7 @@ import { enforce } from '../../engine/pipeline.ts';
 import type { JsonObject } from '../../util/json.ts';
 import { hasSeenLink, seekApproval, takesUrls, withoutOwnRound } from './approval.ts';
 import type { Offer } from './catalogue/catalogue.ts';
+import { adoptDrafts } from './catalogue/drafts.ts';
 import { filterList, isListing } from './catalogue/lists.ts';
 import { Conversation, type Prepared, repeatKey } from './conversation.ts';
 import { forServer, noteIfDeclined, requestsIn, withheldOf } from './demands.ts';
@@ -18,7 +19,7 @@ import {
   unsupportedVersionText,
   written,
 } from './jsonrpc.ts';
-import { adoptDrafts, lacksAccount, standIn } from './oauth/stand-in.ts';
+import { lacksAccount, standIn } from './oauth/stand-in.ts';
 import { asCall } from './operations.ts';
 import { type Exchange, paramsOf, type Session } from './session.ts';
 

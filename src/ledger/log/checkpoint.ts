@@ -4,7 +4,7 @@ import type { Tables } from '../rows/tables.ts';
 export const LATEST = 'latest';
 
 /**
- * Keeps a checkpoint unless a larger one is there. Lines never change, so all who sign at once compute the same tree,
+ * Keeps a checkpoint unless a larger one is there. A line's leaf never changes, so all who sign at once compute the same tree,
  * and the subtrees since the checkpoint that each began from leave no gap. That fails if the store has gone back in
  * time since `epoch`, when the lines were read: then it keeps nothing, and returns false.
  */

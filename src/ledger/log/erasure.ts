@@ -2,7 +2,8 @@
 import { isSameParty } from '../../core/grants/party.ts';
 import { backlogOf, cancel, joinBacklog, leaveBacklog, precedentsIn } from '../approvals.ts';
 import { type Books, byId, type Operation } from '../books.ts';
-import { concealedBucket, concealedId, concealedSpellings, type KeySecrets } from '../keys.ts';
+import { concealedId, type KeySecrets } from '../keys.ts';
+import { concealedBucket, concealedSpellings } from '../precedents.ts';
 import type { Approval } from '../rows/approvals.ts';
 import type { Claim, Reservation } from '../rows/calls.ts';
 import type { Payment } from '../rows/payments.ts';

@@ -63,14 +63,14 @@ export const endTurn = (process: string): Operation<void> => ({
 /** Each has a list of its own, so that frequent receipts do not push out a monthly export. */
 export const WAYS = ['checkpoint', 'export', 'receipt', 'archive'] as const;
 
-export type Way = (typeof WAYS)[number];
+export type Publication = (typeof WAYS)[number];
 
 const MAX_PUBLISHED = 64;
 
-export const publishedBy = (way: Way) => byId('marks', `published ${way}`);
+export const publishedBy = (way: Publication) => byId('marks', `published ${way}`);
 
 /** Someone may now hold a checkpoint of this size, so a later file must be able to show that it extends that. */
-export const publish = (way: Way, size: number): Operation<void> => ({
+export const publish = (way: Publication, size: number): Operation<void> => ({
   reads: [publishedBy(way)],
   apply(books) {
     const { key: id } = publishedBy(way);

@@ -75,7 +75,7 @@ export interface Answered extends Aliased {
 }
 
 /** Why a request was cancelled. The first three each make the same call a new request. */
-export type Cause = 'facts' | 'terms' | 'repeat' | 'grant' | 'ran' | 'client';
+export type CancelCause = 'facts' | 'terms' | 'repeat' | 'grant' | 'ran' | 'client';
 
 export interface Approval extends ApprovalRequest {
   readonly id: string;
@@ -91,7 +91,7 @@ export interface Approval extends ApprovalRequest {
   readonly note?: string | undefined;
   /** It no longer answers for its request: it was used, cancelled, or has expired. */
   readonly closed?: true | undefined;
-  readonly cause?: Cause | undefined;
+  readonly cause?: CancelCause | undefined;
   /** The request that the same call has opened since. */
   readonly supersededBy?: string | undefined;
   /** The approval that the same call had, and never used. */

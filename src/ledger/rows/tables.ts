@@ -45,7 +45,7 @@ export interface Tables {
   operators: Operator;
   sessions: Session;
   passkeys: Passkey;
-  /** Tokens that were revoked and proofs that were used, until they would have expired. Also what upkeep needs. */
+  /** Every small row without a table of its own, such as a revoked token or a used proof. Its id says which kind it is. */
   marks:
     | { readonly id: string; readonly dueAtMs: number }
     | Outbox

@@ -1,7 +1,7 @@
 /** Every member that a schema admits, at any depth and in any branch. Money and secrets are looked for among these. */
 
 import { decodeSegment } from '../../core/grants/resource.ts';
-import { isObject, type Json, type JsonObject, listOr, objectOr, valueAt } from '../../util/json.ts';
+import { isObject, type Json, type JsonObject, listOr, objectOr, unescapeKey, valueAt } from '../../util/json.ts';
 import { wordsOf } from './words.ts';
 
 /** How many schemas are read for one tool. References can multiply without end. */
@@ -47,7 +47,6 @@ export const withAncestors = (member: Member | undefined): Member[] =>
   member ? [member, ...withAncestors(member.parent)] : [];
 
 /** One step of a JSON Pointer. */
-export const unescapeKey = (key: string): string => key.replaceAll('~1', '/').replaceAll('~0', '~');
 
 /** A schema whose references all lead into itself. */
 export function selfContained(schema: JsonObject): Source {

@@ -13,7 +13,7 @@ import { valueAt } from '../../util/json.ts';
 import { ownFilesFor, traitsOfFiles } from '../file.ts';
 import { conditional, entryOptions, sortedVerbs } from './options.ts';
 import { locateFor } from './path.ts';
-import { isConsole, isLoopback, locateUrl } from './url.ts';
+import { isConsole, locateUrl, mayBeThisMachine } from './url.ts';
 
 const MAX_PAGES = 100;
 const MAX_LINE_LENGTH = 100_000;
@@ -31,7 +31,7 @@ const entry = strict({
 /** An address bar takes a host without a scheme. */
 function addressOf(text: string): string {
   if (/^([a-z][a-z\d+.-]*:\/\/|(about|data|blob|javascript|file):)/i.test(text)) return text;
-  return `${URL.canParse(`http://${text}`) && isLoopback(new URL(`http://${text}`)) ? 'http' : 'https'}://${text}`;
+  return `${URL.canParse(`http://${text}`) && mayBeThisMachine(new URL(`http://${text}`)) ? 'http' : 'https'}://${text}`;
 }
 
 /** What is kept of a page's address: its site, or its file. */
@@ -56,7 +56,7 @@ function effectOn(address: string, verbs: Effect['verbs'], sends: boolean, layou
   const { resources } = locateUrl(address, { ownFiles: [] });
   if (isConsole(url, scope))
     return { verbs, resources: resources.map((each) => ({ ...each, forbidden: "is Procura's own console" })) };
-  return { verbs: isLoopback(url) ? verbs : outward, resources };
+  return { verbs: mayBeThisMachine(url) ? verbs : outward, resources };
 }
 
 function pageResolver(stated: z.output<typeof entry>, layout: Layout): Resolver {

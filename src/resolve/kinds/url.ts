@@ -12,14 +12,14 @@ export const url = strict({ url: argumentPath, ...locatorOptions }).transform(({
   resolverOf({ kind: 'url', argument, shape: undefined, locate: locateAway, ...options }),
 );
 
-export const isLoopback = ({ hostname }: URL): boolean =>
-  /^((.+\.)?localhost\.?|127(\.\d+){3}|0\.0\.0\.0|\[::1?\]|\[::ffff:7f\w\w:\w+\])$/.test(hostname);
+export const mayBeThisMachine = ({ hostname }: URL): boolean =>
+  /^((.*\.)?localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1?\]|\[::ffff:7f\w\w:\w+\])\.?$/i.test(hostname);
 
 /** Any name can be made to lead to loopback, so a console there is told by its port alone. */
 export function isConsole(url: URL, { consoleUrl }: Scope): boolean {
   if (!consoleUrl || !isWeb(url.protocol)) return false;
   const own = new URL(consoleUrl());
-  if (isLoopback(own)) return url.port === own.port && (own.port !== '' || isLoopback(url));
+  if (mayBeThisMachine(own)) return url.port === own.port && (own.port !== '' || mayBeThisMachine(url));
   return url.port === own.port && url.hostname.replace(/\.$/, '') === own.hostname;
 }
 

@@ -1,18 +1,18 @@
 /** The commands that change the shell itself. */
 import { resolve } from 'node:path';
 import { isFolder, isWithin } from '../paths.ts';
-import type { Call } from './call.ts';
+import type { Invocation } from './invocation.ts';
 import { printsEnvironment } from './programs/system.ts';
 import { isKnown } from './unknown.ts';
 import { type World, withVariables } from './world.ts';
 
 /** Gives the states that the shell may be in afterwards. */
-type Builtin = (call: Call, world: World) => World[];
+type Builtin = (call: Invocation, world: World) => World[];
 
 /** The folders that `pushd` has left, under a name that no variable can have. */
 const STACK = 'pushd stack';
 
-function enter(call: Call, world: World, word: string | undefined): World[] {
+function enter(call: Invocation, world: World, word: string | undefined): World[] {
   const isSearched = world.variables.has('CDPATH') && !/^[./]/.test(word ?? '');
   const isLogical = word !== undefined && isKnown(word) && world.cwd !== undefined && !call.options().has('-P');
   const cwd = word === undefined || isSearched ? undefined : isLogical ? resolve(world.cwd, word) : call.path(word);
@@ -24,7 +24,7 @@ function enter(call: Call, world: World, word: string | undefined): World[] {
   return isSure ? [entered] : [entered, { ...world, ok: false }];
 }
 
-const forget = (call: Call, world: World, names: readonly string[], value?: string): World[] => [
+const forget = (call: Invocation, world: World, names: readonly string[], value?: string): World[] => [
   withVariables(
     world,
     names.map((name) => [name, [value ?? call.found.unknowns.add({ source: `$${name}` })]]),

@@ -7,8 +7,8 @@ import { readUntrusted } from '../../util/files.ts';
 import { changesScripts } from '../edits.ts';
 import { fileEffect, onlyReads } from '../file.ts';
 import { exists, isFolder, isWithin, realPath } from '../paths.ts';
-import type { Call } from './call.ts';
 import { reach } from './hosts.ts';
+import type { Invocation } from './invocation.ts';
 import { isKnown } from './unknown.ts';
 
 const MAX_NAMED = 2000;
@@ -27,22 +27,24 @@ interface Use {
 /** Rules protect Procura's own package in this folder, which is mostly not there. */
 const isOthersCode = (path: string): boolean => basename(path) === 'node_modules' && !exists(join(path, 'procura'));
 
+const isSymlink = (path: string): boolean => exists(path) && lstatSync(path).isSymbolicLink();
+
 /** To remove a link does nothing to what it leads to. */
-function unlinked({ found, workspace }: Call, path: string): Effect {
+function unlinked({ found, workspace }: Invocation, path: string): Effect {
   const { verbs, resources } = fileEffect(path, ['delete'], found.scope, {});
   const isInside = workspace.isInside(join(realPath(dirname(path)), basename(path)), 'write');
   return { verbs, resources: resources.slice(0, 1), traits: [isInside ? 'recoverable' : 'outside'] };
 }
 
 /** A credential that was taken for the name of a file must not be recorded as one. */
-function withoutSecrets({ workspace }: Call, path: string): string {
+function withoutSecrets({ workspace }: Invocation, path: string): string {
   if (workspace.mask(path) === path) return path;
   let known = path;
   while (!exists(known)) known = dirname(known);
   return known + workspace.mask(path.slice(known.length));
 }
 
-function touchPath(call: Call, path: string, verb: Verb, { whole, traits = [] }: Use): void {
+function touchPath(call: Invocation, path: string, verb: Verb, { whole, traits = [] }: Use): void {
   const { found } = call;
   if (STREAM.test(path)) return;
   const [, host, port] = /^\/dev\/(?:tcp|udp)\/([^/]+)\/([^/]+)$/.exec(path) ?? [];
@@ -52,7 +54,7 @@ function touchPath(call: Call, path: string, verb: Verb, { whole, traits = [] }:
   if (verb === 'delete' || verb === 'update' || verb === 'change_privilege') found.changed.add(path);
   try {
     const named = withoutSecrets(call, path);
-    const isLink = verb === 'delete' && exists(named) && lstatSync(named).isSymbolicLink();
+    const isLink = verb === 'delete' && isSymlink(named);
     const effect = isLink
       ? unlinked(call, named)
       : fileEffect(named, [verb], found.scope, { carriesFolders: whole && !isOthersCode(path) });
@@ -71,7 +73,7 @@ function touchPath(call: Call, path: string, verb: Verb, { whole, traits = [] }:
 }
 
 /** The files that a word may name. Undefined if they cannot be told. */
-export function pathsOf(call: Call, word: string): readonly string[] | undefined {
+export function pathsOf(call: Invocation, word: string): readonly string[] | undefined {
   const path = call.path(word);
   if (path !== undefined) return [path];
   // As in `{}.bak`, an ending may follow.
@@ -80,10 +82,10 @@ export function pathsOf(call: Call, word: string): readonly string[] | undefined
 }
 
 /** A name that only stands in for the real one, or that comes from a listing which may lack some. */
-const isGuess = (call: Call, word: string): boolean =>
+const isGuess = (call: Invocation, word: string): boolean =>
   call.found.unknowns.in(word).some(({ like, isNew, isRough }) => isRough || (like !== undefined && !isNew));
 
-export function touch(call: Call, word: string, verb: Verb, use: Use = {}): void {
+export function touch(call: Invocation, word: string, verb: Verb, use: Use = {}): void {
   if (word === '') return;
   const paths = pathsOf(call, word);
   const isScratch = (path: string) => !isWithin(call.workspace.root, path);
@@ -94,7 +96,7 @@ export function touch(call: Call, word: string, verb: Verb, use: Use = {}): void
   } else if (!onlyReads([verb])) call.does(verb, 'unreadable');
 }
 
-export function read(call: Call, word: string): void {
+export function read(call: Invocation, word: string): void {
   if (word === '-') return;
   if (call.path(word) !== undefined) return void touch(call, word, 'read');
   const { workspace } = call;
@@ -110,7 +112,7 @@ export function read(call: Call, word: string): void {
 }
 
 /** Whether one of these is a secret that no sandbox hides. */
-export function areSecret({ workspace }: Call, paths: readonly string[]): boolean {
+export function areSecret({ workspace }: Invocation, paths: readonly string[]): boolean {
   const { root } = workspace;
   const secrets = paths.length > MAX_TESTED_ALONE ? workspace.exposedSecretsIn(root) : undefined;
   if (!secrets) return paths.some((path) => workspace.isExposedSecret(path));
@@ -125,13 +127,13 @@ export function areSecret({ workspace }: Call, paths: readonly string[]): boolea
 /** Whether a program would read a secret, given by its path from the folder that is searched and its full one. */
 export type Reads = (below: string, path: string) => boolean;
 
-function hasSecrets(call: Call, folder: string, reads: Reads): boolean {
+function hasSecrets(call: Invocation, folder: string, reads: Reads): boolean {
   const secrets = call.workspace.exposedSecretsIn(folder);
   return secrets?.some((path) => reads(relative(folder, path), path)) ?? true;
 }
 
 /** It reads a file, or the files below a folder. */
-export function readAll(call: Call, word: string, reads: Reads = () => true): void {
+export function readAll(call: Invocation, word: string, reads: Reads = () => true): void {
   const path = call.path(word);
   const among = path === undefined && !call.workspace.isConfined ? pathsOf(call, word) : undefined;
   for (const folder of among?.filter(isFolder).slice(0, MAX_NAMED) ?? []) readAll(call, folder, reads);
@@ -144,32 +146,38 @@ export function readAll(call: Call, word: string, reads: Reads = () => true): vo
 }
 
 /** It learns names and sizes, which give no secret away. */
-export function list(call: Call, word: string, isDeep = false): void {
+export function list(call: Invocation, word: string, isDeep = false): void {
   const path = call.path(word);
   if (path === undefined || STREAM.test(path) || (path === '/' && !isDeep) || !exists(path)) return;
-  const isLink = !isFolder(path) && call.workspace.isInside(path, 'read');
-  if (!isLink && !call.workspace.isInside(realPath(path), 'read')) touch(call, word, 'discover');
+  const isFileInside = !isFolder(path) && call.workspace.isInside(path, 'read');
+  if (!isFileInside && !call.workspace.isInside(realPath(path), 'read')) touch(call, word, 'discover');
+}
+
+/** Where a write to a path arrives, also through a link that an earlier part of the command makes. */
+function linkedTo({ found }: Invocation, path: string): string {
+  const { origin = path } = found.origins.findLast((each) => each.isLink && each.path === path) ?? {};
+  return !STREAM.test(origin) && isSymlink(origin) ? realPath(origin) : origin;
 }
 
 /** `content` is the file's new text, if that is known. */
-export function write(call: Call, word: string, content?: string, verb: Verb = 'update'): void {
+export function write(call: Invocation, word: string, content?: string, verb: Verb = 'update'): void {
   const paths = pathsOf(call, word);
   const isRough = call.found.unknowns.in(word).some((unknown) => unknown.isRough);
   if (!paths || paths.length > MAX_NAMED || isRough) return void call.does(verb, 'unreadable');
   for (const path of word === '' ? [] : paths) {
     const text = content !== undefined && isKnown(content) ? content : undefined;
-    const traits: Trait[] = changesScripts(path, { content: text }) ? ['runs_later'] : [];
+    const traits: Trait[] = changesScripts(linkedTo(call, path), { content: text }) ? ['runs_later'] : [];
     touchPath(call, path, exists(path) ? verb : 'create', { traits });
     call.found.written.set(path, text);
   }
 }
 
-export const append = (call: Call, word: string): void => write(call, word, undefined, 'append');
+export const append = (call: Invocation, word: string): void => write(call, word, undefined, 'append');
 
-export const remove = (call: Call, word: string, whole = false): void => touch(call, word, 'delete', { whole });
+export const remove = (call: Invocation, word: string, whole = false): void => touch(call, word, 'delete', { whole });
 
 /** It writes a file, and what was in it is lost. */
-export function replace(call: Call, word: string, content?: string): void {
+export function replace(call: Invocation, word: string, content?: string): void {
   const path = call.path(word);
   if (path !== undefined && exists(path) && !isFolder(path)) remove(call, path);
   else if (call.found.origins.some((each) => each.path === path)) remove(call, word);
@@ -177,7 +185,7 @@ export function replace(call: Call, word: string, content?: string): void {
 }
 
 /** The words of code that cannot be seen into. Those that name a file are taken to be read. */
-export function mentions(call: Call, words: readonly string[]): void {
+export function mentions(call: Invocation, words: readonly string[]): void {
   for (const word of words) {
     const name = word.replace(/^(--?[\w.-]+=|@)/, '');
     const path = name.length < 1024 && /[^/]/.test(name) && isKnown(name) ? call.path(name) : undefined;
@@ -190,7 +198,7 @@ export function mentions(call: Call, words: readonly string[]): void {
 }
 
 /** What a file will hold when this part of the command runs. A secret is never read, as it could sway the verdict. */
-export function textOf(call: Call, word: string): string | undefined {
+export function textOf(call: Invocation, word: string): string | undefined {
   const path = call.path(word);
   if (path === undefined || STREAM.test(path)) return undefined;
   if (call.found.written.has(path) || !exists(path)) return call.found.written.get(path);
@@ -200,7 +208,7 @@ export function textOf(call: Call, word: string): string | undefined {
 }
 
 /** What a program gets on its standard input. */
-export function inputOf(call: Call): string | undefined {
+export function inputOf(call: Invocation): string | undefined {
   const { input } = call.start;
   return input?.from === 'file' ? textOf(call, input.text) : input?.text;
 }

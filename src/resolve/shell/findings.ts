@@ -29,6 +29,8 @@ export class Findings {
   readonly changed = new Set<string>();
   /** The folders that they make. */
   readonly folders = new Set<string>();
+  /** The branches that they delete, or move off their commits. */
+  readonly droppedBranches = new Set<string>();
   /** Where the files that earlier parts move or link came from. The disk does not show it yet. */
   readonly origins: { readonly path: string; readonly origin: string; readonly isLink: boolean }[] = [];
   readonly #seen = new Set<string>();

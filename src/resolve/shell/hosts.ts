@@ -1,15 +1,14 @@
 /** What a program does beyond this machine, or to a server on it. */
 import { resourceAt } from '../../core/grants/resource.ts';
 import type { Verb } from '../../core/grants/verbs.ts';
-import { locateUrl } from '../kinds/url.ts';
-import type { Call } from './call.ts';
+import { locateUrl, mayBeThisMachine } from '../kinds/url.ts';
+import type { Invocation } from './invocation.ts';
 import { isKnown } from './unknown.ts';
 
 const PORTS: Record<string, number> = { 'http:': 80, 'ws:': 80, 'ftp:': 21, 'ssh:': 22, 'sftp:': 22, 'git:': 9418 };
-const LOCAL = /^(localhost|.*\.localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1?\]|\[::ffff:7f.*\])\.?$/i;
 
 /** Gives the host as `name:port`, or nothing if it cannot be told or is one of the agent's own servers. */
-export function reach(call: Call, address: string, verb: Verb): string[] {
+export function reach(call: Invocation, address: string, verb: Verb): string[] {
   const { workspace, found } = call;
   const isHostKnown = isKnown(/^[^/]*\/\/[^/?#]*/.exec(address)?.[0] ?? address);
   const text = found.unknowns.filled(address, ({ source }) => source.replace(/[^\w$]/g, '_'));
@@ -19,7 +18,7 @@ export function reach(call: Call, address: string, verb: Verb): string[] {
     return [];
   }
   const port = Number(url.port) || (PORTS[url.protocol] ?? 443);
-  const listener = LOCAL.test(url.hostname) ? workspace.listenerAt(port) : 'other';
+  const listener = mayBeThisMachine(url) ? workspace.listenerAt(port) : 'other';
   const host = resourceAt([url.protocol, workspace.mask(url.host)]);
   if (listener === 'procura') call.on({ ...host, forbidden: "is Procura's own console" }, verb);
   if (listener !== 'other') return [];

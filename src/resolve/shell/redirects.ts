@@ -1,7 +1,7 @@
 /** Redirections. Each is an effect of its own, so that an exception for a program does not cover where its output goes. */
 import type { Redirection } from 'unbash';
-import type { Call, Input } from './call.ts';
 import { append, read, replace, write } from './files.ts';
+import type { Input, Invocation } from './invocation.ts';
 import type { Expander } from './words.ts';
 
 export interface Redirects {
@@ -17,7 +17,7 @@ export interface Redirects {
 export function redirectsOf(
   redirects: readonly Redirection[],
   expander: Expander,
-  callOf: (words: readonly string[]) => Call,
+  callOf: (words: readonly string[]) => Invocation,
 ): Redirects {
   let input: Input | undefined;
   const targets: { word: string; operator: string; isOutput: boolean }[] = [];

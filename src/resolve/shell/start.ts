@@ -2,10 +2,10 @@
 import { basename } from 'node:path';
 import { isSecretName } from '../../util/secrets.ts';
 import { realPath } from '../paths.ts';
-import { Call, type Program, type Shell, type Start } from './call.ts';
 import { list } from './files.ts';
 import type { Findings } from './findings.ts';
-import { programNamed, takesShortFlags } from './programs/all.ts';
+import { Invocation, type Program, type Shell, type Start } from './invocation.ts';
+import { programNamed, takesAbbreviations } from './programs/all.ts';
 import { BUILDS } from './programs/builds.ts';
 import { lookUp, unknownProgram } from './programs/forms.ts';
 import { isProcura, procura } from './programs/procura.ts';
@@ -26,10 +26,10 @@ const printsAndEnds = (name: string, flag: string): boolean =>
   (flag === '--help' && programNamed(name) !== undefined && !lookUp(BUILDS, name));
 
 /** Has a program read a call, and again for each flag that one of its flags may be short for. */
-function readBy(program: Program, call: Call): unknown {
+function readBy(program: Program, call: Invocation): unknown {
   return call.found.nested(() => {
     const output = program(call);
-    for (const args of takesShortFlags(program) ? call.spellings.writtenOut(call.args) : []) {
+    for (const args of takesAbbreviations(program) ? call.spellings.writtenOut(call.args) : []) {
       call.found.spend(20_000 + 10 * args.join().length);
       readBy(program, call.with(args));
     }
@@ -40,11 +40,11 @@ function readBy(program: Program, call: Call): unknown {
 export function startProgram(found: Findings, shell: Shell, given: Start): string | undefined {
   const [program = ''] = given.words;
   const isByPath = program.includes('/');
-  const probe = new Call(found, shell, given);
+  const probe = new Invocation(found, shell, given);
   const path = isByPath ? probe.path(program) : undefined;
   const isInstalled =
     path !== undefined && found.workspace.isInside(path, 'read') && !found.workspace.isInside(path, 'write');
-  const call = isByPath ? new Call(found, shell, { ...given, isIndirect: true, isCode: !isInstalled }) : probe;
+  const call = isByPath ? new Invocation(found, shell, { ...given, isIndirect: true, isCode: !isInstalled }) : probe;
   found.spend(500 + given.variables.size);
   if (isByPath ? path === undefined : !isKnown(program)) call.unreadable();
   if (!isKnown(basename(program)) && path === undefined) return undefined;
@@ -67,7 +67,7 @@ export function startProgram(found: Findings, shell: Shell, given: Start): strin
     const words = loading.map(
       ([name, [value = '']]) => `${name}=${found.unknowns.filled(value, ({ source }) => source)}`,
     );
-    new Call(found, shell, { ...given, words }).code();
+    new Invocation(found, shell, { ...given, words }).code();
   }
   return typeof output === 'string' && !call.start.isCode ? output : undefined;
 }

@@ -1,8 +1,8 @@
 /** Follows a script as bash would run it, down every branch. */
 import { type Assignment, type Command, type ParsedScript, parse, type SyntaxNode } from 'unbash';
 import { builtinFor } from './builtins.ts';
-import { Call, type Input, type Shell, type Start } from './call.ts';
 import type { Findings } from './findings.ts';
+import { type Input, Invocation, type Shell, type Start } from './invocation.ts';
 import { programNamed } from './programs/all.ts';
 import { redirectsOf } from './redirects.ts';
 import { showsSecret, startProgram } from './start.ts';
@@ -70,8 +70,8 @@ export class Walker implements Shell {
     );
   }
 
-  #call(words: readonly string[], { cwd, variables }: World, input?: Input): Call {
-    return new Call(this.#found, this, { words, cwd, variables, input });
+  #call(words: readonly string[], { cwd, variables }: World, input?: Input): Invocation {
+    return new Invocation(this.#found, this, { words, cwd, variables, input });
   }
 
   #run(node: SyntaxNode, worlds: readonly World[], streams: Streams): World[] {

@@ -12,7 +12,12 @@ const BUILT_FOLDER =
 const BUILT_FILE = /\.(py[co]|o|a|so|dylib|class|tsbuildinfo|orig|rej)$|^\.(coverage|eslintcache|DS_Store)$/;
 
 /** For the project's own folder it speaks of the files, as a revert does, and not of `.git`. */
-export function isRecoverable(path: string, root: string, isOwn: (file: string) => boolean, known: Changes): boolean {
+export function isRecoverable(
+  path: string,
+  root: string,
+  isAgentsWork: (file: string) => boolean,
+  known: Changes,
+): boolean {
   if (!exists(path)) return true;
   if ((path !== root && isWithin(path, root)) || path.split(sep).includes('.git')) return false;
   let left = MAX_FILES;
@@ -26,17 +31,17 @@ export function isRecoverable(path: string, root: string, isOwn: (file: string) 
     const stats = lstatSync(each, { throwIfNoEntry: false });
     if (!stats || isBuilt(each)) return true;
     if (left-- <= 0) return false;
-    return stats.isDirectory() ? readdirSync(each).every((name) => isSpare(join(each, name))) : isOwn(each);
+    return stats.isDirectory() ? readdirSync(each).every((name) => isSpare(join(each, name))) : isAgentsWork(each);
   };
   try {
     const changes = isWithin(root, path) ? known.at(path, path === root ? root : dirname(path)) : undefined;
     return changes
-      ? changes.every(({ file, isTracked }) => (isTracked ? isUnworked(file, isOwn) : isSpare(file)))
+      ? changes.every(({ file, isTracked }) => (isTracked ? isUnworked(file, isAgentsWork) : isSpare(file)))
       : isSpare(path);
   } catch {
     return false;
   }
 }
 
-const isUnworked = (file: string, isOwn: (file: string) => boolean): boolean =>
-  !lstatSync(file, { throwIfNoEntry: false }) || isOwn(file);
+const isUnworked = (file: string, isAgentsWork: (file: string) => boolean): boolean =>
+  !lstatSync(file, { throwIfNoEntry: false }) || isAgentsWork(file);

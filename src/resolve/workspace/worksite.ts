@@ -9,8 +9,7 @@ import { readUntrusted } from '../../util/files.ts';
 import { git } from '../../util/git.ts';
 import { secretsInFile, secretsOfEnvironment } from '../../util/secret-values.ts';
 import { maskedCommand } from '../../util/secrets.ts';
-import { fold } from '../../util/text.ts';
-import { aliasesByContent, startsWith } from '../file.ts';
+import { aliasesByContent, isUnderAny } from '../file.ts';
 import { fileSegments, isWithin } from '../paths.ts';
 import { Changes } from './changes.ts';
 import { Places } from './places.ts';
@@ -21,11 +20,11 @@ import { Search } from './search.ts';
 const MIN_SECRET_LENGTH = 8;
 
 /** What only the host of a coding agent knows of a call. */
-export interface Setting {
+export interface AgentSetting {
   /** Present in a sandbox. */
   readonly hides?: ((path: string) => boolean) | undefined;
   /** Whether the agent made or last changed a file, with no work of a person's in it. */
-  readonly isOwn?: ((file: string) => boolean) | undefined;
+  readonly isAgentsWork?: ((file: string) => boolean) | undefined;
   /** Besides the project: the folders in which the client keeps its agent's notes. */
   readonly notes?: readonly string[] | undefined;
   readonly listenerAt?: Workspace['listenerAt'] | undefined;
@@ -52,8 +51,7 @@ export class Worksite {
   }
 
   #isPrivate(path: string): boolean {
-    const folded = fileSegments(path).map(fold);
-    return this.#privateFiles.some((own) => startsWith(folded, own));
+    return isUnderAny(this.#privateFiles, path);
   }
 
   isSecret(path: string): boolean {
@@ -78,7 +76,12 @@ export class Worksite {
     return [...new Set(values)].sort((a, b) => b.length - a.length);
   }
 
-  workspace({ hides, notes = [], isOwn = () => false, listenerAt = () => 'other' }: Setting = {}): Workspace {
+  workspace({
+    hides,
+    notes = [],
+    isAgentsWork = () => false,
+    listenerAt = () => 'other',
+  }: AgentSetting = {}): Workspace {
     const site = this;
     const changes = new Changes();
     let values: string[] | undefined;
@@ -91,7 +94,7 @@ export class Worksite {
       },
       isConfined: hides !== undefined,
       isInside: (path, access) => notes.some((folder) => isWithin(folder, path)) || this.places.isInside(path, access),
-      isRecoverable: (path) => isRecoverable(path, this.places.root, isOwn, changes),
+      isRecoverable: (path) => isRecoverable(path, this.places.root, isAgentsWork, changes),
       isSecret: (path) => this.isSecret(path),
       isExposedSecret: (path) => this.isSecret(path) && !hides?.(path),
       exposedSecretsIn: (folder) => (hides?.(folder) ? [] : this.secretsIn(folder)?.filter((path) => !hides?.(path))),

@@ -63,7 +63,7 @@ export function addAuthzen(app: FastifyInstance, site: Site): void {
 
   for (const path of [EVALUATION_PATH, EVALUATIONS_PATH]) {
     const route = authenticated(authenticate, async (asker, request, reply) => {
-      const body = bodyOf(request, site.config.limits);
+      const body = jsonBodyOf(request, site.config.limits);
       const isLarge = site.bodies.weightOf(request) > SMALL_BYTES;
       const fault =
         isLarge && 'access' in asker ? await refusalOfAnyCall(asker.engine, asker.options.grant) : undefined;
@@ -95,7 +95,7 @@ export function addAuthzen(app: FastifyInstance, site: Site): void {
   });
 }
 
-function bodyOf({ body, headers }: FastifyRequest, limits: SizeLimits): JsonObject {
+function jsonBodyOf({ body, headers }: FastifyRequest, limits: SizeLimits): JsonObject {
   if (!isJson(headers)) throw new HttpError(400, 'The Content-Type must be application/json.');
   try {
     const value = parseMessage(body as Buffer | undefined, limits);

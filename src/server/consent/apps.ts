@@ -7,7 +7,7 @@ import { digest } from '../../util/json.ts';
 import { isLoopback } from '../../util/network.ts';
 import { isName } from '../../util/text.ts';
 import { OAuthError } from '../identity/error.ts';
-import type { Tenants } from '../identity/tenants.ts';
+import type { Tenants } from '../tenants.ts';
 import { Documents } from './documents.ts';
 
 const REGISTERED = 'app.';

@@ -53,8 +53,8 @@ export class Documents {
 }
 
 async function fetchDocument(url: string, trusted: string | undefined): Promise<Json> {
-  const { Reach } = await import('../../gateways/mcp/oauth/reach.ts');
-  const reach = new Reach({ server: url, issuer: trusted, wasInternal: false, withinMs: ANSWER_WITHIN_MS });
+  const { CheckedFetcher } = await import('../../gateways/mcp/oauth/reach.ts');
+  const reach = new CheckedFetcher({ server: url, issuer: trusted, wasInternal: false, withinMs: ANSWER_WITHIN_MS });
   const response = await reach.fetch(url, { headers: { accept: 'application/json' } });
   const text = await response.text();
   if (response.status !== 200 || text.length > MAX_LENGTH) throw unreadable();

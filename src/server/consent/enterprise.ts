@@ -2,7 +2,7 @@
 import { mark } from '../../ledger/identity/credentials.ts';
 import { digest } from '../../util/json.ts';
 import { HOUR_MS, SECOND_MS } from '../../util/time.ts';
-import { type Access, placeOf, TOLERANCE_SECONDS } from '../identity/access.ts';
+import { type Access, parseResource, TOLERANCE_SECONDS } from '../identity/access.ts';
 import { checkProof } from '../identity/dpop.ts';
 import { invalidGrant, invalidRequest, OAuthError } from '../identity/error.ts';
 import { grantsFor } from '../identity/grants.ts';
@@ -57,7 +57,7 @@ export async function vouchedFor(request: AppRequest): Promise<Issued> {
 
 /** The provider may name the resources. The client may choose among them, or among all if it names none. */
 function targetOf({ claims }: Access, { parameters, target }: AppRequest) {
-  const placesOf = (urls: unknown) => [urls].flat().flatMap((url) => placeOf(String(url), target.origin) ?? []);
+  const placesOf = (urls: unknown) => [urls].flat().flatMap((url) => parseResource(String(url), target.origin) ?? []);
   const named = claims.resource === undefined ? undefined : placesOf(claims.resource);
   if (named?.length === 0) throw invalidGrant("the assertion's resource is not one of this server's");
   const [place, ...others] = placesOf(parameters.get('resource') ?? claims.resource);

@@ -1,5 +1,5 @@
 /** An authorization request. It stays in the browser's address and is checked at each step, so a stranger stores nothing. */
-import { placeOf } from '../identity/access.ts';
+import { parseResource } from '../identity/access.ts';
 import { tenantAt } from '../identity/entrance.ts';
 import { invalidRequest, OAuthError } from '../identity/error.ts';
 import { type App, type Apps, mayReturnTo } from './apps.ts';
@@ -27,7 +27,7 @@ export interface Authorization extends Asker {
 
 /** Until this has passed, nothing may be sent to the redirect URI. */
 export async function askerOf(apps: Apps, parameters: Parameters, origin: string): Promise<Asker> {
-  const entrance = placeOf(parameters.get('resource') ?? '', origin)?.entrance;
+  const entrance = parseResource(parameters.get('resource') ?? '', origin)?.entrance;
   const app = await apps.find(parameters.get('client_id') ?? '', entrance && tenantAt(entrance));
   const redirectUri = parameters.get('redirect_uri') ?? (app.redirectUris.length === 1 ? app.redirectUris[0] : '');
   if (!redirectUri || !mayReturnTo(app, redirectUri)) throw invalidRequest("redirect_uri is not one of the client's");
@@ -42,7 +42,7 @@ export function authorizationOf(asker: Asker, parameters: Parameters): Authoriza
     throw invalidRequest('a code_challenge is required, with the method S256');
   if (boundTo !== undefined && !THUMBPRINT.test(boundTo)) throw invalidRequest('dpop_jkt is not a thumbprint');
   // Any name passes here, so that a stranger learns of no service and no tenant.
-  const place = placeOf(parameters.get('resource') ?? '', asker.origin);
+  const place = parseResource(parameters.get('resource') ?? '', asker.origin);
   if (!place) throw new OAuthError('invalid_target', `name one service, as in resource=${asker.origin}/mcp/SERVICE`);
   return { ...asker, ...place, challenge, boundTo, scope: parameters.get('scope') };
 }

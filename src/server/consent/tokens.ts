@@ -8,7 +8,7 @@ import { templatesFor } from '../../engine/admin/templates.ts';
 import { advance, endConsent, type Step } from '../../ledger/identity/consents.ts';
 import { revoke } from '../../ledger/lifecycle.ts';
 import type { Consent } from '../../ledger/rows/identity.ts';
-import { placeOf } from '../identity/access.ts';
+import { parseResource } from '../identity/access.ts';
 import { checkProof } from '../identity/dpop.ts';
 import { invalidGrant, invalidRequest, OAuthError } from '../identity/error.ts';
 import type { Issued } from '../identity/login.ts';
@@ -49,7 +49,7 @@ export async function redeem(request: AppRequest, kind: 'code' | 'refresh_token'
   const app = await requireApp(request, tenant, consent.client);
   if (kind === 'code') requireSameRequest(consent, parameters);
   const resource = parameters.get('resource');
-  if (resource !== undefined && placeOf(resource, target.origin)?.resource !== consent.resource)
+  if (resource !== undefined && parseResource(resource, target.origin)?.resource !== consent.resource)
     throw new OAuthError('invalid_target', `the consent is for ${consent.resource}`);
   const boundTo = target.proof === undefined ? undefined : await checkProof(tenant, target);
   if (consent.boundTo !== undefined && consent.boundTo !== boundTo)

@@ -2,7 +2,6 @@
 import type { FastifyInstance } from 'fastify';
 import * as z from 'zod';
 import type { Author } from '../../core/records/record.ts';
-import { Tenant } from '../../deployment/tenant.ts';
 import type { Attempt } from '../../gateways/mcp/oauth/flow.ts';
 import { connectAccount, disconnectAccount, vaultOf } from '../../gateways/mcp/oauth/logins.ts';
 import { takesLogin, targetOf } from '../../gateways/mcp/oauth/target.ts';
@@ -32,11 +31,8 @@ const principalOf = ({ operator }: PersonCaller): string => operator.id.replace(
 
 const authorOf = ({ operator }: PersonCaller): Author => ({ by: operator.id, as: 'principal' });
 
-/** Attempts are kept where the sessions are, because the way back names no tenant. */
-const homeOf = ({ config, deployment }: Site) => new Tenant({ ...config, tenant: config.ownTenant }, deployment);
-
 /** An attempt opens only for the session that began it, in its tenant and for the server that it was made for. */
-const placeOf = ({ session, engine }: PersonCaller, service: string, url: string): string =>
+const associatedData = ({ session, engine }: PersonCaller, service: string, url: string): string =>
   JSON.stringify(['attempt', session.id, engine.config.tenant, service, url]);
 
 function targetIn({ engine: { config } }: PersonCaller, name: string) {
@@ -78,9 +74,10 @@ export const CONNECTIONS = [
       const target = targetIn(who, id);
       const { begin } = await import('../../gateways/mcp/oauth/flow.ts');
       const { url, attempt } = await begin(who.engine.tenant, target, site.address.originOf(reply.request) + CALLBACK);
-      const sealed = site.deployment.keys.encrypt(JSON.stringify(attempt), placeOf(who, id, target.url));
+      const sealed = site.deployment.keys.encrypt(JSON.stringify(attempt), associatedData(who, id, target.url));
       const kept = { id: attemptId(attempt.state), tenant: who.engine.config.tenant, service: id, sealed };
-      await homeOf(site).commit(keepAttempt(kept, ATTEMPT_TTL_MS));
+      // It is kept where the sessions are, because the way back names no tenant.
+      await site.sessions.home.commit(keepAttempt(kept, ATTEMPT_TTL_MS));
       return { url };
     },
   }),
@@ -90,12 +87,12 @@ export const CONNECTIONS = [
     maxBodyBytes: 16_384,
     body: strict({ answer: z.string() }),
     async handle({ site, who, id, body }) {
-      const [target, home, answer] = [targetIn(who, id), homeOf(site), new URLSearchParams(body.answer)];
+      const [target, home, answer] = [targetIn(who, id), site.sessions.home, new URLSearchParams(body.answer)];
       // It is spent even if it is another's, so that a code which has gone astray is of no use to anyone.
       const kept = await home.commit(takeAttempt(attemptId(answer.get('state') ?? '')));
       let attempt: Attempt;
       try {
-        attempt = JSON.parse(home.keys.decrypt(kept?.sealed ?? '', placeOf(who, id, target.url)));
+        attempt = JSON.parse(home.keys.decrypt(kept?.sealed ?? '', associatedData(who, id, target.url)));
       } catch {
         throw refusal('LOGIN_FAILED', 'this login has expired, or was not begun in this session. Connect again.');
       }
@@ -121,7 +118,7 @@ export function addCallback(app: FastifyInstance, site: Site): void {
   app.addHook('onRequest', async (request) => site.anonymous(request));
   app.get(CALLBACK, async (request, reply) => {
     const answer = new URLSearchParams(request.url.replace(/^[^?]*/, ''));
-    const kept = await homeOf(site).row('marks', attemptId(answer.get('state') ?? ''));
+    const kept = await site.sessions.home.row('marks', attemptId(answer.get('state') ?? ''));
     const page = kept && 'service' in kept ? `${PAGE}/${kept.service}?tenant=${kept.tenant}` : PAGE;
     return reply.redirect(`${page}#${new URLSearchParams({ answer: String(answer) })}`, 303);
   });

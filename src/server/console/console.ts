@@ -6,7 +6,7 @@ import { fastifyStatic } from '@fastify/static';
 import type { FastifyInstance } from 'fastify';
 import { DIST } from '../../util/package.ts';
 import { CONSENT } from '../consent/routes.ts';
-import { HttpError } from '../problem.ts';
+import { HttpError, noSuchRoute } from '../problem.ts';
 import type { Site } from '../site.ts';
 import { CHALLENGE } from '../v1/answers.ts';
 import { addRoute } from '../v1/route.ts';
@@ -57,7 +57,6 @@ export function addConsole(app: FastifyInstance, site: Site): void {
 
 /** The page and its files. They are the same for everyone, and hold no data. */
 function addShell(app: FastifyInstance, site: Site): void {
-  const notFound = () => new HttpError(404, 'There is no such route.');
   app.addHook('onRequest', async (request) => site.anonymous(request));
 
   // Each file has its content's hash in its name.
@@ -70,13 +69,13 @@ function addShell(app: FastifyInstance, site: Site): void {
     maxAge: '1y',
   });
   app.get<{ Params: { file: string } }>('/console/assets/:file', ({ params: { file } }, reply) => {
-    if (!/^\w[\w.-]{0,200}$/.test(file)) throw notFound();
+    if (!/^\w[\w.-]{0,200}$/.test(file)) throw noSuchRoute();
     return reply.sendFile(file);
   });
 
   app.get('/console', (_, reply) => reply.redirect('/console/', 308));
   app.get('/console/*', async ({ url }, reply) => {
-    if (/^\/console\/(api|assets|oidc|oauth)\b/.test(url)) throw notFound();
+    if (/^\/console\/(api|assets|oidc|oauth)\b/.test(url)) throw noSuchRoute();
     const page = await readFile(join(BUILT, 'index.html')).catch(() => {
       throw new HttpError(404, 'This copy of Procura was built without its console. Run "npm run build".');
     });

@@ -34,12 +34,12 @@ interface Ticket {
 }
 
 /** A ticket opens only beside the cookie of the session that asked for it, on any replica. */
-const placeOf = (site: Site, request: FastifyRequest) => `download ${site.cookies.read(request, 'session')}`;
+const associatedData = (site: Site, request: FastifyRequest) => `download ${site.cookies.read(request, 'session')}`;
 
 function ticketIn(site: Site, request: FastifyRequest): Ticket | undefined {
   try {
     const { ticket } = request.query as { ticket: string };
-    const opened: Ticket = JSON.parse(site.deployment.keys.decrypt(ticket, placeOf(site, request)));
+    const opened: Ticket = JSON.parse(site.deployment.keys.decrypt(ticket, associatedData(site, request)));
     return site.deployment.store.nowMs() < opened.dueAtMs ? opened : undefined;
   } catch {
     return undefined;
@@ -96,7 +96,7 @@ export const DOWNLOADS = [
       const { store, config, keys } = who.engine.tenant;
       const headers = { [SESSION_HEADER]: request.headers[SESSION_HEADER] as string, [TENANT_HEADER]: config.tenant };
       const ticket: Ticket = { id: randomUUID(), headers, dueAtMs: store.nowMs() + TICKET_MS };
-      return { ticket: keys.encrypt(JSON.stringify(ticket), placeOf(site, request)) };
+      return { ticket: keys.encrypt(JSON.stringify(ticket), associatedData(site, request)) };
     },
   }),
   route('GET /console/api/downloads/{id}', {

@@ -104,7 +104,7 @@ function pageOf(next: unknown): string {
   if (typeof next !== 'string' || next.length > MAX_PAGE_LENGTH || !next.startsWith(HOME)) return HOME;
   const { pathname, search } = new URL(next, 'http://localhost');
   const page = pathname + search;
-  return /^\/console\/(?!api|assets|oidc)/.test(page) && page.length <= MAX_PAGE_LENGTH ? page : HOME;
+  return /^\/console\/(?!api|assets|oidc|oauth)/.test(page) && page.length <= MAX_PAGE_LENGTH ? page : HOME;
 }
 
 function pendingIn({ deployment: { keys, store } }: Site, cookie = ''): Pending | undefined {

@@ -60,7 +60,7 @@ export const serviceUrn = (service: string): string => `urn:procura:service:${se
 const RESOURCE = /^(https?:\/\/[^/]+)((?:\/t\/([\w.:-]+))?\/(?:mcp|api)\/([\w.-]+))\/?$/;
 
 /** What `ORIGIN/mcp/NAME` or `ORIGIN/api/NAME` names, with or without `/t/ENTRANCE` before. Without `origin`, at any. */
-export function placeOf(url: string, origin?: string) {
+export function parseResource(url: string, origin?: string) {
   const [, at, path, entrance, service] = RESOURCE.exec(url) ?? [];
   if (!at || !service || (origin ?? at.toLowerCase()) !== at.toLowerCase()) return undefined;
   return { resource: at.toLowerCase() + path, entrance, service };
@@ -68,7 +68,7 @@ export function placeOf(url: string, origin?: string) {
 
 /** The service that an audience names, by its URL or its URN. */
 export const serviceOf = (audience: string, origin?: string): string | undefined =>
-  /^urn:procura:service:([\w.-]+)\/?$/.exec(audience)?.[1] ?? placeOf(audience, origin)?.service;
+  /^urn:procura:service:([\w.-]+)\/?$/.exec(audience)?.[1] ?? parseResource(audience, origin)?.service;
 
 /** The grants that `authorization_details` names. */
 export const grantsNamed = (details: unknown): unknown[] =>

@@ -13,6 +13,7 @@ import { StoreError } from '../../store/store.ts';
 import { boundedCache } from '../../util/cache.ts';
 import { ProcuraError, type Reason } from '../../util/errors.ts';
 import { digestOfText, type JsonObject } from '../../util/json.ts';
+import type { Tenants } from '../tenants.ts';
 import type { Access } from './access.ts';
 import { checkProof, type Target } from './dpop.ts';
 import { invalidToken, OAuthError, unverified } from './error.ts';
@@ -20,7 +21,6 @@ import { grantsFor, lastEndedGrant } from './grants.ts';
 import { Issuers } from './issuers.ts';
 import { recordRefusal } from './refusals.ts';
 import { requireAssurance } from './step-up.ts';
-import type { Tenants } from './tenants.ts';
 import { readOwnToken } from './tokens.ts';
 
 /** An agent whose token was verified. Whether its grant is still good is for the enforcement path to say. */

@@ -7,9 +7,9 @@ import type { Agent } from '../../ledger/rows/identity.ts';
 import { digest } from '../../util/json.ts';
 import { isName } from '../../util/text.ts';
 import { HOUR_MS } from '../../util/time.ts';
+import type { Tenants } from '../tenants.ts';
 import { ALGORITHMS, TOLERANCE_SECONDS } from './access.ts';
 import { OAuthError } from './error.ts';
-import type { Tenants } from './tenants.ts';
 
 /** An agent that has just proved who it is. */
 export interface Client {
@@ -30,7 +30,7 @@ export async function verifyAssertion(
   origin: string,
   delegator?: string,
 ): Promise<Client | undefined> {
-  const { sub: clientId, aud } = unverified(assertion);
+  const { sub: clientId, aud } = unverifiedClaims(assertion);
   if (typeof clientId !== 'string') return undefined;
   // OAuth 2.1 allows only our issuer identifier. Another server could name our endpoint as its own, and pass on what it got.
   const [audience, ...others] = [aud].flat();
@@ -64,7 +64,7 @@ function wrongAudience(origin: string, isActorToken: boolean): OAuthError {
     : new OAuthError('invalid_client', `the client assertion ${fix}`, 401);
 }
 
-function unverified(assertion: string): JWTPayload {
+function unverifiedClaims(assertion: string): JWTPayload {
   try {
     return decodeJwt(assertion);
   } catch {

@@ -3,7 +3,7 @@
 import type { Config } from '../../deployment/config/config.ts';
 import type { Oidc } from '../../deployment/config/console.ts';
 import { isSameSecret } from '../../util/crypto.ts';
-import type { Tenants } from './tenants.ts';
+import type { Tenants } from '../tenants.ts';
 
 export interface Login {
   readonly settings: Oidc;

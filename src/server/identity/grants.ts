@@ -53,7 +53,7 @@ export async function grantsFor(
   return [(await issueFromTemplate(tenant, { template, principal, actor, source })).authority_id];
 }
 
-/** The grant that was issued last to a holder for whom `grantsInForce` has found none. */
+/** The newest ended grant among a holder's first few entries. */
 export async function lastEndedGrant(tenant: Tenant, actor: string, principal?: string): Promise<string | undefined> {
   return newestGrant(tenant, (await someEntries(tenant, holderKey(actor, principal), FEW)).ended);
 }

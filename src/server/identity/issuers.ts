@@ -11,13 +11,13 @@ import { expand } from '../../util/env.ts';
 import { ProcuraError } from '../../util/errors.ts';
 import { type JsonObject, valueAt } from '../../util/json.ts';
 import { isName } from '../../util/text.ts';
-import { type Access, grantsNamed, placeOf, serviceOf } from './access.ts';
+import type { Tenants } from '../tenants.ts';
+import { type Access, grantsNamed, parseResource, serviceOf } from './access.ts';
 import { tenantAt } from './entrance.ts';
 import { invalidToken, OAuthError, unverified } from './error.ts';
 import { groupsIn } from './groups.ts';
 import { type Entry, entryOf, verify } from './issuer-keys.ts';
 import { allowancesOf, scopesIn } from './scopes.ts';
-import type { Tenants } from './tenants.ts';
 import { CLIENT_CLAIMS, ID_JAG, isPersonal, mayBeAccessToken } from './token-kinds.ts';
 
 /** The outside issuers of the configuration and its tenants. Nothing in a token can make Procura fetch from any other place. */
@@ -57,7 +57,9 @@ export class Issuers {
         if (![origin, `${origin}/`].includes([payload.aud].flat().join(' ')))
           throw invalidToken(`the assertion's only aud must be ${origin}`);
         const access = await this.#interpret(entry, payload, origin);
-        const entrances = [payload.resource].flat().flatMap((url) => placeOf(String(url), origin)?.entrance ?? []);
+        const entrances = [payload.resource]
+          .flat()
+          .flatMap((url) => parseResource(String(url), origin)?.entrance ?? []);
         if (entrances.some((entrance) => tenantAt(entrance) !== nameOf(access.tenant)))
           throw invalidToken('the issuer is not trusted for this tenant');
         if (wanted === undefined) return access;

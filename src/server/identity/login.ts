@@ -8,13 +8,13 @@ import { StoreError } from '../../store/store.ts';
 import { codesOf, ProcuraError } from '../../util/errors.ts';
 import { isList, isObject, type JsonObject, parseJson } from '../../util/json.ts';
 import { isName } from '../../util/text.ts';
+import type { Tenants } from '../tenants.ts';
 import { GRANT_DETAIL, serviceOf } from './access.ts';
 import { type Authenticator, type Caller, revocationId, unlessOutage } from './authenticator.ts';
 import { type Client, verifyAssertion } from './clients.ts';
-import { invalidRequest, OAuthError } from './error.ts';
+import { invalidGrant, invalidRequest, OAuthError } from './error.ts';
 import { grantsInForce, lastEndedGrant } from './grants.ts';
 import { recordRefusal } from './refusals.ts';
-import type { Tenants } from './tenants.ts';
 import type { Minting } from './tokens.ts';
 
 export const ACCESS_TOKEN = 'urn:ietf:params:oauth:token-type:access_token';
@@ -204,7 +204,7 @@ export async function heldChain(engine: Engine, grant: unknown, actor: string): 
   const reasons = outOfForce(authority.chain.links, authority.blocks, engine.tenant.store.nowMs());
   if (reasons.length === 0) return authority.chain;
   await recordRefusal(engine, { actor }, authority);
-  throw new OAuthError('invalid_grant', `the grant is not in force: ${codesOf(reasons).join(', ')}`);
+  throw invalidGrant(`the grant is not in force: ${codesOf(reasons).join(', ')}`);
 }
 
 /** The one entry of `authorization_details`, without its type. */

@@ -8,8 +8,8 @@ import type { Template } from '../../deployment/config/templates.ts';
 import { isFor } from '../../engine/admin/templates.ts';
 import type { Person, Role, Session } from '../../ledger/rows/identity.ts';
 import { expand } from '../../util/env.ts';
+import type { Tenants } from '../tenants.ts';
 import type { OperatorCaller } from './authenticator.ts';
-import type { Tenants } from './tenants.ts';
 
 /** Someone with a session, in one tenant. `operator.roles` is empty for a principal who has no role. */
 export interface PersonCaller extends OperatorCaller {

@@ -29,7 +29,7 @@ export class Mailboxes {
   async post(tenant: Tenant, session: SessionId, messages: readonly Incoming[]): Promise<void> {
     const texts = messages
       .filter((each) => each.kind === 'reply' || isCancellation(each))
-      .map((each) => tenant.keys.encrypt(stringify(each), placeOf(session)))
+      .map((each) => tenant.keys.encrypt(stringify(each), associatedData(session)))
       .filter(({ length }) => length <= MAX_MAILBOX_LENGTH);
     if (texts.length > 0) await tenant.commit(leaveLetters(mailboxOf(session), session.nonce, texts));
   }
@@ -53,14 +53,14 @@ export class Mailboxes {
   }
 }
 
-const placeOf = ({ nonce }: SessionId): string => `letter ${nonce}`;
+const associatedData = ({ nonce }: SessionId): string => `letter ${nonce}`;
 
 async function deliver(instance: Instance, session: SessionId): Promise<void> {
   const { tenant } = instance.engine;
   const [mailbox] = (await tenant.rows(byId('marks', mailboxOf(session)))) as Mailbox[];
   for (const { to, atMs, encrypted } of mailbox?.letters ?? []) {
     if (to !== session.nonce) continue;
-    const message = parseJson(tenant.keys.decrypt(encrypted, placeOf(session)), Infinity) as Incoming;
+    const message = parseJson(tenant.keys.decrypt(encrypted, associatedData(session)), Infinity) as Incoming;
     if (instance.gateway.expects(message, atMs)) instance.receive(message);
   }
 }

@@ -18,7 +18,7 @@ const MAX_HANDSHAKE_BYTES = 1536;
 
 export interface SessionId {
   readonly id: string;
-  /** Its tenant, service, grant and context. */
+  /** Its tenant, service, grant, context and purpose. */
   readonly owner: string;
   readonly nonce: string;
   readonly untilMs: number;

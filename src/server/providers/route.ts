@@ -2,7 +2,7 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import type { Service } from '../../deployment/config/config.ts';
 import { flawOf, type ProviderWebhook } from '../../deployment/config/provider.ts';
-import { hear, type ProviderEvent } from '../../engine/providers/events.ts';
+import { type ProviderEvent, reportEvent } from '../../engine/providers/events.ts';
 import { expand } from '../../util/env.ts';
 import { messageOf, refusal } from '../../util/errors.ts';
 import { bodyOf } from '../bodies.ts';
@@ -37,7 +37,7 @@ export function addProviderWebhooks(app: FastifyInstance, site: Site): void {
     const engine = await site.tenants.named(target.tenant);
     const service = engine?.config.services.get(target.service);
     if (!engine || !service) throw unverified();
-    for (const event of events) await hear(engine.tenant, service, event);
+    for (const event of events) await reportEvent(engine.tenant, service, event);
     return reply.type(receipt.startsWith('{') ? 'application/json' : 'text/plain').send(receipt);
   });
 }

@@ -3,16 +3,17 @@ import { subjectOf } from '../../core/records/passkey.ts';
 import { Approvals } from '../../engine/admin/approvals.ts';
 import { standingOptions, standingTerms } from '../../engine/admin/standing.ts';
 import { notPending } from '../../ledger/answer.ts';
-import { noteApproval, stateAt } from '../../ledger/approvals.ts';
+import { stateAt } from '../../ledger/approvals.ts';
 import { isAsked } from '../../ledger/approvers.ts';
 import { passkeyRefusal } from '../../ledger/identity/passkeys.ts';
 import type { Approval, StandingTerms } from '../../ledger/rows/approvals.ts';
-import { ProcuraError, refusal } from '../../util/errors.ts';
+import { refusal } from '../../util/errors.ts';
 import { strict } from '../../util/fields.ts';
 import { askFor, ceremoniesOf } from '../console/passkeys.ts';
 import type { OperatorCaller } from '../identity/authenticator.ts';
 import { assertion, type Ceremonies } from '../identity/ceremonies.ts';
 import type { PersonCaller } from '../identity/people.ts';
+import { mayRevoke } from '../views/standing.ts';
 import { seesAllApprovals, seesApproval } from '../views/viewer.ts';
 import { by } from './grants.ts';
 import { operatorOrPerson, person, route, viewerOf } from './route.ts';
@@ -23,9 +24,9 @@ type Answerer = OperatorCaller | PersonCaller;
 const approver = operatorOrPerson('approver');
 
 /** An approver may answer any. To someone else, one that does not name them does not exist. */
-async function answerable(who: Answerer, id: string): Promise<Approval> {
+async function answerable(who: Answerer, id: string, may: typeof mayRevoke = isAsked): Promise<Approval> {
   const row = await who.engine.tenant.approval(id);
-  if (row && isAsked(viewerOf(who), row)) return row;
+  if (row && may(viewerOf(who), row)) return row;
   throw refusal('APPROVAL_NOT_FOUND', `there is no approval ${id}`);
 }
 
@@ -85,19 +86,8 @@ export const ANSWERS = [
         if (!passkey || !('session' in who)) throw passkeyRefusal('only a login to the console can present one');
         return confirmation(ceremoniesOf({ who, site, reply }), passkey, consentTo(who, row, offered));
       };
-      try {
-        const proof = { ...proofOf(who), ...(passkey && { confirm }) };
-        return await approvalsOf(who).answerAs(id, 'approved', by(who, body), proof);
-      } catch (error) {
-        if (error instanceof ProcuraError && error.reasonCodes.includes('PASSKEY_REFUSED')) {
-          const details = { by: who.operator.id, reasonCodes: error.reasonCodes, reason: error.message };
-          await who.engine.tenant.commit({
-            reads: [],
-            apply: (books) => noteApproval(books, 'approval.refused', row, details),
-          });
-        }
-        throw error;
-      }
+      const proof = { ...proofOf(who), ...(passkey && { confirm }) };
+      return approvalsOf(who).answerAs(id, 'approved', by(who, body), proof);
     },
   }),
   route('POST /v1/approvals/{id}/reject', {
@@ -122,7 +112,7 @@ export const ANSWERS = [
     body: strict({ reason: z.string().optional() }),
     response: approval,
     async handle({ who, id, body }) {
-      if (!who.operator.roles.includes('operator')) await answerable(who, id);
+      await answerable(who, id, mayRevoke);
       return approvalsOf(who).revoke(id, by(who, body));
     },
   }),

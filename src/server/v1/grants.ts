@@ -3,10 +3,9 @@ import { Blocks } from '../../engine/admin/blocks.ts';
 import { Grants } from '../../engine/admin/grants.ts';
 import { strict } from '../../util/fields.ts';
 import type { OperatorCaller } from '../identity/authenticator.ts';
-import { operator, route } from './route.ts';
+import { operator, overseer, route } from './route.ts';
 import { anyObject, reach, statement, statusOf, usage } from './schemas.ts';
 
-const overseer = operator('operator', 'auditor');
 const changer = operator('operator');
 
 const why = strict({ reason: z.string().optional() });

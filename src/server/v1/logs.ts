@@ -6,11 +6,10 @@ import { everyLog, nextRecords, positionsText, readPositions } from '../../evide
 import { durationMs, strict } from '../../util/fields.ts';
 import type { OperatorCaller } from '../identity/authenticator.ts';
 import { LONGEST_WAIT_MS } from './own.ts';
-import { type Asked, type Gate, operator, route } from './route.ts';
+import { type Asked, type Gate, overseer, route } from './route.ts';
 import { page } from './schemas.ts';
 import { platform } from './tenants.ts';
 
-const auditor = operator('operator', 'auditor');
 const platformAuditor = platform(['operator', 'auditor']);
 const limit = z.coerce.number().int().min(1).max(1000).default(100);
 const wait = durationMs.optional().describe('How long to wait for a record, such as 30s. After 50s it answers.');
@@ -32,7 +31,7 @@ async function waiting<Page>(
 export const LOGS = [
   route('GET /v1/evidence', {
     summary: "Read a page of the tenant's records, oldest first.",
-    gate: auditor,
+    gate: overseer,
     query: strict({
       from: z.string().optional().describe('The `position` or the `next` of the last page.'),
       wait,
@@ -52,7 +51,7 @@ export const LOGS = [
     }),
     response: page,
     handle: ({ query: { from, limit, wait, ...filter }, ...asked }) =>
-      waiting(auditor, asked, wait, (isOver) =>
+      waiting(overseer, asked, wait, (isOver) =>
         new Evidence(asked.who.engine.tenant).page(from, limit, filter, isOver),
       ),
   }),

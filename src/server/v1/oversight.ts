@@ -16,7 +16,7 @@ import { ANSWERS } from './answers.ts';
 import { callFields } from './enforcement.ts';
 import { by } from './grants.ts';
 import { LOGS } from './logs.ts';
-import { operator, route } from './route.ts';
+import { operator, overseer, route } from './route.ts';
 import { approval, disclosure, explanation, hold } from './schemas.ts';
 
 const holdRoute = (verb: 'commit' | 'release', summary: string, more = {}) =>
@@ -38,7 +38,7 @@ export const OVERSIGHT = [
   ...ANSWERS,
   route('GET /v1/holds', {
     summary: 'List the calls whose outcome is unknown.',
-    gate: operator('operator', 'auditor'),
+    gate: overseer,
     response: z.array(hold),
     handle: ({ who }) => new Holds(who.engine.tenant).list(),
   }),
@@ -49,13 +49,13 @@ export const OVERSIGHT = [
   ...LOGS,
   route('GET /v1/evidence/receipts/{id}', {
     summary: 'Prove one decision. `procura evidence verify` checks the answer offline.',
-    gate: operator('operator', 'auditor'),
+    gate: overseer,
     response: z.object({ receipt: z.array(z.string()) }),
     handle: ({ who, id }) => new Evidence(who.engine.tenant).receipt(id),
   }),
   route('POST /v1/explain', {
     summary: 'Show what would happen to a call, and why. Nothing is reserved.',
-    gate: operator('operator', 'auditor'),
+    gate: overseer,
     body: strict({ ...callFields, grant: z.string(), actor: z.string().optional(), context: z.string().optional() }),
     response: explanation,
     handle: ({ who: { engine }, body: { tool: action, args, ...options } }) =>

@@ -3,10 +3,8 @@ import { Payments } from '../../engine/admin/payments.ts';
 import { PAYMENT_STATES } from '../../evidence/payments/rows.ts';
 import { strict } from '../../util/fields.ts';
 import { by } from './grants.ts';
-import { operator, route } from './route.ts';
+import { operator, overseer, route } from './route.ts';
 import { paymentPage, paymentTotals, reversed } from './schemas.ts';
-
-const overseer = operator('operator', 'auditor');
 
 const filter = strict({
   since: z

@@ -174,3 +174,5 @@ export const reserver: Gate<{ engine: Engine; handle: Handle }> = {
     throw invalidToken('this route needs the reservation that /v1/reserve returned');
   },
 };
+
+export const overseer = operator('operator', 'auditor');

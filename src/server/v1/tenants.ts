@@ -15,7 +15,7 @@ import { OAuthError } from '../identity/error.ts';
 import { HttpError } from '../problem.ts';
 import type { Site } from '../site.ts';
 import { by } from './grants.ts';
-import { type Gate, operator, route } from './route.ts';
+import { type Gate, operator, overseer, route } from './route.ts';
 import { anyObject } from './schemas.ts';
 
 const isPlatform = ({ engine }: OperatorCaller): boolean => engine.config.tenant === PLATFORM;
@@ -106,7 +106,7 @@ export const TENANTS = [
   }),
   route('GET /v1/agents', {
     summary: 'List the agents that can log in.',
-    gate: operator('operator', 'auditor'),
+    gate: overseer,
     response: z.array(agent),
     handle: ({ who }) => new Credentials(who.engine.tenant).agents(),
   }),

@@ -66,7 +66,7 @@ export type Chart = Awaited<ReturnType<typeof chart>>;
 export type Inspection = ReturnType<typeof inspectionOf>;
 export type InspectionPage = Awaited<ReturnType<typeof inspections>>;
 
-export const noCounts = (): Counts => ({ allow: 0, approval: 0, deny: 0, outage: 0 });
+const noCounts = (): Counts => ({ allow: 0, approval: 0, deny: 0, outage: 0 });
 
 /** Whoever oversees nothing finds only the records of which they are the principal. */
 function selectionOf(viewer: Viewer, { kind, observed, tool, actor, principal, grant }: ActivityQuery): Selection {
@@ -131,8 +131,8 @@ export async function chart(tenant: Tenant, viewer: Viewer, { offset = 0, ...que
     lastMs,
   );
   const bucketMs = BUCKETS_MS.find((each) => lastMs - firstMs < each * MAX_BUCKETS) ?? lastMs - firstMs;
-  const placeOf = (atMs: number) => Math.floor((atMs - offset * MINUTE_MS) / bucketMs);
-  const [least, most] = [placeOf(firstMs), placeOf(lastMs)];
+  const indexOf = (atMs: number) => Math.floor((atMs - offset * MINUTE_MS) / bucketMs);
+  const [least, most] = [indexOf(firstMs), indexOf(lastMs)];
   const buckets = Array.from({ length: most - least + 1 }, (_, index) => ({
     start: formatInstant((least + index) * bucketMs + offset * MINUTE_MS),
     ...noCounts(),
@@ -141,7 +141,7 @@ export async function chart(tenant: Tenant, viewer: Viewer, { offset = 0, ...que
   let observed = 0;
   await countDecisions(tenant, selected, (atMs, what, decisions) => {
     // A clock can go back, and the database's can be a little ahead of what this process takes it to be.
-    const bucket = buckets[Math.min(most, Math.max(least, placeOf(atMs))) - least] as Counts;
+    const bucket = buckets[Math.min(most, Math.max(least, indexOf(atMs))) - least] as Counts;
     if (what === 'observed') observed += decisions;
     else for (const counts of [bucket, totals]) counts[what] += decisions;
   });

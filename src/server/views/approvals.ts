@@ -3,7 +3,7 @@ import { commandOf } from '../../core/records/readable.ts';
 import { resourcesOf } from '../../core/records/record.ts';
 import { findTool } from '../../deployment/config/config.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
-import { offersOf, whatStands, wholeArguments } from '../../engine/admin/approvals.ts';
+import { offersOf, standingView, wholeArguments } from '../../engine/admin/approvals.ts';
 import { answersTo } from '../../evidence/answers.ts';
 import { changedFactsOf } from '../../evidence/changed-facts.ts';
 import { CAUSES } from '../../evidence/words.ts';
@@ -163,7 +163,7 @@ export async function approvalDetail(tenant: Tenant, viewer: Viewer, id: string)
     ...{ answers, revoked },
     standing: standable(approval),
     offers: offersOf(approval),
-    stands: whatStands(approval),
+    stands: standingView(approval),
     viewer: await powersOf(tenant, viewer, approval, status),
     canRevoke: status === 'approved' && standing !== undefined && mayRevoke(viewer, approval),
     earlier: decision ? await earlierThan(tenant, viewer, approval, decision.seq) : null,

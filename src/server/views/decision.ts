@@ -18,7 +18,7 @@ import { rulesOf } from './rules.ts';
 import { type ApprovalUse, stepsOf } from './steps.ts';
 import { oversees, seesPrincipal, type Viewer } from './viewer.ts';
 
-/** A sum covers other principals' calls, and hints and labels are the operator's own. */
+/** A sum covers other principals' calls, and hints and labels are the operator's own. Only whoever must approve a request sees them too. */
 const OVERSEERS_ONLY = /^(sum|count|changed)\(|^(hints|seen)\b/;
 
 const VERDICTS: Record<DecisionKind, string> = {

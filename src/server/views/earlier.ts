@@ -66,7 +66,7 @@ export async function earlierThan(tenant: Tenant, viewer: Viewer, approval: Appr
   if (!decision || !resourcesOf(decision.items).some((each) => resources.has(each))) return null;
   const tool = findTool(tenant.config, approval.tool);
   const args = argsOf(approval);
-  const row = await tenant.row('approvals', decision.approvalId);
+  const row = decision.approvalId === undefined ? undefined : await tenant.approval(decision.approvalId);
 
   // An approval that stands holds the request that opened it, which need not be this call.
   if (row && !row.standing && seesApproval(viewer, row)) {

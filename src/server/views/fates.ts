@@ -3,7 +3,7 @@ import type { Tenant } from '../../deployment/tenant.ts';
 import { type Answers, answersTo } from '../../evidence/answers.ts';
 import { readRecords } from '../../evidence/log.ts';
 import { isAllowed, refundsOf } from '../../evidence/payments/histories.ts';
-import { type History, type Moved, type Row, rowsOf } from '../../evidence/payments/rows.ts';
+import { type CallHistory, type Moved, type Row, rowsOf } from '../../evidence/payments/rows.ts';
 import type { Decision } from './records.ts';
 
 export interface Fate {
@@ -18,7 +18,7 @@ export interface Fate {
 const hasAsked = ({ effect, reasonCodes }: Decision) =>
   effect === 'approval_required' || reasonCodes.includes('APPROVAL_REJECTED');
 
-function fateOfCall(call: History, refunds: readonly History[] = []): Fate {
+function fateOfCall(call: CallHistory, refunds: readonly CallHistory[] = []): Fate {
   const { state } = call.transitions.at(-1) ?? {};
   if (state === undefined || state === 'reserved' || state === 'dispatched') return { isRunning: true };
   const states = rowsOf(call, refunds).flatMap(({ kind, state }) => (kind === 'payment' ? state : []));
@@ -31,7 +31,7 @@ function fateOfCall(call: History, refunds: readonly History[] = []): Fate {
   };
 }
 
-async function withTransitions(tenant: Tenant, decisions: readonly Decision[]): Promise<History[]> {
+async function withTransitions(tenant: Tenant, decisions: readonly Decision[]): Promise<CallHistory[]> {
   const calls = new Map(decisions.map((decision) => [decision.decisionId, { decision, transitions: [] as Moved[] }]));
   const query = { decisionId: [...calls.keys()], from: Math.min(...decisions.map(({ seq }) => seq)) };
   if (calls.size > 0)

@@ -3,6 +3,10 @@ import { type ReasonCode, type RefusalStatus, statusOf } from '../../util/errors
 /** For each code that can refuse a call, a sentence for someone who has not read the manual. */
 const MEANINGS: Partial<Record<ReasonCode, string>> = {
   TOOL_NOT_DECLARED: 'The configuration does not declare this tool.',
+  TOOL_CHANGED: "The server's definition of the tool is not the one that was accepted.",
+  MASK_IN_ARGUMENTS: 'An argument holds a mask in place of a real value.',
+  SETUP_NOT_ACCEPTED: 'The set-up was new or had changed, and nobody had accepted it.',
+  ACCOUNT_NOT_CONNECTED: 'The principal had no working login at the service.',
   ARGUMENTS_INVALID: "The arguments do not fit the tool's declaration.",
   REQUEST_TOO_LARGE: 'The request is larger than the limits allow.',
   GRANT_NOT_FOUND: 'The call named a grant that does not exist.',

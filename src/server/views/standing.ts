@@ -2,7 +2,7 @@
 import { joinUri, splitUri } from '../../core/grants/resource.ts';
 import { ALWAYS_MS } from '../../core/policy/rules.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
-import { whatStands } from '../../engine/admin/approvals.ts';
+import { standingView } from '../../engine/admin/approvals.ts';
 import { stateAt } from '../../ledger/approvals.ts';
 import { isAsked } from '../../ledger/approvers.ts';
 import { type Approval, itemsOf } from '../../ledger/rows/approvals.ts';
@@ -26,7 +26,7 @@ export async function standingList(tenant: Tenant, viewer: Viewer) {
     .filter((row) => row.standing && stateAt(row, tenant.store.nowMs()) === 'approved' && seesApproval(viewer, row))
     .sort((a, b) => b.seq - a.seq);
   const approvals = inForce.slice(0, MAX_LISTED).map((row) => {
-    const { resources, amount, ...terms } = whatStands(row) as NonNullable<ReturnType<typeof whatStands>>;
+    const { resources, amount, ...terms } = standingView(row) as NonNullable<ReturnType<typeof standingView>>;
     return {
       ...{ approvalId: row.id, tool: row.tool, actor: row.actor, ...terms, ...firstResources(resources) },
       upTo: amount ? [amount] : totalsOf(itemsOf(row)),

@@ -26,7 +26,7 @@ const record = z.object({
 export type Original = z.output<typeof record>;
 
 /** A project's folder, and its state's. */
-export interface Site {
+export interface ProjectFolders {
   readonly root: string;
   readonly state: string;
 }
@@ -38,9 +38,10 @@ export interface Edit {
   readonly to: string | undefined;
 }
 
-const recordOf = ({ state }: Site, path: string): string => join(state, 'clients', `${hash('sha256', path)}.json`);
+const recordOf = ({ state }: ProjectFolders, path: string): string =>
+  join(state, 'clients', `${hash('sha256', path)}.json`);
 
-export function originalOf(site: Site, path: string): Original | undefined {
+export function originalOf(site: ProjectFolders, path: string): Original | undefined {
   const file = recordOf(site, path);
   if (!existsSync(file)) return undefined;
   const original = conform(
@@ -65,7 +66,7 @@ export function refuseLinkOut(root: string, path: string): void {
     throw invalid(`${path} leads out of the project, to ${real}, so it is left alone`);
 }
 
-function requireUnchanged({ root }: Site, { path, from }: Edit): void {
+function requireUnchanged({ root }: ProjectFolders, { path, from }: Edit): void {
   refuseLinkOut(root, path);
   if (textAt(join(root, path)) !== from)
     throw invalid(`${path} has changed meanwhile, so it was left alone.\nRun this again.`);
@@ -73,7 +74,7 @@ function requireUnchanged({ root }: Site, { path, from }: Edit): void {
 
 /** `before` is the file without anything that Procura has put there, now or earlier. */
 export function change(
-  site: Site,
+  site: ProjectFolders,
   edit: Edit & { to: string },
   before: string | undefined,
   services: readonly string[],
@@ -90,7 +91,7 @@ export function change(
   writeWhole(file, edit.to);
 }
 
-export function restore(site: Site, edits: readonly Edit[]): void {
+export function restore(site: ProjectFolders, edits: readonly Edit[]): void {
   for (const edit of edits) requireUnchanged(site, edit);
   const made = edits.flatMap(({ path, to }) => {
     const parents = [dirname(path), dirname(dirname(path))].filter((each) => each !== '.');

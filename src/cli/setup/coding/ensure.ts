@@ -1,4 +1,5 @@
 /** The set-up that `procura run` makes sure of each time it starts. */
+
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { isWrittenHere, keptFolder } from '../../../deployment/acceptance.ts';
@@ -8,9 +9,9 @@ import { refusal } from '../../../util/errors.ts';
 import { digest } from '../../../util/json.ts';
 import { findConfig } from '../../../util/project.ts';
 import { visible, visibleLines, warn } from '../../../util/text.ts';
-import { typed } from '../../commands/init.ts';
 import { offerLogins } from '../../commands/login.ts';
 import { confirmed } from '../../confirm.ts';
+import { typed } from '../../print/setup.ts';
 import { projectFile } from './place.ts';
 import type { Addition } from './servers.ts';
 import { Setup } from './setup.ts';

@@ -13,7 +13,7 @@ import { unlessBroken } from '../files.ts';
 import { HOOKS } from '../hooks/index.ts';
 import { obstacleTo } from '../wrap/client-entry.ts';
 import type { Left } from '../wrap/wrap.ts';
-import { type Edit, originalOf, type Site } from './client-files.ts';
+import { type Edit, originalOf, type ProjectFolders } from './client-files.ts';
 import { DIALECTS } from './dialects.ts';
 import { changed, changesTo, type Listed, listedIn, saySame, serverOf, textAt, wrappedService } from './entries.ts';
 import type { Changes } from './format.ts';
@@ -28,7 +28,7 @@ export const pathsOf = (client: ClientName): string[] => [
 export class Undoing {
   /** Wrapped entries of which nothing says any more what they were. */
   readonly lost: Left[] = [];
-  readonly site: Site;
+  readonly site: ProjectFolders;
   readonly #file: string;
 
   constructor(file: string) {

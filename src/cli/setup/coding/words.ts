@@ -1,12 +1,13 @@
 /** What a person is shown before they agree to a set-up, and after. */
+
 import { join } from 'node:path';
 import type { Statement } from '../../../core/grants/statement.ts';
 import { supplied, type Way } from '../../../deployment/variables.ts';
 import { messageOf } from '../../../util/errors.ts';
-import { findProgram } from '../../../util/programs.ts';
+import { procuraOnPath } from '../../../util/programs.ts';
 import { visible } from '../../../util/text.ts';
 import { indented } from '../../../util/yaml.ts';
-import { typed } from '../../commands/init.ts';
+import { typed } from '../../print/setup.ts';
 import { HOOKS } from '../hooks/index.ts';
 import type { Addition } from './servers.ts';
 import { policyText, type Setup } from './setup.ts';
@@ -112,14 +113,10 @@ export function lackingVariables({ project: { config } }: Setup): string[] {
 
 /** What stands between the files and a client that uses them. */
 export function obstacles({ clients, where }: Setup): string[] {
-  const isOnPath = findProgram(
-    'procura',
-    (process.env.PATH ?? '').split(':').filter((each) => !each.includes('/_npx/')),
-  );
   const missing =
     'warning: "procura" is not on PATH, so the hooks will refuse every call. Install it with "npm install -g".';
   return [
-    ...(isOnPath || clients.length === 0 ? [] : [missing]),
+    ...(procuraOnPath() || clients.length === 0 ? [] : [missing]),
     ...clients.flatMap((client) => HOOKS[client].obstacles(where)),
   ];
 }

@@ -2,7 +2,7 @@
 import { dirname, resolve } from 'node:path';
 import { parse } from 'yaml';
 import { decodeSegment } from '../../../core/grants/resource.ts';
-import { type Source, unescapeKey } from '../../../resolve/guess/members.ts';
+import type { Source } from '../../../resolve/guess/members.ts';
 import { messageOf } from '../../../util/errors.ts';
 import {
   isList,
@@ -12,6 +12,7 @@ import {
   listOr,
   objectOr,
   stringOf,
+  unescapeKey,
   valueAt,
 } from '../../../util/json.ts';
 import { invalid, readExact } from '../files.ts';

@@ -9,8 +9,8 @@ import { type Entry, labelOf } from './client-file.ts';
 import { originalsOf, wrappedEntries } from './originals.ts';
 
 /** The gateway's own options, with their values. */
-const OWN_OPTION = /^--(grant|config|tenant|context|wait|json)(=|$)/;
-const TAKES_VALUE = /^--(grant|config|tenant|context)$/;
+const OWN_OPTION = /^--(grant|config|tenant|context|purpose|wait|json)(=|$)/;
+const TAKES_VALUE = /^--(grant|config|tenant|context|purpose)$/;
 
 /** The places, among a wrapped entry's arguments, of those that the gateway does not take. */
 export function strayArguments({ value }: Entry): number[] {

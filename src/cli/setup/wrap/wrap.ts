@@ -6,12 +6,11 @@ import { basename, isAbsolute, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { Statement } from '../../../core/grants/statement.ts';
 import type { Config, Service } from '../../../deployment/config/config.ts';
-import { openTenant } from '../../../deployment/tenant.ts';
 import { grantSource } from '../../../engine/admin/draft.ts';
 import { Grants } from '../../../engine/admin/grants.ts';
 import { isFolder, realPath } from '../../../resolve/paths.ts';
 import { ProcuraError } from '../../../util/errors.ts';
-import { configIn } from '../../command.ts';
+import { configIn, withTenant } from '../../command.ts';
 import { awaitingLogin } from '../accounts.ts';
 import { disabledInClaude } from '../coding/dialects.ts';
 import { isOff } from '../coding/entries.ts';
@@ -240,12 +239,7 @@ export class Wrapping {
   }
 
   async #withGrants<T>(config: string | object, work: (grants: Grants) => Promise<T>): Promise<T> {
-    const tenant = await openTenant(await configIn(config, this.#tenant));
-    try {
-      return await work(new Grants(tenant));
-    } finally {
-      await tenant.store.close();
-    }
+    return withTenant(await configIn(config, this.#tenant), (tenant) => work(new Grants(tenant)));
   }
 }
 

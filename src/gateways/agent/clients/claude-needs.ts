@@ -95,7 +95,10 @@ export function claudeNeeds(args: readonly string[], where: Surroundings, home: 
     files: [
       ...access.files,
       { path: '.claude.json', text: asJson(stateOf(where)) },
-      { path: '.claude/settings.json', text: asJson({ ...user, env: settings.withoutSecrets(user.env, access.keys) }) },
+      {
+        path: '.claude/settings.json',
+        text: asJson({ ...user, env: settings.withoutSecrets(objectOr(user.env), access.keys) }),
+      },
       { path: '.claude/procura.json', text: asJson(imposed), fixed: true },
     ],
     logins: ['.claude/.credentials.json'],

@@ -86,7 +86,7 @@ function copyOf(config: JsonObject): JsonObject {
     'log_dir',
     'default_permissions',
   );
-  return { ...left, shell_environment_policy: { ...policy, set: settings.withoutSecrets(policy.set, []) } };
+  return { ...left, shell_environment_policy: { ...policy, set: settings.withoutSecrets(objectOr(policy.set), []) } };
 }
 
 export function codexNeeds(args: readonly string[], where: Surroundings, home: string): Needs {

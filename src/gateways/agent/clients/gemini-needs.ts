@@ -8,7 +8,7 @@ import { type JsonObject, listOr, objectOr, valueAt } from '../../../util/json.t
 import type { Needs, Surroundings } from '../client.ts';
 import { type Access, joined, vertex } from './clouds.ts';
 import { HANDLERS, isOurs, withHandlers } from './hook-entries.ts';
-import { addresses, asJson, hasOption, isOn, merged, settingsIn, without } from './settings.ts';
+import { addresses, asJson, hasOption, isOn, merged, settingsIn, without, withoutSecrets } from './settings.ts';
 
 export const geminiFolder = ({ home, env }: Surroundings): string => resolve(env.GEMINI_CLI_HOME || home, '.gemini');
 
@@ -66,7 +66,7 @@ export function geminiNeeds(args: readonly string[], where: Surroundings): Needs
     keys: access.keys,
     // In a folder that it does not trust, it calls no hook.
     env: {
-      ...stored,
+      ...withoutSecrets(stored, access.keys),
       ...access.env,
       GEMINI_CLI_HOME: undefined,
       GEMINI_SANDBOX: 'false',

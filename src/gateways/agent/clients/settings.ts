@@ -5,7 +5,7 @@ import { getStaticTOMLValue, parseTOML } from 'toml-eslint-parser';
 import { messageOf, refusal } from '../../../util/errors.ts';
 import { readText } from '../../../util/files.ts';
 import { isObject, type Json, type JsonObject, objectOr } from '../../../util/json.ts';
-import { isSecretName } from '../../../util/secrets.ts';
+import { looksSecret } from '../../../util/secrets.ts';
 
 /** Claude Code keeps its history in the file that lists its servers. */
 const MAX_BYTES = 64 * 1024 * 1024;
@@ -37,18 +37,14 @@ export function merged(...layers: readonly (Json | undefined)[]): JsonObject {
   return Object.fromEntries(members);
 }
 
-const keeping = (object: Json | undefined, keeps: (key: string) => boolean): JsonObject =>
-  Object.fromEntries(Object.entries(objectOr(object)).filter(([key]) => keeps(key)));
-
 export const without = (object: Json | undefined, ...keys: string[]): JsonObject =>
-  keeping(object, (key) => !keys.includes(key));
-
-export const only = (object: Json | undefined, ...keys: string[]): JsonObject =>
-  keeping(object, (key) => keys.includes(key));
+  Object.fromEntries(Object.entries(objectOr(object)).filter(([key]) => !keys.includes(key)));
 
 /** Variables that a setting gives the client, without the secrets that are not its own keys. */
-export const withoutSecrets = (variables: Json | undefined, keys: readonly string[]): JsonObject =>
-  keeping(variables, (name) => keys.includes(name) || !isSecretName(name));
+export const withoutSecrets = <Value>(variables: Readonly<Record<string, Value>>, keys: readonly string[]) =>
+  Object.fromEntries(
+    Object.entries(variables).filter(([name, value]) => keys.includes(name) || !looksSecret(name, String(value))),
+  );
 
 export const asJson = (value: JsonObject): string => `${JSON.stringify(value, null, 2)}\n`;
 

@@ -5,7 +5,7 @@ import type { Credential } from '../../../core/request/command.ts';
 import { isWithin } from '../../../resolve/paths.ts';
 import { existing } from './mounts.ts';
 
-export interface Keeping {
+export interface CredentialSource {
   /** Below the home folder. */
   readonly files: readonly string[];
   /** Those of them that the program writes as it goes, such as a cache of tokens. */
@@ -29,7 +29,7 @@ const OF_GIT = [
   '.git-credential-cache',
 ];
 
-export const KEEPING: Readonly<Record<Credential, Keeping>> = {
+export const CREDENTIAL_SOURCES: Readonly<Record<Credential, CredentialSource>> = {
   git: {
     files: OF_GIT,
     variables: new RegExp(`^(GIT_(ASKPASS|CONFIG_GLOBAL|SSL_\\w+)|VSCODE_GIT_\\w+|G(H|ITHUB)_\\w*TOKEN|${KEYRING})$`),
@@ -53,7 +53,7 @@ export const KEEPING: Readonly<Record<Credential, Keeping>> = {
 };
 
 /** The user's variables for a credential, and the files that it is kept in. */
-export function credentialOf({ files, written = [], variables }: Keeping, home: string) {
+export function credentialOf({ files, written = [], variables }: CredentialSource, home: string) {
   const env = Object.entries(process.env).filter((entry): entry is [string, string] => variables.test(entry[0]));
   const named = env.flatMap(([, value]) => value.replace(/^unix:(path=|\/\/)/, '').split(delimiter)).filter(isAbsolute);
   // OpenSSH reads the account's home folder, whatever HOME says.
@@ -80,7 +80,7 @@ export function credentialsOutside(home: string): string[] {
   const named = Object.entries(process.env).flatMap(([name, value = '']) =>
     NAMES_A_FILE.test(name) ? value.split(delimiter) : [],
   );
-  const usual = Object.values(KEEPING).flatMap(({ files, written = [] }) =>
+  const usual = Object.values(CREDENTIAL_SOURCES).flatMap(({ files, written = [] }) =>
     [...files, ...written].map((path) => join(accountHome(), path)),
   );
   return existing([...named.filter(isAbsolute), ...usual]).filter(

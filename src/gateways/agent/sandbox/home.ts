@@ -8,7 +8,7 @@ import type { Places } from '../../../resolve/workspace/places.ts';
 import { readContent } from '../../../util/files.ts';
 import { git } from '../../../util/git.ts';
 import { holdsCredential, settingsIn, textOfSettings } from '../../../util/git-settings.ts';
-import { isSecretName, maskedCommand } from '../../../util/secrets.ts';
+import { looksSecret } from '../../../util/secrets.ts';
 import type { Needs } from '../client.ts';
 import { RUN_FILE, RUN_VARIABLE, type Run } from '../relay.ts';
 import { existing } from './mounts.ts';
@@ -40,6 +40,8 @@ export const REGISTRY_SETTINGS = [
   '.cargo/config.toml',
   '.config/go/env',
 ];
+/** The registry of a scope such as `@auth0` is none. */
+const CREDENTIAL_LINE = /^(?!@[\w.-]+:registry *=[^?\n]*$).*(auth|token|passw|secret|private key).*$/gim;
 const SHELL_PROFILES = ['.profile', '.bash_profile', '.zshenv', '.zprofile'];
 
 /** These lead to a credential, or to the user's own folders. */
@@ -51,11 +53,11 @@ export const harmlessVariables = (): Record<string, string> =>
   Object.fromEntries(
     Object.entries(process.env).filter((entry): entry is [string, string] => {
       const [name, value = ''] = entry;
-      return !isSecretName(name) && !OF_THE_USER.test(name) && maskedCommand(value) === value;
+      return !looksSecret(name, value) && !OF_THE_USER.test(name);
     }),
   );
 
-export interface Furnishing {
+export interface HomeOptions {
   readonly folder: string;
   readonly places: Places;
   /** Holds what lasts from one run to the next. */
@@ -82,7 +84,7 @@ export function sourceOf(path: string, home: string, needs: Needs | undefined): 
   return join(source, path.slice(folder.length));
 }
 
-export function furnish({ folder, places, kept, bin, needs, run, ignored }: Furnishing): Home {
+export function createHome({ folder, places, kept, bin, needs, run, ignored }: HomeOptions): Home {
   const { home, root } = places;
   const fixed: string[] = [];
   const write = (path: string, text: string, isFixed = false) => {
@@ -116,8 +118,7 @@ export function furnish({ folder, places, kept, bin, needs, run, ignored }: Furn
   write('.gitconfig', gitConfig(root, join(folder, '.config/git/ignore')));
   for (const path of REGISTRY_SETTINGS) {
     const text = textAt(join(home, path));
-    if (text !== undefined)
-      write(path, text.replace(/^.*(auth|token|passw|secret).*$/gim, '').replace(/:\/\/[^/\s]*@/g, '://'));
+    if (text !== undefined) write(path, text.replace(CREDENTIAL_LINE, '').replace(/:\/\/[^/\s]*@/g, '://'));
   }
   for (const file of needs?.files ?? []) write(file.path, file.text, file.fixed);
   for (const path of needs?.logins ?? []) {

@@ -5,7 +5,7 @@ import type { Chain } from '../../../core/grants/chain.ts';
 import { ANY, matches, overlaps, type Resource, resourceAt } from '../../../core/grants/resource.ts';
 import type { Verb } from '../../../core/grants/verbs.ts';
 import type { Policy } from '../../../core/policy/compile.ts';
-import { actorsOf, rulesOn } from '../../../core/policy/select.ts';
+import { actorIdsOf, rulesOn } from '../../../core/policy/select.ts';
 import { SETTINGS } from '../../../core/policy/starter.ts';
 import type { Tool } from '../../../core/request/tool.ts';
 import { addDependencies, codeOf } from '../../../deployment/code.ts';
@@ -40,7 +40,7 @@ export interface Profile {
   readonly mounts: Mounts;
   /** The project's files that are hidden. */
   readonly secrets: readonly string[];
-  /** Settings that a mount cannot hold, as they do not exist or are links. */
+  /** Settings that a mount cannot hold, as they do not exist, are links, or have a name that reads as a pattern. */
   readonly unmounted: readonly string[];
 }
 
@@ -53,6 +53,9 @@ export interface Terms {
   /** The program that is to run. */
   readonly program: string;
 }
+
+export const configFilesOf = ({ file, policy, profiles }: Config): string[] =>
+  [file?.path, policy, ...profiles.map(({ path }) => path)].filter((path) => typeof path === 'string');
 
 export function profileOf(terms: Terms): Profile {
   const { config, places, repository } = terms;
@@ -82,9 +85,7 @@ export function profileOf(terms: Terms): Profile {
   const settings = [
     ...SETTINGS_NAMES.map((name) => join(root, name)),
     ...(repository?.settings ?? SETTINGS.ofGit.flatMap((name) => (name === 'config' ? [] : join(root, '.git', name)))),
-    ...[config.file?.path, config.policy, ...config.profiles.map(({ path }) => path)].filter(
-      (path) => typeof path === 'string',
-    ),
+    ...configFilesOf(config),
     ...[...config.services.values()].flatMap((service) => codeOf(config, service)),
     ...guarded,
   ];
@@ -128,7 +129,7 @@ export const holdsCredential = (path: string): boolean =>
 
 /** The files below a folder that the agent may not read unasked, and those that it may not change unasked. */
 function survey({ config, policy, chain }: Terms, top: string): { secrets: string[]; guarded: string[] } {
-  const actors = actorsOf(chain);
+  const actors = actorIdsOf(chain);
   const isStopped = (tool: string, verb: Verb, file: Resource) =>
     rulesOn(policy, findTool(config, `${AGENT_SERVICE}/${tool}`) as Tool, actors, verb, file).some(
       // What the shipped rules only ask about, such as a workflow, a checkout must still be able to change.

@@ -70,7 +70,7 @@ export const ignoreLines = (top: string, paths: readonly string[]): string[] =>
   inTree(top, paths).map((path) => `/${path.replace(/[*?[\\ ]/g, '\\$&').replaceAll('\n', '?')}`);
 
 /** One run's changes to a repository. A note in the state lets the next run undo them if this one is killed. */
-export class Blinds {
+export class HiddenFromGit {
   readonly #top: string;
   readonly #notes: string;
 
@@ -80,12 +80,12 @@ export class Blinds {
   }
 
   /** Returns the lines of an ignore file, for the untracked ones among these. */
-  draw(secrets: readonly string[], fixed: readonly string[]): string[] {
+  hide(secrets: readonly string[], fixed: readonly string[]): string[] {
     const top = this.#top;
     const [hidden, kept] = [inTree(top, secrets), inTree(top, fixed)];
     const files = (flags: string[], paths: string[]) =>
       paths.length > 0 ? listed(git(top, ['ls-files', '-z', ...flags, '--', ...paths])) : [];
-    this.lift();
+    this.restore();
     // One that the user has told git to skip is theirs to take back.
     const tracked = files(['-t'], hidden).flatMap((line) => (line.startsWith('S ') ? [] : line.slice(2)));
     const skipped = [
@@ -129,13 +129,14 @@ export class Blinds {
   }
 
   /** Undoes what this run and killed ones did, except what another run still needs. */
-  lift(): void {
+  restore(): void {
     const notes = this.#read();
     const running = notes.filter(({ pid }) => pid !== process.pid && isAlive(pid));
     const ended = notes.filter((note) => !running.includes(note));
     for (const { file, top, skipped } of ended) {
-      if (!running.some((note) => note.top === top))
-        mark(existsSync(top) ? top : this.#top, '--no-skip-worktree', skipped);
+      // Its note stays, so that the last run to end finds it.
+      if (running.some((note) => note.top === top)) continue;
+      mark(existsSync(top) ? top : this.#top, '--no-skip-worktree', skipped);
       rmSync(file);
     }
     if (running.length > 0 || ended.length === 0) return;

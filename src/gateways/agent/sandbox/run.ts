@@ -32,12 +32,12 @@ import type { Opening, Run } from '../relay.ts';
 import { confinementOf } from './confinement.ts';
 import { newFolder, removeFolders } from './folders.ts';
 import { CLI, Gateways } from './gateways.ts';
-import { furnish, sourceOf } from './home.ts';
+import { createHome, sourceOf } from './home.ts';
 import { Logins } from './logins.ts';
 import { showing } from './mounts.ts';
 import { addressOf, addressOfUrl, Network } from './network.ts';
 import { type Profile, profileOf } from './profile.ts';
-import { Blinds, ignoreLines, repositoryAt } from './repository.ts';
+import { HiddenFromGit, ignoreLines, repositoryAt } from './repository.ts';
 import { programAt } from './requirements.ts';
 import { startSandbox } from './start.ts';
 import { Steps } from './steps.ts';
@@ -79,16 +79,16 @@ export async function runConfined(options: RunOptions): Promise<number> {
   const terms = await opened.use(termsOf);
   const program = programAt(options.words[0] as string) as string;
   const profile = profileOf({ ...terms, program });
-  const blinds = terms.repository && new Blinds(terms.repository, terms.config.state);
+  const hiddenFromGit = terms.repository && new HiddenFromGit(terms.repository, terms.config.state);
   removeFolders(false);
   try {
     const fixed = [...profile.mounts.fixed, realPath(terms.config.state)];
     // Where there is no repository yet, the agent may make one.
     const ignored =
-      blinds?.draw(profile.secrets, fixed) ?? ignoreLines(terms.places.root, [...profile.secrets, ...fixed]);
+      hiddenFromGit?.hide(profile.secrets, fixed) ?? ignoreLines(terms.places.root, [...profile.secrets, ...fixed]);
     return await supervise({ ...options, words: options.words.with(0, program) }, opened, terms, profile, ignored);
   } finally {
-    blinds?.lift();
+    hiddenFromGit?.restore();
     removeFolders(true);
   }
 }
@@ -99,7 +99,7 @@ function toTerminal(text: string): void {
 }
 
 /** Makes the folders that the agent has of its own, and adds them to the mounts. */
-function settleIn(
+function prepareHome(
   { client, words: [, ...args] }: RunOptions,
   { config, places }: Terms,
   { mounts }: Profile,
@@ -111,7 +111,7 @@ function settleIn(
   const needs =
     client &&
     (CLIENTS[client] as Client).needs(args, { root: config.folder, home: places.home, env: process.env }, folder);
-  const { env, shown, fixed } = furnish({ folder, places, kept, bin, needs, run, ignored });
+  const { env, shown, fixed } = createHome({ folder, places, kept, bin, needs, run, ignored });
   writeFileSync(join(bin, 'procura'), `#!/bin/sh\nexec ${quoteWord(process.execPath)} ${quoteWord(CLI)} "$@"\n`, {
     mode: 0o700,
   });
@@ -144,7 +144,7 @@ async function supervise(
   const server = channel(serve);
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const { port } = server.address() as AddressInfo;
-  const { bin, folder, kept, needs, env, mounts } = settleIn(
+  const { bin, folder, kept, needs, env, mounts } = prepareHome(
     options,
     terms,
     profile,
@@ -161,7 +161,7 @@ async function supervise(
     opened.use(async ({ authorities }) => (await authorities.inForce(grant)) !== undefined);
   const second = { mounts: profile.mounts, places, repository, secretsIn: (path: string) => site.secretsIn(path) };
   const steps = new Steps({ ...second, bin, ports: () => ports(), isInForce, mayConnect });
-  const watch = new Watch(config, profile, repository, toTerminal);
+  const watch = new Watch(config, profile, mounts, repository, toTerminal);
   const isHeadless = needs?.isHeadless ?? false;
   const sandbox = confinementOf({
     run: id,

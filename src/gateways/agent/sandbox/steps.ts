@@ -14,7 +14,7 @@ import { findProgram } from '../../../util/programs.ts';
 import { HOUR_MS, SECOND_MS } from '../../../util/time.ts';
 import type { Peer } from '../channel.ts';
 import { CleanGit, loginSettings } from './clean-git.ts';
-import { credentialOf, KEEPING } from './credentials.ts';
+import { CREDENTIAL_SOURCES, credentialOf } from './credentials.ts';
 import { newFolder } from './folders.ts';
 import { isWritable, showing } from './mounts.ts';
 import { addressOf } from './network.ts';
@@ -194,8 +194,8 @@ export class Steps {
   #planOf({ step, paths, git }: Waiting, apart: string): Plan {
     const { words, cwd, input } = step;
     const clonesApart = isClone(step) && !words.some((word) => /^\/|(^|[/=])\.\.(\/|$)|=\//.test(word));
-    const keeping = step.credential && (clonesApart || !isClone(step)) ? KEEPING[step.credential] : undefined;
-    const { env = {}, files = [], written = [] } = keeping ? credentialOf(keeping, this.#terms.places.home) : {};
+    const source = step.credential && (clonesApart || !isClone(step)) ? CREDENTIAL_SOURCES[step.credential] : undefined;
+    const { env = {}, files = [], written = [] } = source ? credentialOf(source, this.#terms.places.home) : {};
     const opened = opening(this.#terms, paths, true);
     const hidden = opened.hidden.filter((path) => !files.includes(path) && !written.includes(path));
     const writable = [...opened.writable, ...written, git?.folder ?? apart];
@@ -214,13 +214,13 @@ export class Steps {
         // Git gets the clean view of a repository, or none.
         ...(git?.env ?? (isClone(step) ? {} : { GIT_DIR: '/dev/null' })),
         // A repository on this machine runs its own hooks.
-        GIT_ALLOW_PROTOCOL: keeping ? 'https:http:ssh:git' : 'https:http:ssh:git:file',
+        GIT_ALLOW_PROTOCOL: source ? 'https:http:ssh:git' : 'https:http:ssh:git:file',
         PROCURA_SSH: this.#ssh,
         PROCURA_COPY_TO: clonesApart ? cwd : '',
       },
       mounts: showing({ ...opened, hidden, writable }, files),
       ports: this.#terms.ports(),
-      usesSockets: keeping?.usesSockets,
+      usesSockets: source?.usesSockets,
       stdio: [input === undefined ? 'ignore' : 'pipe', 'pipe', 'pipe'],
       mayConnect: (host, port) => isShown(addressOf(host, port)) || this.#terms.mayConnect(host, port),
     };

@@ -3,8 +3,8 @@
  * as many editors do on each save. So these paths are looked at, often, and once more when the run has ended.
  */
 
-import { cpSync, existsSync, lstatSync, mkdirSync, readlinkSync, rmSync, symlinkSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { cpSync, existsSync, lstatSync, mkdirSync, rmSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 import { doubt } from '../../../deployment/acceptance.ts';
 import { digestAt } from '../../../deployment/code.ts';
 import type { Config } from '../../../deployment/config/config.ts';
@@ -14,7 +14,9 @@ import { changesTo, git } from '../../../util/git.ts';
 import { isInert, settingsOfText } from '../../../util/git-settings.ts';
 import { visible } from '../../../util/text.ts';
 import { writeInPlace } from './files.ts';
-import type { Profile } from './profile.ts';
+import { newFolder } from './folders.ts';
+import { isWritable, type Mounts } from './mounts.ts';
+import { configFilesOf, type Profile } from './profile.ts';
 import type { Repository } from './repository.ts';
 
 const statsOf = (path: string) => {
@@ -28,15 +30,23 @@ const statsOf = (path: string) => {
 /** A number alone may be given out again. */
 const identityOf = (path: string): string => `${statsOf(path)?.ino} ${statsOf(path)?.birthtimeNs}`;
 
-const stateOf = (path: string) =>
-  statsOf(path)
-    ? { digest: digestAt(path), link: statsOf(path)?.isSymbolicLink() ? readlinkSync(path) : undefined }
-    : undefined;
+const copy = (from: string, to: string): void =>
+  cpSync(from, to, { recursive: true, verbatimSymlinks: true, filter: (each) => !statsOf(each)?.isFIFO() });
+
+/** What lies at a path, with a copy from which to put it back. No sandbox sees the copy. */
+function stateOf(path: string) {
+  const stats = statsOf(path);
+  if (!stats) return undefined;
+  const state = { digest: digestAt(path), isLink: stats.isSymbolicLink(), saved: join(newFolder(), 'saved') };
+  copy(path, state.saved);
+  return state;
+}
 
 export class Watch {
   readonly #config: Config;
   readonly #tell: (text: string) => void;
-  readonly #ownFiles: readonly string[];
+  readonly #configFiles: readonly string[];
+  readonly #mounts: Mounts;
   readonly #mounted: Map<string, string>;
   readonly #expected: Map<string, ReturnType<typeof stateOf>>;
   readonly #lost: Set<string> = new Set();
@@ -49,14 +59,15 @@ export class Watch {
   constructor(
     config: Config,
     { mounts, secrets, unmounted }: Profile,
+    /** With the agent's own folders. */
+    allMounts: Mounts,
     repository: Repository | undefined,
     tell: (text: string) => void,
   ) {
     this.#config = config;
     this.#tell = (text) => tell(`procura: ${visible(text)}\r\n`);
-    this.#ownFiles = [config.file?.path, config.policy, ...config.profiles.map(({ path }) => path)]
-      .filter((path) => typeof path === 'string')
-      .map((path) => realPath(path));
+    this.#configFiles = configFilesOf(config).map((path) => realPath(path));
+    this.#mounts = allMounts;
     this.#mounted = new Map([...mounts.fixed, ...secrets].map((path) => [path, identityOf(path)]));
     this.#expected = new Map(unmounted.map((path) => [path, stateOf(path)]));
     this.#secrets = secrets;
@@ -91,7 +102,7 @@ export class Watch {
     for (const path of this.#mounted.keys()) {
       if (this.#lost.has(path) || !this.isLost(path)) continue;
       this.#lost.add(path);
-      if (this.#ownFiles.includes(path))
+      if (this.#configFiles.includes(path))
         this.#tell(
           `${path} was replaced, so the sandbox no longer guards it. Each change to it now needs "procura wrap".`,
         );
@@ -100,14 +111,10 @@ export class Watch {
           `${path} was replaced, so the sandbox no longer ${this.#secrets.includes(path) ? 'hides' : 'guards'} it. Start the run again.`,
         );
     }
-    if (this.#ownFiles.some((path) => this.#lost.has(path))) doubt(this.#config);
+    if (this.#configFiles.some((path) => this.#lost.has(path))) doubt(this.#config);
     for (const [path, expected] of this.#expected) {
       try {
-        if (stateOf(path)?.digest === expected?.digest) continue;
-        this.#setAside(path, 'it could run outside the sandbox');
-        rmSync(path, { recursive: true, force: true });
-        if (expected?.link) symlinkSync(expected.link, path);
-        else this.#expected.set(path, undefined);
+        if ((statsOf(path) && digestAt(path)) !== expected?.digest) this.#undo(path, expected);
       } catch {
         // It is being written. The next look finds it whole.
       }
@@ -115,15 +122,21 @@ export class Watch {
     if (this.#lost.has(this.#gitConfig) && statsOf(this.#gitConfig)) this.#guardGitConfig(this.#gitConfig);
   }
 
+  #undo(path: string, expected: ReturnType<typeof stateOf>): void {
+    // A folder above it may have become a link to where the agent cannot write.
+    if (!isWritable(this.#mounts, realPath(dirname(path)))) return;
+    // A file that is gone can run nothing. Through a link, it can.
+    if (!statsOf(path) && !expected?.isLink) return void this.#expected.set(path, undefined);
+    this.#setAside(path, 'it could run outside the sandbox');
+    rmSync(path, { recursive: true, force: true });
+    if (expected) copy(expected.saved, path);
+  }
+
   #setAside(path: string, why: string): void {
     if (!statsOf(path)) return;
     const folder = join(this.#config.state, 'set-aside', String(Date.now()));
     mkdirSync(folder, { recursive: true });
-    cpSync(path, join(folder, basename(path)), {
-      recursive: true,
-      verbatimSymlinks: true,
-      filter: (each) => !statsOf(each)?.isFIFO(),
-    });
+    copy(path, join(folder, basename(path)));
     this.#tell(`${path} changed during the run, and ${why}. That was undone, and a copy is in ${folder}.`);
   }
 
@@ -147,14 +160,14 @@ export class Watch {
   }
 
   #versionsInGit(): Set<string> {
-    const history = changesTo(this.#config.folder, this.#ownFiles);
+    const history = changesTo(this.#config.folder, this.#configFiles);
     return new Set(history.match(/(?<= )[\da-f]{40,64}(?= [A-Z])/g));
   }
 
   /** An agent can commit a policy that it cannot write. Once checked out, that would look like the person's own edit. */
   finish(): void {
     this.look();
-    const current = git(this.#config.folder, ['hash-object', '--', ...this.#ownFiles]) ?? '';
+    const current = git(this.#config.folder, ['hash-object', '--', ...this.#configFiles]) ?? '';
     if ([...this.#versionsInGit()].some((blob) => !this.#versions.has(blob) && !current.includes(blob)))
       doubt(this.#config);
   }

@@ -54,9 +54,12 @@ export const discoveryFor = ({ capabilities, instructions }: JsonObject): JsonOb
   ...(instructions !== undefined && { instructions }),
 });
 
+export const sessionVersionFor = (wanted: Json | undefined): string =>
+  SESSION_VERSIONS.find((version) => version === wanted) ?? (SESSION_VERSIONS[0] as string);
+
 export function greetingFor({ capabilities, instructions, _meta }: JsonObject, wanted: Json | undefined): JsonObject {
   return {
-    protocolVersion: SESSION_VERSIONS.find((version) => version === wanted) ?? (SESSION_VERSIONS[0] as string),
+    protocolVersion: sessionVersionFor(wanted),
     capabilities: withoutTasks(capabilities),
     serverInfo: objectAt(_meta, META.server) ?? PROCURA,
     ...(instructions !== undefined && { instructions }),

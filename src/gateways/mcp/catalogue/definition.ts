@@ -1,6 +1,6 @@
 /** A client refuses a whole list for one malformed tool. So a slip is mended, and a tool that is past mending is left out. */
 import { unescape as percentDecoded } from 'node:querystring';
-import { isList, isObject, type Json, type JsonObject } from '../../../util/json.ts';
+import { isList, isObject, type Json, type JsonObject, unescapeKey } from '../../../util/json.ts';
 import { headerFlawOf } from '../http/headers.ts';
 
 type Test = (value: Json) => boolean;
@@ -24,9 +24,7 @@ const SCHEMA: Record<string, Test> = {
 };
 
 const memberAt = (from: Json | undefined, token: string): Json | undefined =>
-  typeof from === 'object' && from !== null
-    ? (from as JsonObject)[percentDecoded(token).replaceAll('~1', '/').replaceAll('~0', '~')]
-    : undefined;
+  typeof from === 'object' && from !== null ? (from as JsonObject)[unescapeKey(percentDecoded(token))] : undefined;
 
 /** Whether a `$ref` points at a part of the schema that is not there. The older official client compiles as it lists. */
 function dangles(value: Json, root: Json): boolean {

@@ -1,7 +1,6 @@
 import type { ServerResponse } from 'node:http';
 import { SECOND_MS } from '../../../util/time.ts';
-import { cutWhenUnread } from '../../http/answer.ts';
-import { SMALL_BYTES } from '../../message.ts';
+import { cutWhenUnread, SMALL_BYTES } from '../../message.ts';
 import type { Backpressure, Feed } from '../backpressure.ts';
 
 const KEEP_ALIVE_MS = 15 * SECOND_MS;

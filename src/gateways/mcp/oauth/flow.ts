@@ -8,7 +8,7 @@ import { expand } from '../../../util/env.ts';
 import { ProcuraError, refusal } from '../../../util/errors.ts';
 import { SECOND_MS } from '../../../util/time.ts';
 import { challengeOf } from './challenge.ts';
-import { Reach } from './reach.ts';
+import { CheckedFetcher } from './reach.ts';
 import type { Target } from './target.ts';
 
 /** What discovery and registration found. A refresh uses it as it is, so a server cannot later send the token elsewhere. */
@@ -59,8 +59,8 @@ function settingsOf({ service: { oauth } }: Target) {
   return { client, issuer: issuer && expand(issuer), scopes: scopes ?? [] };
 }
 
-const reachOf = (target: Target, wasInternal?: boolean): Reach =>
-  new Reach({
+const reachOf = (target: Target, wasInternal?: boolean): CheckedFetcher =>
+  new CheckedFetcher({
     server: target.url,
     issuer: settingsOf(target).issuer,
     wasInternal,
@@ -68,7 +68,7 @@ const reachOf = (target: Target, wasInternal?: boolean): Reach =>
     tls: tlsOf(target.service, target.config),
   });
 
-async function discover(target: Target, reach: Reach, resourceMetadataUrl: URL | undefined) {
+async function discover(target: Target, reach: CheckedFetcher, resourceMetadataUrl: URL | undefined) {
   const fetchFn = reach.fetch;
   // A server of 2025-03-26 has no such document, and is its own authorization server.
   const about = await sdk
@@ -145,7 +145,7 @@ async function register(
   metadata: Registration['metadata'],
   redirectUri: string,
   scope: string | undefined,
-  reach: Reach,
+  reach: CheckedFetcher,
 ): Promise<Registration['client']> {
   const fix = `Register a client there with the redirect URI ${redirectUri}, and give its id in the service's "oauth.client_id".`;
   if (metadata && !metadata.registration_endpoint)

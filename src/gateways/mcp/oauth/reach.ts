@@ -34,7 +34,7 @@ export interface ReachOptions {
 const refused = (why: string) => refusal('LOGIN_FAILED', why);
 
 /** Each name is looked up once, and a connection goes only to the addresses that were checked. */
-export class Reach {
+export class CheckedFetcher {
   /** The first URL that was refused. The SDK takes a failed request for a missing document, and tries elsewhere. */
   refusal: ProcuraError | undefined;
   readonly #options: ReachOptions;

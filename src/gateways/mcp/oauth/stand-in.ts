@@ -1,14 +1,12 @@
 /** What a client is told while its server cannot be asked, for want of an account. It stays connected, and hears when there is one. */
 import { couldCover } from '../../../core/grants/covers.ts';
-import { requireAccepted } from '../../../deployment/acceptance.ts';
-import { loadConfig } from '../../../deployment/config/config.ts';
 import { boundOfLists } from '../../../engine/between-calls.ts';
 import { ProcuraError } from '../../../util/errors.ts';
 import type { JsonObject } from '../../../util/json.ts';
 import { VERSION } from '../../../util/package.ts';
 import { warn } from '../../../util/text.ts';
-import { discoveryFor, newerResult } from '../bridge/translate.ts';
-import { encode, isStateless, type Request, SESSION_VERSIONS } from '../jsonrpc.ts';
+import { discoveryFor, newerResult, sessionVersionFor } from '../bridge/translate.ts';
+import { encode, isStateless, type Request } from '../jsonrpc.ts';
 import type { Session } from '../session.ts';
 
 const EMPTY = new Map<string, JsonObject>([
@@ -29,7 +27,7 @@ export async function standIn(session: Session, request: Request, why: string): 
   const serverInfo = { name: service.name, version: VERSION };
   const words = `Procura: ${why}. Only the person you act for can do that.`;
   const greeting = {
-    protocolVersion: SESSION_VERSIONS.find((each) => each === params?.protocolVersion) ?? '2025-11-25',
+    protocolVersion: sessionVersionFor(params?.protocolVersion),
     capabilities: { tools: { listChanged: true } },
     serverInfo,
     instructions: words,
@@ -53,19 +51,4 @@ async function toolsOf({ engine, caller, service }: Session, description: string
     (tool) => bound !== 'nothing' && (!bound || couldCover(bound, tool)),
   );
   return usable.map(({ name }) => ({ name, description, inputSchema: { type: 'object' } }));
-}
-
-/** The first login drafts a service's tools, which a gateway that started before it must take over. */
-export function adoptDrafts({ engine: { config }, service, upstream }: Session): void {
-  if (!upstream.account || service.tools.size > 0 || !config.file) return;
-  try {
-    const now = loadConfig(config.file.path, config.tenant);
-    const drafted = now.services.get(service.name);
-    if (!drafted?.tools.size || drafted.url !== service.url) return;
-    requireAccepted(now);
-    Object.assign(service, { tools: drafted.tools, profiled: drafted.profiled });
-  } catch (error) {
-    // The tools stay undeclared, and "procura check" says what is wrong with the file.
-    if (!(error instanceof ProcuraError)) throw error;
-  }
 }

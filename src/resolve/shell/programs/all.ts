@@ -1,5 +1,5 @@
 /** Every program that is known. A new one is a line in one of these tables. */
-import type { Program } from '../call.ts';
+import type { Program } from '../invocation.ts';
 import { ARCHIVES } from './archives.ts';
 import { BUILDS } from './builds.ts';
 import { CLOUD } from './cloud.ts';
@@ -26,7 +26,7 @@ const TABLES = [
 const RUNNERS = new Set([INTERPRETERS, PACKAGES, BUILDS].flatMap(Object.values));
 
 /** Whether a flag of it may be short for another. To one that runs code in any case, `--test` is not `--test-reporter`. */
-export const takesShortFlags = (program: Program): boolean => !RUNNERS.has(program);
+export const takesAbbreviations = (program: Program): boolean => !RUNNERS.has(program);
 
 let byName: Map<string, Program> | undefined;
 

@@ -1,17 +1,18 @@
 /** Programs that pack and unpack files. */
-import type { Call, Program, Programs } from '../call.ts';
+
 import { read, readAll, remove, touch, write } from '../files.ts';
+import type { Invocation, Program, Programs } from '../invocation.ts';
 import { wildcard } from '../patterns.ts';
 import { withFlags } from './forms.ts';
 
 /** What an archive holds is not known, so unpacking it is like running code in that folder. */
-function unpack(call: Call, folder: string, members: readonly string[]): void {
+function unpack(call: Invocation, folder: string, members: readonly string[]): void {
   call.code();
   touch(call, folder, 'update');
   for (const word of members) write(call.with([], [folder]), word);
 }
 
-function pack(call: Call, words: readonly string[], excluded: readonly string[]): void {
+function pack(call: Invocation, words: readonly string[], excluded: readonly string[]): void {
   const tests = excluded.map((pattern) => wildcard(pattern.replace(/^\.\/|\/$/g, '')));
   for (const word of words) {
     readAll(call, word, (below) => {

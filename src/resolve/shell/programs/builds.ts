@@ -1,5 +1,5 @@
 /** Tools that build, test and lint. One that is not listed is code too: a line here only says what an approval stands for. */
-import type { Program, Programs } from '../call.ts';
+import type { Program, Programs } from '../invocation.ts';
 import { code, outside, subcommands } from './forms.ts';
 
 const ALL = Number.POSITIVE_INFINITY;

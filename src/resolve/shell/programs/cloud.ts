@@ -3,9 +3,9 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
 import type { Verb } from '../../../core/grants/verbs.ts';
-import type { Call, Program, Programs } from '../call.ts';
 import { mentions, readAll, write } from '../files.ts';
 import { reach } from '../hosts.ts';
+import type { Invocation, Program, Programs } from '../invocation.ts';
 import { byFlag, code, inert, printsCredential, subcommands } from './forms.ts';
 
 /** The verb that a command's own word for its action comes to. */
@@ -20,10 +20,10 @@ function verbOf(words: readonly string[]): Verb {
     : 'update';
 }
 
-const actionsOf = (call: Call): string[] => call.args.filter((word) => !word.startsWith('-')).slice(0, 4);
+const actionsOf = (call: Invocation): string[] => call.args.filter((word) => !word.startsWith('-')).slice(0, 4);
 
 /** Paths also stand in `type=bind,source=PATH`, `PATH:/inside`, `key=PATH` and `file://PATH`. */
-function acts(call: Call): Verb {
+function acts(call: Invocation): Verb {
   const verb = verbOf(actionsOf(call));
   call.does(verb, 'outside');
   mentions(
@@ -65,7 +65,7 @@ const cloud =
   };
 
 /** The server of the context that a command would use, by the user's own settings. */
-function clusterOf(call: Call, context: string | undefined): string | undefined {
+function clusterOf(call: Invocation, context: string | undefined): string | undefined {
   try {
     const settings = parse(readFileSync(process.env.KUBECONFIG ?? join(call.workspace.home, '.kube/config'), 'utf8'), {
       logLevel: 'silent',

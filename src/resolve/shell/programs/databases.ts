@@ -1,14 +1,16 @@
 /** Clients of databases. */
 import type { Verb } from '../../../core/grants/verbs.ts';
 import type { Credential } from '../../../core/request/command.ts';
-import type { Call, Program, Programs } from '../call.ts';
 import { inputOf, mentions, read, remove, textOf, write } from '../files.ts';
 import { reach } from '../hosts.ts';
+import type { Invocation, Program, Programs } from '../invocation.ts';
 import { isKnown } from '../unknown.ts';
 import { withFlags } from './forms.ts';
 
 const DESTROYS = /\b(drop|truncate|delete|del|flushall|flushdb|dropDatabase|deleteMany)\b/i;
-const CHANGES = /\b(insert|update|alter|create|grant|revoke|replace|merge|copy|call|do|set|into|vacuum)/i;
+/** Such a word, or a function whose name starts with one, as `setval` does. */
+const CHANGES =
+  /\b(insert|update|alter|create|grant|revoke|replace|merge|copy|call|do|set|into|vacuum)(\b|\w{1,63}"?\s{0,16}\()/i;
 
 function verbOf(text: string | undefined): Verb {
   if (text === undefined || !isKnown(text)) return 'update';
@@ -84,7 +86,7 @@ const mysql = {
   credential: 'mysql',
 } as const;
 
-function sqlite(given: Call): void {
+function sqlite(given: Invocation): void {
   const [call, options] = withFlags(given, { long: true, values: '-separator -nullvalue', runs: '-cmd -init' });
   const [file = ':memory:', ...statements] = options.operands;
   const text = statements.length > 0 ? statements.join('\n') : call.start.input ? inputOf(call) : '';

@@ -1,12 +1,12 @@
 /** Programs whose script or input says which files they change. */
 import { patchHeading } from '../../edits.ts';
-import type { Call, Program, Programs } from '../call.ts';
 import { inputOf, mentions, read, remove, textOf, write } from '../files.ts';
+import type { Invocation, Program, Programs } from '../invocation.ts';
 import { isKnown } from '../unknown.ts';
 import { withFlags } from './forms.ts';
 
 /** Reports the files that a sed script names. False if it starts a program, or cannot be followed. */
-function followSed(call: Call, script: string): boolean {
+function followSed(call: Invocation, script: string): boolean {
   let at = 0;
   const take = (pattern: RegExp): string => {
     pattern.lastIndex = at;

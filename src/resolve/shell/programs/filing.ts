@@ -1,8 +1,8 @@
 /** Programs that make, move, copy and remove files. */
 import { basename, dirname, join } from 'node:path';
 import { exists, isFolder } from '../../paths.ts';
-import type { Call, Program, Programs } from '../call.ts';
 import { pathsOf, read, readAll, remove, replace, textOf, touch, write } from '../files.ts';
+import type { Invocation, Program, Programs } from '../invocation.ts';
 import type { Options } from '../options.ts';
 import { entriesOf } from '../patterns.ts';
 import { onFiles, outside, withFlags } from './forms.ts';
@@ -13,7 +13,7 @@ const TARGET = '-t --target-directory';
 
 /** Each source with the path that it will have. */
 export function destinations(
-  call: Call,
+  call: Invocation,
   options: Pick<Options, 'operands' | 'beforeDoubt' | 'last' | 'has'>,
 ): [source: string, target: string][] {
   const stated = options.last(TARGET);
@@ -34,7 +34,7 @@ export function destinations(
 }
 
 /** Writes a copy. A folder that is copied into one that exists replaces the files that both have. */
-export function copyTo(call: Call, source: string | undefined, target: string, keeps = false): void {
+export function copyTo(call: Invocation, source: string | undefined, target: string, keeps = false): void {
   const [from, to] = [source === undefined ? undefined : call.path(source), call.path(target)];
   if (from !== undefined && to !== undefined && isFolder(from) && (isFolder(to) || HIDDEN.test(to))) {
     if (!isFolder(to)) write(call, target);
@@ -71,7 +71,7 @@ export const mv: Program = (call) => {
   }
 };
 
-function link(call: Call, origin: string | undefined, target: string): void {
+function link(call: Invocation, origin: string | undefined, target: string): void {
   const path = call.path(target);
   if (origin === undefined) call.unreadable();
   else if (path !== undefined) call.found.origins.push({ path, origin, isLink: true });

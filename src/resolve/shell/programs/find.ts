@@ -2,8 +2,8 @@
 import { lstatSync } from 'node:fs';
 import { basename, join, relative } from 'node:path';
 import { exists, isFolder } from '../../paths.ts';
-import type { Call, Program, Programs } from '../call.ts';
 import { list, type Reads, touch, write } from '../files.ts';
+import type { Invocation, Program, Programs } from '../invocation.ts';
 import { entriesOf, wildcard } from '../patterns.ts';
 import { isKnown, Unreadable } from '../unknown.ts';
 
@@ -17,7 +17,7 @@ interface Entry {
 }
 
 /** Visits what lies at and below a path, without following links. False if that is too much. */
-function walk(call: Call, start: string, shown: string, visit: (entry: Entry) => void): boolean {
+function walk(call: Invocation, start: string, shown: string, visit: (entry: Entry) => void): boolean {
   const { allowance } = call.found;
   const todo: Entry[] = exists(start) ? [{ path: start, shown, type: isFolder(start) ? 'd' : 'f', depth: 0 }] : [];
   for (let entry = todo.pop(); entry && allowance.names >= 0; entry = todo.pop()) {
@@ -31,7 +31,7 @@ function walk(call: Call, start: string, shown: string, visit: (entry: Entry) =>
   return allowance.names >= 0;
 }
 
-export function filesBelow(call: Call, start: string, opens: Reads): string[] | undefined {
+export function filesBelow(call: Invocation, start: string, opens: Reads): string[] | undefined {
   const files: string[] = [];
   const isWhole = walk(call, start, start, (entry) => {
     entry.isPruned = basename(entry.path) === '.git';
@@ -56,11 +56,11 @@ class Expression {
   readonly actions: Action[] = [];
   readonly depths = { '-mindepth': 0, '-maxdepth': Number.POSITIVE_INFINITY };
   readonly test: Test;
-  readonly #call: Call;
+  readonly #call: Invocation;
   readonly #words: readonly string[];
   #at = 0;
 
-  constructor(call: Call, words: readonly string[]) {
+  constructor(call: Invocation, words: readonly string[]) {
     this.#call = call;
     this.#words = words;
     const test = this.#either();

@@ -1,7 +1,7 @@
 /** The forms that most programs' arguments have. The tables of programs are written with these. */
 import type { Verb } from '../../../core/grants/verbs.ts';
-import type { Call, Program, Programs } from '../call.ts';
 import { list, mentions, read, readAll, touch, write } from '../files.ts';
+import type { Invocation, Program, Programs } from '../invocation.ts';
 import { isAmong, type Options, type Syntax } from '../options.ts';
 
 /** What the values of a program's flags are. A flag that is listed here need not be listed under `values` too. */
@@ -19,7 +19,7 @@ export interface Flags extends Syntax {
 }
 
 /** Reports what the flags do, and gives the call as it stands in its folder. */
-export function withFlags(given: Call, flags: Flags): [Call, Options] {
+export function withFlags(given: Invocation, flags: Flags): [Invocation, Options] {
   const { reads, writes, folder, runs, plain } = flags;
   const values = [flags.values, reads, writes, folder, runs].join(' ');
   const options = given.options({ ...flags, values });
@@ -33,7 +33,7 @@ export function withFlags(given: Call, flags: Flags): [Call, Options] {
 /** It touches nothing. */
 export const inert: Program = () => undefined;
 
-type Use = (call: Call, word: string) => void;
+type Use = (call: Invocation, word: string) => void;
 
 interface Operands extends Flags {
   /** How many of the first operands are not files, unless one of the flags in `unless` is given. */
@@ -59,7 +59,7 @@ export const onFiles =
   };
 
 /** The output of a filter that is given names of files. */
-export const someOf = (call: Call): string | undefined =>
+export const someOf = (call: Invocation): string | undefined =>
   call.found.unknowns.whole(call.text ?? '')?.among ? call.text : undefined;
 
 export const reader = (form?: Operands): Program => onFiles(read, form);
@@ -84,7 +84,7 @@ interface Code extends Syntax {
 }
 
 /** The words that led here: the program and its subcommands, with the flags before them. */
-export const lead = ({ start: { words }, args }: Call): string[] => words.slice(0, words.length - args.length);
+export const lead = ({ start: { words }, args }: Invocation): string[] => words.slice(0, words.length - args.length);
 
 /** It runs code that cannot be seen into. */
 export const code =

@@ -1,27 +1,27 @@
 /** The commands of git that print the content of files. No sandbox hides a secret that was committed. */
 import { join } from 'node:path';
-import type { Call, Program } from '../call.ts';
 import { areSecret, mentions, read, readAll } from '../files.ts';
+import type { Invocation, Program } from '../invocation.ts';
 import type { Options } from '../options.ts';
 import { isKnown } from '../unknown.ts';
 import { withFlags } from './forms.ts';
-import { areRevisions, changedFiles, filesFrom, isRevision, specifies, topOf } from './git-loss.ts';
+import { areRevisions, changedFiles, filesFrom, isRevision, specifies, topOf } from './git-queries.ts';
 
 const ONLY_NAMES =
   '--stat --shortstat --numstat --name-only --name-status --summary --quiet -s --no-patch --check --raw';
 export const PATCHES = '-p -u --patch -U --unified -L --cc --word-diff --patch-with-stat --patch-with-raw --binary';
 
-const trackedFiles = (call: Call): string[] => filesFrom(call, 'ls-files', '-z') ?? [];
+const trackedFiles = (call: Invocation): string[] => filesFrom(call, 'ls-files', '-z') ?? [];
 
 /** The files in operands such as `HEAD:src/a.js`. */
-const blobsIn = (call: Call, { operands }: Options): string[] =>
+const blobsIn = (call: Invocation, { operands }: Options): string[] =>
   operands.flatMap((word) => {
     const [, path] = /^(?::\d)?[^:]*:([^(!^/].*)$/s.exec(word) ?? [];
     if (path === undefined) return [];
     return /^\.\.?\//.test(path) ? path : join(topOf(call) ?? call.workspace.root, path);
   });
 
-function printsAmong(call: Call, files: readonly string[], specs: readonly string[] = []): void {
+function printsAmong(call: Invocation, files: readonly string[], specs: readonly string[] = []): void {
   const isSpecified = specifies(call, specs);
   const isPrinted = (path: string) => isSpecified(path) && call.workspace.isSecret(path);
   if ([...new Set(files)].some(isPrinted)) call.does('read', 'secrets');
@@ -31,7 +31,7 @@ function printsAmong(call: Call, files: readonly string[], specs: readonly strin
 export const printsAll: Program = (call) => printsAmong(call, trackedFiles(call));
 
 /** The files whose changes a command would show. */
-function shownBy(call: Call, kind: string, options: Options, revisions: string[]): string[] | undefined {
+function shownBy(call: Invocation, kind: string, options: Options, revisions: string[]): string[] | undefined {
   if (kind === 'diff') return changedFiles(call, revisions, options.has('--cached --staged'));
   const counts = [...options.all('-n --max-count'), ...call.args.flatMap((word) => /^-(\d+)$/.exec(word)?.[1] ?? [])];
   // With any other flag, these might not be the newest commits.

@@ -1,61 +1,22 @@
 /** The commands of git that can destroy work. Git itself is asked which files or commits they would take. */
-import { join, relative, sep } from 'node:path';
+
+import { relative, sep } from 'node:path';
 import { SETTINGS } from '../../../core/policy/starter.ts';
-import { fold } from '../../../util/text.ts';
-import { startsWith } from '../../file.ts';
-import { exists, fileSegments, isWithin, realPath } from '../../paths.ts';
-import type { Call, Program } from '../call.ts';
+import { isUnderAny } from '../../file.ts';
+import { exists } from '../../paths.ts';
 import { remove, write } from '../files.ts';
-import { hasWildcard, wildcard } from '../patterns.ts';
+import type { Invocation, Program } from '../invocation.ts';
+import { hasWildcard } from '../patterns.ts';
 import { isKnown } from '../unknown.ts';
-
-export const topOf = (call: Call): string | undefined => call.git('rev-parse', '--show-toplevel')?.trimEnd();
-
-export const isRevision = (call: Call, word: string): boolean =>
-  !word.startsWith('-') && call.git('rev-parse', '--verify', '-q', `${word}^{tree}`) !== undefined;
-
-/** Whether git's pathspecs may take in a file. None take in all. */
-export function specifies(call: Call, specs: readonly string[]): (path: string) => boolean {
-  const tests = specs.map((spec) => {
-    const start = spec.startsWith(':') || !isKnown(spec) ? undefined : call.path(spec);
-    if (start === undefined || call.cwd === undefined) return () => true;
-    const real = join(realPath(call.cwd), relative(call.cwd, start));
-    return hasWildcard(spec) ? wildcard(real) : (path: string) => isWithin(real, path) || isWithin(start, path);
-  });
-  return (path) => tests.length === 0 || tests.some((test) => test(path));
-}
-
-/** The files that a command lists from the repository's top. Undefined if git cannot say. */
-export function filesFrom(call: Call, ...args: string[]): string[] | undefined {
-  const top = topOf(call);
-  if (top === undefined || !args.every(isKnown)) return undefined;
-  const names = call.found.git(args, top)?.split('\0').filter(Boolean);
-  return names?.map((name) => join(top, name));
-}
-
-/** Git would take such a word for a flag, and it runs outside any sandbox. */
-export const areRevisions = (...words: string[]): boolean =>
-  words.every((word) => isKnown(word) && !word.startsWith('-'));
-
-export function changedFiles(call: Call, revisions: readonly string[], isStaged = false): string[] | undefined {
-  const flags = [
-    '--no-ext-diff',
-    '--no-textconv',
-    '--no-renames',
-    '--name-only',
-    '-z',
-    ...(isStaged ? ['--cached'] : []),
-  ];
-  return areRevisions(...revisions) ? filesFrom(call, 'diff', ...flags, ...revisions, '--') : undefined;
-}
+import { lead } from './forms.ts';
+import { areRevisions, changedFiles, filesFrom, isRevision, specifies, topOf } from './git-queries.ts';
 
 const SETTINGS_NAMES: readonly string[] = [...SETTINGS.files, ...SETTINGS.folders];
 
-const isOwn = (call: Call, path: string): boolean =>
-  call.found.scope.ownFiles.some((own) => startsWith(fileSegments(path).map(fold), own));
+const isOwn = (call: Invocation, path: string): boolean => isUnderAny(call.found.scope.ownFiles, path);
 
 /** Whether git in a sandbox is told to ignore an untracked file, since that is hidden or read-only. */
-function isOverlooked(call: Call, path: string): boolean {
+function isOverlooked(call: Invocation, path: string): boolean {
   const { isConfined, root, isSecret, isExposedSecret } = call.workspace;
   const isSetting = SETTINGS_NAMES.includes(relative(root, path).split(sep)[0] as string);
   return isConfined && (isOwn(call, path) || isSetting || (isSecret(path) && !isExposedSecret(path)));
@@ -65,7 +26,7 @@ function isOverlooked(call: Call, path: string): boolean {
  * Another version of the rules would come into force, or of settings that a sandbox keeps read-only. There git would
  * leave the old text in place, as a change that blocks the next switch and that `commit -a` takes along.
  */
-function swapsRules(call: Call, files: readonly string[] = []): void {
+function swapsRules(call: Invocation, files: readonly string[] = []): void {
   if (files.some((path) => isOwn(call, path))) return void call.does('update', 'runs_later');
   const { isConfined, root, isSecret } = call.workspace;
   const isSetting = (path: string) =>
@@ -76,7 +37,7 @@ function swapsRules(call: Call, files: readonly string[] = []): void {
 }
 
 /** Files become as they are in a commit, or with none given, in the index. */
-function revert(call: Call, source: string | undefined, specs: readonly string[]): void {
+function revert(call: Invocation, source: string | undefined, specs: readonly string[]): void {
   const changed = changedFiles(call, source === undefined ? [] : [source]);
   if (!changed) return void call.does('delete');
   // A file that is not tracked is overwritten if the commit has one of its name.
@@ -88,16 +49,19 @@ function revert(call: Call, source: string | undefined, specs: readonly string[]
   for (const { path, isLink } of call.found.origins) if (!isLink && specifies(call, specs)(path)) remove(call, path);
 }
 
-/** Whether a commit stays within reach of a branch, a tag or a remote, other than this branch. */
-const isKept = (call: Call, commit: string, branch: string): boolean =>
-  call.git('rev-list', '-1', commit, '--not', `--exclude=${branch}`, '--branches', '--remotes', '--tags', '--') === '';
+/** Whether a commit stays within reach of a tag, a remote, or a branch that this command leaves alone. */
+function isKept(call: Invocation, commit: string): boolean {
+  const dropped = Array.from(call.found.droppedBranches, (name) => `--exclude=${name}`);
+  return call.git('rev-list', '-1', commit, '--not', ...dropped, '--branches', '--remotes', '--tags', '--') === '';
+}
 
-function dropBranch(call: Call, name: string, movedTo?: string): void {
+function dropBranch(call: Invocation, name: string, movedTo?: string): void {
   const ref = `refs/heads/${name}`;
   if (isKnown(name) && topOf(call) !== undefined && !isRevision(call, ref)) return;
   const isBehind =
     movedTo !== undefined && areRevisions(movedTo) && call.git('rev-list', '-1', ref, '--not', movedTo, '--') === '';
-  if (isBehind || isKept(call, ref, name)) call.does('delete', 'recoverable');
+  if (!isBehind) call.found.droppedBranches.add(name);
+  if (isBehind || isKept(call, ref)) call.does('delete', 'recoverable');
   else call.does('delete');
 }
 
@@ -110,7 +74,7 @@ export const checkout: Program = (call) => {
   const reset = options.last('-B -C --force-create');
   if (reset !== undefined) dropBranch(call, reset, first ?? 'HEAD');
   if (options.has('--pathspec-from-file')) return call.does('delete', 'unreadable');
-  const switches = call.start.words.includes('switch') || options.has('-b -B --orphan --detach') || first === '-';
+  const switches = lead(call).at(-1) === 'switch' || options.has('-b -B --orphan --detach') || first === '-';
   const hasSource = dashes === undefined ? switches || (first !== undefined && isRevision(call, first)) : dashes > 0;
   const specs = switches ? [] : operands.slice(hasSource ? 1 : 0);
   if (specs.length === 0 && first !== undefined) swapsRules(call, changedFiles(call, ['HEAD', first]));
@@ -196,7 +160,7 @@ export const stash: Program = (call) => {
     ...(changedFiles(call, ['HEAD']) ?? []),
     ...(untracked ?? []).filter((path) => options.has('-a --all') || !isOverlooked(call, path)),
   ];
-  swapsRules(call, taken.filter(specifies(call, call.start.words.includes('save') ? [] : options.operands)));
+  swapsRules(call, taken.filter(specifies(call, lead(call).at(-1) === 'save' ? [] : options.operands)));
 };
 
 export const dropStash: Program = (call) => {

@@ -1,9 +1,9 @@
 /** The commands of git that reach another repository. */
 import { basename } from 'node:path';
 import type { Verb } from '../../../core/grants/verbs.ts';
-import type { Call, Program } from '../call.ts';
 import { touch, write } from '../files.ts';
 import { reach, sshAddress } from '../hosts.ts';
+import type { Invocation, Program } from '../invocation.ts';
 import type { Options } from '../options.ts';
 import { isKnown } from '../unknown.ts';
 
@@ -18,9 +18,9 @@ const VALUES =
   '-o -j -s -X --push-option --repo --depth --deepen --jobs --filter --strategy --upload-pack --receive-pack --exec';
 
 const lines = (text: string | undefined): string[] => text?.split('\n').filter(Boolean) ?? [];
-const setting = (call: Call, key: string): string | undefined => lines(call.git('config', '--get', key))[0];
+const setting = (call: Invocation, key: string): string | undefined => lines(call.git('config', '--get', key))[0];
 
-function defaultRemote(call: Call, pushes: boolean): string {
+function defaultRemote(call: Invocation, pushes: boolean): string {
   const [branch] = lines(call.git('symbolic-ref', '--short', '-q', 'HEAD'));
   const pushed = pushes
     ? (setting(call, `branch.${branch}.pushRemote`) ?? setting(call, 'remote.pushDefault'))
@@ -29,7 +29,7 @@ function defaultRemote(call: Call, pushes: boolean): string {
 }
 
 /** Where a remote's name or address leads, by the repository's settings. */
-export function urlsOf(call: Call, remote: string, pushes = false): string[] {
+export function urlsOf(call: Invocation, remote: string, pushes = false): string[] {
   const named = lines(call.git('remote', 'get-url', ...(pushes ? ['--push', '--all'] : []), '--', remote));
   if (named.length > 0) return named;
   const rewrites = pushes ? lines(call.git('config', '--get-regexp', String.raw`^url\..*\.pushinsteadof$`)) : [];
@@ -41,7 +41,12 @@ export function urlsOf(call: Call, remote: string, pushes = false): string[] {
   return [lines(call.git('ls-remote', '--get-url', '--', remote))[0] ?? remote];
 }
 
-function contact(call: Call, options: Options, remotes: readonly string[], verbs: readonly [Verb, ...Verb[]]): void {
+function contact(
+  call: Invocation,
+  options: Options,
+  remotes: readonly string[],
+  verbs: readonly [Verb, ...Verb[]],
+): void {
   const pushes = verbs[0] !== 'read';
   if (options.flags.some(([flag]) => runsCode(flag))) call.code();
   const hosts: string[] = [];

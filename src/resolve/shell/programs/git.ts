@@ -1,14 +1,16 @@
 /** git. What stays in the repository and loses nothing has no effect that a starter rule asks about. */
+
 import { join } from 'node:path';
 import { realPath } from '../../paths.ts';
-import type { Program, Programs } from '../call.ts';
 import { mentions, read, remove, touch, write } from '../files.ts';
+import type { Program, Programs } from '../invocation.ts';
 import { isKnown } from '../unknown.ts';
 import { applyPatch } from './editors.ts';
 import { mv } from './filing.ts';
-import { byFlag, code, inert, lookUp, outside, printsCredential, subcommands, withFlags } from './forms.ts';
+import { both, byFlag, code, inert, lookUp, outside, printsCredential, subcommands, withFlags } from './forms.ts';
 import { archive, catFile, grep, history, lsFiles, PATCHES, printsAll, readsOperands } from './git-content.ts';
 import * as loss from './git-loss.ts';
+import { topOf } from './git-queries.ts';
 import { clone, fetch, push } from './git-remote.ts';
 
 /** Settings that name no program and no other place. */
@@ -48,7 +50,7 @@ const destroys: Program = (call) => call.does('delete');
 const stash = subcommands({
   'push save': loss.stash,
   'drop clear': loss.dropStash,
-  show: byFlag({ [PATCHES]: printsAll }),
+  'show list': byFlag({ [PATCHES]: printsAll }),
   '*': inert,
 });
 
@@ -60,12 +62,13 @@ const worktree = subcommands({
 });
 
 const COMMANDS: Programs = {
-  'status describe shortlog rev-list merge-base name-rev show-ref for-each-ref ls-tree check-ignore check-attr': inert,
+  status: byFlag({ '-v --verbose': printsAll }),
+  'describe shortlog rev-list merge-base name-rev show-ref for-each-ref ls-tree check-ignore check-attr': inert,
   'count-objects fsck cherry show-branch var version help verify-commit verify-tag check-ref-format symbolic-ref -':
     inert,
   merge: loss.merge,
   'cherry-pick revert notes write-tree commit-tree mktree pack-refs repack rerere sparse-checkout': inert,
-  'rev-parse': (call) => (call.args.join() === '--show-toplevel' ? loss.topOf(call) : undefined),
+  'rev-parse': (call) => (call.args.join() === '--show-toplevel' ? topOf(call) : undefined),
   'ls-files': lsFiles,
   'diff diff-index diff-files range-diff': history('diff'),
   'show diff-tree': history('show'),
@@ -87,7 +90,7 @@ const COMMANDS: Programs = {
   stash: (call) => (/^(-|$)/.test(call.args[0] ?? '') ? loss.stash : stash)(call),
   rebase: loss.rebase,
   bisect: subcommands({ run: (call) => call.run(call.args), '*': inert }),
-  reflog: subcommands({ 'expire delete drop': destroys, '*': inert }),
+  reflog: both(byFlag({ [PATCHES]: printsAll }), subcommands({ 'expire delete drop': destroys, '*': inert })),
   gc: byFlag({ '--prune': destroys }),
   'prune filter-branch filter-repo update-ref replace checkout-index read-tree': destroys,
   worktree,

@@ -1,9 +1,9 @@
 /** GitHub's command line. */
 import { resourceAt } from '../../../core/grants/resource.ts';
 import type { Verb } from '../../../core/grants/verbs.ts';
-import type { Call, Program, Programs } from '../call.ts';
 import { mentions, read, write } from '../files.ts';
 import { sshAddress } from '../hosts.ts';
+import type { Invocation, Program, Programs } from '../invocation.ts';
 import { isKnown } from '../unknown.ts';
 import { byFlag, inert, outside, printsCredential, subcommands } from './forms.ts';
 import { urlsOf } from './git-remote.ts';
@@ -13,7 +13,7 @@ const TEXTS =
   '-t -b -m -q -n -l -a -H -B -X --title --body --jq --template --notes --label --json --search --method --header';
 const FIELDS = '-f -F --field --raw-field';
 
-function repositoryOf(call: Call, stated: string | undefined): string[] {
+function repositoryOf(call: Invocation, stated: string | undefined): string[] {
   if (stated && isKnown(stated) && !stated.includes('://')) return [GITHUB, ...stated.split('/')].slice(-3);
   const [url = ''] = stated ? [stated] : urlsOf(call, 'origin');
   const address = sshAddress(url) ?? url;

@@ -1,7 +1,7 @@
 /** Programs that run a script. An approval stands for the script's name, or for the whole of one that is given inline. */
 import { realPath } from '../../paths.ts';
-import type { Call, Program, Programs } from '../call.ts';
 import { mentions, write } from '../files.ts';
+import type { Invocation, Program, Programs } from '../invocation.ts';
 import type { Syntax } from '../options.ts';
 import { code, lead, lookUp, subcommands } from './forms.ts';
 import { PYTHON_PACKAGES } from './packages.ts';
@@ -21,7 +21,7 @@ interface Interpreter extends Syntax {
   readonly inPlace?: string;
 }
 
-function runInline(call: Call, words: readonly string[], source: string): void {
+function runInline(call: Invocation, words: readonly string[], source: string): void {
   if (call.found.unknowns.whole(source)) return void call.unreadable();
   call.code([...words, source]);
   const names = new Set(Array.from(source.matchAll(OPENED), ([, name]) => name as string));

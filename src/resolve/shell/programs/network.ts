@@ -1,9 +1,9 @@
 /** Programs that talk to a host that their arguments name. */
 import { basename } from 'node:path';
 import type { Verb } from '../../../core/grants/verbs.ts';
-import type { Call, Program, Programs } from '../call.ts';
 import { mentions, read, readAll, remove, write } from '../files.ts';
 import { reach, sshAddress } from '../hosts.ts';
+import type { Invocation, Program, Programs } from '../invocation.ts';
 import { fitsPath } from '../patterns.ts';
 import { copyTo, destinations } from './filing.ts';
 import { outside, withFlags } from './forms.ts';
@@ -15,7 +15,7 @@ const verbOf = (method: string | undefined, sends: boolean): Verb =>
       ? 'communicate'
       : 'read';
 
-function request(call: Call, urls: readonly string[], verb: Verb): string[] {
+function request(call: Invocation, urls: readonly string[], verb: Verb): string[] {
   return urls.flatMap((url) => {
     if (!/^file:/i.test(url)) return reach(call, /^[a-z]+:\/\//i.test(url) ? url : `http://${url}`, verb);
     if (/[{[%]/.test(url)) call.unreadable();
@@ -74,8 +74,8 @@ const wget: Program = (given) => {
   else call.step(verb, hosts);
 };
 
-const httpie: Program = (call) => {
-  const { operands } = call.options({ values: '-a --auth -o --output --timeout -p --print' });
+const httpie: Program = (given) => {
+  const [call, { operands }] = withFlags(given, { values: '-a --auth --timeout -p --print', writes: '-o --output' });
   const method = /^[A-Z]+$/.test(operands[0] ?? '') ? operands.shift() : undefined;
   const [url = '', ...items] = operands;
   mentions(

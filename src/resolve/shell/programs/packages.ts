@@ -2,9 +2,9 @@
 
 import { join } from 'node:path';
 import type { Credential } from '../../../core/request/command.ts';
-import type { Call, Program, Programs } from '../call.ts';
 import { mentions, write } from '../files.ts';
 import { reach } from '../hosts.ts';
+import type { Invocation, Program, Programs } from '../invocation.ts';
 import { both, byFlag, code, inert, lead, outside, printsCredential, subcommands } from './forms.ts';
 import { wrapper } from './wrappers.ts';
 
@@ -42,7 +42,7 @@ const account = outside('issue_credential');
 const machine = outside('update');
 const exec = wrapper({ values: PLACE, runs: '-p --package', script: '-c --call', isRunner: true });
 
-const changesManifest: Program = (call: Call) => {
+const changesManifest: Program = (call: Invocation) => {
   if (call.args.some((word) => /^(scripts|husky|lint-staged|simple-git-hooks)\b/.test(word)))
     write(call, 'package.json');
   else call.code();

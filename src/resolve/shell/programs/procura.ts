@@ -1,6 +1,7 @@
 /** Procura's own command line. An agent may ask it about the rules, and nothing more. */
-import type { Program, Programs } from '../call.ts';
+
 import { mentions } from '../files.ts';
+import type { Program, Programs } from '../invocation.ts';
 
 export const procura: Program = (call) => {
   const { operands, flags } = call.options({ stops: true });

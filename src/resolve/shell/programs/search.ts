@@ -3,8 +3,8 @@ import { readdirSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
 import { getOrInsert } from '../../../util/cache.ts';
 import { isFolder, isWithin } from '../../paths.ts';
-import type { Call, Program, Programs } from '../call.ts';
 import { list, pathsOf, type Reads, read, readAll, textOf } from '../files.ts';
+import type { Invocation, Program, Programs } from '../invocation.ts';
 import { findsKey, mayFit, type Needles, needlesOf } from '../needles.ts';
 import type { Options } from '../options.ts';
 import { fitsPath, wildcard } from '../patterns.ts';
@@ -29,7 +29,7 @@ const isStated = (options: Options): boolean => options.has('-e --regexp -f --fi
 
 const filesOf = (options: Options): string[] => options.operands.slice(isStated(options) ? 0 : 1);
 
-function needlesIn(call: Call, options: Options): Needles {
+function needlesIn(call: Invocation, options: Options): Needles {
   if (options.has('-v --invert-match -f --file --passthru -L --files-without-match --files')) return [[]];
   const patterns = isStated(options) ? options.all('-e --regexp') : options.operands.slice(0, 1);
   return needlesOf(patterns, call.name === 'fgrep' || options.has('-F --fixed-strings'));
@@ -49,7 +49,7 @@ function keysIn(folder: string): string[] {
   return ['keys/secret.key', ...named('keys'), ...named('.')];
 }
 
-function search(call: Call, options: Options, { files, isDeep, opens }: Search): string | undefined {
+function search(call: Invocation, options: Options, { files, isDeep, opens }: Search): string | undefined {
   const needles = needlesIn(call, options);
   // Of the secrets, only Procura's own are found as folders.
   const reads: Reads = (below, path) =>
@@ -66,7 +66,7 @@ function search(call: Call, options: Options, { files, isDeep, opens }: Search):
 }
 
 /** What a search prints when it lists files. */
-function namesOf(call: Call, files: readonly string[], opens: Reads, needles: Needles): string {
+function namesOf(call: Invocation, files: readonly string[], opens: Reads, needles: Needles): string {
   const { workspace } = call;
   let left = MAX_SEARCHED_CHARACTERS;
   const isFound = (path: string): boolean => {
@@ -133,7 +133,7 @@ const TYPES: Record<string, RegExp> = {
 };
 
 /** What the ignore files of a project say of a path: to leave it out, to search it though it is hidden, or nothing. */
-function ignoring(call: Call) {
+function ignoring(call: Invocation) {
   const { root } = call.workspace;
   const exceptions = new Map<string, string[]>();
   const exceptionsIn = (folder: string) =>

@@ -1,10 +1,10 @@
 /** Programs that act on this machine: its processes, services, accounts and environment. */
 import { isSecretName } from '../../../util/secrets.ts';
-import type { Call, Program, Programs } from '../call.ts';
+import type { Invocation, Program, Programs } from '../invocation.ts';
 import { byFlag, inert, outside, printsCredential, subcommands } from './forms.ts';
 
 /** A sandbox has no secret variables. Without one, the agent's shell has those that this process has. */
-export function printsEnvironment(call: Call, names: readonly string[] = Object.keys(process.env)): void {
+export function printsEnvironment(call: Invocation, names: readonly string[] = Object.keys(process.env)): void {
   if (!call.workspace.isConfined && names.some(isSecretName)) call.does('read', 'secrets');
 }
 

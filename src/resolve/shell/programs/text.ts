@@ -2,8 +2,8 @@
 import { tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { isFolder } from '../../paths.ts';
-import type { Call, Program, Programs } from '../call.ts';
 import { append, list, read, replace, write } from '../files.ts';
+import type { Invocation, Program, Programs } from '../invocation.ts';
 import { entriesOf } from '../patterns.ts';
 import { isKnown } from '../unknown.ts';
 import { both, inert, lister, onFiles, reader, treeReader, withFlags } from './forms.ts';
@@ -79,7 +79,7 @@ const ls: Program = (call) => {
 };
 
 const ofPath =
-  (part: (path: string, suffix: string | undefined, call: Call) => string | undefined): Program =>
+  (part: (path: string, suffix: string | undefined, call: Invocation) => string | undefined): Program =>
   (call) => {
     const [path, suffix] = call.args;
     return path && !path.startsWith('-') && call.args.every(isKnown) ? part(path, suffix, call) : undefined;
@@ -126,16 +126,23 @@ export const TEXT: Programs = {
   xxd: reader({ values: '-c -g -l -s -o', later: write }),
   nl: reader({ values: '-b -d -f -h -i -l -n -s -v -w' }),
   cut: reader({ values: '-b -c -d -f --delimiter --fields' }),
-  'paste join column': reader({ values: '-d -1 -2 -j' }),
-  'od hexdump strings fold fmt expand unexpand pr': reader({ values: '-A -j -N -n -w -t' }),
+  column: reader({ values: '-c -s -o -N' }),
+  paste: reader({ values: '-d' }),
+  join: reader({ values: '-1 -2 -j' }),
+  od: reader({ values: '-A -j -N -t' }),
+  'hexdump strings': reader({ values: '-n' }),
+  'fold fmt pr': reader({ values: '-w' }),
+  'expand unexpand': reader({ values: '-t' }),
   'base64 base32 iconv': reader({ values: '-w -f -t', writes: '-o --output' }),
   'wc file': reader({ reads: '--files0-from --files-from -f' }),
   'tac rev less more bat batcat comm cmp bc zcat bzcat xzcat zless tsort nm objdump readelf size': reader(),
   'md5sum md5 sha1sum sha224sum sha256sum sha384sum sha512sum b2sum cksum sum shasum': reader({ values: '-a' }),
-  'diff colordiff sdiff diff3': treeReader({
+  'diff colordiff': treeReader({
     values: '-U -C -x -I -W -L --exclude --label',
     reads: '-X --exclude-from --from-file --to-file',
   }),
+  sdiff: treeReader({ values: '-I -w', writes: '-o --output', runs: '--diff-program' }),
+  diff3: treeReader({ values: '-L --label', runs: '--diff-program' }),
   'cloc tokei scc': lister({}, true),
   'jq gojq': both(
     showsVariables,

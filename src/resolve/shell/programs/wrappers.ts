@@ -1,6 +1,7 @@
 /** Programs that start another, and shells. */
-import type { Call, Program, Programs } from '../call.ts';
+
 import { mentions } from '../files.ts';
+import type { Invocation, Program, Programs } from '../invocation.ts';
 import { isKnown } from '../unknown.ts';
 import { type Flags, lead, withFlags } from './forms.ts';
 import { printsEnvironment } from './system.ts';
@@ -15,7 +16,7 @@ interface Wrapper extends Flags {
 }
 
 /** Starts a command before which variables may be set. */
-function runAssigned(call: Call, words: readonly string[], isCode = false): string | undefined {
+function runAssigned(call: Invocation, words: readonly string[], isCode = false): string | undefined {
   const variables = new Map(call.start.variables);
   const start = words.findIndex((word) => !/^\w+=/.test(word));
   for (const word of start < 0 ? words : words.slice(0, start)) {
@@ -108,7 +109,7 @@ const shell: Program = (call) => {
   return hasText ? call.script(input.text, options.operands, { input: undefined }) : undefined;
 };
 
-function runFile(call: Call, file: string): void {
+function runFile(call: Invocation, file: string): void {
   const path = call.path(file);
   if (path === undefined || /^\/(dev|proc)\//.test(path)) call.unreadable();
   else call.code([...lead(call), file]);

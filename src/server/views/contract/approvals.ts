@@ -2,7 +2,7 @@ import type { Reading } from '../../../core/policy/lookback.ts';
 import type { Offer } from '../../../engine/admin/approvals.ts';
 import type { Answers, Said } from '../../../evidence/answers.ts';
 import type { ChangedFacts } from '../../../evidence/changed-facts.ts';
-import type { Precedent } from '../../../ledger/keys.ts';
+import type { Precedent } from '../../../ledger/precedents.ts';
 import type { Amount } from '../../../util/money.ts';
 import type { Circumstances } from '../circumstances.ts';
 import type { Earlier } from '../earlier.ts';

@@ -35,7 +35,7 @@ export interface Shell {
 }
 
 /** Reports a program's effects, and gives what it prints if that is known. */
-export type Program = (call: Call) => unknown;
+export type Program = (call: Invocation) => unknown;
 
 /** Each key is a list of names. */
 export type Programs = Readonly<Record<string, Program>>;
@@ -49,7 +49,8 @@ const COSMETIC =
 const OF_PROGRAMS =
   /^(GIT|GH|GITHUB|SSH|AWS|CLOUDSDK|AZURE|DOCKER|HELM|CURL|SSL|XDG|NPM|MYSQL|LD|DYLD)_|^(PG|KUBE|HOME$)|_PROXY$/i;
 
-export class Call {
+/** One start of one program, within a command. */
+export class Invocation {
   readonly found: Findings;
   readonly start: Start;
   readonly args: readonly string[];
@@ -58,7 +59,7 @@ export class Call {
   /** Shared with the views of this call that `with` makes. */
   readonly #state: { readonly first: Start; shown?: string[]; verbs: Set<Verb>; hasStarted?: boolean };
 
-  constructor(found: Findings, shell: Shell, start: Start, whole?: Call, args = start.words.slice(1)) {
+  constructor(found: Findings, shell: Shell, start: Start, whole?: Invocation, args = start.words.slice(1)) {
     this.found = found;
     this.#shell = shell;
     this.start = start;
@@ -99,10 +100,10 @@ export class Call {
   }
 
   /** The same call with the arguments that are left, in the folder that its flags lead to. */
-  with(args: readonly string[], folders: readonly string[] = []): Call {
-    let call = new Call(this.found, this.#shell, this.start, this, [...args]);
+  with(args: readonly string[], folders: readonly string[] = []): Invocation {
+    let call = new Invocation(this.found, this.#shell, this.start, this, [...args]);
     for (const folder of folders) {
-      call = new Call(this.found, this.#shell, { ...this.start, cwd: call.path(folder) }, this, [...args]);
+      call = new Invocation(this.found, this.#shell, { ...this.start, cwd: call.path(folder) }, this, [...args]);
     }
     return call;
   }

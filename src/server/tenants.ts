@@ -1,20 +1,20 @@
-import type { Config } from '../../deployment/config/config.ts';
-import { nameOf, PLATFORM } from '../../deployment/config/platform.ts';
-import { tenantName } from '../../deployment/config/schema.ts';
-import { claimedIssuers, tenantFile } from '../../deployment/config/tenant.ts';
-import type { Deployment } from '../../deployment/deployment.ts';
-import { type PolicySource, policySource } from '../../deployment/policy.ts';
-import { FOLLOW_MS, Register } from '../../deployment/register.ts';
-import { Tenant } from '../../deployment/tenant.ts';
-import { Engine } from '../../engine/engine.ts';
-import type { Read } from '../../ledger/books.ts';
-import type { Table, Tables } from '../../ledger/rows/tables.ts';
-import { StoreError } from '../../store/store.ts';
-import { getOrInsert } from '../../util/cache.ts';
-import { ProcuraError, refusal } from '../../util/errors.ts';
-import { type Content, FollowedFile, readContent } from '../../util/files.ts';
-import { warn } from '../../util/text.ts';
-import { HOUR_MS, SECOND_MS } from '../../util/time.ts';
+import type { Config } from '../deployment/config/config.ts';
+import { nameOf, PLATFORM } from '../deployment/config/platform.ts';
+import { tenantName } from '../deployment/config/schema.ts';
+import { claimedIssuers, tenantFile } from '../deployment/config/tenant.ts';
+import type { Deployment } from '../deployment/deployment.ts';
+import { type PolicySource, policySource } from '../deployment/policy.ts';
+import { FOLLOW_MS, Register } from '../deployment/register.ts';
+import { Tenant } from '../deployment/tenant.ts';
+import { Engine } from '../engine/engine.ts';
+import type { Read } from '../ledger/books.ts';
+import type { Table, Tables } from '../ledger/rows/tables.ts';
+import { StoreError } from '../store/store.ts';
+import { getOrInsert } from '../util/cache.ts';
+import { ProcuraError, refusal } from '../util/errors.ts';
+import { type Content, FollowedFile, readContent } from '../util/files.ts';
+import { warn } from '../util/text.ts';
+import { HOUR_MS, SECOND_MS } from '../util/time.ts';
 
 const RETRY_MS = 5 * SECOND_MS;
 
