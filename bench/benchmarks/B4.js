@@ -1,6 +1,6 @@
 import { twoBareCommits } from '../support/bare-sqlite.js';
 import { deployInUse, payer } from '../support/deployment.js';
-import { interleave, looping, timeRatio } from '../support/measure.js';
+import { interleave, looping, SEVERAL_FOLDS_MS, timeRatio } from '../support/measure.js';
 import { ALLOWED } from '../support/workload.js';
 
 export const title = 'A whole guarded call on SQLite, one caller';
@@ -13,7 +13,7 @@ export async function run(scope) {
       looping('Two bare commits', twoBareCommits(scope)),
       looping('Procura, allowed calls only', payer(deployment, ALLOWED)),
     ],
-    500,
+    SEVERAL_FOLDS_MS,
   );
   const [mixed, baseline, allowed] = rows;
   return { rows, ratios: [timeRatio(mixed, baseline, { atMost: 1.3 }), timeRatio(allowed, baseline)] };

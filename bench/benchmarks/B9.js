@@ -1,5 +1,5 @@
 import { deploy } from '../support/deployment.js';
-import { interleave, median, ratioOf, timeRatio } from '../support/measure.js';
+import { interleave, median, ratioOf, SEVERAL_FOLDS_MS, timeRatio } from '../support/measure.js';
 import { residentMiB } from '../support/memory.js';
 import { replica } from '../support/replica.js';
 import { counted, sized } from '../support/size.js';
@@ -55,7 +55,7 @@ export async function run(scope) {
   await many.make(MANY - FEW);
   // V8 gives memory back when a process is idle, so the two make their last calls together.
   await Promise.all([many.make(FEW), few.make(FEW)]);
-  const rows = await interleave([many, few], 500);
+  const rows = await interleave([many, few], SEVERAL_FOLDS_MS);
   // Between turns, V8 may give a third of either heap back, at a moment of its own choosing. Under load it does not.
   const [late, early] = [many, few].map(({ busyMiB }) => busyMiB.slice(-rows[0].roundsUs.length));
   return {

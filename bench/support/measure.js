@@ -9,6 +9,9 @@ const ROUNDS = sized(7, 5);
 /** V8 optimises a function only after thousands of calls. Work that is too slow for that spends its time in loops. */
 const WARM_UP = sized({ calls: 50_000, leastMs: 1000, mostMs: 15_000 }, { calls: 100, leastMs: 100, mostMs: 500 });
 
+/** A lone caller's journal is folded about every two seconds. Shorter turns would have a fold or none, by chance. */
+export const SEVERAL_FOLDS_MS = 5000;
+
 export function percentile(values, fraction) {
   const sorted = Float64Array.from(values).sort();
   return sorted[Math.max(Math.ceil(fraction * sorted.length) - 1, 0)];
