@@ -9,7 +9,7 @@ import { additionsOf, historyOf, type Question, questionsOf, readingOf } from '.
 import { limitedArguments, mayBeMasked } from '../core/records/decision.ts';
 import type { DecisionEntry, EvidenceRecord } from '../core/records/record.ts';
 import type { ToolRequest } from '../core/request/request.ts';
-import { type Tool, usesOf } from '../core/request/tool.ts';
+import { argumentsRead, type Tool } from '../core/request/tool.ts';
 import type { Config } from '../deployment/config/config.ts';
 import type { Tenant } from '../deployment/tenant.ts';
 import { worksiteOf } from '../deployment/worksite.ts';
@@ -185,7 +185,7 @@ export class Retrial {
 
 /** The arguments from which step 1 derives what is judged. */
 const readBy = (tool: Tool): Path[] => [
-  ...usesOf(tool).flatMap(({ field, path }) => (field[0] === 'outcome' ? [] : [path])),
+  ...argumentsRead(tool).flatMap(({ field, path }) => (field[0] === 'outcome' ? [] : [path])),
   ...Object.keys(tool.only_reads ?? {}).map((name) => name.split('.')),
 ];
 

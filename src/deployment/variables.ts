@@ -32,7 +32,7 @@ export function storedSecrets(config: Pick<Config, 'state'>, service: string): S
 }
 
 /** How a server is reached. */
-export interface Way {
+export interface ServerSpec {
   readonly command?: string | undefined;
   readonly args?: readonly string[] | undefined;
   readonly env?: Strings | undefined;
@@ -44,7 +44,7 @@ export interface Way {
 }
 
 /** The same settings for OAuth, with those texts changed that may name a variable. */
-export function mapClient(oauth: Way['oauth'], map: (text: string, key: string) => string): Way['oauth'] {
+export function mapClient(oauth: ServerSpec['oauth'], map: (text: string, key: string) => string): ServerSpec['oauth'] {
   if (typeof oauth !== 'object') return oauth;
   const texts = (['client_id', 'client_secret', 'issuer'] as const).flatMap((key) =>
     oauth[key] === undefined ? [] : [[key, map(oauth[key], key)]],
@@ -53,7 +53,7 @@ export function mapClient(oauth: Way['oauth'], map: (text: string, key: string) 
 }
 
 /** The same way to a server, with each of its texts changed. */
-export function mapTexts<T extends Way>(way: T, map: (text: string) => string): T {
+export function mapServerTexts<T extends ServerSpec>(way: T, map: (text: string) => string): T {
   const values = (given: Strings | undefined) =>
     given && Object.fromEntries(Object.entries(given).map(([key, value]) => [key, map(value)]));
   const { command, args, cwd, url, env, headers, oauth } = way;
@@ -70,7 +70,7 @@ export function mapTexts<T extends Way>(way: T, map: (text: string) => string): 
 }
 
 /** Fills in `known` and the fallbacks. What the environment has is left for the moment at which the server starts. */
-export function filledIn<T extends Way>(way: T, known: Strings, lacking: (name: string) => string): T {
+export function filledIn<T extends ServerSpec>(way: T, known: Strings, lacking: (name: string) => string): T {
   const fill = (text: string) =>
     text.replace(REFERENCE, (_, name: string, fallback: string | undefined) => {
       if (Object.hasOwn(known, name)) return known[name] as string;
@@ -83,7 +83,7 @@ export function filledIn<T extends Way>(way: T, known: Strings, lacking: (name: 
   const given = (members: Strings | undefined) =>
     members &&
     Object.fromEntries(Object.entries(members).filter(([, text]) => !/^\$\{\w+:-\}$/.test(text) || fill(text)));
-  return mapTexts({ ...way, env: given(way.env), headers: given(way.headers) }, fill);
+  return mapServerTexts({ ...way, env: given(way.env), headers: given(way.headers) }, fill);
 }
 
 /** A service as it is started. Throws if it needs a variable that is neither stored nor set. */

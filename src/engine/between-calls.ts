@@ -1,7 +1,9 @@
 /** What a gateway asks when there is no call to decide. Nothing here allows a call: each is still decided. */
+
 import { type Chain, isRevoked, outOfForce } from '../core/grants/chain.ts';
 import { couldCover } from '../core/grants/covers.ts';
 import { decodeSegment, overlaps, type Segments, splitUri } from '../core/grants/resource.ts';
+import type { Parties } from '../core/records/record.ts';
 import type { Tool } from '../core/request/tool.ts';
 import { type Demand, settleDemand } from '../ledger/inspect.ts';
 import { locateUrl } from '../resolve/kinds/url.ts';
@@ -91,4 +93,15 @@ export async function permitDemand(
     );
     return undefined;
   }
+}
+
+interface Declined extends Partial<Parties> {
+  readonly service: string;
+  readonly action: 'decline' | 'cancel';
+  readonly approvalId: string | undefined;
+}
+
+/** No call waits for this, so it is recorded when the store allows. */
+export function recordDeclined({ calls, tenant }: Engine, declined: Declined): void {
+  void calls.retrying(() => tenant.record({ type: 'elicitation.declined', ...declined }));
 }

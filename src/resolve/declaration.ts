@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { declarationWith } from '../core/request/declaration.ts';
-import { businessUses, isFact } from '../core/request/tool.ts';
+import { businessArgumentsRead, isFact } from '../core/request/tool.ts';
 import { command } from './kinds/command.ts';
 import { git } from './kinds/git.ts';
 import { page } from './kinds/page.ts';
@@ -36,7 +36,7 @@ export const declaration = declarationWith(z.union(KINDS)).superRefine((declared
     refuse("needs money.payment, with the provider's reference", 'money', 'otherwise');
   if (money?.rest && !(isFact(declared, money.rest.of) && isFact(declared, money.rest.less)))
     refuse('must be in declared facts, or the agent would choose it', 'money', 'rest');
-  const stray = businessUses(declared).find(({ path }) => path[0] === 'facts' && !isFact(declared, path));
+  const stray = businessArgumentsRead(declared).find(({ path }) => path[0] === 'facts' && !isFact(declared, path));
   if (stray && Object.keys(declared.facts).length > 0)
     refuse(`reads ${stray.path.join('.')}, but no such fact is declared`, ...stray.field);
 });

@@ -1,12 +1,12 @@
 /** Step 1: from the arguments that a caller gave to the request that is judged and sent. */
 
 import { type Resource, resourceAt } from '../core/grants/resource.ts';
-import type { Step } from '../core/request/command.ts';
+import type { ProgramStep } from '../core/request/command.ts';
 import { freeze, type SizeLimits } from '../core/request/freeze.ts';
 import { type Item, isPlain, requestOf, type Sloppy, type ToolRequest, viewsOf } from '../core/request/request.ts';
 import { type Effect, MAX_RESOURCES, type Scope, tooManyResources } from '../core/request/resolver.ts';
 import { fillUrl, invalidArgument } from '../core/request/template.ts';
-import { fittedTo, type Tool, usesOf } from '../core/request/tool.ts';
+import { argumentsRead, fittedTo, type Tool } from '../core/request/tool.ts';
 import { mostOf, pathsIn } from '../core/request/uses.ts';
 import type { Workspace } from '../core/request/workspace.ts';
 import { inItem, ProcuraError, refusal } from '../util/errors.ts';
@@ -85,7 +85,7 @@ export function refuseSloppy(sloppy: readonly Sloppy[], read: Paths): void {
 }
 
 const readBy = (tool: Tool): Paths => [
-  ...usesOf(tool).map(({ path }) => path),
+  ...argumentsRead(tool).map(({ path }) => path),
   ...tool.secret,
   ...(tool.uses ?? []).flatMap(({ most }) => pathsIn(most)),
   ...(tool.each ? [tool.each] : []),
@@ -143,7 +143,7 @@ function derive(given: JsonObject, declared: ToolScope, stated = given): Item {
   const found: Effect[] = [];
   let summary: string | undefined;
   let forms: Resource[] | undefined;
-  let steps: readonly Step[] | undefined;
+  let steps: readonly ProgramStep[] | undefined;
   for (const resolver of tool.resources) {
     const resolved = resolver.resolve(stated, scope);
     const { effects, rewrites } = resolved;

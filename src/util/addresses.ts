@@ -32,7 +32,7 @@ export const bare = (hostname: string): string => hostname.replace(/^\[|\]$/g, '
 const longForm = (address: string): string => (isIPv4(address) ? `::ffff:${address}` : address);
 
 /** Whether an address is in one of some ranges, in either of its spellings. */
-export function within(ranges: readonly string[]): (address: string) => boolean {
+export function inRanges(ranges: readonly string[]): (address: string) => boolean {
   const list = listOf(ranges);
   return (address) => list.check(longForm(address), 'ipv6');
 }

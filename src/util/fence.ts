@@ -2,7 +2,7 @@
 import { lookup } from 'node:dns';
 import { isIP, type LookupFunction } from 'node:net';
 import { promisify } from 'node:util';
-import { bare, isInternal, within } from './addresses.ts';
+import { bare, inRanges, isInternal } from './addresses.ts';
 
 const fencedOff = () => Object.assign(new Error('it is an internal address'), { code: 'INTERNAL_ADDRESS' });
 
@@ -11,7 +11,7 @@ export class Fence {
 
   /** `opened` are the internal ranges that the platform lets tenants reach. */
   constructor(opened: readonly string[]) {
-    this.#isOpened = within(opened);
+    this.#isOpened = inRanges(opened);
   }
 
   allows(address: string): boolean {

@@ -23,13 +23,13 @@ export const isList = (value: unknown): value is readonly Json[] => Array.isArra
 
 /** For other programs' documents, in which a member may have any type. */
 export const objectOr = (value: Json | undefined): JsonObject => (isObject(value) ? value : {});
-/** A key, from its part of a JSON Pointer. */
-export const unescapeKey = (key: string): string => key.replaceAll('~1', '/').replaceAll('~0', '~');
-
 export const listOr = (value: Json | undefined): readonly Json[] => (isList(value) ? value : []);
 /** `String` throws for an object that has a member named `toString`. */
 export const stringOf = (value: Json | undefined): string =>
   isObject(value) || isList(value) ? stringify(value) : String(value);
+
+/** A key, from its part of a JSON Pointer. */
+export const unescapeKey = (key: string): string => key.replaceAll('~1', '/').replaceAll('~0', '~');
 
 /** Whether a decimal keeps its value through parse and print. */
 export function fitsDouble(decimal: string): boolean {
@@ -231,7 +231,7 @@ function endOf(sticky: RegExp, text: string, start: number): number {
   return sticky.lastIndex;
 }
 
-function endOfString(text: string, start: number): number {
+export function endOfString(text: string, start: number): number {
   let quote = start;
   let backslashes: number;
   do {

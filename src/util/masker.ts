@@ -1,5 +1,7 @@
 /** Puts masks over a set of secrets, in text and in JSON. All else stays byte for byte. */
+
 import { isUtf8 } from 'node:buffer';
+import { endOfString } from './json.ts';
 import type { Secret } from './secret-values.ts';
 import { FORMAT_SIGNS, MASK, masked, type SecretKind, WORD_START } from './secrets.ts';
 
@@ -94,13 +96,4 @@ export class Masker {
     const hidden = this.text(bytes.toString(), found);
     return hidden === bytes.toString() ? this.#known(text, found) : Buffer.from(hidden).toString('base64');
   }
-}
-
-function endOfString(json: string, start: number): number {
-  for (let quote = json.indexOf('"', start + 1); quote >= 0; quote = json.indexOf('"', quote + 1)) {
-    let slashes = 0;
-    while (json[quote - slashes - 1] === '\\') slashes++;
-    if (slashes % 2 === 0) return quote + 1;
-  }
-  return json.length;
 }

@@ -78,7 +78,9 @@ export function secretsOf(name: string, given: string): Secret[] {
     ? pairsIn(value.replace(/[;,{} ]+(?="?\w+"?[=:])/g, '\n').replace(/[;}]$/, '')).flatMap(([key, each]) =>
         each === value ? [] : secretsOf(key, each),
       )
-    : [];
+    : value.startsWith('jdbc:')
+      ? inUrl(value)
+      : [];
   if (!isCredentialName(name))
     return inside.length === 0 && looksRandom(value) && !/\s|\.[a-z]{2,}(:\d+)?$/.test(value) ? [{ value }] : inside;
   if (value.length < MIN_LENGTH || IS_WORD.test(value))

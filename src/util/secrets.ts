@@ -62,7 +62,7 @@ export const isSecretName = (name: string): boolean =>
   !/^(OLD)?PWD$/.test(name);
 
 /** Whether a variable holds a credential, by its name or by its value. */
-export const looksSecret = (name: string, value: string): boolean =>
+export const isSecretVariable = (name: string, value: string): boolean =>
   isSecretName(name) || maskedCommand(value) !== value;
 
 /** All that may be told of a secret: where its value is kept, or what it looks like. */

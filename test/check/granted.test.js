@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { check } from '../../src/analysis/check/check.ts';
+import { VERBS } from '../../src/core/grants/verbs.ts';
 import { loadConfig } from '../../src/deployment/config/config.ts';
 import { project, rootGrant } from '../support/project.js';
 import { ruleFindings, SERVICES } from './setup.js';
@@ -32,6 +33,18 @@ test.each([
   [['/srv/app/keys/**'], ['file:///srv/app']],
 ])('%j is no mistake under %j', (denied, resources) => {
   expect(findingsOf(denied, resources)).toEqual([]);
+});
+
+test('a grant that has only some of the verbs of a shell counts', () => {
+  const services = { sh: { tools: { run: { verbs: ['execute'], resources: [{ command: 'line' }] } } } };
+  const rules = [{ name: 'r', tools: ['sh/run'], resources: ['/b/secret/**'], effect: 'deny' }];
+  const { path } = project({ 'procura.yaml': { policy: { default: 'allow', rules }, services } });
+  const grants = [
+    rootGrant({ aars_actions: VERBS, resources: ['file:///a/**'] }),
+    rootGrant({ aars_actions: ['read', 'execute'], resources: ['file:///b/**'] }),
+  ];
+  const found = check({ config: loadConfig(path('procura.yaml')), live: new Map(), grants });
+  expect(found.filter(({ severity }) => severity === 'error')).toEqual([]);
 });
 
 test('a threshold without a currency gets its fix, where a grant has several', () => {

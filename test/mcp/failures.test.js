@@ -101,6 +101,19 @@ test('a call that is cancelled in a later round is held at once', async () => {
   await eventually(async () => expect(await holdsOf(bank)).toEqual([['i-1', 'cancelled']]));
 });
 
+test.each(['notifications/tasks/status', 'notifications/tasks'])(
+  '%s settles a task that nobody polls',
+  async (method) => {
+    const bank = await scriptedBank();
+    const client = await bank.connect();
+    await client.call('pay', invoice('i-1', { mode: 'task', taskId: 't' }), { task: {} });
+    const lines = [JSON.stringify({ jsonrpc: '2.0', method, params: { taskId: 't', status: 'completed' } })];
+    await client.call('echo', { mode: 'raw', lines });
+    await client.next((message) => message.method === method);
+    expect(await bank.procura.payments.list()).toMatchObject({ payments: [{ state: 'paid' }] });
+  },
+);
+
 test('a task is settled by how it ends', async () => {
   const bank = await scriptedBank();
   const client = await bank.connect();

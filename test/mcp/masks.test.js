@@ -121,6 +121,7 @@ test.each([
     ['two words', 'p%40ss9x', 'Kq7fT2mX9wLp0Zz1'],
     ['postgres://app', 'db/app'],
   ],
+  ['.env', 'DB=jdbc:postgresql://db/app?user=app&password=hunter2hunter', ['hunter2hunter'], ['db/app']],
   [
     '.env',
     'POSTGRES_PASSWORD=postgres\nNODE_ENV=production\nAUTH_URL=http://localhost:3000/auth\nKEY_PATH=./keys/a.pem\nTOKEN_TTL=3600\nMODEL=gpt-4o-mini-2024-07-18\nREGION=eu-west-1\nAPP_NAME=My Fine Shop\n',

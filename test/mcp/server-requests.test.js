@@ -94,6 +94,12 @@ test.each(Object.entries(GENERATIONS))('%s: with --wait, the request waits for t
   expect(await asked).toBe('passed');
 });
 
+test("a server's request has the purpose of its session", async () => {
+  const rules = [{ name: 'no', tools: [`bank/${SAMPLE}`], when: 'purpose == "support"', effect: 'deny' }];
+  const { client } = await bankWith({ rules }, ['--purpose', 'support']);
+  expect(await GENERATIONS['2025-11-25'](client, sampling())).toEqual(WITHHELD);
+});
+
 test('a link in an error, and a request in a notification, are held to the rule too', async () => {
   const { client } = await bankWith({ rules: [{ name: 'no', tools: [`bank/${ELICIT}`], effect: 'deny' }] });
   const line = (fields) => JSON.stringify({ jsonrpc: '2.0', ...fields });

@@ -1,5 +1,5 @@
 import { hasBody } from '../../core/request/route.ts';
-import { type Tool, type Use, usesOf } from '../../core/request/tool.ts';
+import { type ArgumentRead, argumentsRead, type Tool } from '../../core/request/tool.ts';
 import type { Config, Service } from '../../deployment/config/config.ts';
 import { namesElsewhere, namesPath, speaksOfFiles, wantsRelative } from '../../resolve/guess/words.ts';
 import { validatorOf } from '../../resolve/schema.ts';
@@ -61,7 +61,7 @@ function* brokenSchemas({ tool, schemas }: Target, at: Place): Generator<Finding
 }
 
 /** The kinds of value that a field of a declaration can use, and those of the items if it takes a list. */
-function needsOf({ resources }: Tool, [field, detail]: Use['field']): { kinds: Kind[]; items?: Kind[] } {
+function needsOf({ resources }: Tool, [field, detail]: ArgumentRead['field']): { kinds: Kind[]; items?: Kind[] } {
   if (field === 'each') return { kinds: [], items: ['object'] };
   if (field === 'money' && detail === 'currency') return { kinds: ['string'] };
   if (field !== 'resources') return { kinds: ['string', 'number'] };
@@ -73,7 +73,7 @@ function needsOf({ resources }: Tool, [field, detail]: Use['field']): { kinds: K
 }
 
 function* misreadArguments({ tool, call, item, layers }: Target, at: Place): Generator<Finding> {
-  const uses = [...(tool.each ? [{ field: ['each'], path: tool.each }] : []), ...usesOf(tool)];
+  const uses = [...(tool.each ? [{ field: ['each'], path: tool.each }] : []), ...argumentsRead(tool)];
   for (const { field, path } of uses) {
     const root = field[0] === 'each' ? call : item;
     const steps = walk([root], path);
@@ -126,7 +126,7 @@ function holdsSecret(shape: Shape | undefined, [key, ...rest]: readonly string[]
 }
 
 function* uncoveredPaths({ tool, live, schemas, layers }: Target, service: Service, at: Place): Generator<Finding> {
-  const covered = usesOf(tool).flatMap(({ field, path }) => (field[0] === 'resources' ? [path[0]] : []));
+  const covered = argumentsRead(tool).flatMap(({ field, path }) => (field[0] === 'resources' ? [path[0]] : []));
   const hasFiles = tool.resources.some(({ kind }) => kind === 'path');
   const onFiles = hasFiles || speaksOfFiles(String(live?.description ?? ''));
   const names = [...new Set(layers.flatMap((layer) => layer.names))];
@@ -203,7 +203,7 @@ function* checkRoutes(config: Config, targets: readonly Target[]): Generator<Fin
     if (each && !hasBody(route, tool.http)) {
       yield error(
         at('route'),
-        `${action}: a batch needs a body, and ${route.method} has none. Use POST, PUT or PATCH.`,
+        `${action}: a batch needs a body, and ${route.method} has none. ArgumentRead POST, PUT or PATCH.`,
       );
     }
     for (const argument of [...route.variables, ...route.query].filter((named) => !call.member(named))) {

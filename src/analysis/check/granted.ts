@@ -78,7 +78,7 @@ export class Granted {
   #patternsOf(scope: RuleScope): ReadonlyMap<string, Pattern> {
     return getOrInsert(this.#patterns, scope, () => {
       const calls = [
-        ...Array.from(scope.targets, ({ tool }) => tool),
+        ...Array.from(scope.targets, ({ tool }) => ({ action: tool.action, verbs: tool.requiredVerbs })),
         ...scope.gateway.map(({ action, verb }) => ({ action, verbs: [verb] })),
       ];
       const able = this.#grants.filter((grant) => calls.some(({ action, verbs }) => canCall(grant, action, verbs)));

@@ -24,7 +24,8 @@ export function* unsupplied(selection: Selection, config: Config, at: Place): Ge
   const hints = served ? reads.flatMap(([variable, name]) => (variable === 'hints' && name) || []) : [];
   for (const name of new Set(hints.filter((each) => !config.hints.has(each)))) {
     const fix = 'Give it a url or hosts under hints in the configuration.';
-    yield error(at(when ? 'when' : 'unless'), `nothing gives the gateway for ${served} the hint "${name}". ${fix}`);
+    const isInWhen = when?.reads.some(([variable, each]) => variable === 'hints' && each === name);
+    yield error(at(isInWhen ? 'when' : 'unless'), `nothing gives the gateway for ${served} the hint "${name}". ${fix}`);
   }
 }
 

@@ -1,6 +1,6 @@
 import { isAbsolute, resolve } from 'node:path';
 import type { Config, Service } from '../../deployment/config/config.ts';
-import { mapClient, type Way } from '../../deployment/variables.ts';
+import { mapClient, type ServerSpec } from '../../deployment/variables.ts';
 import { isWithin } from '../../resolve/paths.ts';
 import { ENV_REFERENCE } from '../../util/env.ts';
 import { runsHere } from '../../util/launchers.ts';
@@ -9,7 +9,7 @@ import { portable } from './files.ts';
 export type Strings = Readonly<Record<string, string>>;
 
 /** How to reach a server, as the configuration will say it: with a `${NAME}` in the place of each secret. */
-export interface Launch extends Pick<Way, 'transport' | 'oauth'> {
+export interface Launch extends Pick<ServerSpec, 'transport' | 'oauth'> {
   readonly command?: string;
   readonly args?: readonly string[];
   readonly env?: Strings | undefined;

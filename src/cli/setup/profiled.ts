@@ -1,6 +1,6 @@
 /** What the drafts of a grant, of fixtures and of a summary need to know of a tool that a profile declares. */
 import { outlineOf } from '../../core/request/route.ts';
-import { businessUses, isFact, toolOf } from '../../core/request/tool.ts';
+import { businessArgumentsRead, isFact, toolOf } from '../../core/request/tool.ts';
 import type { Profile, ProfiledTool } from '../../deployment/config/profiles.ts';
 import { type JsonObject, objectOr } from '../../util/json.ts';
 import type { Operation } from './openapi/operation.ts';
@@ -43,7 +43,10 @@ export function profiledOperation(service: string, profile: Profile, operation: 
     const declared = known.declarationFor(service);
     if (!declared.route || outlineOf(declared.route) !== outlineOf(route)) continue;
     const taken = [...Object.keys(objectOr(schema.properties)), ...declared.route.variables];
-    if (businessUses(declared).some(({ path }) => !isFact(declared, path) && !taken.includes(path[0] as string))) break;
+    if (
+      businessArgumentsRead(declared).some(({ path }) => !isFact(declared, path) && !taken.includes(path[0] as string))
+    )
+      break;
     const { verbs } = declared;
     const profiled = { verbs, dependsOnCall: false, hasSample: false, hasPaths: false, reaches: [] };
     const drafted = { verbs, route: declared.route.text };

@@ -1,5 +1,5 @@
 /** Tells which profile fits a live server. Its tools decide, since any script or address can stand before it. */
-import { usesOf } from '../../core/request/tool.ts';
+import { argumentsRead } from '../../core/request/tool.ts';
 import { isOfApi, type Profile, type ProfiledTool } from '../../deployment/config/profiles.ts';
 import { objectAt } from '../../gateways/mcp/jsonrpc.ts';
 import { wordsOf } from '../../resolve/guess/words.ts';
@@ -58,7 +58,7 @@ export function fits(profile: Profile, service: string, name: string, definition
   const known = profile.tools.get(name);
   if (!known || !fitsProfile(profile, known, definition)) return false;
   const properties = propertiesOf(definition);
-  const read = usesOf(known.declarationFor(service)).map(({ path: [first = ''] }) => first);
+  const read = argumentsRead(known.declarationFor(service)).map(({ path: [first = ''] }) => first);
   if (read.some((each) => !Object.hasOwn(properties, each) && !profile.mayLack.includes(each))) return false;
   return Object.entries(properties).every(([argument, schema]) => {
     if (known.arguments.includes(argument) || read.includes(argument)) return true;

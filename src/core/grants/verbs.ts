@@ -28,3 +28,5 @@ export type Verb = keyof typeof LEVELS;
 export const VERBS = Object.keys(LEVELS) as [Verb, ...Verb[]];
 
 export const riskClassOf = (verbs: readonly Verb[]): string => `A${Math.max(...verbs.map((verb) => LEVELS[verb]))}`;
+
+export const WRITES: readonly Verb[] = ['create', 'update', 'append', 'delete', 'change_privilege'];

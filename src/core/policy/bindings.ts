@@ -31,10 +31,10 @@ function asNumber(value: { toString(): string }): CelInput {
   return fitsDouble(text) ? Number(text) : (Symbol('oversize number') as unknown as CelInput);
 }
 
-const layered = (layers: View): CelInput => celMap(new LazyMap(layers) as unknown as Map<string, CelInput>);
+const layered = (layers: View): CelInput => celMap(new LayeredMap(layers) as unknown as Map<string, CelInput>);
 
 /** The part of Map that the library uses. It converts a member when a rule reads it, and not before. */
-class LazyMap {
+class LayeredMap {
   readonly #layers: View;
 
   constructor(layers: View) {

@@ -1,7 +1,6 @@
 /** The rules that Procura ships. A policy takes them for each service that it names under `starter`. */
-import { VERBS, type Verb } from '../grants/verbs.ts';
+import { VERBS, type Verb, WRITES } from '../grants/verbs.ts';
 
-const WRITES: readonly Verb[] = ['create', 'update', 'append', 'delete', 'change_privilege'];
 const SOURCE = '{c,cc,cpp,cs,ex,go,h,java,js,jsx,kt,md,mjs,php,py,pyi,rb,rs,swift,ts,tsx,vue}';
 const TEMPLATE = '{example,sample,template,dist,defaults,schema}';
 

@@ -74,7 +74,10 @@ export function termsOfGrant(link: Link): ApprovalTerms | undefined {
   };
 }
 
-/** A grant that names approvers and asks for nothing itself: when something else asks, one of them must agree. */
+/**
+ * A grant that names approvers and asks for nothing itself: when something else asks, one of them must agree. Their
+ * approval can stand, but not for always.
+ */
 export const termsOfApprovers = (link: Link): ApprovalTerms | undefined =>
   link.statement.limits?.approvers && {
     grant: link.id,

@@ -1,5 +1,5 @@
 /** What a record leaves out of text and JSON that an agent wrote. What is cut for size leaves a mark with its size and digest. */
-import { digestOfText, isList, isObject, type Json, type JsonObject, stringify } from '../../util/json.ts';
+import { digestOfText, isList, isObject, type Json, type JsonObject, mapTexts, stringify } from '../../util/json.ts';
 import type { DecisionEntry } from './record.ts';
 
 /** A mark fits in this, with the list or the object that holds it. */
@@ -131,12 +131,7 @@ export function bounded<Fields extends Inflatable>(record: Fields): Fields {
 }
 
 /** A copy in which no URL has a user, a query or a fragment. Those often hold secrets, and evidence is kept for long. */
-export function withBareUrls(value: Json): Json {
-  if (isList(value)) return value.map(withBareUrls);
-  if (isObject(value))
-    return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, withBareUrls(member)]));
-  return typeof value === 'string' ? bareUrl(value) : value;
-}
+export const withBareUrls = (value: Json): Json => mapTexts(value, bareUrl);
 
 export const isUrl = (text: string): boolean => /^[a-z][a-z0-9+.-]*:\/\/\S*$/i.test(text);
 

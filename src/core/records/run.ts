@@ -1,4 +1,5 @@
 /** What a record of a coding agent's run counts as, on its timeline and in the log's index. */
+import { WRITES } from '../grants/verbs.ts';
 import type { DecisionEntry, EvidenceRecord } from './record.ts';
 
 export const DEEDS = ['command', 'read', 'write', 'host', 'mcp', 'subagent', 'prompt', 'refusal', 'mask'] as const;
@@ -10,7 +11,7 @@ type Touch = Record<'verbs' | 'resources', readonly string[]>;
 /** The resources that each of these is about, and the verbs that count. */
 const TOUCHES: readonly (readonly [deed: Deed, scheme: RegExp, verbs?: readonly string[]])[] = [
   ['read', /^file:/, ['read', 'discover', 'query']],
-  ['write', /^file:/, ['create', 'update', 'append', 'delete', 'change_privilege']],
+  ['write', /^file:/, WRITES],
   ['host', /^(https?|wss?|tcp|ssh|git|s?ftp):\/\/[^/]/],
 ];
 

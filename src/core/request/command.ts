@@ -27,7 +27,7 @@ export type Credential = (typeof CREDENTIALS)[number];
 export const credentialResource = (name: Credential): Resource => resourceAt(['credential:', '', name]);
 
 /** A program of a command that needs a host or a credential, and that runs none of the project's code. */
-export interface Step {
+export interface ProgramStep {
   /** Exactly what it will be started with, after the shell's expansions. The first is a name that is found in PATH. */
   readonly words: readonly string[];
   readonly cwd: string;

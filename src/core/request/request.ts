@@ -7,7 +7,7 @@ import type { Quantity } from '../../util/quantity.ts';
 import type { View } from '../grants/covers.ts';
 import type { Resource } from '../grants/resource.ts';
 import type { Verb } from '../grants/verbs.ts';
-import type { Step } from './command.ts';
+import type { ProgramStep } from './command.ts';
 import type { Effect } from './resolver.ts';
 import type { Tool } from './tool.ts';
 
@@ -32,7 +32,7 @@ export interface Item {
   readonly summary?: string | undefined;
   /** What an approval that stands must name besides its resources. */
   readonly forms?: readonly Resource[] | undefined;
-  readonly steps?: readonly Step[] | undefined;
+  readonly steps?: readonly ProgramStep[] | undefined;
 }
 
 export interface Instalment {

@@ -2,7 +2,7 @@ import { refusal } from '../../util/errors.ts';
 import type { Json, JsonObject } from '../../util/json.ts';
 import type { Pattern, Resource, Segments } from '../grants/resource.ts';
 import type { Verb } from '../grants/verbs.ts';
-import type { Step } from './command.ts';
+import type { ProgramStep } from './command.ts';
 import type { Workspace } from './workspace.ts';
 
 /** What a resolver found out about an effect, which rules read as `traits`. */
@@ -112,7 +112,7 @@ export interface Resolved {
   /** Names the argument's form, such as a statement without its values. An approval stands only for the same form. */
   readonly form?: Resource | undefined;
   /** What a sandbox must open for a command, once it is allowed. */
-  readonly steps?: readonly Step[];
+  readonly steps?: readonly ProgramStep[];
 }
 
 export const MAX_RESOURCES = 10_000;

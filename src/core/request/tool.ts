@@ -60,7 +60,7 @@ export function toolOf(service: string, name: string, declared: Declaration, com
     inspection: common.inspection,
     exponents: common.exponents,
     hasFacts: Object.keys(declared.facts).length > 0,
-    restsOnFacts: businessUses(declared).some(({ path }) => isFact(declared, path)),
+    restsOnFacts: businessArgumentsRead(declared).some(({ path }) => isFact(declared, path)),
     requiredVerbs:
       required.length > 0
         ? required.flatMap(({ verbs, finds }) => (finds ? [] : (verbs ?? least)))
@@ -80,12 +80,12 @@ function couldMatch({ shape }: Resolver, pattern: Pattern): boolean {
 }
 
 /** An argument that a declaration reads, and the field that reads it. */
-export interface Use {
+export interface ArgumentRead {
   readonly field: readonly (string | number)[];
   readonly path: readonly string[];
 }
 
-const at = (field: Use['field'], paths: readonly (readonly string[] | undefined)[]): Use[] =>
+const at = (field: ArgumentRead['field'], paths: readonly (readonly string[] | undefined)[]): ArgumentRead[] =>
   paths.flatMap((path) => (path ? [{ field, path }] : []));
 
 /** Whether a path of its money or its business key, such as `facts.invoice.id`, names a fact and no argument. */
@@ -93,7 +93,7 @@ export const isFact = ({ facts }: Pick<Declaration, 'facts'>, [first, name = '']
   first === 'facts' && Object.hasOwn(facts, name);
 
 /** What its money and its business key read, of its arguments and its facts. */
-export const businessUses = ({ money, once }: Declaration): Use[] => [
+export const businessArgumentsRead = ({ money, once }: Declaration): ArgumentRead[] => [
   ...at(['money', 'amount'], [money?.amount]),
   ...at(['money', 'rest'], [money?.rest?.of, money?.rest?.less]),
   ...at(['money', 'currency'], Array.isArray(money?.currency) ? [money.currency] : []),
@@ -102,11 +102,11 @@ export const businessUses = ({ money, once }: Declaration): Use[] => [
 ];
 
 /** Every argument that goes into a resource, money, a business key, a fact's URL or a lookup. */
-export function usesOf(declared: Declaration): Use[] {
+export function argumentsRead(declared: Declaration): ArgumentRead[] {
   const { resources, facts, outcome } = declared;
   return [
     ...resources.flatMap(({ reads }, index) => at(['resources', index], reads)),
-    ...businessUses(declared).filter(({ path }) => !isFact(declared, path)),
+    ...businessArgumentsRead(declared).filter(({ path }) => !isFact(declared, path)),
     ...Object.entries(facts).flatMap(([name, fact]) =>
       at(
         ['facts', name],

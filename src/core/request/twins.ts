@@ -7,7 +7,7 @@ import { argumentIn } from '../grants/covers.ts';
 import { overlaps } from '../grants/resource.ts';
 import type { Limits } from '../grants/statement.ts';
 import type { ToolRequest } from './request.ts';
-import { type Tool, usesOf } from './tool.ts';
+import { argumentsRead, type Tool } from './tool.ts';
 
 type Path = readonly string[];
 
@@ -42,7 +42,7 @@ function twinOf(limited: Tool, path: Path, tool: Tool): Path | undefined {
   }
   const inSchema = (at: Path) => valueAt(tool.schema as Json, [...at, ...path.flatMap((key) => ['properties', key])]);
   const ofItem = tool.each ? [...tool.each.flatMap((key) => ['properties', key]), 'items'] : [];
-  return usesOf(tool).some((use) => same(use.path, path)) || inSchema([]) || inSchema(ofItem) ? path : undefined;
+  return argumentsRead(tool).some((use) => same(use.path, path)) || inSchema([]) || inSchema(ofItem) ? path : undefined;
 }
 
 /** The limits that a call of `tool` would get round. */

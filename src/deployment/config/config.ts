@@ -1,7 +1,7 @@
 import { basename, dirname, join, resolve } from 'node:path';
 import type { Declaration } from '../../core/request/declaration.ts';
 import { outlineOf } from '../../core/request/route.ts';
-import { asksOwnApi, sourcesOf, type Tool, toolOf, touchesSecret, usesOf } from '../../core/request/tool.ts';
+import { argumentsRead, asksOwnApi, sourcesOf, type Tool, toolOf, touchesSecret } from '../../core/request/tool.ts';
 import { absolutePath } from '../../resolve/paths.ts';
 import { conform, objectSource, type Path, type Source, textSource } from '../../util/document.ts';
 import { expand } from '../../util/env.ts';
@@ -198,7 +198,7 @@ export function sharedFrom(source: Source, file: string | undefined, read?: Conf
 
 /** Resources, money, keys and facts URLs all reach evidence or another service, so no secret may go into one. */
 function refuseExposedSecrets(declared: Declaration, source: Source, at: Path): void {
-  const exposed = usesOf(declared).find(({ field: [key, index], path }) => {
+  const exposed = argumentsRead(declared).find(({ field: [key, index], path }) => {
     // The other members of a list's items are not shown.
     const picked = key === 'resources' ? declared.resources[Number(index)] : undefined;
     const shown = picked?.picks && path === picked.reads[0] ? [...path, picked.picks] : path;

@@ -6,7 +6,7 @@ import { mayBeThisMachine } from '../../resolve/kinds/url.ts';
 import { toHost } from '../../resolve/mounts.ts';
 import { isFolder } from '../../resolve/paths.ts';
 import { programOf, runsHere } from '../../util/launchers.ts';
-import type { Way } from '../variables.ts';
+import type { ServerSpec } from '../variables.ts';
 
 /** Stands in a profile's `base` for the server's first argument that is a folder. */
 export const OPERAND = 'FOLDER';
@@ -62,7 +62,7 @@ const valuesOf = (args: readonly string[], flags: readonly string[]): string[] =
   );
 
 /** `way` has its variables filled in, as far as they are known. `cwd` is absolute. `flags` name the base folder. */
-export function layoutOf(way: Way, cwd: string, flags: readonly string[] = []): Omit<Layout, 'service'> {
+export function layoutOf(way: ServerSpec, cwd: string, flags: readonly string[] = []): Omit<Layout, 'service'> {
   const { command, args = [], url } = way;
   if (url !== undefined) return URL.canParse(url) && mayBeThisMachine(new URL(url)) ? { base: cwd } : { mounts: [] };
   const words = command === undefined ? [] : [command, ...args];

@@ -3,13 +3,13 @@ import { posix } from 'node:path';
 import type { Declaration } from '../../core/request/declaration.ts';
 import type { Layout } from '../../core/request/resolver.ts';
 import { outlineOf } from '../../core/request/route.ts';
-import { usesOf } from '../../core/request/tool.ts';
+import { argumentsRead } from '../../core/request/tool.ts';
 import { declaration } from '../../resolve/declaration.ts';
 import { conform, type Path, type Source } from '../../util/document.ts';
 import { refusal } from '../../util/errors.ts';
 import { isObject } from '../../util/json.ts';
 import { suggest } from '../../util/text.ts';
-import { mapTexts, REFERENCE, ROOT_VARIABLE } from '../variables.ts';
+import { mapServerTexts, REFERENCE, ROOT_VARIABLE } from '../variables.ts';
 import { layoutOf } from './layout.ts';
 import { isOfApi, type Profile, type ProfileFile, profileNames } from './profiles.ts';
 import type { ServiceDocument } from './schema.ts';
@@ -46,7 +46,7 @@ export function profiledTools(
       : known.declarationFor(name);
     if (declared.route) return routes.includes(outlineOf(declared.route)) ? [] : [[tool, declared]];
     const pin = Object.hasOwn(service.pins, tool) ? service.pins[tool] : undefined;
-    const takes = [...known.arguments, ...usesOf(declared).flatMap(({ path }) => path.slice(0, 1))];
+    const takes = [...known.arguments, ...argumentsRead(declared).flatMap(({ path }) => path.slice(0, 1))];
     return [[tool, { ...declared, ...(pin && { pin }), takes }]];
   });
   const names = tools.map(([tool]) => tool);
@@ -86,7 +86,7 @@ export function layoutFor(
   const start = fill(cwd ?? '.');
   const read =
     profile || mounts === 'command'
-      ? layoutOf(mapTexts(service, fill), start.includes('${') ? folder : path(start), profile?.base)
+      ? layoutOf(mapServerTexts(service, fill), start.includes('${') ? folder : path(start), profile?.base)
       : {};
   const stated =
     typeof mounts === 'object'

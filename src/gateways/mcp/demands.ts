@@ -9,7 +9,7 @@ import type { Level } from '../../core/grants/ceiling.ts';
 import type { Chain } from '../../core/grants/chain.ts';
 import { ANY } from '../../core/grants/resource.ts';
 import type { Config } from '../../deployment/config/config.ts';
-import { isRuled, permitDemand } from '../../engine/between-calls.ts';
+import { isRuled, permitDemand, recordDeclined } from '../../engine/between-calls.ts';
 import { waitForApproval } from '../../engine/entries/wait.ts';
 import type { Outcome } from '../../engine/outcome.ts';
 import { enforce } from '../../engine/pipeline.ts';
@@ -130,8 +130,8 @@ async function underRules(session: Session, request: JsonObject, occasion: Occas
   const { authentication, waitLimit, signal } = occasion;
   const call = ruledCall(session, request);
   if (!call) return undefined;
-  const { grant, actor, context } = caller;
-  const options = { grant, actor, context, signal };
+  const { grant, actor, context, purpose } = caller;
+  const options = { grant, actor, context, purpose, signal };
   const attempt = () =>
     enforce(engine, { ...call, action: call.tool.action, authentication, options }, async () => ({
       ended: 'succeeded',
@@ -195,15 +195,7 @@ export function noteIfDeclined(
 ): boolean {
   const action = isObject(answer) ? answer.action : undefined;
   if (action !== 'decline' && action !== 'cancel') return false;
-  const entry = {
-    type: 'elicitation.declined',
-    ...parties,
-    chain: path,
-    service: service.name,
-    action,
-    approvalId,
-  } as const;
-  void engine.calls.retrying(() => engine.tenant.record(entry));
+  recordDeclined(engine, { ...parties, chain: path, service: service.name, action, approvalId });
   return true;
 }
 

@@ -27,12 +27,21 @@ import {
   withoutPrivate,
 } from './demands.ts';
 import { BATCH_VERSION, type Batch, type Incoming, isCancellation, NO_BATCHES } from './incoming.ts';
-import { addressed, ErrorCode, encode, errorText, type Message, objectAt, type Request } from './jsonrpc.ts';
+import {
+  addressed,
+  cancellationText,
+  ErrorCode,
+  encode,
+  errorText,
+  type Message,
+  objectAt,
+  type Request,
+} from './jsonrpc.ts';
 import { operationsOf } from './operations.ts';
 import { Questions } from './questions.ts';
 import { handle } from './requests.ts';
 import { type Arrival, idKey, type Session } from './session.ts';
-import { Tasks } from './tasks.ts';
+import { TASK_NOTIFICATIONS, Tasks } from './tasks.ts';
 import type { Upstream } from './upstream/upstream.ts';
 
 const MAX_IN_FLIGHT = 4096;
@@ -131,8 +140,7 @@ export class Gateway {
       catalogue.forget();
       Object.assign(this.#session.memory, { base: undefined, pages: undefined });
       tasks.clear();
-      for (const requestId of this.#questions.restart())
-        toClient(encode({ method: 'notifications/cancelled', params: { requestId, reason: 'the server ended' } }));
+      for (const requestId of this.#questions.restart()) toClient(cancellationText(requestId, 'the server ended'));
     };
   }
 
@@ -194,7 +202,7 @@ export class Gateway {
     return this.#session.client.version === BATCH_VERSION;
   }
 
-  /** `channel` is answered once, or told that there will be no answer. */
+  /** If the batch has anything to answer, `channel` is answered once, or told that there will be no answer. */
   batch({ members, weight = 0 }: Batch, channel: Channel): void {
     const taken = this.takesBatches ? members : [];
     if (taken.length === 0) channel.answer(NO_BATCHES);
@@ -272,8 +280,8 @@ export class Gateway {
       mismatch,
       waitLimit,
     };
-    const weight = method === 'subscriptions/listen' ? 0 : 1;
-    this.#working += weight;
+    const isWork = method !== 'subscriptions/listen';
+    if (isWork) this.#working++;
     handle(this.#session, exchange, fault)
       .catch((error: unknown) => {
         const [reason] = reasonsFor(error);
@@ -284,7 +292,7 @@ export class Gateway {
         answer(errorText(id, ErrorCode.InternalError, `Procura: ${why}.`));
       })
       .finally(() => {
-        this.#working -= weight;
+        if (isWork) this.#working--;
         channel.onEnded?.();
       });
     return () => isOpen() && this.#cancel(key);
@@ -320,7 +328,7 @@ export class Gateway {
     const demands = requestsIn(message.value).filter((each) => isDemand(this.#session, each));
     if (demands.length > 0 && !isCleared)
       void withheldOf(this.#session, demands, this.#occasion).then((is) => is || this.#relay(message, send, true));
-    else if (method === 'notifications/tasks/status') tasks.notified(message, pass);
+    else if (TASK_NOTIFICATIONS.has(method)) tasks.notified(message, pass);
     else if (method !== 'notifications/resources/updated') pass(message.text);
     else if (this.#backpressure.takesNotice(false)) {
       const uri = objectAt(message.value, 'params')?.uri;

@@ -6,6 +6,9 @@ import { isList, isObject, type Json, type JsonObject } from '../../util/json.ts
 import { type Message, objectAt, type Request, withResult, written } from './jsonrpc.ts';
 import { telling, wordsOf } from './outcome.ts';
 
+/** Each generation's name for the notification of a task's status. */
+export const TASK_NOTIFICATIONS = new Set<Json | undefined>(['notifications/tasks/status', 'notifications/tasks']);
+
 /** The id of the task that a tool answered with in place of a result, in either generation's form. */
 export function taskIdOf(result: JsonObject | undefined): string | undefined {
   const id =

@@ -1,5 +1,5 @@
 /** What has been found out about one command so far, and how much more work it may take. */
-import type { Step } from '../../core/request/command.ts';
+import type { ProgramStep } from '../../core/request/command.ts';
 import type { Effect, Scope } from '../../core/request/resolver.ts';
 import type { Workspace } from '../../core/request/workspace.ts';
 import { digestOfText } from '../../util/json.ts';
@@ -20,7 +20,7 @@ export class Findings {
   readonly scope: Scope;
   readonly workspace: Workspace;
   readonly effects: Effect[] = [];
-  readonly steps: Step[] = [];
+  readonly steps: ProgramStep[] = [];
   readonly unknowns = new Unknowns();
   readonly allowance: Allowance = { names: MAX_NAMES };
   /** The files that earlier parts of the command write, with their text where it is known. */

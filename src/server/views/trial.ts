@@ -8,7 +8,7 @@ import { compiledVersion, findVersion, readerOf } from '../../analysis/versions.
 import { whyOf } from '../../analysis/why.ts';
 import type { Loaded } from '../../core/policy/compile.ts';
 import { kindOf } from '../../core/records/terms.ts';
-import { usesOf } from '../../core/request/tool.ts';
+import { argumentsRead } from '../../core/request/tool.ts';
 import { findTool } from '../../deployment/config/config.ts';
 import type { Tenant } from '../../deployment/tenant.ts';
 import type { CallOptions } from '../../engine/call.ts';
@@ -101,7 +101,7 @@ export async function trialForm(tenant: Tenant, { decision }: z.output<typeof tr
   return {
     tools: toolsOf(tenant.config).map((tool) => ({
       tool: tool.action,
-      reads: [...new Set(usesOf(tool).map(({ path }) => path.join('.')))],
+      reads: [...new Set(argumentsRead(tool).map(({ path }) => path.join('.')))],
       each: tool.each?.join('.'),
       facts: Object.keys(tool.facts),
     })),

@@ -1,6 +1,6 @@
 /** How each client writes down an MCP server. */
 import { join } from 'node:path';
-import { REFERENCE, type Way } from '../../../deployment/variables.ts';
+import { REFERENCE, type ServerSpec } from '../../../deployment/variables.ts';
 import type { ClientName, Surroundings } from '../../../gateways/agent/client.ts';
 import { claudeFolder, claudeStateFile } from '../../../gateways/agent/clients/claude-needs.ts';
 import { codexFolder } from '../../../gateways/agent/clients/codex-needs.ts';
@@ -37,7 +37,7 @@ export interface Dialect {
   read(entry: JsonObject): Changes;
   /** Why the gateway cannot stand in, besides the reasons that hold for every client. */
   obstacle?(entry: JsonObject): string | undefined;
-  write(server: Omit<Way, 'oauth'>, was: JsonObject): Changes;
+  write(server: Omit<ServerSpec, 'oauth'>, was: JsonObject): Changes;
   /** The names of the project's servers that are turned off elsewhere than in their entries. */
   disabled?(where: Surroundings): Json[];
   /** The lists of servers that are the user's own, by their files. */

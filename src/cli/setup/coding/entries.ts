@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import type { Way } from '../../../deployment/variables.ts';
+import type { ServerSpec } from '../../../deployment/variables.ts';
 import type { Surroundings } from '../../../gateways/agent/client.ts';
 import { type Json, type JsonObject, listOr, objectOr } from '../../../util/json.ts';
 import { invalid, readExact, unlessBroken } from '../files.ts';
@@ -52,7 +52,9 @@ export const listedElsewhere = (dialect: Dialect, where: Surroundings): Listed[]
 export const obstacleOf = (listed: Listed): string | undefined =>
   listed.dialect.obstacle?.(listed.stated) ?? obstacleTo(listed);
 
-export function serverOf({ value: { command, args, env, cwd, url, headers, transport } }: Pick<Listed, 'value'>): Way {
+export function serverOf({
+  value: { command, args, env, cwd, url, headers, transport },
+}: Pick<Listed, 'value'>): ServerSpec {
   if (typeof command !== 'string')
     return { url: String(url), headers: stringsOf(headers), ...(transport === 'sse' && { transport }) };
   return { command, args: listOr(args).map(String), env: stringsOf(env), cwd: cwd == null ? undefined : String(cwd) };

@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { AGENT_SERVICE } from '../../../deployment/config/coding-agent.ts';
 import type { Config } from '../../../deployment/config/config.ts';
-import { storedSecrets, type Way } from '../../../deployment/variables.ts';
+import { type ServerSpec, storedSecrets } from '../../../deployment/variables.ts';
 import { CLIENT_NAMES, type ClientName, type Surroundings } from '../../../gateways/agent/client.ts';
 import { digest, listOr } from '../../../util/json.ts';
 import { unlessBroken } from '../files.ts';
@@ -35,7 +35,7 @@ export interface Servers {
   readonly skipped: Left[];
 }
 
-const wayOf = ({ command, args = [], env = {}, cwd = '.', url, headers = {} }: Way): string =>
+const wayOf = ({ command, args = [], env = {}, cwd = '.', url, headers = {} }: ServerSpec): string =>
   digest(command === undefined ? [url ?? null, headers] : [command, args, env, cwd]);
 
 /** The services that some client's entry leads to. A broken file is for its own client's set-up to report. */
@@ -106,7 +106,7 @@ function additionFor(
   const local = serverOf(listed);
   const hosted = hostedOf(listed.value, project.root)?.way;
   const shared = shareable(hosted ? { ...hosted, env: local.env } : local, listed.name, project.root);
-  const isSame = (name: string, way: Way) => !used.includes(name) && wayOf(way) === wayOf(shared.server);
+  const isSame = (name: string, way: ServerSpec) => !used.includes(name) && wayOf(way) === wayOf(shared.server);
   const hasSecrets = (secrets: Strings) => digest(secrets) === digest(shared.secrets);
   const twin = earlier.find((each) => isSame(each.service, each.shared.server) && hasSecrets(each.shared.secrets));
   if (twin) return { ...twin, listed, shared };

@@ -2,7 +2,14 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { relative, sep } from 'node:path';
-import { filledIn, mapClient, mapTexts, REFERENCE, ROOT_VARIABLE, type Way } from '../../../deployment/variables.ts';
+import {
+  filledIn,
+  mapClient,
+  mapServerTexts,
+  REFERENCE,
+  ROOT_VARIABLE,
+  type ServerSpec,
+} from '../../../deployment/variables.ts';
 import { absolutePath, realPath } from '../../../resolve/paths.ts';
 import { stemOf } from '../../../util/launchers.ts';
 import { isSecretName, maskedCommand } from '../../../util/secrets.ts';
@@ -17,16 +24,16 @@ const CREDENTIAL_WORD = /secret|pass(w|$|_)|cred|private|(^|_)(sk|pw|pin|code)$/
 
 export interface Shareable {
   /** As the configuration will say it. */
-  readonly server: Way;
+  readonly server: ServerSpec;
   /** The values that were taken out of it. */
   readonly secrets: Strings;
   /** The variables that it takes from the user's environment. */
   readonly passed: readonly string[];
 }
 
-export function referencesIn(server: Way): string[] {
+export function referencesIn(server: ServerSpec): string[] {
   const names = new Set<string>();
-  mapTexts(server, (text) => {
+  mapServerTexts(server, (text) => {
     for (const [, name] of text.matchAll(REFERENCE)) names.add(name as string);
     return text;
   });
@@ -61,7 +68,7 @@ function naming(text: string, folder: string, variable: string): string {
 }
 
 /** A server gets only the variables that its service names, so those that its command line asks for are added. */
-function withAskedFor(server: Way): Way {
+function withAskedFor(server: ServerSpec): ServerSpec {
   const { command = '', args = [], env } = server;
   const program = stemOf(command);
   const asked = args.flatMap((word, index) => {
@@ -74,14 +81,14 @@ function withAskedFor(server: Way): Way {
   return { ...server, env: { ...Object.fromEntries(asked.map((name) => [name, `\${${name}:-}`])), ...env } };
 }
 
-export function shareable(given: Way, name: string, root: string): Shareable {
+export function shareable(given: ServerSpec, name: string, root: string): Shareable {
   const stated = given.env ?? {};
   // Some programs fill in their own arguments from the entry's env, as mcp-remote does.
   const fromEntry = (whole: string, variable: string) =>
     Object.hasOwn(stated, variable) && stated[variable]?.includes('${') ? (stated[variable] as string) : whole;
   const args = given.args?.map((word) => word.replace(/\$\{(\w+)\}/g, fromEntry));
   const headers = given.headers && mapValues(given.headers, (text) => text.replace(/\$\{(\w+)\}/g, fromEntry));
-  const server = mapTexts(
+  const server = mapServerTexts(
     withAskedFor({ ...given, args, headers, env: given.command ? given.env : undefined }),
     (text) => text.replace(CLIENT_ROOT, () => root),
   );
@@ -150,7 +157,7 @@ export function launchOf({ server, secrets }: Shareable, root: string): { launch
     lacking.add(name);
     return 'unset';
   });
-  const { cwd, ...way } = mapTexts(filled, (text) =>
+  const { cwd, ...way } = mapServerTexts(filled, (text) =>
     text.replace(REFERENCE, (whole, name) => process.env[name] ?? whole),
   );
   const stated = Object.fromEntries(Object.entries(way).filter(([, value]) => value !== undefined));

@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { applyPatch, structuredPatch } from 'diff';
 import { parseDocument } from 'yaml';
 import { loadShared } from '../../../deployment/config/config.ts';
-import { mapTexts, ROOT_VARIABLE, storedSecrets, type Way } from '../../../deployment/variables.ts';
+import { mapServerTexts, ROOT_VARIABLE, type ServerSpec, storedSecrets } from '../../../deployment/variables.ts';
 import type { ClientName } from '../../../gateways/agent/client.ts';
 import { absolutePath } from '../../../resolve/paths.ts';
 import { readContent } from '../../../util/files.ts';
@@ -90,7 +90,7 @@ export class Undoing {
   }
 
   /** Where the state is gone, as in a colleague's clone, the configuration still says how the server starts. */
-  #declared(service: string): Way | undefined {
+  #declared(service: string): ServerSpec | undefined {
     const text = readContent(this.#file);
     // The parser reads on after a mistake, so one elsewhere in the file does no harm.
     const node = typeof text === 'string' ? parseDocument(text).getIn(['services', service]) : undefined;
@@ -99,7 +99,7 @@ export class Undoing {
     const { root } = this.site;
     const stored = unlessBroken(() => storedSecrets(this.site, service)) ?? {};
     const known: Record<string, string> = { ...stored, [ROOT_VARIABLE]: root };
-    const way = mapTexts(serverOf({ value }), (each) =>
+    const way = mapServerTexts(serverOf({ value }), (each) =>
       each.replace(/\$\{(\w+)\}/g, (whole, name) => known[name] ?? whole),
     );
     const stated = Object.entries({ ...way, cwd: way.cwd?.startsWith('~') ? absolutePath(way.cwd, root) : way.cwd });

@@ -2,7 +2,7 @@
 
 import { join } from 'node:path';
 import type { Statement } from '../../../core/grants/statement.ts';
-import { supplied, type Way } from '../../../deployment/variables.ts';
+import { type ServerSpec, supplied } from '../../../deployment/variables.ts';
 import { messageOf } from '../../../util/errors.ts';
 import { procuraOnPath } from '../../../util/programs.ts';
 import { visible } from '../../../util/text.ts';
@@ -17,7 +17,7 @@ const quotedWord = (word: string): string => (/^[\w@%+=:,./~${}-]+$/.test(word) 
 /** All that decides what runs, on one line. */
 function lineOf(
   name: string,
-  { command, args = [], env = {}, cwd, url, headers = {}, api, oauth }: Way & { api?: string | undefined },
+  { command, args = [], env = {}, cwd, url, headers = {}, api, oauth }: ServerSpec & { api?: string | undefined },
 ): string {
   const variables = Object.entries(env).map(([key, value]) => `${key}=${quotedWord(value)}`);
   const sent = Object.entries(headers).map(([key, value]) => `(${key}: ${value})`);

@@ -2,12 +2,12 @@
 import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import type { JSONPath } from 'jsonc-parser';
-import type { Way } from '../../../deployment/variables.ts';
+import type { ServerSpec } from '../../../deployment/variables.ts';
 import { readContent } from '../../../util/files.ts';
 import { isObject, type Json, type JsonObject, listOr, objectOr } from '../../../util/json.ts';
 
 export interface Hosted {
-  readonly way: Pick<Way, 'headers' | 'transport' | 'oauth'> & { readonly url: string };
+  readonly way: Pick<ServerSpec, 'headers' | 'transport' | 'oauth'> & { readonly url: string };
   /** Where the entry states a value whole, by `url`, `client_id`, `client_secret` or `header NAME`. */
   readonly places: ReadonlyMap<string, JSONPath>;
   /** The arguments that hold a value among other text. */
@@ -27,7 +27,7 @@ const textOf = (value: Json | undefined): string | undefined =>
 const keyIn = (settings: JsonObject, name: string): string =>
   Object.keys(settings).find((key) => key.toLowerCase().replaceAll('_', '') === name) ?? name;
 
-function oauthOf(settings: JsonObject): Way['oauth'] {
+function oauthOf(settings: JsonObject): ServerSpec['oauth'] {
   const get = (name: string) => settings[keyIn(settings, name)];
   const scopes = [get('scopes') ?? get('scope') ?? []].flat().flatMap((each) => String(each).match(/\S+/g) ?? []);
   const port = textOf(get('callbackport'));

@@ -5,7 +5,7 @@ import { getStaticTOMLValue, parseTOML } from 'toml-eslint-parser';
 import { messageOf, refusal } from '../../../util/errors.ts';
 import { readText } from '../../../util/files.ts';
 import { isObject, type Json, type JsonObject, objectOr } from '../../../util/json.ts';
-import { looksSecret } from '../../../util/secrets.ts';
+import { isSecretVariable } from '../../../util/secrets.ts';
 
 /** Claude Code keeps its history in the file that lists its servers. */
 const MAX_BYTES = 64 * 1024 * 1024;
@@ -43,7 +43,7 @@ export const without = (object: Json | undefined, ...keys: string[]): JsonObject
 /** Variables that a setting gives the client, without the secrets that are not its own keys. */
 export const withoutSecrets = <Value>(variables: Readonly<Record<string, Value>>, keys: readonly string[]) =>
   Object.fromEntries(
-    Object.entries(variables).filter(([name, value]) => keys.includes(name) || !looksSecret(name, String(value))),
+    Object.entries(variables).filter(([name, value]) => keys.includes(name) || !isSecretVariable(name, String(value))),
   );
 
 export const asJson = (value: JsonObject): string => `${JSON.stringify(value, null, 2)}\n`;

@@ -8,7 +8,7 @@ import type { Places } from '../../../resolve/workspace/places.ts';
 import { readContent } from '../../../util/files.ts';
 import { git } from '../../../util/git.ts';
 import { holdsCredential, settingsIn, textOfSettings } from '../../../util/git-settings.ts';
-import { looksSecret } from '../../../util/secrets.ts';
+import { isSecretVariable } from '../../../util/secrets.ts';
 import type { Needs } from '../client.ts';
 import { RUN_FILE, RUN_VARIABLE, type Run } from '../relay.ts';
 import { existing } from './mounts.ts';
@@ -53,7 +53,7 @@ export const harmlessVariables = (): Record<string, string> =>
   Object.fromEntries(
     Object.entries(process.env).filter((entry): entry is [string, string] => {
       const [name, value = ''] = entry;
-      return !looksSecret(name, value) && !OF_THE_USER.test(name);
+      return !isSecretVariable(name, value) && !OF_THE_USER.test(name);
     }),
   );
 

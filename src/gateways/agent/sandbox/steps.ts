@@ -6,7 +6,7 @@
 import { existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { quoteWord, type Step } from '../../../core/request/command.ts';
+import { type ProgramStep, quoteWord } from '../../../core/request/command.ts';
 import { messageOf } from '../../../util/errors.ts';
 import { gitSettings, INERT_SETTINGS } from '../../../util/git.ts';
 import { helpersThatOnlyRead, type Setting, settingsIn } from '../../../util/git-settings.ts';
@@ -41,7 +41,7 @@ interface Waiting {
   /** The client's id of the call. */
   readonly id: string;
   readonly grant: string;
-  readonly step: Step;
+  readonly step: ProgramStep;
   readonly paths: readonly ClosedPath[];
   readonly git: CleanGit | undefined;
   readonly untilMs: number;
@@ -57,13 +57,13 @@ export interface StepTerms extends SecondTerms {
   mayConnect(host: string, port: number): Promise<boolean>;
 }
 
-const isClone = ({ words: [program, ...rest] }: Step): boolean =>
+const isClone = ({ words: [program, ...rest] }: ProgramStep): boolean =>
   (program === 'git' && rest[0] === 'clone') || (program === 'gh' && rest[1] === 'clone');
 
-const isPublish = ({ words }: Step): boolean => words[0] === 'npm' && words[1] === 'publish';
+const isPublish = ({ words }: ProgramStep): boolean => words[0] === 'npm' && words[1] === 'publish';
 
 /** Where git works, after each `-C` before its subcommand. */
-function folderOf({ words, cwd }: Step): string {
+function folderOf({ words, cwd }: ProgramStep): string {
   let folder = cwd;
   for (let at = 1; words[0] === 'git' && words[at]?.startsWith('-'); at++)
     if (words[at] === '-C') folder = resolve(folder, words[++at] ?? '');
@@ -88,7 +88,11 @@ export class Steps {
   }
 
   /** From now on, the first start of each of these programs with these very words is the allowed one. */
-  expect(steps: readonly Step[], paths: readonly ClosedPath[], { id, grant }: { id: string; grant: string }): void {
+  expect(
+    steps: readonly ProgramStep[],
+    paths: readonly ClosedPath[],
+    { id, grant }: { id: string; grant: string },
+  ): void {
     const { bin, mounts } = this.#terms;
     for (const step of steps.slice(0, MAX_WAITING)) {
       const name = step.words[0] as string;
@@ -104,7 +108,7 @@ export class Steps {
     for (const old of this.#waiting.slice(0, -MAX_WAITING)) this.#drop(old);
   }
 
-  #gitFor(step: Step): CleanGit | undefined {
+  #gitFor(step: ProgramStep): CleanGit | undefined {
     const { mounts, repository } = this.#terms;
     const found =
       ['git', 'gh'].includes(step.words[0] as string) && !isClone(step) ? repositoryAt(folderOf(step)) : undefined;
@@ -172,7 +176,7 @@ export class Steps {
   }
 
   /** A package's scripts run here, with no credential. Gives the step that publishes the result, which runs none, or else an exit code. */
-  async #pack(step: Step, apart: string, peer: Peer): Promise<Step | number> {
+  async #pack(step: ProgramStep, apart: string, peer: Peer): Promise<ProgramStep | number> {
     const { mounts } = this.#terms;
     const { process: child, ended } = startSandbox({
       words: ['sh', '-c', 'npm run prepublishOnly --if-present && npm pack --pack-destination "$0"', apart],

@@ -51,7 +51,7 @@ async function withServer<T>(
   service: Service,
   config: Config,
   credentials: Credentials<Account>,
-  work: (withServer: Connected) => Promise<T>,
+  work: (connected: Connected) => Promise<T>,
 ): Promise<T> {
   const connect = connectorOf(service, config, credentials);
   const upstream = new Upstream(service.name, connect, Math.min(service.timeout, MINUTE_MS), credentials.account);

@@ -10,7 +10,7 @@ export interface Outgoing extends Request {
   readonly idempotencyKey?: string | undefined;
   /** The tool's input schema, which names the arguments that go into headers. */
   readonly schema?: JsonObject | undefined;
-  /** Asks the enforcement path whether the call may be repeated with more input. */
+  /** Asks the enforcement path whether the call may be sent again. */
   mayGoOn?(): Promise<boolean>;
 }
 

@@ -129,7 +129,7 @@ export class Upstream {
     if (this.afterHandshake) this.#prepare(this.afterHandshake);
   }
 
-  /** Keeps a handshake for when there is an account to make it with. */
+  /** Keeps a handshake that the server has yet to hear, until `ready` makes it. */
   postpone(handshake: JsonObject): void {
     this.#handshake = handshake;
     this.#isPostponed = true;
