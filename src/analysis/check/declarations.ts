@@ -203,7 +203,7 @@ function* checkRoutes(config: Config, targets: readonly Target[]): Generator<Fin
     if (each && !hasBody(route, tool.http)) {
       yield error(
         at('route'),
-        `${action}: a batch needs a body, and ${route.method} has none. ArgumentRead POST, PUT or PATCH.`,
+        `${action}: a batch needs a body, and ${route.method} has none. Use POST, PUT or PATCH.`,
       );
     }
     for (const argument of [...route.variables, ...route.query].filter((named) => !call.member(named))) {
