@@ -133,6 +133,13 @@ confinedTest('settings that no mount can name are put back, and nothing is undon
   expect([kept, '[a]/.vscode/launch.json', '.mcp.json', linked].map(user.read)).toEqual(['{}', '[]', '{}', 'theirs']);
 });
 
+confinedTest('a link that leads nowhere yet is set aside too', async () => {
+  const user = machine();
+  await user.confined('ln -s later .mcp.json; mkdir .vscode; ln -s ../later .vscode/tasks.json');
+  expect(readdirSync(user.path())).not.toContain('.mcp.json');
+  expect(readdirSync(user.path())).not.toContain('.vscode');
+});
+
 confinedTest("a registry's settings come without a key, and with every scope", async () => {
   const user = machine();
   const scope = '@auth0:registry=https://registry.example/\n';

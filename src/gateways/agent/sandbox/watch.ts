@@ -3,7 +3,7 @@
  * as many editors do on each save. So these paths are looked at, often, and once more when the run has ended.
  */
 
-import { cpSync, existsSync, lstatSync, mkdirSync, rmSync } from 'node:fs';
+import { cpSync, existsSync, lstatSync, mkdirSync, readlinkSync, rmSync, symlinkSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { doubt } from '../../../deployment/acceptance.ts';
 import { digestAt } from '../../../deployment/code.ts';
@@ -30,8 +30,16 @@ const statsOf = (path: string) => {
 /** A number alone may be given out again. */
 const identityOf = (path: string): string => `${statsOf(path)?.ino} ${statsOf(path)?.birthtimeNs}`;
 
+/** Links are made here, since Node 24 refuses to copy one that leads nowhere. Pipes and sockets are left out. */
 const copy = (from: string, to: string): void =>
-  cpSync(from, to, { recursive: true, verbatimSymlinks: true, filter: (each) => !statsOf(each)?.isFIFO() });
+  cpSync(from, to, {
+    recursive: true,
+    filter(source, target) {
+      const stats = statsOf(source);
+      if (stats?.isSymbolicLink()) symlinkSync(readlinkSync(source), target);
+      return stats !== undefined && (stats.isFile() || stats.isDirectory());
+    },
+  });
 
 /** What lies at a path, with a copy from which to put it back. No sandbox sees the copy. */
 function stateOf(path: string) {
