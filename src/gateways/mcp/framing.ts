@@ -91,7 +91,7 @@ function membersOf(batch: string): string[] {
 }
 
 /** Undefined for what is no message, and for a notification that cannot be passed on. */
-function readOutput(output: string | Excerpt): Message | Unusable | undefined {
+export function readOutput(output: string | Excerpt): Message | Unusable | undefined {
   if (typeof output !== 'string') return unusable(readExcerpt(output), TOO_LONG);
   try {
     return parseRpc(output, MAX_REPLY_NESTING, MAX_REPLY_VALUES);
