@@ -214,7 +214,7 @@ export class Approvals {
     const row = await this.#row(checkedName('the approval', id));
     const offered = standing && verdict === 'approved' ? standingTerms(standing, row) : undefined;
     const person = changeOf({ by }).by;
-    return this.#notingRefusedPasskey(row, person, async () => {
+    try {
       const passkey = await proof?.confirm?.(offered);
       const answering = answer(row, verdict, {
         by: person,
@@ -230,15 +230,11 @@ export class Approvals {
       const result = await this.#tenant.commit(passkey ? confirmed(passkey.use, answering) : answering);
       if ('code' in result) throw new ProcuraError([result]);
       return this.#view(result);
-    });
-  }
-
-  async #notingRefusedPasskey(row: ApprovalRow, by: string, answering: () => Promise<Approval>): Promise<Approval> {
-    try {
-      return await answering();
     } catch (error) {
       if (error instanceof ProcuraError && error.reasonCodes.includes('PASSKEY_REFUSED'))
-        await this.#tenant.commit(refuseAnswer(row, { by, reasonCodes: error.reasonCodes, reason: error.message }));
+        await this.#tenant.commit(
+          refuseAnswer(row, { by: person, reasonCodes: error.reasonCodes, reason: error.message }),
+        );
       throw error;
     }
   }

@@ -43,7 +43,7 @@ export type Inspection =
       alternatives?: string[];
     };
 
-interface AgentSetting {
+interface Setting {
   /** Those of the library's host, which by giving none says that it holds no state. */
   providers?: Providers | undefined;
   /** The verifier named the context, and not the host. */
@@ -55,7 +55,7 @@ export async function inspect(
   tenant: Tenant,
   grant: string,
   options: InspectOptions,
-  { providers, isContextClaimed = false }: AgentSetting = {},
+  { providers, isContextClaimed = false }: Setting = {},
 ): Promise<Inspection> {
   const { config } = tenant;
   const { service: name, level, context, purpose, by } = options;

@@ -46,8 +46,6 @@ export const descriptionsOf = ({ schemas }: Member): string[] =>
 export const withAncestors = (member: Member | undefined): Member[] =>
   member ? [member, ...withAncestors(member.parent)] : [];
 
-/** One step of a JSON Pointer. */
-
 /** A schema whose references all lead into itself. */
 export function selfContained(schema: JsonObject): Source {
   function follow(given: Json | undefined): JsonObject {
