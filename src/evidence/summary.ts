@@ -15,7 +15,7 @@ type Copied = 'decisionId' | 'tool' | 'effect' | 'reasonCodes' | 'principal' | '
 export interface CallSummary extends Record<Copied, unknown> {
   readonly time: string;
   readonly approvedBy: readonly string[];
-  /** The last state of its reservation when the receipt was made. A refused call has none. */
+  /** The last state of its reservation when the receipt was made. A refused call has none, and one item's reversal is none. */
   readonly outcome: TransitionEntry['state'] | undefined;
 }
 
@@ -24,7 +24,7 @@ export function summaryOf(decisionId: string, records: readonly EvidenceRecord[]
   const { time, tool, effect, reasonCodes, principal, actor, chain, policyDigest } = decision;
   const approvals = records.filter(({ type }) => type === 'approval.approved') as ChangeEntry[];
   const approvedBy = approvals.map(({ by }) => by as string);
-  const outcome = records.findLast((record) => record.type === 'transition')?.state;
+  const outcome = records.filter((record) => record.type === 'transition').findLast(({ only }) => !only)?.state;
   return { decisionId, time, tool, effect, reasonCodes, principal, actor, chain, policyDigest, approvedBy, outcome };
 }
 

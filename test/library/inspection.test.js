@@ -231,14 +231,18 @@ test('a call that was allowed and then stopped has no receipt', async () => {
 
 test('a batch of which one item was reversed is not called reversed', async () => {
   const money = { amount: 'amount', currency: { const: 'EUR' } };
-  const { call, inspect, procura } = await inspected({
+  const { site, call, inspect, procura } = await inspected({
     mail: { tools: { stamps: { verbs: ['transact'], each: 'items', resources: ['mcp://mail/send'], money } } },
     grant: { limits: { budgets: [{ amount: '10', currency: 'EUR' }] } },
   });
   const { decisionId } = await call('mail/stamps', { items: [{ amount: '1' }, { amount: '2' }] });
   const outcomeAfter = async (items) => {
     await procura.payments.reverse(decisionId, { items, reason: 'It came back.' });
-    return (await inspect('I2')).disclosure.content.receipts.entries[0].outcome;
+    const { outcome } = (await inspect('I2')).disclosure.content.receipts.entries[0];
+    site.write('receipt.json', JSON.stringify(await procura.evidence.receipt(decisionId)));
+    const verified = await procura.evidence.verify(site.path('receipt.json'), { key: await procura.evidence.key() });
+    expect(verified.call.outcome).toBe(outcome);
+    return outcome;
   };
   expect([await outcomeAfter([2]), await outcomeAfter([1])]).toEqual(['committed', 'reversed']);
 });

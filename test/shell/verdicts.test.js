@@ -124,7 +124,9 @@ test('a write through a link is judged where it arrives', async () => {
   const project = await shellProject();
   symlinkSync('package.json', join(project.root, 'manifest'));
   symlinkSync('loop', join(project.root, 'loop'));
-  expect(await wrongOf(project, having('ask ask', "echo '{}' >> manifest", 'echo x >> loop'))).toEqual([]);
+  symlinkSync('../pets.txt', join(project.root, 'web/package.json'));
+  const rows = having('ask ask', "echo '{}' >> manifest", 'echo x >> loop', 'echo x >> web/package.json');
+  expect(await wrongOf(project, rows)).toEqual([]);
 });
 
 test('what a secret holds sways no verdict', async () => {

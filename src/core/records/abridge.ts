@@ -133,7 +133,7 @@ export function bounded<Fields extends Inflatable>(record: Fields): Fields {
 /** A copy in which no URL has a user, a query or a fragment. Those often hold secrets, and evidence is kept for long. */
 export const withBareUrls = (value: Json): Json => mapTexts(value, bareUrl);
 
-export const isUrl = (text: string): boolean => /^[a-z][a-z0-9+.-]*:\/\/\S*$/i.test(text);
+export const isUrl = (text: string): boolean => /^(jdbc:)?[a-z][a-z0-9+.-]*:\/\/\S*$/i.test(text);
 
 export const bareUrl = (text: string): string =>
   isUrl(text) ? text.replace(/[?#].*/, '').replace(/^([^/]*\/\/)[^/]*@/, '$1') : text;

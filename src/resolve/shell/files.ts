@@ -166,7 +166,8 @@ export function write(call: Invocation, word: string, content?: string, verb: Ve
   if (!paths || paths.length > MAX_NAMED || isRough) return void call.does(verb, 'unreadable');
   for (const path of word === '' ? [] : paths) {
     const text = content !== undefined && isKnown(content) ? content : undefined;
-    const traits: Trait[] = changesScripts(linkedTo(call, path), { content: text }) ? ['runs_later'] : [];
+    const names = [...new Set([path, linkedTo(call, path)])];
+    const traits: Trait[] = names.some((name) => changesScripts(name, { content: text })) ? ['runs_later'] : [];
     touchPath(call, path, exists(path) ? verb : 'create', { traits });
     call.found.written.set(path, text);
   }
